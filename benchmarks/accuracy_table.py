@@ -1,0 +1,55 @@
+"""Overall / average accuracy of every method with its defaults, on the same splits.
+
+Each model is the one that `hsimap classify` maps with. Only the cross-validation is left out, since
+the test pixels judge the model here.
+"""
+
+from collections import defaultdict
+
+import numpy as np
+from scenes import parse_scenes, print_row
+
+import hsimap
+from hsimap.accuracy.metrics import measure
+from hsimap.core.parallel import running
+from hsimap.core.sample import sample_scene
+from hsimap.methods import make_method
+
+METHODS = ("context", "svm", "forest", "position")
+SPLITS = {
+    "Indian Pines": ("share:0.05", "count:10", "count:5", "polygons:3", "polygons:1", "blocks:20", "fields:20"),
+    "Salinas-A": ("count:3", "polygons:1"),
+    "Potsdam": ("share:0.05", "count:20", "blocks:20", "polygons:3", "polygons:1"),
+}
+
+
+def run(cube: hsimap.Cube, truth: hsimap.Labels, method: str, rule_names: tuple[str, ...], seed: int) -> list[tuple]:
+    """Overall and average accuracy for each split rule."""
+    learner = make_method(method).prepare(cube, sample_scene(cube, seed), seed)
+    figures = []
+    for rule in rule_names:
+        train, test = hsimap.split_labels(truth, rule, seed)
+        trained, classes = np.unique(train.classes, return_inverse=True)
+        model = learner.fit(learner.gather(cube, train.positions), classes, train.groups)
+        predicted = trained[model.score(learner.gather(cube, test.positions)).argmax(axis=1)]
+        accuracy = measure(test.classes, predicted, test.groups, [entry.name for entry in truth.legend], seed)
+        figures.append((accuracy.overall, accuracy.average))
+    return figures
+
+
+def main() -> None:
+    scenes, seeds = parse_scenes(__doc__)
+    print_row("Scene", "Split", *(f"`{method}`" for method in METHODS), header=True)
+    for title, (cube, truth) in scenes.items():
+        cells = defaultdict(list)
+        for method in METHODS:
+            with running():
+                means = 100 * np.mean([run(cube, truth, method, SPLITS[title], seed) for seed in seeds], axis=0)
+            for rule, (overall, average) in zip(SPLITS[title], means, strict=True):
+                cells[rule].append(f"{overall:.1f} / {average:.1f}")
+        for rule, row in cells.items():
+            print_row(title, f"`{rule}`", *row)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""The labelled scenes that the benchmarks share. Indian Pines is installed; the others are given by path."""
+
+import argparse
+
+import hsimap
+
+
+def parse_scenes(description: str) -> tuple[dict[str, tuple[hsimap.Cube, hsimap.Labels]], range]:
+    """Read the command line: the scenes by title, and the seeds."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--salinas-a", nargs=2, metavar=("CUBE", "LABELS"))
+    parser.add_argument("--potsdam", nargs=2, metavar=("CUBE", "LABELS"))
+    parser.add_argument("--seeds", type=int, default=10, help="how many seeds (default: 10)")
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    paths = {"Indian Pines": ("indian-pines",) * 2, "Salinas-A": options.salinas_a, "Potsdam": options.potsdam}
+    scenes = {}
+    for title, pair in paths.items():
+        if pair:
+            cube = hsimap.open_cube(pair[0])
+            scenes[title] = cube, hsimap.open_labels(pair[1], cube)
+    return scenes, range(options.first_seed, options.first_seed + options.seeds)
+
+
+def print_row(*cells: object, header: bool = False) -> None:
+    """One row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    if header:
+        print("|" + "---|" * len(cells))

@@ -1,0 +1,6 @@
+"""``python -m hsimap``."""
+
+from hsimap.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""The ``hsimap`` command. Each subcommand imports its work only when run, so that help is instant."""
+
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from hsimap.cli.classify import classify
+from hsimap.cli.demo import demo
+from hsimap.cli.predict import predict
+from hsimap.core.errors import HsimapError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in demo, classify, predict:
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print("hsimap", version("hsimap"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    """Turn a hyperspectral image and a few labels into a land-cover map whose accuracy you can defend."""
+
+
+def main() -> None:
+    # Leave by an exception, as on Ctrl-C, so that unfinished files are cleared away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="hsimap")
+    except HsimapError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,23 @@
+"""``hsimap demo``."""
+
+from pathlib import Path
+
+from hsimap.cli.options import Out, Overwrite, Quiet, Seed, Threads
+from hsimap.cli.output import progress_bars, show_result
+
+
+def demo(
+    out: Out = Path("hsimap-demo"),
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Map Indian Pines from 5% of its labels, and test on the rest."""
+    from hsimap.workflows import demo as workflow
+    from hsimap.workflows.result import check_output
+
+    check_output(out, overwrite)
+    with progress_bars(quiet) as progress:
+        result = workflow.demo(seed, threads, progress)
+    show_result(result, result.save(out, overwrite=overwrite), quiet)

@@ -1,0 +1,26 @@
+"""``hsimap predict``."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from hsimap.cli.options import Out, Overwrite, Quiet, Threads, Tile
+from hsimap.cli.output import progress_bars, show_result
+
+
+def predict(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model.hsimap file, or the folder that holds one.")],
+    cubes: Annotated[list[str], Argument(metavar="CUBE...", help="One cube, or several for a subfolder each.")],
+    out: Out,
+    threads: Threads = None,
+    tile: Tile = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Map scenes with a saved model."""
+    from hsimap.workflows import predict as workflow
+
+    for cube, folder in zip(cubes, workflow.plan_folders(model, cubes, out, overwrite), strict=True):
+        with progress_bars(quiet) as progress:
+            result = workflow.predict(model, cube, threads=threads, tile=tile, progress=progress)
+        show_result(result, result.save(folder, overwrite=overwrite), quiet)

@@ -1,0 +1,25 @@
+"""The array type of the package, and the few operations that several layers share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def members(keys: Array) -> list[Array]:
+    """Return the indices at which each distinct key occurs, in the order of the keys.
+
+    >>> members(np.array([7, 3, 7]))
+    [array([1]), array([0, 2])]
+    """
+    if not len(keys):
+        return []
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+
+
+def chunks(length: int, size: int) -> list[slice]:
+    """Cut ``range(length)`` into slices of at most ``size``."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

@@ -1,0 +1,105 @@
+"""A hyperspectral image that is read window by window."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.grid import TILE, Grid, Window, windows_around
+from hsimap.core.parallel import each
+
+#: How many values a strip holds: 8 MB as float32.
+STRIP_VALUES = 2_000_000
+
+
+@dataclass(frozen=True)
+class Bands:
+    """How many bands a file stores, which are used (from 0), and the centres of those in nm."""
+
+    stored: int
+    used: tuple[int, ...]
+    wavelengths_nm: tuple[float, ...] | None = None
+
+    def __len__(self) -> int:
+        return len(self.used)
+
+
+class Cube(ABC):
+    """An image with its grid, its bands, and notes on what was assumed in reading it."""
+
+    name: str
+    grid: Grid
+    bands: Bands
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def read(self, window: Window | None = None) -> Array:
+        """Return rows × columns × bands as float32. A nodata pixel is NaN in every band.
+
+        The array is the caller's to change. Several threads may read at once.
+        """
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.grid.rows, self.grid.columns, len(self.bands)
+
+    def strips(self, window: Window) -> list[Window]:
+        """Cut a window into runs of rows that are cheap to hold with all their bands."""
+        width = window.shape[1]
+        return window.tiles(max(1, STRIP_VALUES // (width * len(self.bands))), width)
+
+    def __repr__(self) -> str:
+        return f"<Cube {self.name}: {self.grid} × {len(self.bands)} bands>"
+
+
+class DerivedCube(Cube):
+    """Another cube seen through a function from (n, bands) spectra to (n, features).
+
+    The source is read a strip at a time, so a window costs only the memory of its features.
+    """
+
+    def __init__(self, source: Cube, function: Callable[[Array], Array], features: int) -> None:
+        self.source, self.function = source, function
+        self.name, self.grid, self.notes = source.name, source.grid, source.notes
+        self.bands = Bands(features, tuple(range(features)))
+
+    def read(self, window: Window | None = None) -> Array:
+        window = window or self.grid.window
+        features = np.empty((*window.shape, len(self.bands)), np.float32)
+        for strip in self.source.strips(window):
+            spectra, target = self.source.read(strip), features[strip.within(window).slices]
+            valid = has_data(spectra)
+            if valid.all():
+                target[:] = self.function(spectra.reshape(valid.size, -1)).reshape(target.shape)
+            else:
+                target[~valid] = np.nan
+                target[valid] = self.function(spectra[valid])
+        return features
+
+
+def pick_bands(cube: Cube, bands: Sequence[int]) -> Cube:
+    """A cube of some of another's bands, counted among those that it uses."""
+    return DerivedCube(cube, lambda spectra: spectra.take(bands, axis=1), len(bands))
+
+
+def has_data(values: Array) -> Array:
+    """Which pixels of an array that a cube gave are not nodata."""
+    return ~np.isnan(values[..., 0])
+
+
+def read_pixels(cube: Cube, positions: Array) -> Array:
+    """Read the spectra at (n, 2) rows and columns."""
+    spectra = np.empty((len(positions), len(cube.bands)), np.float32)
+
+    def read_tile(tile: tuple[Window, Array]) -> None:
+        window, indices = tile
+        rows = positions[indices, 0]
+        for strip in cube.strips(window):
+            inside = indices[(rows >= strip.top) & (rows < strip.bottom)]
+            if len(inside):
+                spectra[inside] = cube.read(strip)[tuple((positions[inside] - (strip.top, strip.left)).T)]
+
+    each(read_tile, windows_around(positions, TILE))
+    return spectra

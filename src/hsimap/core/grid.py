@@ -1,0 +1,103 @@
+"""Where pixels lie: windows within an image, and the image on the map."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hsimap.core.arrays import Array, chunks, members
+
+if TYPE_CHECKING:
+    from affine import Affine
+    from rasterio.crs import CRS
+
+#: The side of the squares in which a scene is read and mapped, unless the user chooses another.
+TILE = 512
+
+
+@dataclass(frozen=True)
+class Window:
+    """Rows ``top`` to ``bottom`` and columns ``left`` to ``right``, from 0, ends excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def within(self, outer: Window) -> Window:
+        """This window, counted from the corner of ``outer``."""
+        return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
+
+    def grown(self, margin: int, limit: Window) -> Window:
+        """This window with a margin on every side, cut off at ``limit``."""
+        return Window(
+            max(self.top - margin, limit.top),
+            max(self.left - margin, limit.left),
+            min(self.bottom + margin, limit.bottom),
+            min(self.right + margin, limit.right),
+        )
+
+    def tiles(self, height: int, width: int) -> list[Window]:
+        """Cover this window once with tiles of at most the given size, row by row."""
+        return [
+            Window(self.top + down.start, self.left + across.start, self.top + down.stop, self.left + across.stop)
+            for down in chunks(self.shape[0], height)
+            for across in chunks(self.shape[1], width)
+        ]
+
+    def positions(self) -> Array:
+        """The row and column of every pixel, shaped (rows, columns, 2)."""
+        return np.moveaxis(np.mgrid[self.slices], 0, -1)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """An image's size and, if it has one, its place on the map.
+
+    ``transform`` takes (column, row) to map coordinates, (0, 0) being the first pixel's outer corner.
+    """
+
+    rows: int
+    columns: int
+    transform: Affine | None = None
+    crs: CRS | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.columns
+
+    @property
+    def window(self) -> Window:
+        return Window(0, 0, self.rows, self.columns)
+
+    def flatten(self, positions: Array) -> Array:
+        """One number per (row, column) pair, in reading order."""
+        return positions[:, 0] * self.columns + positions[:, 1]
+
+    def __str__(self) -> str:
+        return f"{self.rows} rows × {self.columns} columns"
+
+
+def transformed(matrix: Affine, x: Array, y: Array) -> tuple[Array, Array]:
+    """Apply an affine transform to arrays of coordinates."""
+    return matrix.a * x + matrix.b * y + matrix.c, matrix.d * x + matrix.e * y + matrix.f
+
+
+def windows_around(positions: Array, size: int) -> list[tuple[Window, Array]]:
+    """Sort (row, column) pairs into tiles; give the bounding window and the indices of each tile's."""
+    cells = positions // size
+    found = []
+    for indices in members(cells[:, 0] << 32 | cells[:, 1]):
+        low, high = positions[indices].min(axis=0), positions[indices].max(axis=0) + 1
+        found.append((Window(*low.tolist(), *high.tolist()), indices))
+    return found

@@ -1,0 +1,65 @@
+"""Groups: patches of labelled pixels that are never divided between training and test."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from hsimap.core.arrays import Array, members
+
+
+def find_groups(positions: Array, classes: Array, plots: Array | None = None) -> Array:
+    """Number the 8-connected patches of one class from 0. Pixels of the same plot are joined too.
+
+    ``plots`` holds a number for each pixel, and −1 where it belongs to no plot.
+
+    >>> find_groups(np.array([[0, 0], [1, 1], [1, 2], [5, 5]]), np.array([0, 0, 1, 0])).tolist()
+    [0, 0, 1, 2]
+    """
+    size, width = len(classes), positions[:, 1].max() + 2
+    keys = positions[:, 0] * width + positions[:, 1]
+    order = np.argsort(keys)
+    links = []
+    for offset in (1, width - 1, width, width + 1):
+        other = order[np.searchsorted(keys, keys + offset, sorter=order).clip(max=size - 1)]
+        touching = np.flatnonzero((keys[other] == keys + offset) & (classes[other] == classes))
+        links.append((touching, other[touching]))
+    if plots is not None:
+        links += [(plot[:-1], plot[1:]) for plot in members(plots) if plots[plot[0]] >= 0]
+    starts, ends = (np.concatenate(side) for side in zip(*links, strict=True))
+    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(size, size))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def can_hold_out(classes: Array, groups: Array) -> Array:
+    """Which pixels may be held out: those whose group holds no class that has only that one group."""
+    class_of, group_of = np.unique(np.stack([classes, groups]), axis=1)
+    return ~np.isin(groups, group_of[np.bincount(class_of)[class_of] == 1])
+
+
+def group_folds(classes: Array, groups: Array, most: int, rng: np.random.Generator) -> list[Array]:
+    """Deal whole groups into up to ``most`` folds, class by class; return each fold's pixels.
+
+    Groups that cannot be held out are in no fold.
+    """
+    free = np.flatnonzero(can_hold_out(classes, groups))
+    _, first, group_index = np.unique(groups[free], return_index=True, return_inverse=True)
+    shuffled = rng.permutation(len(first))
+    turn = np.argsort(shuffled[np.argsort(classes[free][first][shuffled], kind="stable")])
+    return [free[fold] for fold in members(turn[group_index] % most)]
+
+
+def thin(classes: Array, groups: Array, limit: int, rng: np.random.Generator) -> Array:
+    """Choose at most ``limit`` pixels, spread over the classes and, within each, over its groups.
+
+    A class's share goes with the square root of its size, so rare classes keep most of their pixels.
+    """
+    if len(classes) <= limit:
+        return np.arange(len(classes))
+    turn = np.empty(len(classes))
+    for pixels in members(classes):
+        pixels = rng.permutation(pixels)
+        rank = np.empty(len(pixels))
+        for group in members(groups[pixels]):
+            rank[group] = np.arange(len(group)) / np.sqrt(len(group))
+        turn[pixels[np.argsort(rank, kind="stable")]] = np.arange(len(pixels)) / np.sqrt(len(pixels))
+    return np.sort(np.argsort(turn, kind="stable")[:limit])

@@ -1,0 +1,65 @@
+"""Work on several cores, with results that do not depend on how many there are.
+
+Linear algebra is held to one thread, because its rounding changes with its thread count. The cores
+go to the outermost loop that has more than one item instead; loops inside it run in turn.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from hsimap.core.errors import InputError
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+#: Told the name of a step, how many of its items are done, and how many there are.
+Progress = Callable[[str, int, int], None]
+
+
+class _Budget(threading.local):
+    threads: int = 1
+    progress: Progress | None = None
+
+
+_budget = _Budget()
+
+
+@contextmanager
+def running(threads: int | None = None, progress: Progress | None = None) -> Iterator[None]:
+    """Let `each` use this many threads (default: every core) and report to ``progress``."""
+    if threads is not None and threads < 1:
+        raise InputError(f"The number of threads must be at least 1, not {threads}.")
+    before = _budget.threads, _budget.progress
+    _budget.threads, _budget.progress = threads or cpu_count(), progress
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _budget.threads, _budget.progress = before
+
+
+def each(work: Callable[[Item], Outcome], items: Sequence[Item], step: str | None = None) -> list[Outcome]:
+    """Apply ``work`` to every item, in order. A named ``step`` shows its progress."""
+    threads = min(_budget.threads, len(items))
+    pool = ThreadPoolExecutor(threads) if threads > 1 else None
+    outcomes: list[Outcome] = []
+
+    def report() -> None:
+        if step and _budget.progress:
+            _budget.progress(step, len(outcomes), len(items))
+
+    try:
+        report()
+        for outcome in pool.map(work, items) if pool else map(work, items):
+            outcomes.append(outcome)
+            report()
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
+    return outcomes

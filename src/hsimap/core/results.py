@@ -1,0 +1,134 @@
+"""What a run produces. Accuracies run from 0 to 1, and a figure that is undefined is None."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Bands
+from hsimap.core.grid import Grid
+from hsimap.core.labels import Legend
+from hsimap.core.model import Model
+
+#: The value of the confidence raster where there is none.
+NO_CONFIDENCE = 255
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """How often the map is right, and how that was measured.
+
+    Attributes
+    ----------
+    overall, average, kappa
+        The share of tested pixels that are right; the mean recall of the classes tested; Cohen's kappa.
+    overall_interval
+        95% of the spread of ``overall`` when whole groups are resampled.
+    position_only
+        The overall accuracy, on the same test, of copying the class of the nearest training pixel.
+    away
+        The overall accuracy far from any label. It is not estimated yet.
+    confusion
+        Pixel counts, with a row for each reference class and a column for each mapped one, both
+        in the order of ``confusion_classes``.
+    """
+
+    basis: Literal["held-out groups", "test labels"] | None = None
+    overall: float | None = None
+    average: float | None = None
+    kappa: float | None = None
+    overall_interval: tuple[float, float] | None = None
+    position_only: float | None = None
+    away: float | None = None
+    tested_pixels: int = 0
+    tested_groups: int = 0
+    confusion_classes: tuple[str, ...] = field(default=(), repr=False)
+    confusion: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
+
+    def recall(self, place: int) -> float | None:
+        """The share of a class's reference pixels that the map gives that class."""
+        tested = sum(self.confusion[place]) if self.confusion else 0
+        return self.confusion[place][place] / tested if tested else None
+
+    def precision(self, place: int) -> float | None:
+        """The share of the tested pixels mapped as a class that belong to it. None if it was not tested."""
+        mapped = sum(row[place] for row in self.confusion)
+        return self.confusion[place][place] / mapped if mapped and sum(self.confusion[place]) else None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The chance that a mapped class is right, as a logistic curve of its lead over the runner-up."""
+
+    intercept: float
+    slope: float
+
+    def __call__(self, leads: Array) -> Array:
+        return expit(self.intercept + self.slope * leads)
+
+
+def decide(scores: Array) -> tuple[Array, Array]:
+    """The winning class of each row of scores, and its lead over the runner-up."""
+    best = np.partition(scores, -2, axis=1)
+    return scores.argmax(axis=1), best[:, -1] - best[:, -2]
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A model with all that is needed to use it on another day: what ``model.hsimap`` holds.
+
+    ``level`` is the typical size of the values that it was fitted on.
+    """
+
+    method: str
+    settings: dict[str, int]
+    seed: int
+    model: Model = field(repr=False)
+    bands: Bands = field(repr=False)
+    level: float
+    legend: Legend = field(repr=False)
+    calibration: Calibration | None
+
+
+@dataclass(frozen=True)
+class ClassSummary:
+    """One class's line in the report. ``mapped_ha`` is a plain pixel count, not corrected for errors."""
+
+    id: int
+    name: str
+    colour: str
+    labelled_pixels: int | None
+    labelled_groups: int | None
+    mapped_pixels: int
+    mapped_ha: float | None
+    recall: float | None
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class MappedScene:
+    """A map with all that its report shows.
+
+    Attributes
+    ----------
+    map
+        Class ids, (rows, columns); 0 is nodata.
+    confidence
+        The chance in percent that the mapped class is right; 255 is nodata.
+    preview
+        A small RGBA picture of the image.
+    inputs
+        The names of the cube and of the labels or the model.
+    """
+
+    map: Array = field(repr=False)
+    confidence: Array = field(repr=False)
+    preview: Array = field(repr=False)
+    grid: Grid = field(repr=False)
+    classifier: Classifier
+    accuracy: Accuracy
+    classes: tuple[ClassSummary, ...] = field(repr=False)
+    notes: tuple[str, ...]
+    inputs: dict[str, str]

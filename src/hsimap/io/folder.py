@@ -1,0 +1,67 @@
+"""A result folder that appears whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hsimap.core.errors import OutputError, listing
+
+
+def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
+    """Refuse, before any work is done, a place where these files cannot or may not be written."""
+    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise OutputError(f"Cannot write to {folder}: {nearest} is not a writable folder. Choose another --out.")
+    present = [name for name in names if (folder / name).exists()]
+    if in_the_way := [name for name in present if (folder / name).is_dir()]:
+        raise OutputError(f"{folder / in_the_way[0]} is a folder, where a file must go. Choose another --out.")
+    if present and not overwrite:
+        raise OutputError(f"{folder} already holds {listing(present)}. Add --overwrite, or choose another --out.")
+
+
+@contextmanager
+def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a place to write some of ``names``, and move them into ``folder`` once all are written.
+
+    Files in ``folder`` with other names are never touched.
+    """
+    check_folder(folder, names, overwrite)
+    folder = folder.resolve()
+    # Renaming works only within a file system, and only where we may write.
+    beside = not folder.exists() or (not os.path.ismount(folder) and os.access(folder.parent, os.W_OK))
+    partial = folder.with_name(folder.name + ".partial") if beside else folder / "hsimap.partial"
+    new, old = partial / "hsimap-new", partial / "hsimap-old"
+    try:
+        shutil.rmtree(new, ignore_errors=True)
+        new.mkdir(parents=True)
+        yield new
+        if folder.exists():
+            check_folder(folder, names, overwrite)
+            _exchange(folder, names, new, old)
+        else:
+            new.rename(folder)
+    except OSError as error:
+        raise OutputError(f"Cannot write to {folder}: {error}. Check the space and permissions there.") from error
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+        for emptied in old, partial:
+            with suppress(OSError):
+                emptied.rmdir()
+
+
+def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:
+    """Move the old files out and the new ones in. If that is interrupted, move them all back."""
+    old.mkdir(exist_ok=True)
+    moves = [(folder / name, old / name) for name in names if (folder / name).exists()]
+    moves += [(new / name, folder / name) for name in names if (new / name).exists()]
+    try:
+        for source, target in moves:
+            source.replace(target)
+    except BaseException:
+        for source, target in reversed(moves):
+            if not source.exists():
+                target.replace(source)
+        raise
+    shutil.rmtree(old)

@@ -1,0 +1,69 @@
+"""The class map and its confidence, as cloud-optimised GeoTIFFs."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+import rasterio
+
+from hsimap.core.arrays import Array
+from hsimap.core.grid import Grid
+from hsimap.core.labels import Legend
+from hsimap.core.results import NO_CONFIDENCE
+from hsimap.io.gdal import quiet_gdal
+
+# Name, type (0 integer, 2 text) and use, in GDAL's codes.
+_TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 7), ("blue", 0, 8), ("alpha", 0, 9))
+
+
+def write_map(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
+    """Write the map with its colours, and the class names in ``path.aux.xml``."""
+    colours = {0: (0, 0, 0, 0)} | {entry.id: (*entry.rgb, 255) for entry in legend}
+    # Any other way to shrink the map for its overviews would invent classes.
+    _write(path, ids, grid, 0, "class", "mode", colours)
+    _write_names(path.with_name(path.name + ".aux.xml"), legend)
+
+
+def write_confidence(path: Path, confidence: Array, grid: Grid) -> None:
+    _write(path, confidence, grid, NO_CONFIDENCE, "confidence (percent)", "average")
+
+
+def _write(
+    path: Path,
+    values: Array,
+    grid: Grid,
+    nodata: int,
+    description: str,
+    resampling: str,
+    colours: dict[int, tuple[int, ...]] | None = None,
+) -> None:
+    layout = {"height": grid.rows, "width": grid.columns, "count": 1, "dtype": values.dtype, "nodata": nodata}
+    options = {"compress": "deflate", "overview_resampling": resampling}
+    with (
+        quiet_gdal(),
+        rasterio.open(path, "w", "COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file,
+    ):
+        file.write(values, 1)
+        file.set_band_description(1, description)
+        if colours:
+            file.write_colormap(1, colours)
+
+
+def _write_names(path: Path, legend: Legend) -> None:
+    add = ElementTree.SubElement
+    # GDAL has begun this file if the CRS is one that a GeoTIFF cannot hold.
+    root = ElementTree.parse(path).getroot() if path.exists() else ElementTree.Element("PAMDataset")
+    band = add(root, "PAMRasterBand", band="1")
+    categories, names = add(band, "CategoryNames"), {entry.id: entry.name for entry in legend}
+    for value in range(max(names) + 1):
+        add(categories, "Category").text = names.get(value, "")
+    table = add(band, "GDALRasterAttributeTable", tableType="thematic")
+    for index, column in enumerate(_TABLE_COLUMNS):
+        definition = add(table, "FieldDefn", index=str(index))
+        for tag, part in zip(("Name", "Type", "Usage"), column, strict=True):
+            add(definition, tag).text = str(part)
+    for index, entry in enumerate(sorted(legend, key=lambda entry: entry.id)):
+        row = add(table, "Row", index=str(index))
+        for cell in (entry.id, entry.name, *entry.rgb, 255):
+            add(row, "F").text = str(cell)
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, encoding="utf-8")

@@ -1,0 +1,80 @@
+"""``model.hsimap``: a safetensors file of arrays, with JSON in its header. Opening one runs no code."""
+
+import json
+import math
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from hsimap.core.cube import Bands
+from hsimap.core.errors import InputError
+from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend
+from hsimap.core.model import State
+from hsimap.core.results import Calibration, Classifier
+from hsimap.io.raster import reading
+from hsimap.methods import METHODS
+
+FORMAT_VERSION = 1
+
+
+def write_model(path: Path, classifier: Classifier) -> None:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "method": classifier.method,
+        "settings": classifier.settings,
+        "seed": classifier.seed,
+        "bands": asdict(classifier.bands),
+        "level": classifier.level,
+        "legend": [{"id": entry.id, "name": entry.name, "colour": entry.colour} for entry in classifier.legend],
+        "calibration": classifier.calibration and asdict(classifier.calibration),
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in classifier.model.state().items()}
+    path.write_bytes(save(arrays, {"hsimap": json.dumps(header, allow_nan=False)}))
+
+
+def read_model(path: Path) -> Classifier:
+    with reading(path, "an hsimap model"), safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()["hsimap"])
+        if header["format_version"] != FORMAT_VERSION or header["method"] not in METHODS:
+            raise InputError(
+                f"{path} holds a '{header['method']}' model in format {header['format_version']}, "
+                "which this version of hsimap does not know. Upgrade hsimap."
+            )
+        bands, legend = _bands(**header["bands"]), _legend(header["legend"])
+        arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+        curve = header["calibration"]
+        return Classifier(
+            header["method"],
+            {str(key): int(value) for key, value in header["settings"].items()},
+            abs(int(header["seed"])),
+            METHODS[header["method"]].from_state(State(arrays, len(bands), len(legend))),
+            bands,
+            _finite(header["level"]),
+            legend,
+            Calibration(_finite(curve["intercept"]), _finite(curve["slope"])) if curve else None,
+        )
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError("it holds a number that is not finite")
+    return value
+
+
+def _bands(stored: int, used: list[int], wavelengths_nm: list[float] | None) -> Bands:
+    if wavelengths_nm and len(wavelengths_nm) != len(used):
+        raise ValueError("its wavelengths do not match its bands")
+    return Bands(int(stored), tuple(map(int, used)), tuple(map(_finite, wavelengths_nm)) if wavelengths_nm else None)
+
+
+def _legend(entries: list[dict[str, Any]]) -> Legend:
+    legend = tuple(LandClass(int(entry["id"]), str(entry["name"]), entry["colour"]) for entry in entries)
+    ids = {entry.id for entry in legend if 1 <= entry.id <= MAX_ID and re.fullmatch("#[0-9a-f]{6}", entry.colour)}
+    if not 2 <= len(ids) == len(legend) <= MAX_CLASSES:
+        raise ValueError("its legend is malformed")
+    return legend

@@ -1,0 +1,36 @@
+"""Benchmark scenes that can be given by name in place of a file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hsimap.io.raster import Raster, array_raster
+
+
+@dataclass(frozen=True)
+class Scene:
+    cube: Raster
+    truth: Raster
+    class_names: dict[int, str]
+
+
+def _indian_pines() -> Scene:
+    from tensorly.datasets import load_indian_pines
+
+    data = load_indian_pines()
+    truth, wavelengths = data["ticks"]
+    names = (
+        "Alfalfa Corn-notill Corn-mintill Corn Grass-pasture Grass-trees Grass-pasture-mowed Hay-windrowed Oats "
+        "Soybean-notill Soybean-mintill Soybean-clean Wheat Woods Buildings-Grass-Trees-Drives Stone-Steel-Towers"
+    )
+    credit = "Indian Pines and its labels: Baumgardner, Biehl and Landgrebe 2015, doi:10.4231/R7RX991C, CC BY 3.0."
+    cube = array_raster("indian-pines", np.asarray(data["tensor"]))
+    return Scene(
+        replace(cube, wavelengths_nm=np.array(wavelengths), notes=(credit,)),
+        array_raster("indian-pines", truth),
+        dict(enumerate(names.split(), start=1)),
+    )
+
+
+SCENES: dict[str, Callable[[], Scene]] = {"indian-pines": _indian_pines}

@@ -1,0 +1,38 @@
+"""What several methods share."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Any
+
+import numpy as np
+
+from hsimap.core.arrays import Array, chunks
+from hsimap.core.parallel import each
+
+#: Pixels scored at once, so that their kernel values stay in the processor's cache.
+BLOCK = 256
+
+
+def setting(default: int, low: int, high: int) -> Any:
+    """Declare a method's setting with the range that it may take."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+def in_blocks(score: Callable[[Array], Array], features: Array, classes: int) -> Array:
+    """Apply ``score`` to a block of pixels at a time: (n, classes)."""
+    scores = np.empty((len(features), classes), np.float32)
+
+    def run(part: slice) -> None:
+        for block in chunks(part.stop - part.start, BLOCK):
+            scores[part][block] = score(features[part][block])
+
+    each(run, chunks(len(features), 16 * BLOCK))
+    return scores
+
+
+def squared_distances(points: Array, others: Array) -> Array:
+    """Between every row of ``points`` and every row of ``others``."""
+    distances = points @ (-2 * others.T)
+    distances += np.einsum("ij,ij->i", points, points)[:, None]
+    distances += np.einsum("ij,ij->i", others, others)
+    return np.maximum(distances, 0, out=distances)

@@ -1,0 +1,80 @@
+"""``context``, the default method: a kernel model on each pixel and on its surroundings at four scales."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube
+from hsimap.core.grid import TILE, Window, windows_around
+from hsimap.core.groups import thin
+from hsimap.core.model import State
+from hsimap.core.parallel import each
+from hsimap.core.sample import SceneSample
+from hsimap.methods.common import in_blocks, setting
+from hsimap.methods.context.kernel import Kernel
+from hsimap.methods.context.ridge import fit_coefficients, tune
+from hsimap.methods.context.views import PRIOR_WEIGHTS, Views
+
+
+@dataclass(frozen=True)
+class Context:
+    """``features`` per view, and the most training pixels that serve as kernel ``centres``."""
+
+    name: ClassVar[str] = "context"
+    features: int = setting(32, 1, 256)
+    centres: int = setting(800, 300, 5000)
+
+    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "ContextLearner":
+        return ContextLearner(Views.learn(sample, self.features, seed), self.centres, seed)
+
+    @staticmethod
+    def from_state(state: State) -> "ContextModel":
+        views, kernel = Views.from_state(state), Kernel.from_state(state)
+        return ContextModel(views, kernel, state.take("coefficients", np.float32, "centres", "classes"))
+
+
+@dataclass(frozen=True)
+class ContextLearner:
+    views: Views
+    centres: int
+    seed: int
+
+    def gather(self, cube: Cube, positions: Array) -> Array:
+        features = np.empty((len(positions), *self.views.shape), np.float32)
+        every_view = range(self.views.shape[0])
+
+        def gather_tile(tile: tuple[Window, Array]) -> None:
+            window, indices = tile
+            features[indices] = self.views.read(cube, window, every_view, positions[indices])[1]
+
+        each(gather_tile, windows_around(positions, TILE), "Reading around the labels")
+        return features
+
+    def fit(self, features: Array, classes: Array, groups: Array) -> "ContextModel":
+        chosen = thin(classes, groups, self.centres, np.random.default_rng(self.seed))
+        kernel, ridge = tune(features[chosen], classes[chosen], groups[chosen], PRIOR_WEIGHTS)
+        return ContextModel(self.views, kernel, fit_coefficients(kernel, ridge, features, classes))
+
+
+@dataclass(frozen=True)
+class ContextModel:
+    views: Views
+    kernel: Kernel
+    coefficients: Array
+
+    def score(self, features: Array) -> Array:
+        return self._score(features[:, self.kernel.views])
+
+    def _score(self, features: Array) -> Array:
+        return in_blocks(lambda block: self.kernel(block) @ self.coefficients, features, self.coefficients.shape[1])
+
+    def score_window(self, cube: Cube, window: Window) -> Array:
+        positions, features = self.views.read(cube, window, self.kernel.views.tolist())
+        scores = np.full((*window.shape, self.coefficients.shape[1]), np.nan, np.float32)
+        scores[tuple((positions - (window.top, window.left)).T)] = self._score(features)
+        return scores
+
+    def state(self) -> dict[str, Array]:
+        return {**self.views.state(), **self.kernel.state(), "coefficients": self.coefficients}

@@ -1,0 +1,84 @@
+"""Kernel ridge regression on one-hot classes, tuned by holding out one whole group at a time."""
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+from scipy.optimize import nnls
+
+from hsimap.core.arrays import Array, chunks, members
+from hsimap.core.groups import can_hold_out
+from hsimap.core.parallel import each
+from hsimap.methods.context.kernel import Kernel, view_gram
+
+_RIDGES = (0.001, 0.01, 0.1, 1.0, 3.0)
+_UNTUNED_RIDGE = 0.3
+# A lighter view changes next to nothing, and would still have to be computed for every pixel.
+_LEAST_WEIGHT = 0.03
+
+
+def held_out_predictions(gram: Array, ridge: float, targets: Array, groups: Array) -> Array:
+    """Predict each group from all the others, without refitting.
+
+    With H = (K + λI)⁻¹ and α = HY, group g gets Y_g − (H_gg)⁻¹α_g.
+    """
+    root = dtrtri(np.linalg.cholesky(gram + ridge * np.eye(len(gram))).T)[0]  # H = root · rootᵀ
+    alpha = root @ (root.T @ targets)
+    predictions = targets.copy()
+    for same_size in members(np.bincount(groups)[groups]):
+        batch = np.stack([same_size[group] for group in members(groups[same_size])])
+        rows = root[batch]
+        predictions[batch] -= np.linalg.solve(rows @ rows.transpose(0, 2, 1), alpha[batch])
+    return predictions
+
+
+def tune(features: Array, classes: Array, groups: Array, prior: Array) -> tuple[Kernel, float]:
+    """Weigh the views of some pixels, (n, views, features), and choose the ridge λ.
+
+    Each view first predicts held-out groups by itself. The weights that blend those predictions
+    best, by non-negative least squares, become the weights of the kernel. They are pulled toward
+    ``prior`` as much as by one group's worth of labels, and stay there if nothing can be held out.
+    """
+    grams, widths = zip(*each(view_gram, list(features.swapaxes(0, 1))), strict=True)
+    targets = np.eye(classes.max() + 1)[classes]
+    tested = can_hold_out(classes, groups)
+    importance = tested / np.sqrt(np.bincount(classes))[classes]
+    tunable = len(np.unique(classes[tested])) >= 2
+
+    def best_ridge(gram: Array) -> tuple[float, Array]:
+        trials = each(lambda ridge: held_out_predictions(gram, ridge, targets, groups), _RIDGES)
+        best = np.argmin([importance @ np.square(trial - targets).sum(axis=1) for trial in trials])
+        return _RIDGES[best], trials[best]
+
+    weights = prior
+    if tunable:
+        root = np.sqrt(importance / importance.sum())[:, None]
+        blended = np.stack([(root * trial).ravel() for _, trial in each(best_ridge, grams)], axis=1)
+        pull = len(np.unique(groups[tested])) ** -0.5
+        weights = nnls(np.vstack([blended, pull * np.eye(len(prior))]), np.append(root * targets, pull * prior))[0]
+    # Labels that no view predicts can drive every weight to zero.
+    weights = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0) if weights.any() else prior
+    weights = weights / weights.sum()
+    views = np.flatnonzero(weights).astype(np.int64)
+    kernel = Kernel(views, weights[views], np.array(widths)[views], features[:, views])
+    return kernel, best_ridge(np.tensordot(weights, grams, 1))[0] if tunable else _UNTUNED_RIDGE
+
+
+def fit_coefficients(kernel: Kernel, ridge: float, features: Array, classes: Array) -> Array:
+    """Solve for (centres, classes) coefficients on all the training pixels.
+
+    If there are more pixels than centres this is the Nyström form, (KₙᵀKₙ + λK)α = KₙᵀY, whose
+    cost grows in step with the pixels.
+    """
+    one_hot, gram = np.eye(classes.max() + 1), kernel.gram()
+    if len(features) == len(gram):
+        return np.linalg.solve(gram + ridge * np.eye(len(gram)), one_hot[classes]).astype(np.float32)
+    normal, pull = np.zeros_like(gram), np.zeros((len(gram), len(one_hot)))
+    for block in chunks(len(features), 1024):
+        rows = kernel(features[block, kernel.views]).astype(np.float64)
+        normal += rows.T @ rows
+        pull += rows.T @ one_hot[classes[block]]
+    # Centres that are all but equal make K singular, so solve in the directions that it does span.
+    values, vectors = np.linalg.eigh(gram)
+    spanned = values > 1e-7 * values[-1]
+    basis = vectors[:, spanned] / np.sqrt(values[spanned])
+    solved = np.linalg.solve(basis.T @ normal @ basis + ridge * np.eye(basis.shape[1]), basis.T @ pull)
+    return (basis @ solved).astype(np.float32)

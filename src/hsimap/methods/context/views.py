@@ -1,0 +1,111 @@
+"""Six views of a pixel: its GLMS features, their smoothed copies, and its principal components."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube, has_data
+from hsimap.core.grid import Window
+from hsimap.core.model import State
+from hsimap.core.parallel import each
+from hsimap.core.sample import SceneSample
+from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
+from hsimap.reducers.glms_spatial import glms_spatial_axes
+from hsimap.reducers.projection import Projection, Scaling, principal_axes
+
+_GLMS, _PCA = 0, 1  # the views after these are smoothed
+_SCALES = (Scale(2, 4), Scale(6, 6), Scale(16, 8), Scale(40, 12))
+_GUIDES = 10
+_MAX_SCALE = 200
+
+#: How much each view counts until held-out labels say otherwise: half goes to the plain spectrum.
+PRIOR_WEIGHTS = np.array([0.1, 0.5, 0.1, 0.1, 0.1, 0.1])
+
+
+@dataclass(frozen=True)
+class Views:
+    """``projection`` gives the GLMS features, then as many principal components.
+
+    The first features, times ``guide_gain``, show the edges at which smoothing stops.
+    """
+
+    projection: Projection
+    guide_gain: Array
+    scales: tuple[Scale, ...] = _SCALES
+
+    @classmethod
+    def learn(cls, sample: SceneSample, features: int, seed: int) -> Views:
+        scaling = Scaling.learn(sample.spectra)
+        spectra = scaling(sample.spectra)
+        glms = glms_spatial_axes(SceneSample(spectra, scaling(sample.adjacent)), features, seed)
+        pca = principal_axes(spectra)
+        features = min(glms.shape[1], pca.shape[1])
+        glms, pca = glms[:, :features], pca[:, :features]
+        # Partial whitening: strong features count for more than weak ones, but do not drown them.
+        spread = (spectra @ glms).std(axis=0)
+        axes = np.hstack([glms / spread**0.55, pca / (spectra @ pca).std(axis=0) ** 0.3])
+        projection = scaling.then(axes)
+
+        guide_gain = spread[:_GUIDES]
+        differences = (sample.adjacent[:, :2] - sample.spectra[:, None]) @ projection.axes[:, : len(guide_gain)]
+        steps = np.sqrt(np.mean((differences * guide_gain) ** 2, axis=2))
+        steps = steps[steps > 0]  # neither nodata nor the repeated pixels of a resampled cube
+        return cls(projection, (guide_gain / (np.median(steps) if steps.size else 1)).astype(np.float32))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of views, and of features in each."""
+        return 2 + len(self.scales), self.projection.axes.shape[1] // 2
+
+    def read(
+        self, cube: Cube, window: Window, views: Sequence[int], positions: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Compute some views at positions in a window, by default at all its valid pixels.
+
+        Returns the positions, (n, 2), and their features, (n, views, features).
+        """
+        reach = max((self.scales[view - 2].reach for view in views if view > _PCA), default=0)
+        outer = window.grown(reach, cube.grid.window)
+        plain = np.split(self.projection.of(cube).read(outer), 2, axis=2)
+        if positions is None:
+            positions = window.positions()[has_data(plain[_GLMS][window.within(outer).slices])]
+        features = np.empty((len(positions), len(views), self.shape[1]), np.float32)
+        if not len(positions):
+            return positions, features
+        along_rows, along_columns = edge_steps(plain[_GLMS][..., : len(self.guide_gain)] * self.guide_gain)
+
+        def compute(place: int) -> None:
+            if views[place] <= _PCA:
+                area, image = outer, plain[views[place]]
+            else:
+                scale = self.scales[views[place] - 2]
+                area = window.grown(scale.reach, outer)
+                part = area.within(outer).slices
+                image = smooth(plain[_GLMS][part], (along_rows[part], along_columns[part]), scale)
+            features[:, place] = image[tuple((positions - (area.top, area.left)).T)]
+
+        each(compute, range(len(views)))
+        return positions, features
+
+    def state(self) -> dict[str, Array]:
+        return {
+            "mean": self.projection.mean,
+            "axes": self.projection.axes.reshape(-1, 2, self.shape[1]),
+            "guide_gain": self.guide_gain,
+            "scales": np.array([(scale.pixels, scale.contrast) for scale in self.scales], np.float64),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Views:
+        axes = state.take("axes", np.float32, "bands", 2, "features")
+        guide_gain = state.take("guide_gain", np.float32, "guides")
+        scales = state.take("scales", np.float64, "scales", 2)
+        if len(guide_gain) > axes.shape[2] or not ((scales >= 0.1) & (scales <= _MAX_SCALE)).all():
+            raise ValueError("its smoothing is out of range")
+        state.sizes["possible views"] = 2 + len(scales)
+        projection = Projection(state.take("mean", np.float32, "bands"), axes.reshape(len(axes), -1))
+        return cls(projection, guide_gain, tuple(Scale(*pair) for pair in scales.tolist()))

@@ -1,0 +1,105 @@
+"""``forest``: a random forest on single spectra, the usual choice in GIS tools."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numba import njit
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube, DerivedCube, read_pixels
+from hsimap.core.grid import Window
+from hsimap.core.groups import thin
+from hsimap.core.model import State
+from hsimap.core.sample import SceneSample
+from hsimap.methods.common import in_blocks, setting
+
+
+@dataclass(frozen=True)
+class Forest:
+    """The number of ``trees``, and of training pixels beyond which those are thinned."""
+
+    name: ClassVar[str] = "forest"
+    trees: int = setting(100, 1, 5000)
+    max_pixels: int = setting(20_000, 300, 1_000_000)
+
+    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "ForestLearner":
+        return ForestLearner(self, seed)
+
+    @staticmethod
+    def from_state(state: State) -> "ForestModel":
+        model = ForestModel(
+            state.take("roots", np.int64, "trees"),
+            state.take("children", np.int64, "nodes", 2),
+            state.take("bands", np.int64, "nodes"),
+            state.take("thresholds", np.float64, "nodes"),
+            state.take("leaves", np.float32, "leaves", "classes"),
+        )
+        # The compiled walk checks nothing. Children after their parents also rule out loops.
+        nodes = np.arange(len(model.children))
+        forward = (model.children > nodes[:, None]) & (model.children < len(nodes))
+        is_leaf = (model.children[:, 0] < 0) & (~model.children[:, 0] < len(model.leaves))
+        in_range = (model.bands >= 0) & (model.bands < state.sizes["bands"])
+        if not ((is_leaf | forward.all(axis=1) & in_range).all() and np.isin(model.roots, nodes).all()):
+            raise ValueError("its trees point outside themselves")
+        return model
+
+
+@dataclass(frozen=True)
+class ForestLearner:
+    settings: Forest
+    seed: int
+
+    def gather(self, cube: Cube, positions: Array) -> Array:
+        return read_pixels(cube, positions)
+
+    def fit(self, features: Array, classes: Array, groups: Array) -> "ForestModel":
+        from sklearn.ensemble import RandomForestClassifier  # takes a second to load, and only fitting needs it
+
+        chosen = thin(classes, groups, self.settings.max_pixels, np.random.default_rng(self.seed))
+        forest = RandomForestClassifier(self.settings.trees, random_state=self.seed)
+        trees = [tree.tree_ for tree in forest.fit(features[chosen], classes[chosen]).estimators_]
+        sizes = [tree.node_count for tree in trees]
+        roots = np.cumsum([0, *sizes[:-1]], dtype=np.int64)
+        children = np.concatenate([np.c_[tree.children_left, tree.children_right] for tree in trees])
+        is_leaf = children[:, 0] < 0
+        children = children + np.repeat(roots, sizes)[:, None]
+        values = np.concatenate([tree.value[tree.children_left < 0, 0] for tree in trees])
+        leaves, leaf_numbers = np.unique(values.astype(np.float32), axis=0, return_inverse=True)
+        children[is_leaf] = ~leaf_numbers.reshape(-1, 1)
+        bands = np.concatenate([tree.feature for tree in trees]).astype(np.int64)
+        return ForestModel(roots, children, bands, np.concatenate([tree.threshold for tree in trees]), leaves)
+
+
+@dataclass(frozen=True)
+class ForestModel:
+    """All trees in one table of nodes. A leaf's children are −1 − its row in ``leaves``."""
+
+    roots: Array
+    children: Array
+    bands: Array
+    thresholds: Array
+    leaves: Array
+
+    def score(self, features: Array) -> Array:
+        arrays = self.roots, self.children, self.bands, self.thresholds, self.leaves
+        return in_blocks(lambda block: _walk(block, *arrays), features, self.leaves.shape[1])
+
+    def score_window(self, cube: Cube, window: Window) -> Array:
+        return DerivedCube(cube, self.score, self.leaves.shape[1]).read(window)
+
+    def state(self) -> dict[str, Array]:
+        return dict(vars(self))
+
+
+@njit(cache=True, nogil=True)
+def _walk(spectra: Array, roots: Array, children: Array, bands: Array, thresholds: Array, leaves: Array) -> Array:
+    votes = np.zeros((len(spectra), leaves.shape[1]), np.float32)
+    for root in roots:
+        for pixel in range(len(spectra)):
+            node = root
+            while children[node, 0] >= 0:
+                node = children[node, int(spectra[pixel, bands[node]] > thresholds[node])]
+            for place in range(leaves.shape[1]):
+                votes[pixel, place] += leaves[~children[node, 0], place]
+    return votes / len(roots)

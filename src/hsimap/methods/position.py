@@ -1,0 +1,84 @@
+"""``position``, the control: a pixel takes the class of the nearest training pixel, whatever its spectrum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
+from hsimap.core.errors import InputError
+from hsimap.core.grid import Window
+from hsimap.core.model import State
+from hsimap.core.sample import SceneSample
+
+
+@dataclass(frozen=True)
+class Position:
+    name: ClassVar[str] = "position"
+
+    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "PositionLearner":
+        return PositionLearner(_fingerprint(cube))
+
+    @staticmethod
+    def from_state(state: State) -> "PositionModel":
+        classes = state.take("classes", np.int64, "pixels")
+        if not np.array_equal(np.unique(classes), np.arange(state.sizes["classes"])):
+            raise ValueError("its classes do not match its legend")
+        positions = state.take("positions", np.int64, "pixels", 2)
+        return PositionModel(state.take("scene", np.float64, "marks"), positions, classes)
+
+
+def _fingerprint(cube: Cube) -> Array:
+    """Tell one scene from another by its size and the brightness of a few pixels on its diagonal."""
+    diagonal = np.linspace((0, 0), np.subtract(cube.grid.shape, 1), 16).astype(np.int64)
+    return np.append(cube.grid.shape, np.nan_to_num(read_pixels(cube, diagonal).mean(axis=1)))
+
+
+@dataclass(frozen=True)
+class PositionLearner:
+    scene: Array
+
+    def gather(self, cube: Cube, positions: Array) -> Array:
+        return positions
+
+    def fit(self, features: Array, classes: Array, groups: Array) -> "PositionModel":
+        return PositionModel(self.scene, features.astype(np.int64), classes.astype(np.int64))
+
+
+@dataclass(frozen=True)
+class PositionModel:
+    scene: Array
+    positions: Array
+    classes: Array
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(self.positions)
+
+    def nearest(self, positions: Array) -> tuple[Array, Array]:
+        """The distance to the nearest training pixel, and its class."""
+        distances, indices = self._tree.query(positions)
+        return distances, self.classes[indices]
+
+    def score(self, features: Array) -> Array:
+        distances, classes = self.nearest(features)
+        scores = np.zeros((len(features), self.classes.max() + 1), np.float32)
+        scores[np.arange(len(features)), classes] = 1 / (1 + distances)
+        return scores
+
+    def score_window(self, cube: Cube, window: Window) -> Array:
+        found = _fingerprint(cube)
+        if found.shape != self.scene.shape or not np.allclose(found, self.scene, rtol=1e-5):
+            raise InputError(
+                f"{cube.name} is not the scene that this position model was fitted on, and a position "
+                "means nothing in another. Fit a model with a method that uses the spectra."
+            )
+        scores = self.score(window.positions().reshape(-1, 2)).reshape(*window.shape, -1)
+        scores[~has_data(pick_bands(cube, [0]).read(window))] = np.nan
+        return scores
+
+    def state(self) -> dict[str, Array]:
+        return {"scene": self.scene, "positions": self.positions, "classes": self.classes}

@@ -1,0 +1,149 @@
+"""``svm``: a support vector machine with an RBF kernel, on single standardised spectra."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import ClassVar
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube, DerivedCube, read_pixels
+from hsimap.core.grid import Window
+from hsimap.core.groups import group_folds, thin
+from hsimap.core.model import State
+from hsimap.core.parallel import each
+from hsimap.core.sample import SceneSample
+from hsimap.methods.common import in_blocks, setting, squared_distances
+from hsimap.reducers.projection import Scaling
+
+_SEARCH_PIXELS = 1000
+_LOG_C, _LOG_GAMMA = range(-5, 16, 2), range(-15, 4, 2)
+
+
+@dataclass(frozen=True)
+class Svm:
+    """Beyond ``max_pixels`` the training pixels are thinned: fitting time grows with their square."""
+
+    name: ClassVar[str] = "svm"
+    max_pixels: int = setting(10_000, 300, 1_000_000)
+
+    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "SvmLearner":
+        return SvmLearner(Scaling.learn(sample.spectra), self.max_pixels, seed)
+
+    @staticmethod
+    def from_state(state: State) -> "SvmModel":
+        classes = state.sizes["classes"]
+        model = SvmModel(
+            Scaling(state.take("mean", np.float32, "bands"), state.take("gain", np.float32, "bands")),
+            state.take("gamma", np.float64, 1),
+            state.take("vectors", np.float32, "vectors", "bands"),
+            state.take("counts", np.int64, "classes"),
+            state.take("dual", np.float64, classes - 1, "vectors"),
+            state.take("intercepts", np.float64, classes * (classes - 1) // 2),
+        )
+        if model.counts.min() < 0 or model.counts.sum() != len(model.vectors) or model.gamma[0] <= 0:
+            raise ValueError("its support vectors do not add up")
+        return model
+
+
+@dataclass(frozen=True)
+class SvmLearner:
+    scaling: Scaling
+    max_pixels: int
+    seed: int
+
+    def gather(self, cube: Cube, positions: Array) -> Array:
+        return read_pixels(cube, positions)
+
+    def fit(self, features: Array, classes: Array, groups: Array) -> "SvmModel":
+        from sklearn.svm import SVC  # takes a second to load, and only fitting needs it
+
+        rng = np.random.default_rng(self.seed)
+        few, many = (thin(classes, groups, limit, rng) for limit in (_SEARCH_PIXELS, self.max_pixels))
+        found = _search(self.scaling(features[few]), classes[few], groups[few], rng)
+        c, gamma = found or (100, 1 / np.count_nonzero(self.scaling.gain))
+        svc = SVC(C=c, gamma=gamma).fit(self.scaling(features[many]), classes[many])
+        sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn turns the two-class case round
+        return SvmModel(
+            self.scaling,
+            np.array([gamma], np.float64),
+            svc.support_vectors_.astype(np.float32),
+            svc.n_support_.astype(np.int64),
+            sign * svc.dual_coef_,
+            sign * svc.intercept_,
+        )
+
+
+def _search(spectra: Array, classes: Array, groups: Array, rng: np.random.Generator) -> tuple[float, float] | None:
+    """Find C and γ, coarse to fine, on up to 5 folds of whole groups. None if there is nothing to hold out."""
+    from sklearn.svm import SVC
+
+    folds = [(np.delete(np.arange(len(classes)), test), test) for test in group_folds(classes, groups, 5, rng)]
+    folds = [(train, test) for train, test in folds if len(np.unique(classes[train])) > 1]
+    if not folds or len(np.unique(np.concatenate([classes[test] for _, test in folds]))) < 2:
+        return None
+    distances = squared_distances(spectra.astype(np.float64), spectra.astype(np.float64))
+    natural = -np.log2(max(distances.mean() / 2, 1e-12))
+
+    def merit(point: tuple[int, int]) -> tuple[int, float]:
+        gram, right = np.exp(-(2.0 ** point[1]) * distances), 0
+        for train, test in folds:
+            svc = SVC(C=2.0 ** point[0], kernel="precomputed").fit(gram[np.ix_(train, train)], classes[train])
+            right += np.sum(svc.predict(gram[np.ix_(test, train)]) == classes[test])
+        # Few labels give many ties: those go to the setting nearest the untuned one.
+        return right, -abs(point[0] - np.log2(100)) - abs(point[1] - natural)
+
+    coarse = list(product(_LOG_C[2::3], _LOG_GAMMA[1::3]))
+    merits = dict(zip(coarse, each(merit, coarse), strict=True))
+    while True:
+        c, gamma = max(merits, key=lambda point: merits[point])
+        near = product((c - 2, c, c + 2), (gamma - 2, gamma, gamma + 2))
+        fresh = [point for point in near if point not in merits and point[0] in _LOG_C and point[1] in _LOG_GAMMA]
+        if not fresh:
+            return 2.0**c, 2.0**gamma
+        merits.update(zip(fresh, each(merit, fresh), strict=True))
+
+
+@dataclass(frozen=True)
+class SvmModel:
+    """One machine per pair of classes, laid out as LIBSVM does: ``counts`` support vectors for each class."""
+
+    scaling: Scaling
+    gamma: Array
+    vectors: Array
+    counts: Array
+    dual: Array
+    intercepts: Array
+
+    @cached_property
+    def _offsets(self) -> Array:
+        offsets = np.zeros((len(self.counts), len(self.counts)))
+        offsets[np.triu_indices(len(offsets), 1)] = self.intercepts
+        return offsets - offsets.T
+
+    def score(self, features: Array) -> Array:
+        return in_blocks(self._score_block, features, len(self.counts))
+
+    def _score_block(self, spectra: Array) -> Array:
+        """A class scores its worst margin against any other; the winner of the vote is put on top."""
+        # In float64: with a large C the terms of a decision cancel to a millionth of their size.
+        kernel = squared_distances(self.scaling(spectra).astype(np.float64), self.vectors.astype(np.float64))
+        np.exp(np.multiply(kernel, -self.gamma[0], out=kernel), out=kernel)
+        size, ends = len(self.counts), np.cumsum(self.counts)
+        pulls = np.zeros((len(spectra), size, size))
+        for own, (start, end) in enumerate(zip(ends - self.counts, ends, strict=True)):
+            pulls[:, own, np.arange(size) != own] = kernel[:, start:end] @ self.dual[:, start:end].T
+        lower_wins = pulls + pulls.transpose(0, 2, 1)
+        margins = np.triu(lower_wins) - np.tril(lower_wins) + self._offsets
+        winners = (margins > 0).sum(axis=2).argmax(axis=1)
+        scores = (margins + np.diag(np.full(size, np.inf))).min(axis=2).clip(-10, 10)
+        scores[np.arange(len(scores)), winners] = scores.max(axis=1) + 1e-4
+        return scores
+
+    def score_window(self, cube: Cube, window: Window) -> Array:
+        return DerivedCube(cube, self.score, len(self.counts)).read(window)
+
+    def state(self) -> dict[str, Array]:
+        own = ("gamma", "vectors", "counts", "dual", "intercepts")
+        return {"mean": self.scaling.mean, "gain": self.scaling.gain} | {key: getattr(self, key) for key in own}

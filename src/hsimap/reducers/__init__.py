@@ -1,0 +1,1 @@
+"""Feature extractors: they learn from an image alone, without labels."""

@@ -1,0 +1,62 @@
+"""Linear maps of spectra: band scaling, principal components, and what every linear reducer learns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube, DerivedCube
+from hsimap.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """Standardises bands: (x − mean) · gain. A constant band has gain 0."""
+
+    mean: Array
+    gain: Array
+
+    @classmethod
+    def learn(cls, spectra: Array) -> Scaling:
+        spread = spectra.std(axis=0, dtype=np.float64)
+        varies = np.ptp(spectra, axis=0) > 0
+        if not varies.any():
+            raise InputError("Every pixel of the cube has the same spectrum, so there is nothing to map.")
+        gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+        return cls(spectra.mean(axis=0, dtype=np.float64).astype(np.float32), gain.astype(np.float32))
+
+    def __call__(self, spectra: Array) -> Array:
+        return (spectra - self.mean) * self.gain
+
+    def then(self, axes: Array) -> Projection:
+        """Standardise, then project on the columns of ``axes``, in one matrix product."""
+        return Projection(self.mean, (self.gain[:, None] * axes).astype(np.float32))
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Features (x − mean) · axes, with one column of ``axes`` per feature."""
+
+    mean: Array
+    axes: Array
+
+    def __call__(self, spectra: Array) -> Array:
+        return (spectra - self.mean) @ self.axes
+
+    def of(self, cube: Cube) -> Cube:
+        """The lazy cube of these features."""
+        return DerivedCube(cube, self, self.axes.shape[1])
+
+
+def fix_signs(axes: Array) -> Array:
+    """Make the largest entry of each column positive: an eigenvector's sign is arbitrary."""
+    return axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])])
+
+
+def principal_axes(centred: Array) -> Array:
+    """Unit axes by falling variance, (bands, rank). Those with next to no variance are left out."""
+    centred = centred.astype(np.float64)
+    variances, axes = np.linalg.eigh(centred.T @ centred)
+    return fix_signs(axes[:, variances > 1e-12 * variances[-1]][:, ::-1])

@@ -1,0 +1,1 @@
+"""Results as JSON, as a web page and as text."""

@@ -1,0 +1,1 @@
+"""What a user asks for: classify, predict, the demo."""

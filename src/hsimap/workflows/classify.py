@@ -1,0 +1,108 @@
+"""The main job: fit, assess and map."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import numpy as np
+
+from hsimap.accuracy.calibration import calibrate
+from hsimap.accuracy.folds import FOLDS, hold_out
+from hsimap.core.errors import InputError
+from hsimap.core.groups import group_folds
+from hsimap.core.parallel import Progress, running
+from hsimap.core.results import Classifier
+from hsimap.core.sample import sample_scene
+from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.labels import LabelSource, open_labels
+from hsimap.mapping.tiles import map_scene, tile_size
+from hsimap.methods import make_method
+from hsimap.report.pictures import preview
+from hsimap.workflows.assessment import by_held_out_groups, by_test_labels
+from hsimap.workflows.result import Result, summarise_classes
+from hsimap.workflows.usable import at_most, testing_labels, training_labels
+
+
+def classify(
+    cube: CubeSource,
+    labels: LabelSource,
+    method: str = "context",
+    *,
+    settings: Mapping[str, object] | None = None,
+    field: str | None = None,
+    test: LabelSource | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    tile: int | None = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Fit a classifier, measure its accuracy with whole groups held out, and map the scene.
+
+    Parameters
+    ----------
+    cube, labels
+        What `open_cube` and `open_labels` return, or anything that they take.
+    method, settings
+        ``context``, ``svm``, ``forest`` or ``position``, and its settings by name.
+    field
+        The class column, where ``labels`` or ``test`` is the path of a vector file.
+    test
+        Independent labels on which to assess the map, in place of cross-validation. They change
+        neither the map nor its confidence.
+    threads, tile
+        The cores to use (all by default) and the side of a tile (512 pixels). Neither changes the map.
+    progress
+        Called with the name of a step, the items done and their total.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> cube = rng.normal(5, 0.1, (20, 30, 8))
+    >>> cube[:, 15:, :4] += 1
+    >>> labels = np.zeros((20, 30), int)
+    >>> labels[::5, 3], labels[::5, 26] = 1, 2
+    >>> result = classify(cube, labels)
+    >>> result.accuracy.overall, result.map[0, [0, -1]].tolist()
+    (1.0, [1, 2])
+    """
+    chosen_method, tile = make_method(method, settings), tile_size(tile)
+    if not 0 <= seed < 2**32:
+        raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    with running(threads, progress):
+        cube = open_cube(cube)
+        labels = training_labels(open_labels(labels, cube, field), cube)
+        if test is not None:
+            test = testing_labels(open_labels(test, cube, field), labels, cube)
+        # Groups are found first: thinning would break them into pieces.
+        chosen, thinning_notes = at_most(labels, seed)
+        used, groups = labels.select(chosen), labels.groups[chosen]
+
+        sample = sample_scene(cube, seed)
+        learner = chosen_method.prepare(cube, sample, seed)
+        features = learner.gather(cube, used.positions)
+        folds = group_folds(used.classes, groups, FOLDS, np.random.default_rng(seed))
+        held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating")
+        classifier = Classifier(
+            method,
+            asdict(chosen_method),
+            int(seed),
+            learner.fit(features, used.classes, groups),
+            cube.bands,
+            sample.level,
+            labels.legend,
+            calibrate(held.leads, held.predicted == used.classes[held.pixels], groups[held.pixels]),
+        )
+        del features, sample
+        ids, confidence = map_scene(classifier, cube, tile)
+
+        inputs = {"cube": cube.name, "labels": labels.name}
+        if test is None:
+            accuracy, notes = by_held_out_groups(used, groups, folds, held, seed)
+        else:
+            accuracy, notes = by_test_labels(ids, labels, test, seed)
+            notes += test.notes
+            inputs["test"] = test.name
+        if not folds:
+            notes.append("No group of labels could be held out, so the confidence is unknown and left as nodata.")
+        classes = summarise_classes(ids, cube.grid, classifier, accuracy, labels)
+        notes += [*labels.notes, *thinning_notes, *cube.notes]
+        return Result(ids, confidence, preview(cube), cube.grid, classifier, accuracy, classes, tuple(notes), inputs)

@@ -1,0 +1,58 @@
+"""Which labelled pixels may train, and which may test."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hsimap.core.arrays import Array, members
+from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
+from hsimap.core.errors import InputError, listing
+from hsimap.core.labels import MAX_CLASSES, MAX_ID, Labels
+
+MAX_PIXELS = 200_000
+_KEPT_PER_CLASS = 500
+
+
+def training_labels(labels: Labels, cube: Cube) -> Labels:
+    """Leave out pixels on nodata and classes without pixels, and refuse what cannot make a map."""
+    labels = _on_data(labels, cube).without_empty_classes()
+    if len(labels.legend) < 2:
+        found = f"only one class, '{labels.legend[0].name}'," if labels.legend else "no usable pixel"
+        raise InputError(
+            f"{labels.name} has {found} on {cube.name}, and a map needs at least two classes. "
+            + " ".join([*labels.notes, "Add labels, or check that --field names the class column."])
+        )
+    if len(labels.legend) > MAX_CLASSES or max(entry.id for entry in labels.legend) > MAX_ID:
+        raise InputError(f"{labels.name} together pass the limit of {MAX_CLASSES} classes with ids up to {MAX_ID}.")
+    return labels
+
+
+def testing_labels(test: Labels, training: Labels, cube: Cube) -> Labels:
+    """Leave out test pixels that lie on nodata or that also train, and match their classes by name."""
+    shared = np.isin(cube.grid.flatten(test.positions), cube.grid.flatten(training.positions))
+    test = _on_data(test.without(shared, "are training pixels too"), cube)
+    if not len(test):
+        raise InputError(f"{test.name} leaves nothing to test on. " + " ".join([*test.notes, "Use other labels."]))
+    names = [entry.name for entry in test.legend]
+    notes = test.notes
+    test = test.without_empty_classes().matched_to(training.legend)
+    if test.classes.min() >= len(training.legend):
+        raise InputError(
+            f"{test.name} has the classes {listing(names)}, and none is among those trained: "
+            f"{listing(entry.name for entry in training.legend)}. Use the same class names in both."
+        )
+    return replace(test, notes=notes)
+
+
+def at_most(labels: Labels, seed: int) -> tuple[Array, list[str]]:
+    """Choose the pixels to work with: all, or a random share that leaves small classes whole."""
+    if len(labels) <= MAX_PIXELS:
+        return np.arange(len(labels)), []
+    rng, share = np.random.default_rng(seed), MAX_PIXELS / len(labels)
+    kept = [rng.permutation(each)[: max(int(share * len(each)), _KEPT_PER_CLASS)] for each in members(labels.classes)]
+    chosen = np.sort(np.concatenate(kept))
+    return chosen, [f"A random {len(chosen):,} of the {len(labels):,} labelled pixels were used."]
+
+
+def _on_data(labels: Labels, cube: Cube) -> Labels:
+    return labels.without(~has_data(read_pixels(pick_bands(cube, [0]), labels.positions)), "lie on nodata")
