@@ -20,8 +20,8 @@ MAX_CLASSES = 255
 # Okabe and Ito's colours, then some of Paul Tol's: both sets were chosen for colour-blind readers.
 _COLOURS = (
     *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#332288"),
-    *("#882255", "#999933", "#99ddff", "#225522", "#ffaabb", "#663333", "#bbcc33", "#777777"),
-    *("#aa4499", "#44bb99", "#eedd88", "#222222"),
+    *("#882255", "#999933", "#ffeebb", "#225522", "#ffaabb", "#663333", "#bbcc33", "#777777"),
+    *("#aa4499", "#44bb99", "#99ddff", "#222222"),
 )
 
 

@@ -29,7 +29,7 @@ def preview(cube: Cube) -> Array:
     valid = has_data(values)
     picture = np.zeros((len(values), 4), np.uint8)
     if valid.any():
-        low, high = np.percentile(values[valid], [2, 98], axis=0)
+        low, high = np.percentile(values[valid], [0.5, 99], axis=0)
         picture[valid, :3] = 255 * ((values[valid] - low) / np.where(high > low, high - low, 1)).clip(0, 1) ** 0.8
         picture[valid, 3] = 255
     return picture.reshape(*positions.shape[:2], 4)

@@ -1,0 +1,98 @@
+"""Each method's arithmetic, against an answer reached another way."""
+
+import numpy as np
+import pytest
+from factories import fields
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.svm import SVC
+
+from hsimap import InputError, open_cube
+from hsimap.core.sample import sample_scene
+from hsimap.methods import make_method
+from hsimap.methods.context.kernel import Kernel, view_gram
+from hsimap.methods.context.ridge import fit_coefficients, held_out_predictions
+from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
+
+
+def slow_smooth(values, guide, scale):
+    values, valid = values.astype(float), ~np.isnan(values[..., 0])
+    for radius in scale.radii:
+        for lines in (values, guide, valid), (values.swapaxes(0, 1), guide.swapaxes(0, 1), valid.T):
+            for line, line_guide, present in zip(*lines, strict=True):
+                if present.any():
+                    steps = np.sqrt(np.mean(np.diff(line_guide[present], axis=0) ** 2, axis=1))
+                    at = np.flatnonzero(present) + scale.pixels / scale.contrast * np.append(0, steps.cumsum())
+                    weights = np.clip(radius + 0.5 - np.abs(at[:, None] - at), 0, 1)
+                    line[present] = weights @ line[present] / weights.sum(axis=1, keepdims=True)
+    return values
+
+
+@given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([2, 6, 16]), st.integers(0, 1000))
+def test_smoothing_equals_its_definition(rows, columns, pixels, seed):
+    rng, scale = np.random.default_rng(seed), Scale(pixels, 4)
+    values = rng.normal(size=(rows, columns, 3)).astype(np.float32)
+    values[rng.random((rows, columns)) < 0.2] = np.nan
+    guide = values[..., :2]
+    assert_allclose(smooth(values, edge_steps(guide), scale), slow_smooth(values, guide, scale), atol=1e-5)
+
+
+def test_smoothing_stops_at_edges_but_not_at_a_missing_pixel_and_keeps_to_its_reach():
+    scale, guide, pulse = Scale(6, 6), np.zeros((1, 80, 1), np.float32), np.zeros((1, 80, 1), np.float32)
+    guide[0, 45:], pulse[0, 40] = 1000, 1
+    guide[0, 38] = pulse[0, 38] = np.nan
+    touched = np.flatnonzero(smooth(pulse, edge_steps(guide), scale) > 0)
+    assert (touched.min(), touched.max()) == (40 - scale.reach, 44)
+
+
+def test_held_out_predictions_equal_refitting_without_each_group():
+    rng = np.random.default_rng(0)
+    gram, targets, groups = view_gram(rng.normal(size=(30, 4)))[0], rng.random((30, 3)), rng.integers(0, 12, 30)
+    predictions = held_out_predictions(gram, 0.1, targets, groups)
+    for group in set(groups):
+        out, rest = groups == group, groups != group
+        alpha = np.linalg.solve(gram[rest][:, rest] + 0.1 * np.eye(rest.sum()), targets[rest])
+        assert_allclose(predictions[out], gram[out][:, rest] @ alpha)
+
+
+def test_the_nystrom_fit_is_the_exact_one_when_the_centres_span_the_pixels():
+    rng = np.random.default_rng(0)
+    centres, classes = rng.normal(size=(20, 2, 3)).astype(np.float32), np.arange(20) % 3
+    kernel = Kernel(np.arange(2), np.array([0.3, 0.7]), np.array([2.0, 5.0]), centres)
+    assert_allclose(kernel(centres), kernel.gram(), atol=1e-5)
+    # Every pixel twice is the same as every pixel once with half the ridge.
+    twice = fit_coefficients(kernel, 0.2, np.tile(centres, (2, 1, 1)), np.tile(classes, 2))
+    assert_allclose(twice, fit_coefficients(kernel, 0.1, centres, classes), atol=1e-3)
+
+
+def fitted(name, classes):
+    values, truth = fields(noise=2)
+    cube, positions = open_cube(values), np.argwhere(truth)[::17]
+    learner = make_method(name).prepare(cube, sample_scene(cube, 0), 0)
+    train, labels = learner.gather(cube, positions), truth[tuple(positions.T)] % classes
+    return learner.fit(train, labels, np.arange(len(train))), train, labels, values.reshape(-1, 12)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_stored_svm_predicts_what_scikit_learn_does(classes, monkeypatch):
+    monkeypatch.setattr("hsimap.methods.svm._search", lambda *_: (8, 0.05))
+    model, train, labels, spectra = fitted("svm", classes)
+    expected = SVC(C=8, gamma=0.05).fit(model.scaling(train), labels).predict(model.scaling(spectra))
+    assert_array_equal(model.score(spectra).argmax(axis=1), expected)
+
+
+def test_the_stored_forest_predicts_what_scikit_learn_does():
+    model, train, labels, spectra = fitted("forest", 3)
+    expected = RandomForestClassifier(random_state=0).fit(train, labels).predict_proba(spectra)
+    assert_allclose(model.score(spectra), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "cause"),
+    [("svn", {}, "context, svm"), ("forest", {"tree": 5}, "trees, max_pixels"), ("forest", {"trees": "0"}, "from 1")],
+)
+def test_a_wrong_method_or_setting_lists_the_right_ones(name, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        make_method(name, settings)

@@ -1,0 +1,65 @@
+"""Files under tests/stored were written once, and must open in every later version. Never rewrite them.
+
+Format 1 is each method fitted on `squares` of `fields(24, 24, bands=4)`, with the maps that it made.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import hsimap
+
+STORED = Path(__file__).parent / "stored" / "1"
+METHODS = ["context", "svm", "forest", "position"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_model_of_format_1_makes_the_map_that_it_made(method):
+    with np.load(STORED / "maps.npz") as saved:
+        result = hsimap.predict(STORED / f"{method}.hsimap", saved["cube"])
+        assert_array_equal(result.map, saved[method][0])
+        assert np.abs(result.confidence.astype(int) - saved[method][1]).max() <= 1
+
+
+def test_todays_report_has_every_key_of_format_1(tmp_path):
+    def keys(report):
+        return {*report, *report["accuracy"], *report["classes"][0], *report["image"]}
+
+    with np.load(STORED / "maps.npz") as saved:
+        folder = hsimap.classify(saved["cube"], saved["context"][0]).save(tmp_path / "result")
+    old, new = (json.loads((place / "report.json").read_text(encoding="utf-8")) for place in (STORED, folder))
+    assert old["format_version"] == 1 and keys(old) <= keys(new)
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "damage"),
+    [
+        ("forest", "children", lambda array: array * 0),
+        ("forest", "children", lambda array: array * 10**6),
+        ("forest", "bands", lambda array: array + 100),
+        ("forest", "roots", lambda array: array - 1),
+        ("svm", "counts", lambda array: array + 1),
+        ("position", "classes", lambda array: array + 1),
+        ("context", "views", lambda array: array + 6),
+        ("context", "scales", lambda array: array * 10**6),
+        ("context", "coefficients", lambda array: array[1:]),
+        ("context", "axes", lambda array: array * np.nan),
+        ("context", "format_version", lambda _: 2),
+        ("context", "method", lambda _: "os.system"),
+        ("context", "legend", lambda legend: [entry | {"colour": "red; x"} for entry in legend]),
+    ],
+)
+def test_a_damaged_model_is_refused_on_opening(tmp_path, method, name, damage):
+    arrays = load_file(STORED / f"{method}.hsimap")
+    with safe_open(STORED / f"{method}.hsimap", "numpy") as file:
+        header = json.loads(file.metadata()["hsimap"])
+    part = arrays if name in arrays else header
+    part[name] = damage(part[name])
+    save_file(arrays, tmp_path / "damaged.hsimap", {"hsimap": json.dumps(header)})
+    with pytest.raises(hsimap.InputError, match=r"damaged\.hsimap"):
+        hsimap.predict(tmp_path / "damaged.hsimap", np.ones((2, 2, 4)))
