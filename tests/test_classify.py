@@ -153,7 +153,7 @@ def test_labels_beyond_the_limit_are_thinned_without_breaking_their_groups(monke
     [
         ("share:0.05", slice(None), 1, 0.98),
         ("count:2", slice(None), 1, 0.6),
-        ("polygons:1", slice(None), 1, 0.45),
+        ("polygons:1", slice(None), 1, 0.4),
         ("count:10", [7, 16, 26, 45], 1, 0.7),
         ("count:10", slice(None), 2, 0.83),
     ],

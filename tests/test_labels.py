@@ -45,7 +45,7 @@ def test_points_and_multipart_features_on_a_rotated_grid(tmp_path):
     labels = open_labels(write_vector(tmp_path / "x.gpkg", on_map(shapes, turned), kind=[1, 2, 2, 2]), cube, "kind")
     assert labels.positions.tolist() == [[0, 0], [7, 3], [9, 13]]
     assert labels.groups.max() == 2
-    assert "2 of 4 features miss the image (ids 3, 4)" in labels.notes[0]
+    assert "2 of 4 features label no pixel (ids 3, 4)" in labels.notes[0]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +85,13 @@ def test_overlaps_merge_within_a_class_and_are_left_out_between_classes(tmp_path
     assert as_raster(labels)[0, :8].tolist() == [1, 1, 1, 1, 0, 2, 2, 0]
     assert labels.groups.tolist() == [0, 0, 0, 0, 1, 1]
     assert "more than one class" in labels.notes[-1]
+
+
+def test_a_polygon_smaller_than_a_pixel_yields_to_one_that_holds_its_centre(tmp_path, cube):
+    shapes = on_map([box(0, 0, 1.8, 1), box(1.85, 0, 1.95, 1), box(2.1, 0, 2.2, 1)])
+    labels = open_labels(write_vector(tmp_path / "x.gpkg", shapes, crop=[1, 2, 2]), cube, "crop")
+    assert as_raster(labels)[0, :4].tolist() == [1, 1, 2, 0]
+    assert "(ids 2)" in labels.notes[0]
 
 
 def test_a_group_field_joins_features_that_do_not_touch(tmp_path, cube):

@@ -32,7 +32,7 @@ def open_gdal(path: Path) -> Raster:
         grid = _grid(dataset)
         if not dataset.count or (dataset.driver.startswith(("netCDF", "HDF")) and grid.transform is None):
             raise InputError(
-                f"{path} is a {dataset.driver} container, and its layout does not say which array is the image "
+                f"{path} is a container ({dataset.driver}) whose layout does not say which array is the image "
                 "or which axis the bands. Export the cube as GeoTIFF or ENVI."
             )
         masked = MaskFlags.per_dataset in dataset.mask_flag_enums[0]

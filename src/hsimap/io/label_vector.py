@@ -61,7 +61,10 @@ def vector_labels(path: Path, cube: Cube, field: str | None, group_field: str | 
             "Check that the labels belong to this scene and that their CRS is set correctly."
         )
     if len(missed := np.delete(feature_ids[named], owners)):
-        notes.append(f"{name}: {len(missed)} of {len(shapes)} features miss the image (ids {listing(missed, 10)}).")
+        notes.append(
+            f"{name}: {len(missed)} of {len(shapes)} features label no pixel (ids {listing(missed, 10)}). "
+            "They lie off the image, or are too small to claim a pixel from another feature."
+        )
     plots = _column(name, table, group_field)[named][owners] if group_field else None
     return Labels(name, cube.grid, legend, positions, classes[owners], plots, (*notes, *class_notes, *place_notes))
 

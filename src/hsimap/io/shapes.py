@@ -62,34 +62,43 @@ def to_pixel_coordinates(name: str, shapes: Array, crs: CRS | None, cube: Cube) 
 def pixels_under(shapes: Array, grid: Grid) -> tuple[Array, Array]:
     """Return the (row, column) of each covered pixel, and the index of the shape that covers it.
 
-    A polygon covers the pixels whose centres it holds. One too small for that covers the pixel that it lies in.
+    A polygon covers the pixels whose centres it holds. One too small for that covers the pixel
+    that it lies in, unless another shape has a proper claim to that pixel.
     """
     owners = np.arange(len(shapes))
     while (shapely.get_type_id(shapes) >= shapely.GeometryType.MULTIPOINT).any():
         shapes, parents = shapely.get_parts(shapes, return_index=True)
         owners = owners[parents]
     near = shapely.intersects(shapely.envelope(shapes), shapely.box(0, 0, grid.columns, grid.rows))
+    shapes, owners = shapes[near], owners[near]
     is_point = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
-    covered = [_cells(shapes[near & is_point])]
-    sources = [owners[near & is_point]]
     with quiet_gdal():
-        for shape, owner in zip(shapes[near & ~is_point], owners[near & ~is_point], strict=True):
-            covered.append(_burn(shape, grid))
-            sources.append(np.full(len(covered[-1]), owner))
-    positions = np.concatenate(covered)
-    inside = ((positions >= 0) & (positions < grid.shape)).all(axis=1)
-    return positions[inside], np.concatenate(sources)[inside]
+        burnt = [_burn(shape, grid) for shape in shapes[~is_point]]
+    sizes = np.array([len(pixels) for pixels in burnt], np.int64)
+
+    points, point_owners = _cells(shapes[is_point], owners[is_point], grid)
+    covered = np.concatenate([points, *burnt])
+    small = np.flatnonzero(~is_point)[sizes == 0]
+    spots, spot_owners = _cells(shapely.point_on_surface(shapes[small]), owners[small], grid)
+    free = ~np.isin(grid.flatten(spots), grid.flatten(covered))
+    return (
+        np.concatenate([covered, spots[free]]),
+        np.concatenate([point_owners, owners[~is_point].repeat(sizes), spot_owners[free]]),
+    )
 
 
-def _cells(points: Array) -> Array:
-    return np.floor(shapely.get_coordinates(points)[:, ::-1]).astype(np.int64)
+def _cells(points: Array, owners: Array, grid: Grid) -> tuple[Array, Array]:
+    """The pixels of those points that lie on the image, and their owners."""
+    coordinates, index = shapely.get_coordinates(points, return_index=True)
+    cells = np.floor(coordinates[:, ::-1]).astype(np.int64)
+    inside = ((cells >= 0) & (cells < grid.shape)).all(axis=1)
+    return cells[inside], owners[index[inside]]
 
 
 def _burn(shape: shapely.Geometry, grid: Grid) -> Array:
     left, top, right, bottom = np.floor(shape.bounds).astype(np.int64).tolist()
     window = Window(top, left, bottom + 1, right + 1).grown(0, grid.window)
-    if min(window.shape) > 0:
-        burnt = rasterize([shape], window.shape, transform=Affine.translation(window.left, window.top), dtype="uint8")
-        if burnt.any():
-            return np.argwhere(burnt) + np.array([window.top, window.left])
-    return _cells(shapely.point_on_surface(shape))
+    if min(window.shape) < 1:
+        return np.empty((0, 2), np.int64)
+    burnt = rasterize([shape], window.shape, transform=Affine.translation(window.left, window.top), dtype="uint8")
+    return np.argwhere(burnt) + np.array([window.top, window.left])

@@ -31,7 +31,7 @@ def predict(
     with running(threads, progress):
         cube = open_cube(cube)
         ids, confidence = map_scene(classifier, as_trained(cube, classifier), tile)
-        notes = ("The confidence was calibrated on the scene that the model was fitted on.", *cube.notes)
+        notes = ("The confidence was calibrated on the model's own scene, and may be too high on another.", *cube.notes)
         if classifier.calibration is None:
             notes = ("The model had no labels to calibrate on, so the confidence is left as nodata.", *cube.notes)
         classes = summarise_classes(ids, cube.grid, classifier, Accuracy())

@@ -15,7 +15,7 @@ from hsimap.core.sample import SceneSample
 from hsimap.methods.common import in_blocks, setting
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.ridge import fit_coefficients, tune
-from hsimap.methods.context.views import PRIOR_WEIGHTS, Views
+from hsimap.methods.context.views import Views
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class ContextLearner:
 
     def fit(self, features: Array, classes: Array, groups: Array) -> "ContextModel":
         chosen = thin(classes, groups, self.centres, np.random.default_rng(self.seed))
-        kernel, ridge = tune(features[chosen], classes[chosen], groups[chosen], PRIOR_WEIGHTS)
+        kernel, ridge = tune(features[chosen], classes[chosen], groups[chosen])
         return ContextModel(self.views, kernel, fit_coefficients(kernel, ridge, features, classes))
 
 

@@ -17,12 +17,12 @@ from hsimap.methods.common import squared_distances
 
 
 def view_gram(points: Array, width: float | None = None) -> tuple[Array, float]:
-    """One view's kernel between all points, in float64, and its width: twice the median d² unless given."""
+    """One view's kernel between all points, in float64, and its width: the median d² unless given."""
     points = points.astype(np.float64)
     distances = squared_distances(points, points)
     if width is None:
         apart = distances[distances > 1e-9 * np.square(points).sum(axis=1).mean()]
-        width = 2 * float(np.median(apart)) if apart.size else 1.0
+        width = float(np.median(apart)) if apart.size else 1.0
     return 1 / (1 + distances / width), width
 
 

@@ -8,6 +8,7 @@ from hsimap.core.arrays import Array, chunks, members
 from hsimap.core.groups import can_hold_out
 from hsimap.core.parallel import each
 from hsimap.methods.context.kernel import Kernel, view_gram
+from hsimap.methods.context.views import PLAIN_WEIGHTS, PRIOR_WEIGHTS
 
 _RIDGES = (0.001, 0.01, 0.1, 1.0, 3.0)
 _UNTUNED_RIDGE = 0.3
@@ -30,12 +31,11 @@ def held_out_predictions(gram: Array, ridge: float, targets: Array, groups: Arra
     return predictions
 
 
-def tune(features: Array, classes: Array, groups: Array, prior: Array) -> tuple[Kernel, float]:
+def tune(features: Array, classes: Array, groups: Array) -> tuple[Kernel, float]:
     """Weigh the views of some pixels, (n, views, features), and choose the ridge λ.
 
     Each view first predicts held-out groups by itself. The weights that blend those predictions
-    best, by non-negative least squares, become the weights of the kernel. They are pulled toward
-    ``prior`` as much as by one group's worth of labels, and stay there if nothing can be held out.
+    best become the weights of the kernel. If nothing can be held out, fixed values are used.
     """
     grams, widths = zip(*each(view_gram, list(features.swapaxes(0, 1))), strict=True)
     targets = np.eye(classes.max() + 1)[classes]
@@ -48,18 +48,36 @@ def tune(features: Array, classes: Array, groups: Array, prior: Array) -> tuple[
         best = np.argmin([importance @ np.square(trial - targets).sum(axis=1) for trial in trials])
         return _RIDGES[best], trials[best]
 
-    weights = prior
+    weights = PRIOR_WEIGHTS
     if tunable:
         root = np.sqrt(importance / importance.sum())[:, None]
-        blended = np.stack([(root * trial).ravel() for _, trial in each(best_ridge, grams)], axis=1)
-        pull = len(np.unique(groups[tested])) ** -0.5
-        weights = nnls(np.vstack([blended, pull * np.eye(len(prior))]), np.append(root * targets, pull * prior))[0]
-    # Labels that no view predicts can drive every weight to zero.
-    weights = np.where(weights >= _LEAST_WEIGHT * weights.sum(), weights, 0) if weights.any() else prior
-    weights = weights / weights.sum()
+        predictions = np.stack([root * trial for _, trial in each(best_ridge, grams)], axis=-1)
+        weights = _blend(predictions[tested], (root * targets)[tested], groups[tested])
     views = np.flatnonzero(weights).astype(np.int64)
     kernel = Kernel(views, weights[views], np.array(widths)[views], features[:, views])
     return kernel, best_ridge(np.tensordot(weights, grams, 1))[0] if tunable else _UNTUNED_RIDGE
+
+
+def _blend(predictions: Array, targets: Array, groups: Array) -> Array:
+    """Weights that sum to 1, for predictions of shape (n, classes, views).
+
+    Non-negative least squares finds them, pulled toward the prior by one group's worth of labels.
+    With few groups it also finds gains that are luck, and smoothing by mistake ruins a town's map.
+    So the weights fall back to the unsmoothed views by 1/t², where t is the gain over those views
+    in standard errors across the groups (the James–Stein rule).
+    """
+    index = np.unique(groups, return_inverse=True)[1]
+    design, pull = predictions.reshape(targets.size, -1), (index.max() + 1) ** -0.5
+    best = nnls(np.vstack([design, pull * np.eye(design.shape[1])]), np.append(targets, pull * PRIOR_WEIGHTS))[0]
+    plain = PLAIN_WEIGHTS * nnls(design @ PLAIN_WEIGHTS[:, None], targets.ravel())[0]
+    before, after = (np.square(predictions @ weights - targets).sum(axis=1) for weights in (plain, best))
+    gains = np.bincount(index, before - after)
+    signal, noise = max(gains.mean(), 0) ** 2, gains.var() / len(gains)
+    if signal <= noise or not best.any():
+        return PLAIN_WEIGHTS
+    weights = (1 - noise / signal) * best / best.sum() + noise / signal * PLAIN_WEIGHTS
+    weights[weights < _LEAST_WEIGHT] = 0
+    return weights / weights.sum()
 
 
 def fit_coefficients(kernel: Kernel, ridge: float, features: Array, classes: Array) -> Array:

@@ -24,6 +24,8 @@ _MAX_SCALE = 200
 
 #: How much each view counts until held-out labels say otherwise: half goes to the plain spectrum.
 PRIOR_WEIGHTS = np.array([0.1, 0.5, 0.1, 0.1, 0.1, 0.1])
+#: The mix of the two unsmoothed views that any other must clearly beat.
+PLAIN_WEIGHTS = np.array([0.2, 0.8, 0, 0, 0, 0])
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Views:
         glms, pca = glms[:, :features], pca[:, :features]
         # Partial whitening: strong features count for more than weak ones, but do not drown them.
         spread = (spectra @ glms).std(axis=0)
-        axes = np.hstack([glms / spread**0.55, pca / (spectra @ pca).std(axis=0) ** 0.3])
+        axes = np.hstack([glms / spread**0.6, pca / (spectra @ pca).std(axis=0) ** 0.3])
         projection = scaling.then(axes)
 
         guide_gain = spread[:_GUIDES]
