@@ -11,6 +11,7 @@ from scenes import parse_scenes, print_row
 
 import hsimap
 from hsimap.accuracy.metrics import measure
+from hsimap.core.model import Run
 from hsimap.core.parallel import running
 from hsimap.core.sample import sample_scene
 from hsimap.methods import make_method
@@ -25,7 +26,7 @@ SPLITS = {
 
 def run(cube: hsimap.Cube, truth: hsimap.Labels, method: str, rule_names: tuple[str, ...], seed: int) -> list[tuple]:
     """Overall and average accuracy for each split rule."""
-    learner = make_method(method).prepare(cube, sample_scene(cube, seed), seed)
+    learner = make_method(method).prepare(cube, sample_scene(cube, seed), Run(seed))
     figures = []
     for rule in rule_names:
         train, test = hsimap.split_labels(truth, rule, seed)

@@ -20,7 +20,7 @@ def pines():
     return cube.read(), hsimap.open_labels("indian-pines", cube)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name, method in METHODS.items() if not method.single_fold])
 @settings(max_examples=5)
 @given(rows=st.integers(20, 40), columns=st.integers(20, 60), tile=st.integers(7, 70), seed=st.integers(0, 1000))
 def test_tiles_threads_and_saving_change_nothing(tmp_path_factory, method, rows, columns, tile, seed):
@@ -138,6 +138,20 @@ def test_the_position_control_shows_when_nearness_explains_the_score():
 def test_awkward_bands(spoil, noise):
     cube, truth = fields(noise=noise)
     assert np.mean(hsimap.classify(spoil(cube), squares(truth)).map == truth) > 0.99
+
+
+def test_cautions_for_wall_to_wall_labels_and_for_guessing():
+    cube, truth = fields()
+    assert any("whole map serves as labels" in note for note in hsimap.classify(cube, truth, "position").notes)
+    assert "little better than guessing" in hsimap.classify(cube, squares(truth), test=truth % 3 + 1).notes[0]
+
+
+def test_predict_takes_a_result_and_says_what_it_doubts():
+    cube, truth = fields()
+    result = hsimap.classify(cube, squares(truth))
+    assert_array_equal(hsimap.predict(result, cube).map, result.map)
+    wavelengths, level = hsimap.predict(result, 3 * cube).notes[:2]
+    assert "lack of wavelengths" in wavelengths and "brighter or darker" in level
 
 
 def test_labels_beyond_the_limit_are_thinned_without_breaking_their_groups(monkeypatch):

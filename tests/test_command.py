@@ -159,6 +159,7 @@ def test_faulty_input_gets_one_message_and_no_folder(run, tmp_path):
     assert_refused(run, ["classify", "scene.hdr", "far.tif"], "far.tif", "miss the image")
     assert_refused(run, ["classify", "scene.hdr", "one.npy"], "one.npy", "only one class")
     assert_refused(run, ["classify", "scene.hdr", "absent.gpkg"], "absent.gpkg does not exist")
+    assert_refused(run, ["classify", "fields.gpkg", "scene.hdr"], "cube first")
     assert_refused(run, ["classify", "one.npy", "scene.hdr"], "cube first")
     assert_refused(run, [*CLASSIFY[:-1], "kind"], "no column 'kind'", "crop (maize, water, wheat)", "note")
     assert_refused(run, [*CLASSIFY, "--test", "fields.gpkg"], "nothing to test on")
@@ -219,7 +220,21 @@ def test_a_run_killed_while_writing_leaves_no_result(run, tmp_path, stop):
     assert subprocess.run([sys.executable, "-c", script, *CLASSIFY, "--out", "result"], check=False).returncode
     assert [path.name for path in tmp_path.glob("result*")] == (["result.partial"] if stop == "SIGKILL" else [])
     assert run(*CLASSIFY, "--out", "result")[0] == 0
-    assert [path.name for path in tmp_path.glob("result*")] == ["result"]
+    assert sorted(contents(tmp_path / "result")) == FILES
+
+
+def test_two_runs_that_save_at_once_do_not_mix_their_files(tmp_path, monkeypatch):
+    slow, quick = (hsimap.classify(CUBE, squares(TRUTH) * factor) for factor in (1, 2))
+
+    def overtaken(_):
+        monkeypatch.undo()
+        quick.save(tmp_path / "result")
+        return ""
+
+    monkeypatch.setattr("hsimap.workflows.result.report_html", overtaken)
+    with pytest.raises(hsimap.OutputError, match="already holds"):
+        slow.save(tmp_path / "result")
+    assert contents(tmp_path / "result") == contents(quick.save(tmp_path / "alone"))
 
 
 def test_the_demo_maps_indian_pines(run):

@@ -84,6 +84,8 @@ def test_geotiff_tags_scales_and_masks(tmp_path):
         ("i2", 0, -9999),
         ("i2", -9999, None),
         ("u2", 0, 0),
+        ("u2", 65535, None),
+        ("i2", 32767, None),
         ("u2", 65535, -1),
         ("f4", np.finfo("f4").min, "-3.40282347e+38"),
         ("f8", np.finfo("f8").min, None),
@@ -146,6 +148,8 @@ def test_a_tiff_beside_an_envi_pair_is_read_as_a_tiff(tmp_path):
     [
         ({"lines": 6}, "shorter than its header"),
         ({"lines": 10**15}, "shorter than its header"),
+        ({"data_type": 2}, "as if the data type"),
+        ({"samples": 6}, "as if the data type"),
         ({"lines": "many"}, "not a number"),
         ({"bands": 0}, "whole number from 1"),
         ({"samples": ""}, "no 'samples'"),
@@ -160,6 +164,18 @@ def test_a_tiff_beside_an_envi_pair_is_read_as_a_tiff(tmp_path):
 def test_a_faulty_header_is_refused_for_its_reason(tmp_path, entries, cause):
     with pytest.raises(InputError, match=cause):
         open_cube(write_envi(tmp_path / "x.img", coded(), **entries))
+
+
+@pytest.mark.parametrize("extra", [5, 7 * 3 * 4])
+def test_bytes_after_the_image_are_ignored(tmp_path, extra):
+    header = write_envi(tmp_path / "x.img", coded())
+    (tmp_path / "x.img").write_bytes((tmp_path / "x.img").read_bytes() + bytes(extra))
+    assert_array_equal(open_cube(header).read(), coded())
+
+
+def test_a_window_outside_the_image_is_refused():
+    with pytest.raises(InputError, match="reaches outside"):
+        open_cube(coded()).read(Window(-2, 0, 3, 3))
 
 
 def test_the_data_file_must_be_the_only_one(tmp_path):

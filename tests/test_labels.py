@@ -105,6 +105,9 @@ def test_further_files_match_by_name_and_never_renumber_the_first(tmp_path, cube
     joined = join_labels([first, second])
     assert legend(joined) == [(1, "rye"), (2, "wheat"), (3, "barley")]
     assert as_raster(joined)[0, :8:2].tolist() == [1, 2, 3, 2]
+    assert "adds the classes barley" in joined.notes[-1]
+    with pytest.raises(InputError, match="Numbers cannot be matched to names"):
+        join_labels([first, open_labels(np.eye(10, 14), cube)])
 
 
 def test_a_named_scene_matches_a_raster_of_its_ids():
@@ -147,6 +150,9 @@ def test_a_label_raster_on_another_grid_is_aligned(tmp_path, cube):
     ("array", "cause"),
     [
         (np.ones((14, 10)), "another size"),
+        (np.ones((14, 3)), "bands last"),
+        (np.where(np.eye(10, 14), 1, 255), "mostly 255"),
+        (np.where(np.eye(10, 14), 1, -1), "mostly -1"),
         (np.zeros((10, 14)), "labels no pixel"),
         (np.full((10, 14), 0.5), "whole numbers"),
         (np.ones((10, 14, 3)), "has 3 bands"),

@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from hsimap import InputError, open_cube
+from hsimap.core.model import Run
 from hsimap.core.sample import sample_scene
 from hsimap.methods import make_method
 from hsimap.methods.context.kernel import Kernel, view_gram
@@ -70,7 +71,7 @@ def test_the_nystrom_fit_is_the_exact_one_when_the_centres_span_the_pixels():
 def fitted(name, classes):
     values, truth = fields(noise=2)
     cube, positions = open_cube(values), np.argwhere(truth)[::17]
-    learner = make_method(name).prepare(cube, sample_scene(cube, 0), 0)
+    learner = make_method(name).prepare(cube, sample_scene(cube, 0), Run())
     train, labels = learner.gather(cube, positions), truth[tuple(positions.T)] % classes
     return learner.fit(train, labels, np.arange(len(train))), train, labels, values.reshape(-1, 12)
 
@@ -91,7 +92,7 @@ def test_the_stored_forest_predicts_what_scikit_learn_does():
 
 @pytest.mark.parametrize(
     ("name", "settings", "cause"),
-    [("svn", {}, "context, svm"), ("forest", {"tree": 5}, "trees, max_pixels"), ("forest", {"trees": "0"}, "from 1")],
+    [("svn", {}, "context, sdln"), ("forest", {"tree": 5}, "trees, max_pixels"), ("forest", {"trees": "0"}, "from 1")],
 )
 def test_a_wrong_method_or_setting_lists_the_right_ones(name, settings, cause):
     with pytest.raises(InputError, match=cause):

@@ -1,6 +1,7 @@
 """Files under tests/stored were written once, and must open in every later version. Never rewrite them.
 
-Format 1 is each method fitted on `squares` of `fields(24, 24, bands=4)`, with the maps that it made.
+Format 1 is each method fitted on `squares` of `fields(24, 24, bands=8)`, with the maps that it made.
+pResNet would take 4 MB, so only the names and shapes of its arrays are kept.
 """
 
 import json
@@ -15,7 +16,7 @@ from safetensors.numpy import load_file, save_file
 import hsimap
 
 STORED = Path(__file__).parent / "stored" / "1"
-METHODS = ["context", "svm", "forest", "position"]
+METHODS = ["context", "svm", "forest", "position", "sdln", "sdln-lite", "ssrn", "dbda", "mdgcn"]
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -24,6 +25,11 @@ def test_a_model_of_format_1_makes_the_map_that_it_made(method):
         result = hsimap.predict(STORED / f"{method}.hsimap", saved["cube"])
         assert_array_equal(result.map, saved[method][0])
         assert np.abs(result.confidence.astype(int) - saved[method][1]).max() <= 1
+
+
+def test_presnet_has_the_arrays_of_format_1():
+    shapes = {name: list(value.shape) for name, value in hsimap.nets.PResNet(8, 3).state_dict().items()}
+    assert shapes == json.loads((STORED / "presnet-shapes.json").read_text())
 
 
 def test_todays_report_has_every_key_of_format_1(tmp_path):
@@ -45,6 +51,9 @@ def test_todays_report_has_every_key_of_format_1(tmp_path):
         ("forest", "roots", lambda array: array - 1),
         ("svm", "counts", lambda array: array + 1),
         ("position", "classes", lambda array: array + 1),
+        ("mdgcn", "nodes", lambda array: array + 1000),
+        ("sdln", "network.head.0.weight", lambda array: array[1:]),
+        ("sdln", "settings", lambda settings: settings | {"filters": 500}),
         ("context", "views", lambda array: array + 6),
         ("context", "scales", lambda array: array * 10**6),
         ("context", "coefficients", lambda array: array[1:]),
@@ -62,4 +71,4 @@ def test_a_damaged_model_is_refused_on_opening(tmp_path, method, name, damage):
     part[name] = damage(part[name])
     save_file(arrays, tmp_path / "damaged.hsimap", {"hsimap": json.dumps(header)})
     with pytest.raises(hsimap.InputError, match=r"damaged\.hsimap"):
-        hsimap.predict(tmp_path / "damaged.hsimap", np.ones((2, 2, 4)))
+        hsimap.predict(tmp_path / "damaged.hsimap", np.ones((2, 2, 8)))

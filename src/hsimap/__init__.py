@@ -40,6 +40,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "nets":
+        return import_module("hsimap.nets")
     if name not in _HOMES:
         raise AttributeError(f"module 'hsimap' has no attribute '{name}'")
     return getattr(import_module(f"hsimap.{_HOMES[name]}"), name)

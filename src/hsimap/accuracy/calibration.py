@@ -17,7 +17,7 @@ def calibrate(leads: Array, right: Array, groups: Array) -> Calibration | None:
     if not len(leads):
         return None
     weights = np.bincount(groups)[groups] ** -0.5
-    centre, spread = float(leads.mean()), float(leads.std()) or 1.0
+    centre, spread = float(leads.mean(dtype=np.float64)), float(leads.std(dtype=np.float64)) or 1.0
     design = np.c_[np.ones(len(leads)), (leads - centre) / spread]
 
     def loss(terms: Array) -> tuple[float, Array]:

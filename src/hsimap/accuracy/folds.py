@@ -6,11 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.model import Learner
+from hsimap.core.groups import group_folds, one_fold
+from hsimap.core.model import Features, Learner, Method
 from hsimap.core.parallel import each
 from hsimap.core.results import decide
 
-FOLDS = 10
+
+def make_folds(method: Method, classes: Array, groups: Array, seed: int) -> list[Array]:
+    """The pixels of up to ten folds, or of one with 30% of the groups."""
+    rng = np.random.default_rng(seed)
+    return one_fold(classes, groups, 0.3, rng) if method.single_fold else group_folds(classes, groups, 10, rng)
 
 
 @dataclass(frozen=True)
@@ -23,7 +28,7 @@ class HeldOut:
 
 
 def hold_out(
-    learner: Learner, features: Array, classes: Array, groups: Array, folds: Sequence[Array], step: str | None = None
+    learner: Learner, features: Features, classes: Array, groups: Array, folds: Sequence[Array], step: str | None = None
 ) -> HeldOut:
     """Predict the pixels of each fold with a model fitted on all the other pixels."""
 

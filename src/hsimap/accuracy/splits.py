@@ -16,6 +16,8 @@ _BLOCK = 24
 
 def split_labels(truth: Labels, rule: str, seed: int = 0) -> tuple[Labels, Labels]:
     """Divide a ground truth into training and test labels, by a rule such as ``share:0.05`` or ``blocks:20``."""
+    if not isinstance(truth, Labels):
+        raise InputError("split_labels takes what open_labels returns. Open the labels on their cube first.")
     pixels = tuple(truth.positions.T)
     raster = np.zeros(truth.grid.shape, np.int16)
     raster[pixels] = truth.classes + 1

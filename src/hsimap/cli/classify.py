@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hsimap.cli.options import Out, Overwrite, Quiet, Seed, Threads, Tile
+from hsimap.cli.options import Device, Out, Overwrite, Quiet, Seed, Threads, Tile
 from hsimap.cli.output import progress_bars, show_result
 
 
@@ -13,7 +13,10 @@ def classify(
     labels: Annotated[str, Argument(metavar="LABELS", help="Points or polygons, or a raster with 0 for unlabelled.")],
     out: Out,
     field: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the class.")] = None,
-    method: Annotated[str, Option(metavar="NAME", help="context, svm, forest or position.")] = "context",
+    method: Annotated[
+        str,
+        Option(metavar="NAME", help="context, sdln, sdln-lite, ssrn, dbda, presnet, mdgcn, svm, forest or position."),
+    ] = "context",
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
     ] = None,
@@ -28,6 +31,7 @@ def classify(
     ] = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="The layer of LABELS, if it has several.")] = None,
     seed: Seed = 0,
+    device: Device = "auto",
     threads: Threads = None,
     tile: Tile = None,
     overwrite: Overwrite = False,
@@ -35,6 +39,7 @@ def classify(
 ) -> None:
     """Fit a classifier, assess it, map the scene and write a report."""
     from hsimap.io.cubes import open_cube
+    from hsimap.io.folder import checkpoint_folder
     from hsimap.io.labels import join_labels, open_labels
     from hsimap.workflows import classify as workflow
     from hsimap.workflows.result import check_output
@@ -52,6 +57,8 @@ def classify(
             field=field,
             test=test,
             seed=seed,
+            device=device,
+            checkpoints=checkpoint_folder(out),
             threads=threads,
             tile=tile,
             progress=progress,

@@ -12,4 +12,5 @@ Threads = Annotated[int | None, Option(min=1, metavar="N", help="The cores to us
 Tile = Annotated[
     int | None, Option(min=1, metavar="PIXELS", help="The side of a tile; 512 by default. Less takes less memory.")
 ]
+Device = Annotated[str, Option(metavar="NAME", help="Where a network runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress and no notes.")]

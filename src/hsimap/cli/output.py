@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,23 +18,34 @@ if TYPE_CHECKING:
     from hsimap.core.parallel import Progress
     from hsimap.workflows.result import Result
 
+_SECONDS_PER_LINE = 30
+
 
 @contextmanager
 def progress_bars(quiet: bool) -> Iterator[Progress]:
-    """One bar, with a time estimate, for each step of a run."""
+    """One bar, with a time estimate, for each step of a run. A log file gets a line now and then instead."""
+    logging.getLogger("hsimap").disabled = quiet
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}"),
         bars.BarColumn(),
         bars.TimeRemainingColumn(elapsed_when_finished=True),
     )
-    with bars.Progress(*columns, console=console, transient=True, disable=quiet or not console.is_terminal) as display:
+    with bars.Progress(
+        *columns, console=console, speed_estimate_period=600, transient=True, disable=quiet or not console.is_terminal
+    ) as display:
         tasks: dict[str, bars.TaskID] = {}
+        last_line = time.monotonic()
 
         def update(step: str, done: int, total: int) -> None:
+            nonlocal last_line
             if step not in tasks:
-                tasks[step] = display.add_task(step, total=total)
+                tasks[step] = display.add_task(step, total=total, completed=done)
             display.update(tasks[step], completed=done, total=total)
+            left = display.tasks[tasks[step]].time_remaining
+            if not (quiet or console.is_terminal) and left and time.monotonic() - last_line > _SECONDS_PER_LINE:
+                last_line = time.monotonic()
+                print(f"{step}: {done:,} of {total:,}, about {timedelta(seconds=left)} left", file=sys.stderr)
 
         yield update
 

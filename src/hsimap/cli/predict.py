@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from hsimap.cli.options import Out, Overwrite, Quiet, Threads, Tile
+from hsimap.cli.options import Device, Out, Overwrite, Quiet, Threads, Tile
 from hsimap.cli.output import progress_bars, show_result
 
 
@@ -12,6 +12,7 @@ def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A model.hsimap file, or the folder that holds one.")],
     cubes: Annotated[list[str], Argument(metavar="CUBE...", help="One cube, or several for a subfolder each.")],
     out: Out,
+    device: Device = "auto",
     threads: Threads = None,
     tile: Tile = None,
     overwrite: Overwrite = False,
@@ -22,5 +23,5 @@ def predict(
 
     for cube, folder in zip(cubes, workflow.plan_folders(model, cubes, out, overwrite), strict=True):
         with progress_bars(quiet) as progress:
-            result = workflow.predict(model, cube, threads=threads, tile=tile, progress=progress)
+            result = workflow.predict(model, cube, device=device, threads=threads, tile=tile, progress=progress)
         show_result(result, result.save(folder, overwrite=overwrite), quiet)

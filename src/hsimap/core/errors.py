@@ -1,6 +1,7 @@
 """The errors that hsimap raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class HsimapError(Exception):
@@ -13,6 +14,22 @@ class InputError(HsimapError, ValueError):
 
 class OutputError(HsimapError):
     """A result cannot be written where it was asked for."""
+
+
+class MissingExtraError(HsimapError, ImportError):
+    """An optional part of hsimap is not installed."""
+
+
+@contextmanager
+def reading(name: object, kind: str, way_out: str = "Check that it is the right file, and complete.") -> Iterator[None]:
+    """Blame the file for whatever a library raises while reading it: damaged files raise almost anything."""
+    try:
+        yield
+    except (HsimapError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error.__cause__ or error).rstrip(". ")
+        raise InputError(f"{name} cannot be read as {kind}: {cause}. {way_out}") from error
 
 
 def listing(items: Iterable[object], limit: int = 20) -> str:

@@ -48,6 +48,15 @@ def group_folds(classes: Array, groups: Array, most: int, rng: np.random.Generat
     return [free[fold] for fold in members(turn[group_index] % most)]
 
 
+def one_fold(classes: Array, groups: Array, share: float, rng: np.random.Generator) -> list[Array]:
+    """Hold out a share of each class's groups, and at least one: a list of one fold, or of none."""
+    free = np.flatnonzero(can_hold_out(classes, groups))
+    numbers, first = np.unique(groups[free], return_index=True)
+    chosen = [rng.permutation(numbers[own])[: max(1, round(share * len(own)))] for own in members(classes[free][first])]
+    held = np.isin(groups, np.concatenate(chosen)) if chosen else np.zeros(len(groups), bool)
+    return [np.flatnonzero(held)] if 0 < held.sum() < len(held) else []
+
+
 def thin(classes: Array, groups: Array, limit: int, rng: np.random.Generator) -> Array:
     """Choose at most ``limit`` pixels, spread over the classes and, within each, over its groups.
 

@@ -5,6 +5,8 @@ makes a `Model`, once for each fold and once for the map. Classes are numbered f
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -12,14 +14,35 @@ from numpy.typing import DTypeLike
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
+from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Window
 from hsimap.core.sample import SceneSample
+
+#: What a learner gathers: an array or a lazy stand-in, which has a length and is indexed by pixel.
+Features = Any
+
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
+
+@dataclass(frozen=True)
+class Run:
+    """The circumstances of a run. Only networks use a device, or a folder for checkpoints."""
+
+    seed: int = 0
+    device: str = "auto"
+    checkpoints: Path | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {self.seed}.")
+        if self.device not in DEVICES:
+            raise InputError(f"There is no device '{self.device}'. Choose from: {listing(DEVICES)}.")
 
 
 class Model(Protocol):
     """A fitted classifier. The class with the highest score is mapped."""
 
-    def score(self, features: Array) -> Array:
+    def score(self, features: Features) -> Array:
         """Score pixels that its learner gathered: (n, classes)."""
 
     def score_window(self, cube: Cube, window: Window) -> Array:
@@ -35,10 +58,10 @@ class Model(Protocol):
 class Learner(Protocol):
     """A method that has learned the statistics of a scene."""
 
-    def gather(self, cube: Cube, positions: Array) -> Array:
+    def gather(self, cube: Cube, positions: Array) -> Features:
         """Return the features of the valid pixels at (n, 2) rows and columns, one entry per pixel."""
 
-    def fit(self, features: Array, classes: Array, groups: Array) -> Model:
+    def fit(self, features: Features, classes: Array, groups: Array) -> Model:
         """Fit on some of those features. Any search for settings must hold out whole groups."""
 
 
@@ -48,6 +71,9 @@ class State:
     def __init__(self, arrays: Mapping[str, Array], bands: int, classes: int) -> None:
         self._arrays = arrays
         self.sizes = {"bands": bands, "classes": classes}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
 
     def take(self, name: str, dtype: DTypeLike, *shape: str | int) -> Array:
         """Return an array. A size given by name must be the same wherever that name is used."""
@@ -66,10 +92,11 @@ class Method(Protocol):
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     name: ClassVar[str]
+    #: Whether fitting is so dear that it is assessed on one fold of 30% of the groups, not on ten.
+    single_fold: ClassVar[bool]
 
-    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> Learner:
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> Learner:
         """Learn what needs no labels, such as band scaling and features."""
 
-    @staticmethod
-    def from_state(state: State) -> Model:
+    def from_state(self, state: State, device: str) -> Model:
         """Rebuild a model from `Model.state`. Raise ValueError if the arrays do not make one."""

@@ -44,21 +44,26 @@ def running(threads: int | None = None, progress: Progress | None = None) -> Ite
         _budget.threads, _budget.progress = before
 
 
+def thread_budget() -> int:
+    """How many cores the calling thread may use."""
+    return _budget.threads
+
+
+def report_progress(step: str | None, done: int, total: int) -> None:
+    if step and _budget.progress:
+        _budget.progress(step, done, total)
+
+
 def each(work: Callable[[Item], Outcome], items: Sequence[Item], step: str | None = None) -> list[Outcome]:
     """Apply ``work`` to every item, in order. A named ``step`` shows its progress."""
     threads = min(_budget.threads, len(items))
     pool = ThreadPoolExecutor(threads) if threads > 1 else None
     outcomes: list[Outcome] = []
-
-    def report() -> None:
-        if step and _budget.progress:
-            _budget.progress(step, len(outcomes), len(items))
-
     try:
-        report()
+        report_progress(step, len(outcomes), len(items))
         for outcome in pool.map(work, items) if pool else map(work, items):
             outcomes.append(outcome)
-            report()
+            report_progress(step, len(outcomes), len(items))
     finally:
         if pool:
             pool.shutdown(cancel_futures=True)

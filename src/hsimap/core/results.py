@@ -83,7 +83,7 @@ class Classifier:
     """
 
     method: str
-    settings: dict[str, int]
+    settings: dict[str, object]
     seed: int
     model: Model = field(repr=False)
     bands: Bands = field(repr=False)

@@ -8,7 +8,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Window
-from hsimap.io.formats import existing, open_raster
+from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.raster import Raster, array_raster
 from hsimap.io.scenes import SCENES
 
@@ -37,8 +37,11 @@ def open_cube(source: CubeSource) -> Cube:
     if isinstance(source, str) and source in SCENES:
         return StoredCube(SCENES[source]().cube)
     if isinstance(source, str | Path):
-        return StoredCube(open_raster(existing(source), axes=3))
-    return StoredCube(array_raster("The cube array", np.asanyarray(source)))
+        path = existing(source)
+        if path.suffix.lower() in VECTOR_ENDINGS:
+            raise InputError(f"{source} is a vector file, so it is no cube. Give the cube first, then the labels.")
+        return StoredCube(open_raster(path, axes=3))
+    return StoredCube(array_raster("<cube array>", np.asanyarray(source)))
 
 
 class StoredCube(Cube):
@@ -80,7 +83,9 @@ class StoredCube(Cube):
             if len(bands)
         ]
         if self._blank_is_nodata and blank.any():
-            notes.append(f"{self.name}: pixels that are {spectra[blank].max():g} in every band are taken as nodata.")
+            notes.append(
+                f"{self.name}: pixels that are {np.nanmax(spectra[blank]):g} in every band are taken as nodata."
+            )
         self.notes = (*raster.notes, *notes)
 
     def _survey(self, good: Array) -> Array:
@@ -96,7 +101,10 @@ class StoredCube(Cube):
         return spectra
 
     def read(self, window: Window | None = None) -> Array:
-        stored = self._raster.read(window or self.grid.window)
+        window = window or self.grid.window
+        if window.grown(0, self.grid.window) != window or min(window.shape) < 1:
+            raise InputError(f"{window} is empty, or reaches outside {self.name}, which has {self.grid}.")
+        stored = self._raster.read(window)
         values = _as_float(stored if len(self._used) == self._raster.bands else stored[..., self._used])
         low, high = values.min(axis=2), values.max(axis=2)
         nodata = ~((low > -_HUGE) & (high < _HUGE))
@@ -119,8 +127,8 @@ def _as_float(stored: Array) -> Array:
 
 
 def _is_blank(low: Array, high: Array) -> Array:
-    """Whether a spectrum with these extremes is one value, zero or negative, in every band."""
-    return (low == high) & (high <= 0)
+    """Whether a spectrum with these extremes is one value, of those used as fill, in every band."""
+    return (low == high) & ((high <= 0) | (high == 2**15 - 1) | (high == 2**16 - 1))
 
 
 def _runs(numbers: Array) -> str:

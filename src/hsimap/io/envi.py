@@ -12,11 +12,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.grid import Grid
 from hsimap.io.envi_header import is_envi_header, read_header
 from hsimap.io.gdal import open_gdal
-from hsimap.io.raster import Raster, array_raster, band_list, in_nanometres, reading
+from hsimap.io.raster import Raster, array_raster, band_list, in_nanometres
 
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 # The order in which the file holds lines (0), samples (1) and bands (2).
@@ -77,9 +77,17 @@ def open_envi(header: Path, data: Path | None = None) -> Raster:
             f"{data} is shorter than its header says: {size:,} bytes, where {shape[0]} lines × {shape[1]} samples "
             f"× {bands} bands of {dtype.name} need {expected:,}. Copy or download it again, or correct {header.name}."
         )
+    extra, slabs = size - expected, [(expected - skip) // shape[axis] for axis in axes]
+    # Whole extra lines or bands at the end do no harm. Extra along an inner axis would shear the image.
+    harmless = extra % slabs[0] == 0 and extra < expected - skip
+    if not harmless and any(extra % slab == 0 for slab in slabs[1:]):
+        raise InputError(
+            f"{data} has {size:,} bytes where its header describes {expected:,}, as if the data type, samples, "
+            f"lines or bands were wrong. Correct {header.name}."
+        )
     stored = np.asarray(np.memmap(data, dtype, "r", skip, tuple(shape[axis] for axis in axes)))
     factor = number("reflectance scale factor", 1) or 1
-    notes = [f"{data} has {size - expected:,} bytes more than its header describes."] if size > expected else []
+    notes = [f"{data} has {extra:,} bytes more than its header describes. They were ignored."] if extra else []
     return replace(
         array_raster(name, stored.transpose(np.argsort(axes))),
         grid=_grid(header, entries, *shape[:2]),

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import uuid4
 
 from hsimap.core.errors import OutputError, listing
 
@@ -21,6 +22,17 @@ def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
         raise OutputError(f"{folder} already holds {listing(present)}. Add --overwrite, or choose another --out.")
 
 
+def checkpoint_folder(folder: Path) -> Path:
+    """Where the training for a result keeps its checkpoints. They are deleted once the result is saved."""
+    return _partial(folder.expanduser().resolve()) / "hsimap-checkpoints"
+
+
+def _partial(folder: Path) -> Path:
+    # Renaming works only within a file system, and only where we may write.
+    beside = not folder.exists() or (not os.path.ismount(folder) and os.access(folder.parent, os.W_OK))
+    return folder.with_name(folder.name + ".partial") if beside else folder / "hsimap.partial"
+
+
 @contextmanager
 def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
     """Yield a place to write some of ``names``, and move them into ``folder`` once all are written.
@@ -29,12 +41,10 @@ def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path
     """
     check_folder(folder, names, overwrite)
     folder = folder.resolve()
-    # Renaming works only within a file system, and only where we may write.
-    beside = not folder.exists() or (not os.path.ismount(folder) and os.access(folder.parent, os.W_OK))
-    partial = folder.with_name(folder.name + ".partial") if beside else folder / "hsimap.partial"
-    new, old = partial / "hsimap-new", partial / "hsimap-old"
+    partial, checkpoints = _partial(folder), checkpoint_folder(folder)
+    own = uuid4().hex[:8]  # two runs may aim at one folder
+    new, old = partial / f"new-{own}", partial / f"old-{own}"
     try:
-        shutil.rmtree(new, ignore_errors=True)
         new.mkdir(parents=True)
         yield new
         if folder.exists():
@@ -42,6 +52,7 @@ def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path
             _exchange(folder, names, new, old)
         else:
             new.rename(folder)
+        shutil.rmtree(checkpoints, ignore_errors=True)
     except OSError as error:
         raise OutputError(f"Cannot write to {folder}: {error}. Check the space and permissions there.") from error
     finally:
@@ -53,7 +64,7 @@ def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path
 
 def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:
     """Move the old files out and the new ones in. If that is interrupted, move them all back."""
-    old.mkdir(exist_ok=True)
+    old.mkdir()
     moves = [(folder / name, old / name) for name in names if (folder / name).exists()]
     moves += [(new / name, folder / name) for name in names if (new / name).exists()]
     try:

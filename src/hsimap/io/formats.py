@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hsimap.core.errors import InputError
+from hsimap.core.errors import InputError, reading
 from hsimap.io.envi import header_of, open_envi
 from hsimap.io.gdal import open_gdal
 from hsimap.io.matlab import open_matlab
-from hsimap.io.raster import Raster, array_raster, reading
+from hsimap.io.raster import Raster, array_raster
+
+VECTOR_ENDINGS = (".gpkg", ".shp", ".geojson", ".json", ".kml", ".kmz", ".gml", ".fgb", ".csv")
 
 # By file ending. The second argument is the number of axes wanted, for files that hold several arrays.
 _READERS: dict[str, Callable[[Path, int], Raster]] = {
@@ -17,7 +19,7 @@ _READERS: dict[str, Callable[[Path, int], Raster]] = {
     ".mat": open_matlab,
     ".npy": lambda path, _: array_raster(str(path), np.asarray(np.lib.format.open_memmap(path, "r"))),
     # These describe themselves, so an ENVI header of the same name is not about their bytes.
-    **dict.fromkeys((".tif", ".tiff", ".jp2", ".png", ".vrt", ".gpkg", ".nc"), lambda path, _: open_gdal(path)),
+    **dict.fromkeys((".tif", ".tiff", ".jp2", ".png", ".vrt", ".nc"), lambda path, _: open_gdal(path)),
 }
 
 

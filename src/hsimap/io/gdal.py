@@ -12,9 +12,9 @@ import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError
+from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
-from hsimap.io.raster import Raster, band_list, in_nanometres, reading
+from hsimap.io.raster import Raster, band_list, in_nanometres
 
 _DESCRIBED_CENTRE = re.compile(r"(\d+\.?\d*)\s*(?:nanomet|micromet|nm\b|[uµμ]m\b)", re.IGNORECASE)
 

@@ -21,9 +21,11 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
         )
     aligned = own == grid or own.transform is None or grid.transform is None
     if aligned and own.shape != grid.shape:
+        bands_first = own.shape == (grid.columns, cube.bands.stored)
+        way_out = "Put the cube's bands last." if bands_first else "Give labels of the same size, or georeference both."
         raise InputError(
             f"The labels have another size than the image: {raster.name} is {own}, and {cube.name} is {grid} "
-            f"× {cube.bands.stored} bands. Give labels of the same size, or georeference both."
+            f"× {cube.bands.stored} bands. {way_out}"
         )
     if not aligned:
         notes.append(f"{raster.name} is on another grid than the image, and was aligned by its georeference.")
@@ -40,6 +42,13 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
         raise InputError(f"{raster.name} labels no pixel: {cause}. Check that it is the right file.")
     if (fractions := distinct[distinct % 1 != 0]).size:
         raise InputError(f"{raster.name} holds values such as {fractions[0]:g}. Class ids must be whole numbers.")
+    counts = np.bincount(index)
+    commonest = distinct[counts.argmax()]
+    if len(index) == grid.rows * grid.columns < 2 * counts.max() and (commonest < 0 or commonest in (255, 65535)):
+        raise InputError(
+            f"{raster.name} is mostly {commonest:g} and nowhere 0. If that value means unlabelled, make it 0 or "
+            "declare it as nodata. If it is a class, give it another id."
+        )
     legend, places, more = read_classes(raster.name, [as_text(value) for value in distinct])
     return Labels(raster.name, grid, legend, np.concatenate(positions), places[index], notes=(*notes, *more))
 

@@ -8,18 +8,17 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError
+from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.labels import Labels
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.formats import existing, open_raster
+from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.label_raster import raster_labels
 from hsimap.io.label_vector import vector_labels, vector_layers
-from hsimap.io.raster import array_raster, reading
+from hsimap.io.raster import array_raster
 from hsimap.io.scenes import SCENES
 
 LabelSource = Labels | Array | str | Path
 
-_VECTOR_ENDINGS = (".shp", ".geojson", ".json", ".kml", ".kmz", ".gml", ".fgb", ".csv")
 _RASTER_ENDINGS = (".hdr", ".mat", ".npy", ".tif", ".tiff")
 
 
@@ -62,13 +61,13 @@ def open_labels(
         return replace(labels, legend=legend).settled()
     if isinstance(source, str | Path):
         return _read(existing(source), cube, field, group_field, layer).settled()
-    return raster_labels(array_raster("The label array", np.asanyarray(source)), cube).settled()
+    return raster_labels(array_raster("<label array>", np.asanyarray(source)), cube).settled()
 
 
 def _read(path: Path, cube: Cube, field: str | None, group_field: str | None, layer: str | None) -> Labels:
     ending = path.suffix.lower()
     with reading(path, "labels"):
-        if ending in _VECTOR_ENDINGS or (ending not in _RASTER_ENDINGS and vector_layers(path)):
+        if ending in VECTOR_ENDINGS or (ending not in _RASTER_ENDINGS and vector_layers(path)):
             return vector_labels(path, cube, field, group_field, layer)
         labels = raster_labels(open_raster(path, axes=2), cube)
     unused = field or group_field or layer
@@ -79,7 +78,16 @@ def join_labels(files: Sequence[Labels]) -> Labels:
     """Add further labels to the first, matching classes by name. The first file's ids stand."""
     joined = files[0]
     for more in files[1:]:
+        names, known = [entry.name for entry in more.legend], [entry.name for entry in joined.legend]
         more = more.matched_to(joined.legend)
+        added = [entry.name for entry in more.legend[len(known) :]]
+        if len(added) == len(names) and all(map(str.isdigit, names)) != all(map(str.isdigit, known)):
+            raise InputError(
+                f"{more.name} has the classes {listing(names)}, and {joined.name} has {listing(known)}. "
+                "Numbers cannot be matched to names: use the same in both files."
+            )
+        if added:
+            more = more.noting(f"{more.name} adds the classes {listing(added)}.")
         plots = [np.full(len(part), "") if part.plots is None else part.plots for part in (joined, more)]
         joined = Labels(
             f"{joined.name} and {more.name}",

@@ -5,9 +5,9 @@ from pathlib import Path
 import h5py
 from scipy.io import loadmat, whosmat
 
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.grid import Grid
-from hsimap.io.raster import Raster, array_raster, reading
+from hsimap.io.raster import Raster, array_raster
 
 
 def open_matlab(path: Path, axes: int) -> Raster:

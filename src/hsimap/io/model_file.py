@@ -12,12 +12,11 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from hsimap.core.cube import Bands
-from hsimap.core.errors import InputError
+from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend
 from hsimap.core.model import State
 from hsimap.core.results import Calibration, Classifier
-from hsimap.io.raster import reading
-from hsimap.methods import METHODS
+from hsimap.methods import METHODS, make_method
 
 FORMAT_VERSION = 1
 
@@ -37,8 +36,11 @@ def write_model(path: Path, classifier: Classifier) -> None:
     path.write_bytes(save(arrays, {"hsimap": json.dumps(header, allow_nan=False)}))
 
 
-def read_model(path: Path) -> Classifier:
-    with reading(path, "an hsimap model"), safe_open(path, "numpy") as file:
+def read_model(path: Path, device: str) -> Classifier:
+    with (
+        reading(path, "an hsimap model", "Give a complete model.hsimap first, then the cubes."),
+        safe_open(path, "numpy") as file,
+    ):
         header = json.loads(file.metadata()["hsimap"])
         if header["format_version"] != FORMAT_VERSION or header["method"] not in METHODS:
             raise InputError(
@@ -47,12 +49,13 @@ def read_model(path: Path) -> Classifier:
             )
         bands, legend = _bands(**header["bands"]), _legend(header["legend"])
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
+        method = make_method(header["method"], header["settings"])
         curve = header["calibration"]
         return Classifier(
             header["method"],
-            {str(key): int(value) for key, value in header["settings"].items()},
+            asdict(method),
             abs(int(header["seed"])),
-            METHODS[header["method"]].from_state(State(arrays, len(bands), len(legend))),
+            method.from_state(State(arrays, len(bands), len(legend)), device),
             bands,
             _finite(header["level"]),
             legend,

@@ -1,13 +1,12 @@
 """What every format's reader returns: values as stored, and what the file says about them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import HsimapError, InputError
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 
 
@@ -72,17 +71,3 @@ def in_nanometres(centres: Array | None, unit: str = "") -> Array | None:
         return None
     nanometres = centres if centres[centres > 0].min() > 100 else (centres * 1000).round(6)
     return nanometres if nanometres.max() < 20_000 else None
-
-
-@contextmanager
-def reading(name: object, kind: str) -> Iterator[None]:
-    """Blame the file for whatever a library raises while reading it: damaged files raise almost anything."""
-    try:
-        yield
-    except (HsimapError, MemoryError):
-        raise
-    except Exception as error:
-        cause = str(error.__cause__ or error).rstrip(". ")
-        raise InputError(
-            f"{name} cannot be read as {kind}: {cause}. Check that it is the right file, and complete."
-        ) from error

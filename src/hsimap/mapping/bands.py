@@ -8,21 +8,27 @@ from hsimap.core.results import Classifier
 from hsimap.core.sample import sample_scene
 
 _TOLERANCE_NM = 1.0
-_MAX_LEVEL_RATIO = 8
+_ODD_LEVEL_RATIO, _MAX_LEVEL_RATIO = 2, 8
 
 
-def as_trained(cube: Cube, classifier: Classifier) -> Cube:
-    """Return the cube with just the model's bands, in the model's order, or refuse it."""
+def as_trained(cube: Cube, classifier: Classifier) -> tuple[Cube, list[str]]:
+    """Return the cube with just the model's bands, in the model's order, and notes; or refuse it."""
     places = _match(cube, classifier.bands)
+    notes = []
+    if not (cube.bands.wavelengths_nm and classifier.bands.wavelengths_nm):
+        notes.append(f"For lack of wavelengths, the bands of {cube.name} are taken to be the model's, in its order.")
     if places != list(range(len(cube.bands))):
         cube = pick_bands(cube, places)
     level = sample_scene(cube, classifier.seed).level
-    if level > classifier.level * _MAX_LEVEL_RATIO or level < classifier.level / _MAX_LEVEL_RATIO:
-        raise InputError(
-            f"The values of {cube.name} are typically {level:.3g}, and the model was fitted on values near "
-            f"{classifier.level:.3g}. Give both cubes the same scale, or fit a model on this one."
-        )
-    return cube
+    low, high = sorted((level, classifier.level))
+    levels = (
+        f"The values of {cube.name} are typically {level:.3g}, and those of the model's scene {classifier.level:.3g}."
+    )
+    if high > low * _MAX_LEVEL_RATIO:
+        raise InputError(f"{levels} Give both cubes the same scale, or fit a model on this one.")
+    if high > low * _ODD_LEVEL_RATIO:
+        notes.append(f"{levels} Unless the land is that much brighter or darker, the map is wrong.")
+    return cube, notes
 
 
 def _match(cube: Cube, wanted: Bands) -> list[int]:

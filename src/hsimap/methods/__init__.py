@@ -7,10 +7,13 @@ from hsimap.core.errors import InputError, listing
 from hsimap.core.model import Method
 from hsimap.methods.context import Context
 from hsimap.methods.forest import Forest
+from hsimap.methods.networks.mdgcn import Mdgcn
+from hsimap.methods.networks.presets import Dbda, Presnet, Sdln, SdlnLite, Ssrn
 from hsimap.methods.position import Position
+from hsimap.methods.settings import parse_setting
 from hsimap.methods.svm import Svm
 
-_ALL: tuple[type[Method], ...] = (Context, Svm, Forest, Position)
+_ALL: tuple[type[Method], ...] = (Context, Sdln, SdlnLite, Ssrn, Dbda, Presnet, Mdgcn, Svm, Forest, Position)
 METHODS = {method.name: method for method in _ALL}
 
 
@@ -23,8 +26,5 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Meth
     for key, value in (settings or {}).items():
         if key not in known:
             raise InputError(f"The method {name} has no setting '{key}'. It has: {listing(known) or 'none'}.")
-        low, high = known[key].metadata["range"]
-        if not (str(value).isdecimal() and low <= int(str(value)) <= high):
-            raise InputError(f"The setting {key} takes a whole number from {low} to {high}, not '{value}'.")
-        values[key] = int(str(value))
+        values[key] = parse_setting(known[key], value)
     return METHODS[name](**values)

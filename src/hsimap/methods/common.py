@@ -1,8 +1,6 @@
 """What several methods share."""
 
 from collections.abc import Callable
-from dataclasses import field
-from typing import Any
 
 import numpy as np
 
@@ -11,11 +9,6 @@ from hsimap.core.parallel import each
 
 #: Pixels scored at once, so that their kernel values stay in the processor's cache.
 BLOCK = 256
-
-
-def setting(default: int, low: int, high: int) -> Any:
-    """Declare a method's setting with the range that it may take."""
-    return field(default=default, metadata={"range": (low, high)})
 
 
 def in_blocks(score: Callable[[Array], Array], features: Array, classes: int) -> Array:

@@ -10,9 +10,10 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube, read_pixels
 from hsimap.core.grid import Window
 from hsimap.core.groups import thin
-from hsimap.core.model import State
+from hsimap.core.model import Run, State
 from hsimap.core.sample import SceneSample
-from hsimap.methods.common import in_blocks, setting
+from hsimap.methods.common import in_blocks
+from hsimap.methods.settings import number
 
 
 @dataclass(frozen=True)
@@ -20,14 +21,15 @@ class Forest:
     """The number of ``trees``, and of training pixels beyond which those are thinned."""
 
     name: ClassVar[str] = "forest"
-    trees: int = setting(100, 1, 5000)
-    max_pixels: int = setting(20_000, 300, 1_000_000)
+    single_fold: ClassVar[bool] = False
 
-    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "ForestLearner":
-        return ForestLearner(self, seed)
+    trees: int = number(100, 1, 5000)
+    max_pixels: int = number(20_000, 300, 1_000_000)
 
-    @staticmethod
-    def from_state(state: State) -> "ForestModel":
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "ForestLearner":
+        return ForestLearner(self, run.seed)
+
+    def from_state(self, state: State, device: str) -> "ForestModel":
         model = ForestModel(
             state.take("roots", np.int64, "trees"),
             state.take("children", np.int64, "nodes", 2),

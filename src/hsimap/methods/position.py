@@ -8,33 +8,27 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
-from hsimap.core.errors import InputError
+from hsimap.core.cube import Cube, has_data, pick_bands
 from hsimap.core.grid import Window
-from hsimap.core.model import State
+from hsimap.core.model import Run, State
 from hsimap.core.sample import SceneSample
+from hsimap.methods.scene_mark import require_scene, scene_mark
 
 
 @dataclass(frozen=True)
 class Position:
     name: ClassVar[str] = "position"
+    single_fold: ClassVar[bool] = False
 
-    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "PositionLearner":
-        return PositionLearner(_fingerprint(cube))
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "PositionLearner":
+        return PositionLearner(scene_mark(cube))
 
-    @staticmethod
-    def from_state(state: State) -> "PositionModel":
+    def from_state(self, state: State, device: str) -> "PositionModel":
         classes = state.take("classes", np.int64, "pixels")
         if not np.array_equal(np.unique(classes), np.arange(state.sizes["classes"])):
             raise ValueError("its classes do not match its legend")
         positions = state.take("positions", np.int64, "pixels", 2)
         return PositionModel(state.take("scene", np.float64, "marks"), positions, classes)
-
-
-def _fingerprint(cube: Cube) -> Array:
-    """Tell one scene from another by its size and the brightness of a few pixels on its diagonal."""
-    diagonal = np.linspace((0, 0), np.subtract(cube.grid.shape, 1), 16).astype(np.int64)
-    return np.append(cube.grid.shape, np.nan_to_num(read_pixels(cube, diagonal).mean(axis=1)))
 
 
 @dataclass(frozen=True)
@@ -70,12 +64,7 @@ class PositionModel:
         return scores
 
     def score_window(self, cube: Cube, window: Window) -> Array:
-        found = _fingerprint(cube)
-        if found.shape != self.scene.shape or not np.allclose(found, self.scene, rtol=1e-5):
-            raise InputError(
-                f"{cube.name} is not the scene that this position model was fitted on, and a position "
-                "means nothing in another. Fit a model with a method that uses the spectra."
-            )
+        require_scene(cube, self.scene, Position.name)
         scores = self.score(window.positions().reshape(-1, 2)).reshape(*window.shape, -1)
         scores[~has_data(pick_bands(cube, [0]).read(window))] = np.nan
         return scores

@@ -11,10 +11,11 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube, read_pixels
 from hsimap.core.grid import Window
 from hsimap.core.groups import group_folds, thin
-from hsimap.core.model import State
+from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
-from hsimap.methods.common import in_blocks, setting, squared_distances
+from hsimap.methods.common import in_blocks, squared_distances
+from hsimap.methods.settings import number
 from hsimap.reducers.projection import Scaling
 
 _SEARCH_PIXELS = 1000
@@ -26,16 +27,17 @@ class Svm:
     """Beyond ``max_pixels`` the training pixels are thinned: fitting time grows with their square."""
 
     name: ClassVar[str] = "svm"
-    max_pixels: int = setting(10_000, 300, 1_000_000)
+    single_fold: ClassVar[bool] = False
 
-    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "SvmLearner":
-        return SvmLearner(Scaling.learn(sample.spectra), self.max_pixels, seed)
+    max_pixels: int = number(10_000, 300, 1_000_000)
 
-    @staticmethod
-    def from_state(state: State) -> "SvmModel":
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "SvmLearner":
+        return SvmLearner(Scaling.learn(sample.spectra), self.max_pixels, run.seed)
+
+    def from_state(self, state: State, device: str) -> "SvmModel":
         classes = state.sizes["classes"]
         model = SvmModel(
-            Scaling(state.take("mean", np.float32, "bands"), state.take("gain", np.float32, "bands")),
+            Scaling.from_state(state),
             state.take("gamma", np.float64, 1),
             state.take("vectors", np.float32, "vectors", "bands"),
             state.take("counts", np.int64, "classes"),
@@ -146,4 +148,4 @@ class SvmModel:
 
     def state(self) -> dict[str, Array]:
         own = ("gamma", "vectors", "counts", "dual", "intercepts")
-        return {"mean": self.scaling.mean, "gain": self.scaling.gain} | {key: getattr(self, key) for key in own}
+        return self.scaling.state() | {key: getattr(self, key) for key in own}

@@ -9,6 +9,7 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
+from hsimap.core.model import State
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class Scaling:
 
     def __call__(self, spectra: Array) -> Array:
         return (spectra - self.mean) * self.gain
+
+    def state(self) -> dict[str, Array]:
+        return {"mean": self.mean, "gain": self.gain}
+
+    @classmethod
+    def from_state(cls, state: State) -> Scaling:
+        return cls(state.take("mean", np.float32, "bands"), state.take("gain", np.float32, "bands"))
 
     def then(self, axes: Array) -> Projection:
         """Standardise, then project on the columns of ``axes``, in one matrix product."""

@@ -8,13 +8,14 @@ from hsimap.accuracy.folds import HeldOut, hold_out
 from hsimap.accuracy.metrics import measure
 from hsimap.core.arrays import Array
 from hsimap.core.errors import listing
-from hsimap.core.groups import can_hold_out
+from hsimap.core.groups import can_hold_out, find_groups
 from hsimap.core.labels import MAX_ID, Labels
 from hsimap.core.results import Accuracy
 from hsimap.methods.position import PositionLearner
 
 _CONTROL = PositionLearner(scene=np.empty(0))
 _CLOSE = 0.05
+_POOR_KAPPA = 0.2
 
 
 def by_held_out_groups(
@@ -29,6 +30,12 @@ def by_held_out_groups(
         )
     if not folds:
         return Accuracy(), notes
+    if 2 * (find_groups(labels.positions, np.zeros(len(labels))).max() + 1) < len(np.unique(groups)):
+        notes.append(
+            "Most groups touch those of other classes, as when a whole map serves as labels. Holding out whole "
+            "patches is then a harsh test, so accuracy and confidence tend to come out far too low. "
+            "Keep a part of the area out of the labels, and assess on it with --test."
+        )
     reference, tested_groups = labels.classes[held.pixels], groups[held.pixels]
     accuracy = measure(reference, held.predicted, tested_groups, [entry.name for entry in labels.legend], seed)
     control = hold_out(_CONTROL, labels.positions, labels.classes, groups, folds).predicted
@@ -56,7 +63,12 @@ def by_test_labels(ids: Array, labels: Labels, test: Labels, seed: int) -> tuple
 def _cautions(accuracy: Accuracy, groups: Array) -> list[str]:
     assert accuracy.overall is not None and accuracy.position_only is not None
     notes = []
-    if accuracy.position_only >= accuracy.overall - _CLOSE:
+    if accuracy.kappa is not None and accuracy.kappa < _POOR_KAPPA:
+        notes.append(
+            "On this test the map is little better than guessing. Check in the report that the image looks right, "
+            "and that the labels lie where they should."
+        )
+    elif accuracy.position_only >= accuracy.overall - _CLOSE:
         notes.append(
             f"Copying the class of the nearest training pixel, without any spectrum, scores "
             f"{accuracy.position_only:.1%} on the same test. So these labels cannot show that the spectra matter, "

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-
-import numpy as np
+from pathlib import Path
 
 from hsimap.accuracy.calibration import calibrate
-from hsimap.accuracy.folds import FOLDS, hold_out
-from hsimap.core.errors import InputError
-from hsimap.core.groups import group_folds
+from hsimap.accuracy.folds import hold_out, make_folds
+from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
 from hsimap.core.results import Classifier
 from hsimap.core.sample import sample_scene
@@ -31,6 +29,8 @@ def classify(
     field: str | None = None,
     test: LabelSource | None = None,
     seed: int = 0,
+    device: str = "auto",
+    checkpoints: str | Path | None = None,
     threads: int | None = None,
     tile: int | None = None,
     progress: Progress | None = None,
@@ -42,19 +42,22 @@ def classify(
     cube, labels
         What `open_cube` and `open_labels` return, or anything that they take.
     method, settings
-        ``context``, ``svm``, ``forest`` or ``position``, and its settings by name.
+        A method's name, such as ``context``, ``sdln-lite`` or ``svm``, and its settings by name.
     field
         The class column, where ``labels`` or ``test`` is the path of a vector file.
     test
         Independent labels on which to assess the map, in place of cross-validation. They change
         neither the map nor its confidence.
+    device, checkpoints
+        For the networks: ``auto``, ``cpu``, ``cuda`` or ``mps``, and a folder from which a stopped run resumes.
     threads, tile
-        The cores to use (all by default) and the side of a tile (512 pixels). Neither changes the map.
+        The cores to use (all by default) and the side of a tile (512 pixels).
     progress
         Called with the name of a step, the items done and their total.
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> cube = rng.normal(5, 0.1, (20, 30, 8))
     >>> cube[:, 15:, :4] += 1
@@ -65,8 +68,7 @@ def classify(
     (1.0, [1, 2])
     """
     chosen_method, tile = make_method(method, settings), tile_size(tile)
-    if not 0 <= seed < 2**32:
-        raise InputError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    run = Run(seed, device, Path(checkpoints).expanduser() if checkpoints else None)
     with running(threads, progress):
         cube = open_cube(cube)
         labels = training_labels(open_labels(labels, cube, field), cube)
@@ -77,10 +79,10 @@ def classify(
         used, groups = labels.select(chosen), labels.groups[chosen]
 
         sample = sample_scene(cube, seed)
-        learner = chosen_method.prepare(cube, sample, seed)
+        learner = chosen_method.prepare(cube, sample, run)
         features = learner.gather(cube, used.positions)
-        folds = group_folds(used.classes, groups, FOLDS, np.random.default_rng(seed))
-        held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating")
+        folds = make_folds(chosen_method, used.classes, groups, seed)
+        held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating" if len(folds) > 1 else None)
         classifier = Classifier(
             method,
             asdict(chosen_method),

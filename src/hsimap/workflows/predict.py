@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hsimap.core.errors import InputError
+from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
 from hsimap.core.results import Accuracy, Classifier
 from hsimap.io.cubes import CubeSource, open_cube
@@ -16,26 +17,35 @@ from hsimap.workflows.result import MODEL_FILE, Result, check_output, summarise_
 
 
 def predict(
-    model: str | Path,
+    model: Result | str | Path,
     cube: CubeSource,
     *,
+    device: str = "auto",
     threads: int | None = None,
     tile: int | None = None,
     progress: Progress | None = None,
 ) -> Result:
-    """Map a cube with a ``model.hsimap`` file, or with the one in a folder that `classify` saved.
+    """Map a cube with a ``model.hsimap`` file, or with the model of a result or of its folder.
 
     The cube must have the model's bands. The other parameters are those of `classify`.
     """
-    tile, classifier = tile_size(tile), _open_model(model)
+    tile = tile_size(tile)
+    classifier = model.classifier if isinstance(model, Result) else _open_model(model, device)
     with running(threads, progress):
         cube = open_cube(cube)
-        ids, confidence = map_scene(classifier, as_trained(cube, classifier), tile)
-        notes = ("The confidence was calibrated on the model's own scene, and may be too high on another.", *cube.notes)
-        if classifier.calibration is None:
-            notes = ("The model had no labels to calibrate on, so the confidence is left as nodata.", *cube.notes)
+        matched, matching_notes = as_trained(cube, classifier)
+        ids, confidence = map_scene(classifier, matched, tile)
+        caution = (
+            f"The confidence was calibrated on the model's own scene, and may be too high on {cube.name}."
+            if classifier.calibration
+            else "The model had no labels to calibrate on, so the confidence is left as nodata."
+        )
+        notes = (*matching_notes, caution, *cube.notes)
         classes = summarise_classes(ids, cube.grid, classifier, Accuracy())
-        inputs = {"cube": cube.name, "model": str(model)}
+        inputs = {
+            "cube": cube.name,
+            "model": f"fitted on {model.inputs['cube']}" if isinstance(model, Result) else str(model),
+        }
         return Result(ids, confidence, preview(cube), cube.grid, classifier, Accuracy(), classes, notes, inputs)
 
 
@@ -45,14 +55,14 @@ def plan_folders(model: str | Path, cubes: Sequence[str], out: Path, overwrite: 
     if len(set(folders)) < len(folders):
         raise InputError(f"Two of the cubes have the same name, and would share a folder in {out}. Map them apart.")
     for folder in folders:
-        check_output(folder, overwrite, with_model=False)
+        check_output(folder, overwrite)
     if len(cubes) > 1:
-        classifier = _open_model(model)
+        classifier = _open_model(model, "cpu")
         for cube in cubes:
             as_trained(open_cube(cube), classifier)
     return folders
 
 
-def _open_model(model: str | Path) -> Classifier:
+def _open_model(model: str | Path, device: str) -> Classifier:
     path = existing(model)
-    return read_model(existing(path / MODEL_FILE) if path.is_dir() else path)
+    return read_model(existing(path / MODEL_FILE) if path.is_dir() else path, Run(device=device).device)

@@ -17,17 +17,14 @@ from hsimap.io.model_file import write_model
 from hsimap.report.data import report_json
 from hsimap.report.page import report_html
 
-_MAP_FILES = ("map.tif", "map.tif.aux.xml", "confidence.tif", "confidence.tif.aux.xml", "report.html", "report.json")
 MODEL_FILE = "model.hsimap"
+_RASTERS = ("map.tif", "map.tif.aux.xml", "confidence.tif", "confidence.tif.aux.xml")
+_FILES = (*_RASTERS, MODEL_FILE, "report.html", "report.json")
 
 
-def result_files(with_model: bool) -> tuple[str, ...]:
-    return (MODEL_FILE, *_MAP_FILES) if with_model else _MAP_FILES
-
-
-def check_output(folder: str | Path, overwrite: bool, with_model: bool = True) -> None:
+def check_output(folder: str | Path, overwrite: bool) -> None:
     """Raise now the error that `Result.save` would raise after a long run."""
-    check_folder(Path(folder).expanduser(), result_files(with_model), overwrite)
+    check_folder(Path(folder).expanduser(), _FILES, overwrite)
 
 
 @dataclass(frozen=True)
@@ -35,16 +32,15 @@ class Result(MappedScene):
     """What `classify` and `predict` return: ``map``, ``confidence``, ``accuracy``, ``classes`` and ``notes``."""
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the map, its confidence, the report and, if it was fitted here, the model.
+        """Write the map, its confidence, the model that made it, and the report.
 
         The files appear together or not at all. ``overwrite`` replaces those of an earlier result, and no others.
         """
-        folder, with_model = Path(folder).expanduser(), "model" not in self.inputs
-        with staged(folder, result_files(with_model), overwrite) as place:
+        folder = Path(folder).expanduser()
+        with staged(folder, _FILES, overwrite) as place:
             write_map(place / "map.tif", self.map, self.grid, self.classifier.legend)
             write_confidence(place / "confidence.tif", self.confidence, self.grid)
-            if with_model:
-                write_model(place / MODEL_FILE, self.classifier)
+            write_model(place / MODEL_FILE, self.classifier)
             (place / "report.html").write_text(report_html(self), encoding="utf-8", errors="replace")
             (place / "report.json").write_text(report_json(self), encoding="utf-8", errors="replace")
         return folder

@@ -9,13 +9,14 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.grid import TILE, Window, windows_around
 from hsimap.core.groups import thin
-from hsimap.core.model import State
+from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
-from hsimap.methods.common import in_blocks, setting
+from hsimap.methods.common import in_blocks
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.ridge import fit_coefficients, tune
 from hsimap.methods.context.views import Views
+from hsimap.methods.settings import number
 
 
 @dataclass(frozen=True)
@@ -23,14 +24,15 @@ class Context:
     """``features`` per view, and the most training pixels that serve as kernel ``centres``."""
 
     name: ClassVar[str] = "context"
-    features: int = setting(32, 1, 256)
-    centres: int = setting(800, 300, 5000)
+    single_fold: ClassVar[bool] = False
 
-    def prepare(self, cube: Cube, sample: SceneSample, seed: int) -> "ContextLearner":
-        return ContextLearner(Views.learn(sample, self.features, seed), self.centres, seed)
+    features: int = number(32, 1, 256)
+    centres: int = number(800, 300, 5000)
 
-    @staticmethod
-    def from_state(state: State) -> "ContextModel":
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "ContextLearner":
+        return ContextLearner(Views.learn(sample, self.features, run.seed), self.centres, run.seed)
+
+    def from_state(self, state: State, device: str) -> "ContextModel":
         views, kernel = Views.from_state(state), Kernel.from_state(state)
         return ContextModel(views, kernel, state.take("coefficients", np.float32, "centres", "classes"))
 

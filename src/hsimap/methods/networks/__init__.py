@@ -1,0 +1,8 @@
+"""The networks as methods. Their settings load without PyTorch; their work is imported when it begins."""
+
+from importlib import import_module
+
+
+def require_nets() -> None:
+    """Raise the error that names the install command, before a bare ``import torch`` can fail."""
+    import_module("hsimap.nets")

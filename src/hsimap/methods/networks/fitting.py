@@ -1,0 +1,60 @@
+"""What surrounds each training of a run: its device, its checkpoint, and a warning if it will be long."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from importlib.metadata import version
+
+from torch import Tensor, nn
+
+from hsimap.core.errors import InputError
+from hsimap.core.model import Method, Run
+from hsimap.core.recipe import Recipe
+from hsimap.nets.devices import pick_device
+from hsimap.nets.training import train
+
+LONG_SECONDS = 600
+# The first of a run's two trainings has 70% of the labels, and the second has all of them.
+_RUN_OVER_FIRST_TRAINING = 1.7 / 0.7
+
+
+class Trainer:
+    def __init__(self, method: Method, run: Run) -> None:
+        self.method, self.run, self.device = method, run, pick_device(run.device)
+        self._trainings, self._warned = 0, False
+
+    def train(
+        self,
+        build: Callable[[], nn.Module],
+        loss: Callable[[nn.Module, int], Tensor],
+        recipe: Recipe,
+        pixels: int,
+        data: bytes,
+    ) -> nn.Module:
+        """``data`` identifies the inputs and labels, so that no other training's checkpoint is resumed."""
+        key = hashlib.sha256(f"{version('hsimap')} {self.method!r} {self.run.seed}".encode() + data).hexdigest()
+        self._trainings += 1
+        network = train(
+            build,
+            loss,
+            recipe,
+            seed=self.run.seed,
+            device=self.device,
+            title=f"Training on {pixels:,} pixels",
+            checkpoint=self.run.checkpoints and self.run.checkpoints / f"{key[:24]}.checkpoint",
+            on_estimate=self._warn_if_long,
+        )
+        if not all(value.isfinite().all() for value in network.state_dict().values()):
+            raise InputError(f"The training of {self.method.name} diverged. Set a lower rate.")
+        return network
+
+    def _warn_if_long(self, seconds: float) -> None:
+        seconds *= _RUN_OVER_FIRST_TRAINING if self._trainings == 1 else 1
+        if self.device.type == "cpu" and seconds > LONG_SECONDS and not self._warned:
+            self._warned = True
+            faster = "context" if self.method.name == "sdln-lite" else "sdln-lite"
+            resume = " If it is stopped, the same command resumes it." if self.run.checkpoints else ""
+            logging.getLogger("hsimap").warning(
+                f"Training {self.method.name} on this CPU will take about {seconds / 60:,.0f} minutes.{resume} "
+                f"For a map much sooner, use --method {faster}."
+            )

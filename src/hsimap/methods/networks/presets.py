@@ -1,0 +1,164 @@
+"""The patch networks with their settings and their authors' recipes."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube
+from hsimap.core.model import Learner, Model, Run, State
+from hsimap.core.recipe import Recipe
+from hsimap.core.sample import SceneSample
+from hsimap.methods.networks import require_nets
+from hsimap.methods.settings import choice, number, odd_number
+from hsimap.reducers.glms_spatial import glms_spatial_axes
+
+if TYPE_CHECKING:
+    from hsimap.nets.base import PatchNetwork
+
+_BALANCES = ("none", "sampling", "logits")
+
+
+@dataclass(frozen=True)
+class PatchMethod(ABC):
+    """A network that classifies a pixel from the patch around it.
+
+    ``balance`` helps small classes: ``sampling`` draws every class equally often, and ``logits``
+    adds the log of each class's share to its logit during training (Menon et al. 2021).
+    """
+
+    name: ClassVar[str]
+    single_fold: ClassVar[bool] = True
+    reflect: ClassVar[bool] = False
+
+    patch: int = odd_number(11, 3, 31)
+    epochs: int = number(200, 1, 100_000)
+    batch: int = number(32, 2, 4096)
+    rate: float = number(0.0005, 1e-6, 1.0)
+    balance: str = choice("none", _BALANCES)
+    augment: bool = choice(False, (True, False))
+
+    @abstractmethod
+    def network(self, bands: int, classes: int) -> PatchNetwork: ...
+
+    @abstractmethod
+    def recipe(self, steps_per_epoch: int) -> Recipe: ...
+
+    def input_axes(self, sample: SceneSample, seed: int) -> Array | None:
+        """A projection of the standardised bands, for a network that does not take them as they are."""
+        return None
+
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> Learner:
+        require_nets()
+        from hsimap.methods.networks.patch_model import PatchLearner
+
+        return PatchLearner.prepare(self, sample, run)
+
+    def from_state(self, state: State, device: str) -> Model:
+        require_nets()
+        from hsimap.methods.networks.patch_model import PatchModel
+
+        return PatchModel.from_state(self, state, device)
+
+
+@dataclass(frozen=True)
+class Sdln(PatchMethod):
+    name: ClassVar[str] = "sdln"
+    reflect: ClassVar[bool] = True
+
+    filters: int = number(60, 1, 512)
+    dense: bool = choice(True, (True, False))
+    separable: bool = choice(True, (True, False))
+
+    def network(self, bands: int, classes: int) -> PatchNetwork:
+        from hsimap.nets import SDLN
+
+        return SDLN(bands, classes, self.filters, self.dense, self.separable)
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return self.epochs * steps_per_epoch
+
+    def recipe(self, steps_per_epoch: int) -> Recipe:
+        steps = self.total_steps(steps_per_epoch)
+        return Recipe(steps, lambda step: self.rate * (1 + math.cos(math.pi * step / steps)) / 2)
+
+
+@dataclass(frozen=True)
+class SdlnLite(Sdln):
+    """SDLN on a few ``glms-spatial`` features. It trains for ``steps`` however many labels there are,
+    unless ``epochs`` is set."""
+
+    name: ClassVar[str] = "sdln-lite"
+
+    epochs: int = number(0, 0, 100_000)
+    rate: float = number(0.003, 1e-6, 1.0)
+    augment: bool = choice(True, (True, False))
+    filters: int = number(16, 1, 512)
+    features: int = number(16, 2, 256)
+    steps: int = number(960, 1, 10_000_000)
+
+    def input_axes(self, sample: SceneSample, seed: int) -> Array:
+        axes = glms_spatial_axes(sample, self.features, seed)
+        return axes / (sample.spectra @ axes).std(axis=0)
+
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return self.epochs * steps_per_epoch or self.steps
+
+
+@dataclass(frozen=True)
+class Ssrn(PatchMethod):
+    name: ClassVar[str] = "ssrn"
+
+    patch: int = odd_number(7, 3, 31)
+    batch: int = number(16, 2, 4096)
+    rate: float = number(0.0003, 1e-6, 1.0)
+
+    def network(self, bands: int, classes: int) -> PatchNetwork:
+        from hsimap.nets import SSRN
+
+        return SSRN(bands, classes)
+
+    def recipe(self, steps_per_epoch: int) -> Recipe:
+        steps = self.epochs * steps_per_epoch
+        return Recipe(steps, lambda _: self.rate, "RMSprop", {"alpha": 0.9}, kernel_penalty=1e-4)
+
+
+@dataclass(frozen=True)
+class Dbda(PatchMethod):
+    name: ClassVar[str] = "dbda"
+
+    patch: int = odd_number(9, 3, 31)
+    batch: int = number(16, 2, 4096)
+
+    def network(self, bands: int, classes: int) -> PatchNetwork:
+        from hsimap.nets import DBDA
+
+        return DBDA(bands, classes)
+
+    def recipe(self, steps_per_epoch: int) -> Recipe:
+        def rate(step: int) -> float:
+            """Falls to zero and climbs back every 30 epochs."""
+            return self.rate * (1 + math.cos(math.pi * max(step // steps_per_epoch - 1, 0) / 15)) / 2
+
+        return Recipe(self.epochs * steps_per_epoch, rate)
+
+
+@dataclass(frozen=True)
+class Presnet(PatchMethod):
+    name: ClassVar[str] = "presnet"
+
+    patch: int = odd_number(11, 5, 31)
+    batch: int = number(100, 2, 4096)
+    rate: float = number(0.1, 1e-6, 1.0)
+
+    def network(self, bands: int, classes: int) -> PatchNetwork:
+        from hsimap.nets import PResNet
+
+        return PResNet(bands, classes)
+
+    def recipe(self, steps_per_epoch: int) -> Recipe:
+        steps, options = self.epochs * steps_per_epoch, {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
+        return Recipe(steps, lambda step: self.rate if step < 0.75 * steps else self.rate / 10, "SGD", options)

@@ -1,0 +1,20 @@
+"""PyTorch modules and their one training loop. They need the extra ``nets``."""
+
+import os
+from importlib.util import find_spec
+
+from hsimap.core.errors import MissingExtraError
+
+if not (find_spec("torch") and find_spec("skimage")):
+    raise MissingExtraError('The networks need PyTorch and scikit-image. Install them with: pip install "hsimap[nets]"')
+
+# PyTorch's switch for huge pages. Without them, page faults take a fifth of a training step on Linux.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+
+from hsimap.nets.dbda import DBDA
+from hsimap.nets.mdgcn import MDGCN
+from hsimap.nets.presnet import PResNet
+from hsimap.nets.sdln import SDLN
+from hsimap.nets.ssrn import SSRN
+
+__all__ = ["DBDA", "MDGCN", "SDLN", "SSRN", "PResNet"]

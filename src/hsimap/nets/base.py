@@ -1,0 +1,71 @@
+"""What the patch networks share: a stage that sees single pixels, and a stage that sees their patch."""
+
+import torch
+from torch import Tensor, nn
+
+from hsimap.core.errors import InputError
+
+_PATCHES_AT_ONCE = 64
+
+
+class PatchNetwork(nn.Module):
+    """Takes patches, (n, bands, patch, patch), to the logits of their centre pixels.
+
+    Overlapping patches repeat the per-pixel stage, so `scene_logits` runs it only once for each pixel.
+    """
+
+    #: How many pixels go through the per-pixel stage at once when mapping: few enough for the cache.
+    pixels_at_once = 256
+
+    def per_pixel(self, spectra: Tensor) -> Tensor:
+        """(n, bands) to (n, features)."""
+        return spectra
+
+    def per_patch(self, features: Tensor) -> Tensor:
+        """(n, patch, patch, features) to (n, classes)."""
+        raise NotImplementedError
+
+    def forward(self, patches: Tensor) -> Tensor:
+        pixels = patches.permute(0, 2, 3, 1)
+        return self.per_patch(self.per_pixel(pixels.flatten(0, 2)).unflatten(0, pixels.shape[:3]))
+
+    def scene_logits(self, scene: Tensor, patch: int, wanted: Tensor) -> Tensor:
+        """In evaluation mode, what `forward` gives for the patches of a scene.
+
+        Parameters
+        ----------
+        scene
+            (rows + patch − 1, columns + patch − 1, bands). It is padded already: padding the features
+            instead would be wrong, since a spectrum of zeros has features that are not zero.
+        wanted
+            The row and column, (n, 2), of each patch's first corner.
+        """
+        patches = self.each_pixel(scene).unfold(0, patch, 1).unfold(1, patch, 1).permute(0, 1, 3, 4, 2)
+        return torch.cat([self.per_patch(patches[part[:, 0], part[:, 1]]) for part in wanted.split(_PATCHES_AT_ONCE)])
+
+    def each_pixel(self, image: Tensor) -> Tensor:
+        """The per-pixel stage on (rows, columns, bands)."""
+        step = self.pixels_at_once if image.device.type == "cpu" else 4096
+        return torch.cat([self.per_pixel(part) for part in image.flatten(0, 1).split(step)]).unflatten(
+            0, image.shape[:2]
+        )
+
+
+def as_band_image(spectra: Tensor) -> Tensor:
+    """Lay out (n, bands) as n images of one channel and one row, for `band_conv`."""
+    return spectra[:, None, :, None].permute(0, 3, 1, 2)
+
+
+def band_conv(
+    inputs: int, outputs: int, length: int, stride: int = 1, padding: int = 0, bias: bool = True
+) -> nn.Conv2d:
+    """A convolution along one pixel's spectrum. As a channels-last 2-D one it takes the fastest kernels."""
+    conv = nn.Conv2d(inputs, outputs, (1, length), (1, stride), (0, padding), bias=bias)
+    return conv.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def depth_after(bands: int, stride: int, name: str, copies: int = 1) -> int:
+    """The length of ``copies`` joined spectra after a band convolution of length 7 without padding."""
+    if bands * copies < 7:
+        raise InputError(f"{name} needs at least {-(-7 // copies)} bands, and has {bands}. Use the method context.")
+    return (bands * copies - 7) // stride + 1

@@ -1,0 +1,50 @@
+"""pResNet: the pyramidal residual network (Paoletti et al. 2019)."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsimap.nets.base import PatchNetwork
+
+
+class _Unit(nn.Module):
+    def __init__(self, inputs: int, width: int, shrink: bool) -> None:
+        super().__init__()
+        self.shrink, self.added = shrink, 4 * width - inputs
+        self.path = nn.Sequential(
+            nn.BatchNorm2d(inputs),
+            nn.Conv2d(inputs, width, 1, bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(width, width, 8 if shrink else 7, stride=2 if shrink else 1, padding=3, bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(width, 4 * width, 1, bias=False),
+            nn.BatchNorm2d(4 * width),
+        )
+
+    def forward(self, values: Tensor) -> Tensor:
+        shortcut = functional.avg_pool2d(values, 2) if self.shrink else values
+        return self.path(values) + functional.pad(shortcut, (0, 0, 0, 0, 0, self.added))
+
+
+class PResNet(PatchNetwork):
+    """Takes (n, bands, patch, patch), for any patch of 5 or more, to (n, classes) logits. The authors' patch is 11."""
+
+    def __init__(self, bands: int, classes: int) -> None:
+        super().__init__()
+        widths = [round(16 + 48 * unit / 9) for unit in range(1, 10)]
+        inputs = [16, *(4 * width for width in widths)]
+        self.body = nn.Sequential(
+            nn.Conv2d(bands, 16, 3, padding=1, bias=False),
+            nn.BatchNorm2d(16),
+            *(_Unit(inputs[place], width, shrink=place in (3, 6)) for place, width in enumerate(widths)),
+            nn.BatchNorm2d(inputs[-1]),
+            nn.ReLU(inplace=True),
+        )
+        self.head = nn.Linear(inputs[-1], classes)
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+
+    def per_patch(self, features: Tensor) -> Tensor:
+        return self.head(self.body(features.permute(0, 3, 1, 2)).mean(dim=(2, 3)))

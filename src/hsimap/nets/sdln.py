@@ -1,0 +1,88 @@
+"""SDLN: a light network with separable convolution and dense connections (Song et al.)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hsimap.nets.base import PatchNetwork, as_band_image, band_conv, depth_after
+
+_MAPS, _HIDDEN = 40, 128
+_VALUES_IN_CACHE, _VALUES_IN_STRIP = 500_000, 4_000_000
+
+
+def _unit(conv: nn.Conv2d) -> nn.Sequential:
+    return nn.Sequential(conv, nn.BatchNorm2d(conv.out_channels), nn.ReLU(inplace=True))
+
+
+def _join(*spectra: Tensor) -> Tensor:
+    """Join along the spectrum. Done in memory order, since ``cat`` would lose the channels-last layout."""
+    return torch.cat([part.permute(0, 2, 3, 1) for part in spectra], dim=2).permute(0, 3, 1, 2)
+
+
+class SDLN(PatchNetwork):
+    """Three densely joined band convolutions, a compression, a separable 3×3 fusion, and a vote.
+
+    Takes (n, bands, patch, patch), for any patch of 3 or more, to (n, classes) logits.
+
+    Parameters
+    ----------
+    dense
+        Join the band convolutions' outputs along the spectrum. Without it they form a plain chain.
+    separable
+        Fuse with a depthwise 3×3 and a 1×1 convolution. Without it one full 3×3 does both.
+
+    Examples
+    --------
+    >>> network = SDLN(bands=200, classes=16)
+    >>> sum(parameter.numel() for parameter in network.parameters())
+    720552
+    """
+
+    def __init__(self, bands: int, classes: int, filters: int = 60, dense: bool = True, separable: bool = True) -> None:
+        super().__init__()
+        self.filters, self.dense = filters, dense
+        self.depth = depth_after(bands, 3, "SDLN", copies=4 if dense else 1)
+        self.pixels_at_once = max(16, _VALUES_IN_CACHE // (bands * filters))
+        self.a, self.b, self.c = (
+            _unit(band_conv(size, filters, 7, padding=3, bias=False)) for size in (1, filters, filters)
+        )
+        self.compress = _unit(band_conv(filters, filters, 7, stride=3, bias=False))
+        self.spread = _unit(nn.Conv2d(filters, filters, 3, groups=filters, bias=False)) if separable else None
+        self.mix = _unit(nn.Conv2d(self.depth * filters, _MAPS, 1 if separable else 3, bias=False))
+        self.head = nn.Sequential(nn.Linear(_MAPS, _HIDDEN), nn.ReLU(), nn.Dropout(0.5), nn.Linear(_HIDDEN, classes))
+
+    def per_pixel(self, spectra: Tensor) -> Tensor:
+        a = self.a(as_band_image(spectra))
+        b = self.b(a)
+        if self.dense:
+            joined = _join(a, b)
+            spectral = _join(joined, self.c(joined))
+        else:
+            spectral = self.c(b)
+        return self.compress(spectral).permute(0, 2, 3, 1).flatten(1)
+
+    def _fuse(self, features: Tensor) -> Tensor:
+        """(n, rows, columns, depth × filters) to (n, 40, rows − 2, columns − 2)."""
+        image = features.permute(0, 3, 1, 2)
+        if self.spread is not None:
+            # One 3×3 kernel for each filter, the same at every depth.
+            kernels = self.spread[0].get_parameter("weight").repeat(self.depth, 1, 1, 1)
+            spread = functional.conv2d(image, kernels, groups=len(kernels)).permute(0, 2, 3, 1)
+            by_filter = spread.reshape(len(spread), -1, self.depth, self.filters).permute(0, 3, 1, 2)
+            image = self.spread[1:](by_filter).permute(0, 2, 3, 1).reshape(spread.shape).permute(0, 3, 1, 2)
+        return self.mix(image)
+
+    def per_patch(self, features: Tensor) -> Tensor:
+        return self.head(self._fuse(features).mean(dim=(2, 3)))
+
+    def scene_logits(self, scene: Tensor, patch: int, wanted: Tensor) -> Tensor:
+        """The fusion is shared too, and the vote is a box mean of its 40 maps: no patch is ever cut."""
+        rows = max(2, _VALUES_IN_STRIP // (scene.shape[1] * self.depth * self.filters))
+        maps, features = [], self.each_pixel(scene[:2])
+        for strip in scene[2:].split(rows):
+            features = torch.cat([features[-2:], self.each_pixel(strip)])
+            maps.append(self._fuse(features[None]))
+        votes = torch.cat(maps, dim=2)
+        for box in (patch - 2, 1), (1, patch - 2):
+            votes = functional.avg_pool2d(votes, box, stride=1)
+        return self.head(votes[0].permute(1, 2, 0)[wanted[:, 0], wanted[:, 1]])
