@@ -137,6 +137,12 @@ def test_a_header_as_people_save_it(tmp_path):
         assert (cube.bands.wavelengths_nm, cube.grid.transform, cube.grid.crs) == ((450, 550, 650), NORTH_UP, UTM)
 
 
+def test_no_break_spaces_in_a_header_are_spaces(tmp_path):
+    header = write_envi(tmp_path / "x.img", coded(), map_info=MAP_INFO)
+    header.write_text(header.read_text().replace(" ", "\xa0"), encoding="utf-8")
+    assert open_cube(header).grid.transform == NORTH_UP
+
+
 def test_a_tiff_beside_an_envi_pair_is_read_as_a_tiff(tmp_path):
     header = write_envi(tmp_path / "x.img", coded())
     assert_array_equal(open_cube(write_tiff(tmp_path / "x.tif", 2 * coded().astype("i2"))).read(), 2 * coded())
@@ -150,6 +156,7 @@ def test_a_tiff_beside_an_envi_pair_is_read_as_a_tiff(tmp_path):
         ({"lines": 10**15}, "shorter than its header"),
         ({"data_type": 2}, "as if the data type"),
         ({"samples": 6}, "as if the data type"),
+        ({"map_info": "{UTM, 1, 1, east, 5, 30, 30}"}, "six numbers"),
         ({"lines": "many"}, "not a number"),
         ({"bands": 0}, "whole number from 1"),
         ({"samples": ""}, "no 'samples'"),

@@ -45,7 +45,8 @@ def test_points_and_multipart_features_on_a_rotated_grid(tmp_path):
     labels = open_labels(write_vector(tmp_path / "x.gpkg", on_map(shapes, turned), kind=[1, 2, 2, 2]), cube, "kind")
     assert labels.positions.tolist() == [[0, 0], [7, 3], [9, 13]]
     assert labels.groups.max() == 2
-    assert "2 of 4 features label no pixel (ids 3, 4)" in labels.notes[0]
+    assert "no readable geometry (ids 4)" in labels.notes[0]
+    assert "1 of 4 features label no pixel (ids 3)" in labels.notes[1]
 
 
 @pytest.mark.parametrize(

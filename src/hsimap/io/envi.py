@@ -122,6 +122,9 @@ def _grid(header: Path, entries: dict[str, str], rows: int, columns: int) -> Gri
     """Let GDAL interpret the georeference: labels are drawn over its view of the image, in QGIS."""
     if "map info" not in entries:
         return Grid(rows, columns)
+    numbers = band_list(" ".join(entries["map info"].split(",")[1:7]), 6)
+    if numbers is None or not numbers[4:].all():  # GDAL would read a faulty number as 0
+        raise InputError(f"In {header}, 'map info' needs a projection and six numbers, ending with the pixel size.")
     lines = ["ENVI", "samples = 2", "lines = 1", "bands = 1", "data type = 1", "interleave = bsq"]
     lines += [f"{key} = {{{entries[key]}}}" for key in _GEOREFERENCE if key in entries]
     with TemporaryDirectory() as folder, reading(header, "a georeferenced ENVI header"):

@@ -20,7 +20,7 @@ def read_header(path: Path) -> dict[str, str]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than {MAX_BYTES // 10**6} MB, which no ENVI header needs to be.")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    lines = (line.strip() for line in text.split("\n") if not line.lstrip().startswith(";"))
+    lines = (" ".join(line.split()) for line in text.split("\n") if not line.lstrip().startswith(";"))
     entries = {}
     for line in lines:
         key, equals, value = (part.strip() for part in line.partition("="))
@@ -32,5 +32,5 @@ def read_header(path: Path) -> dict[str, str]:
                 parts.append(more)
             value = " ".join(parts).rpartition("}")[0].strip()
         if equals and value:
-            entries[" ".join(key.lower().split())] = value
+            entries[key.lower()] = value
     return entries

@@ -18,20 +18,25 @@ from hsimap.io.shapes import pixels_under, to_pixel_coordinates
 _SHOWN_VALUES = 3
 
 
-def vector_layers(path: Path) -> dict[str, bool]:
-    """The file's layers and whether each has geometry. Empty if it is no vector file."""
+def is_vector(path: Path) -> bool:
     try:
-        return {name: geometry is not None for name, geometry in pyogrio.list_layers(path)}
+        return len(pyogrio.list_layers(path)) > 0
     except pyogrio.errors.DataSourceError:
-        return {}
+        return False
 
 
 def vector_labels(path: Path, cube: Cube, field: str | None, group_field: str | None, layer: str | None) -> Labels:
     """Label the pixels under each feature with the class in its ``field``."""
     name = str(path)
+    encoding = "utf-8" if path.suffix.lower() == ".csv" else None  # the other formats state their own
     with warnings.catch_warnings(action="ignore"):  # OGR remarks on what it repairs
         about, feature_ids, geometries, cells = pyogrio.raw.read(
-            path, layer=_choose_layer(path, layer), force_2d=True, return_fids=True, datetime_as_string=True
+            path,
+            layer=_choose_layer(path, layer),
+            encoding=encoding,
+            force_2d=True,
+            return_fids=True,
+            datetime_as_string=True,
         )
     if not len(feature_ids):
         raise InputError(f"{name} has no features. If you are editing it in QGIS, save the layer's edits first.")
@@ -52,6 +57,12 @@ def vector_labels(path: Path, cube: Cube, field: str | None, group_field: str | 
     legend, classes, class_notes = read_classes(name, values[named].tolist())
 
     shapes = shapely.from_wkb(geometries[named], on_invalid="fix")
+    if (shapeless := shapely.get_num_coordinates(shapes) == 0).all():
+        raise InputError(f"No feature of {name} has a geometry that can be read. Save it again from a GIS.")
+    if shapeless.any():
+        notes.append(
+            f"{name}: skipped features with no readable geometry (ids {listing(feature_ids[named][shapeless], 10)})."
+        )
     crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
     placed, place_notes = to_pixel_coordinates(name, shapes, crs, cube)
     positions, owners = pixels_under(placed, cube.grid)
@@ -60,7 +71,7 @@ def vector_labels(path: Path, cube: Cube, field: str | None, group_field: str | 
             f"The labels miss the image: {name} spans {_extent(placed)}, and {cube.name} has {cube.grid}. "
             "Check that the labels belong to this scene and that their CRS is set correctly."
         )
-    if len(missed := np.delete(feature_ids[named], owners)):
+    if len(missed := np.delete(feature_ids[named], np.append(owners, np.flatnonzero(shapeless)))):
         notes.append(
             f"{name}: {len(missed)} of {len(shapes)} features label no pixel (ids {listing(missed, 10)}). "
             "They lie off the image, or are too small to claim a pixel from another feature."
@@ -70,9 +81,11 @@ def vector_labels(path: Path, cube: Cube, field: str | None, group_field: str | 
 
 
 def _choose_layer(path: Path, layer: str | None) -> str:
-    layers = [name for name, has_geometry in vector_layers(path).items() if has_geometry]
+    layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
     if not layers:
-        raise InputError(f"{path} has no geometry. Save it from a GIS as points or polygons, in a GeoPackage.")
+        raise InputError(
+            f"{path} has no geometry. A table needs a column WKT, named in its first line; or save it as a GeoPackage."
+        )
     if layer is None and len(layers) == 1:
         return layers[0]
     if layer not in layers:
@@ -107,7 +120,5 @@ def _only_candidate(name: str, table: dict[str, Array]) -> str:
 
 def _extent(shapes: Array) -> str:
     points = shapely.get_coordinates(shapes)
-    if not len(points):
-        return "nothing"
     (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
     return f"rows {top:,.0f} to {bottom:,.0f} and columns {left:,.0f} to {right:,.0f}"

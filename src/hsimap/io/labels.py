@@ -13,7 +13,7 @@ from hsimap.core.labels import Labels
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.label_raster import raster_labels
-from hsimap.io.label_vector import vector_labels, vector_layers
+from hsimap.io.label_vector import is_vector, vector_labels
 from hsimap.io.raster import array_raster
 from hsimap.io.scenes import SCENES
 
@@ -67,7 +67,7 @@ def open_labels(
 def _read(path: Path, cube: Cube, field: str | None, group_field: str | None, layer: str | None) -> Labels:
     ending = path.suffix.lower()
     with reading(path, "labels"):
-        if ending in VECTOR_ENDINGS or (ending not in _RASTER_ENDINGS and vector_layers(path)):
+        if ending in VECTOR_ENDINGS or (ending not in _RASTER_ENDINGS and is_vector(path)):
             return vector_labels(path, cube, field, group_field, layer)
         labels = raster_labels(open_raster(path, axes=2), cube)
     unused = field or group_field or layer

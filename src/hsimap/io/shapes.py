@@ -21,8 +21,6 @@ def to_pixel_coordinates(name: str, shapes: Array, crs: CRS | None, cube: Cube) 
     """Return the shapes with x as column and y as row, and notes on what was assumed."""
     grid, notes = cube.grid, []
     points = shapely.get_coordinates(shapes)
-    if not len(points):
-        return shapes, []
     x, y = points.T
     if grid.transform is None:
         # GeoJSON claims degrees whatever its numbers mean, so a CRS alone does not rule out pixels.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, cast
@@ -58,8 +59,8 @@ class PatchLearner:
 
     def fit(self, features: Patches, classes: Array, groups: Array) -> PatchModel:
         method, device, counts = self.method, self.trainer.device, np.bincount(classes)
-        # A last batch of one pixel could not be normalised, so it joins the one before.
-        steps_per_epoch = max(1, -(-(len(classes) - 1) // method.batch))
+        # A small last batch would upset batch normalisation, so up to half a batch joins the one before.
+        steps_per_epoch = max(1, math.ceil(len(classes) / method.batch - 0.5))
         shift = torch.tensor(np.log(counts) * (method.balance == "logits"), dtype=torch.float32, device=device)
 
         @lru_cache(1)

@@ -93,12 +93,14 @@ class SdlnLite(Sdln):
 
     name: ClassVar[str] = "sdln-lite"
 
+    patch: int = odd_number(9, 3, 31)
     epochs: int = number(0, 0, 100_000)
+    batch: int = number(16, 2, 4096)
     rate: float = number(0.003, 1e-6, 1.0)
     augment: bool = choice(True, (True, False))
     filters: int = number(16, 1, 512)
     features: int = number(16, 2, 256)
-    steps: int = number(960, 1, 10_000_000)
+    steps: int = number(2500, 1, 10_000_000)
 
     def input_axes(self, sample: SceneSample, seed: int) -> Array:
         axes = glms_spatial_axes(sample, self.features, seed)
