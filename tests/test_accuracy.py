@@ -112,6 +112,7 @@ def test_calibration_recovers_the_chance_of_being_right():
     chance = 1 / (1 + np.exp(1 - 3 * leads))
     curve = calibrate(leads, rng.random(5000) < chance, np.arange(5000))
     assert np.abs(curve(leads) - chance).max() < 0.04
+    assert curve(np.array([1000.0])) == pytest.approx(curve(leads).max())
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,12 @@ def test_mdgcn_equals_its_formula_multiplied_from_left_to_right():
     torch.testing.assert_close(network(features, graphs), expected)
 
 
+@pytest.mark.parametrize("network", [SDLN, SSRN, DBDA, PResNet])
+def test_patches_of_another_shape_are_refused(network):
+    with pytest.raises(InputError, match=r"takes \(n, 12, patch, patch\)"):
+        network(12, 3)(torch.zeros(2, 11, 9, 9))
+
+
 @pytest.mark.parametrize("network", [SSRN, DBDA])
 def test_too_few_bands_are_refused(network):
     with pytest.raises(InputError, match="at least 7 bands"):

@@ -14,6 +14,7 @@ import hsimap
 from hsimap.core.model import Run
 from hsimap.core.sample import sample_scene
 from hsimap.methods import make_method
+from hsimap.methods.networks.patch_model import PatchLearner
 
 QUICK = {
     "sdln": {"filters": 8, "patch": 5, "epochs": 15, "rate": 0.005},
@@ -134,6 +135,21 @@ def test_the_command_warns_of_a_long_run_and_clears_its_checkpoints(run, monkeyp
     assert run("classify", "cube.npy", "labels.npy", "--out", "result", *options.split())[0] == 0
     assert len(caplog.messages) == 1 and "--method sdln-lite" in caplog.messages[0]
     assert [path.name for path in Path().glob("result*")] == ["result"]
+
+
+def test_a_final_training_that_fails_is_not_passed_off_as_sure(monkeypatch):
+    def fail_on_all_labels(learner, features, classes, groups):
+        model = fit(learner, features, classes, groups)
+        if len(classes) == np.count_nonzero(squares(TRUTH)):
+            model.network.head[-1].bias[0] = 1000
+        return model
+
+    fit = PatchLearner.fit
+    monkeypatch.setattr(PatchLearner, "fit", fail_on_all_labels)
+    result = classify("sdln-lite")
+    assert result.confidence.max() == 33
+    assert "only 33% of its own training pixels" in result.notes[0]
+    assert any("nowhere on the map: 2, 3" in note for note in result.notes)
 
 
 def test_refusals(monkeypatch):

@@ -8,11 +8,12 @@ from hsimap.core.arrays import Array
 from hsimap.core.results import Calibration
 
 
-def calibrate(leads: Array, right: Array, groups: Array) -> Calibration | None:
+def calibrate(leads: Array, right: Array, groups: Array, ceiling: float = 1) -> Calibration | None:
     """Fit a rising logistic curve to held-out pixels; None if there are none.
 
     A group counts as the square root of its size, since its pixels are near copies. A weak prior
-    keeps the curve away from certainty when a few pixels are all right.
+    keeps the curve away from certainty when a few pixels are all right. It rises no higher than
+    ``ceiling``, nor beyond the largest lead seen: the final model's leads may be on another scale.
     """
     if not len(leads):
         return None
@@ -26,4 +27,5 @@ def calibrate(leads: Array, right: Array, groups: Array) -> Calibration | None:
         return value, (weights * (expit(logits) - right)) @ design + terms / 4
 
     intercept, slope = minimize(loss, np.zeros(2), jac=True, bounds=[(None, None), (0, None)]).x
-    return Calibration(float(intercept - slope * centre / spread), float(slope / spread))
+    highest = min(float(expit(intercept + slope * design[:, 1].max())), ceiling)
+    return Calibration(float(intercept - slope * centre / spread), float(slope / spread), highest)

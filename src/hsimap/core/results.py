@@ -60,13 +60,17 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The chance that a mapped class is right, as a logistic curve of its lead over the runner-up."""
+    """The chance that a mapped class is right, as a logistic curve of its lead over the runner-up.
+
+    ``ceiling`` keeps the curve from promising more than the labels have shown.
+    """
 
     intercept: float
     slope: float
+    ceiling: float
 
     def __call__(self, leads: Array) -> Array:
-        return expit(self.intercept + self.slope * leads)
+        return np.minimum(expit(self.intercept + self.slope * leads), self.ceiling)
 
 
 def decide(scores: Array) -> tuple[Array, Array]:

@@ -88,7 +88,7 @@ def _choose_layer(path: Path, layer: str | None) -> str:
         )
     if layer is None and len(layers) == 1:
         return layers[0]
-    if layer not in layers:
+    if layer is None or layer not in layers:
         missing = f"There is no layer '{layer}'. " if layer else ""
         raise InputError(f"{missing}Say with --layer which layer of {path} holds the labels: {listing(layers)}.")
     return layer

@@ -59,7 +59,7 @@ def read_model(path: Path, device: str) -> Classifier:
             bands,
             _finite(header["level"]),
             legend,
-            Calibration(_finite(curve["intercept"]), _finite(curve["slope"])) if curve else None,
+            Calibration(**{key: _finite(value) for key, value in curve.items()}) if curve else None,
         )
 
 

@@ -17,6 +17,10 @@ class PatchNetwork(nn.Module):
     #: How many pixels go through the per-pixel stage at once when mapping: few enough for the cache.
     pixels_at_once = 256
 
+    def __init__(self, bands: int) -> None:
+        super().__init__()
+        self.bands = bands
+
     def per_pixel(self, spectra: Tensor) -> Tensor:
         """(n, bands) to (n, features)."""
         return spectra
@@ -26,6 +30,8 @@ class PatchNetwork(nn.Module):
         raise NotImplementedError
 
     def forward(self, patches: Tensor) -> Tensor:
+        if patches.ndim != 4 or patches.shape[1] != self.bands:
+            raise InputError(f"The network takes (n, {self.bands}, patch, patch), not {tuple(patches.shape)}.")
         pixels = patches.permute(0, 2, 3, 1)
         return self.per_patch(self.per_pixel(pixels.flatten(0, 2)).unflatten(0, pixels.shape[:3]))
 
@@ -67,5 +73,7 @@ def band_conv(
 def depth_after(bands: int, stride: int, name: str, copies: int = 1) -> int:
     """The length of ``copies`` joined spectra after a band convolution of length 7 without padding."""
     if bands * copies < 7:
-        raise InputError(f"{name} needs at least {-(-7 // copies)} bands, and has {bands}. Use the method context.")
+        raise InputError(
+            f"{name} needs at least {-(-7 // copies)} bands or features, and gets {bands}. Use the method context."
+        )
     return (bands * copies - 7) // stride + 1

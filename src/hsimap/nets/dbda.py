@@ -31,7 +31,7 @@ class DBDA(PatchNetwork):
     pixels_at_once = 128
 
     def __init__(self, bands: int, classes: int) -> None:
-        super().__init__()
+        super().__init__(bands)
         self.spectral = nn.Sequential(
             band_conv(1, 24, 7, stride=2),
             _DenseBlock(lambda channels: band_conv(channels, 12, 7, padding=3)),

@@ -31,7 +31,7 @@ class PResNet(PatchNetwork):
     """Takes (n, bands, patch, patch), for any patch of 5 or more, to (n, classes) logits. The authors' patch is 11."""
 
     def __init__(self, bands: int, classes: int) -> None:
-        super().__init__()
+        super().__init__(bands)
         widths = [round(16 + 48 * unit / 9) for unit in range(1, 10)]
         inputs = [16, *(4 * width for width in widths)]
         self.body = nn.Sequential(

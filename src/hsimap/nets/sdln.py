@@ -39,7 +39,7 @@ class SDLN(PatchNetwork):
     """
 
     def __init__(self, bands: int, classes: int, filters: int = 60, dense: bool = True, separable: bool = True) -> None:
-        super().__init__()
+        super().__init__(bands)
         self.filters, self.dense = filters, dense
         self.depth = depth_after(bands, 3, "SDLN", copies=4 if dense else 1)
         self.pixels_at_once = max(16, _VALUES_IN_CACHE // (bands * filters))

@@ -24,7 +24,7 @@ class SSRN(PatchNetwork):
     """Takes (n, bands, patch, patch) to (n, classes) logits. The authors' patch is 7."""
 
     def __init__(self, bands: int, classes: int) -> None:
-        super().__init__()
+        super().__init__(bands)
         self.spectral = nn.Sequential(
             _unit(band_conv(1, 24, 7, stride=2)),
             *(_Residual(lambda: band_conv(24, 24, 7, padding=3)) for _ in range(2)),

@@ -1,5 +1,6 @@
 """The one training loop: seeded, with progress, and resumable."""
 
+import logging
 import time
 from collections.abc import Callable
 from io import BytesIO
@@ -42,6 +43,8 @@ def train(
         optimiser = _optimiser(network, recipe)
         norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
         first = _resume(checkpoint, network, optimiser)
+        if first:
+            logging.getLogger("hsimap").warning(f"{title}: resuming after step {first:,} of {recipe.steps:,}.")
         saved = time.monotonic()
         for step in range(first, recipe.steps):
             began = time.monotonic()

@@ -10,12 +10,15 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import listing
 from hsimap.core.groups import can_hold_out, find_groups
 from hsimap.core.labels import MAX_ID, Labels
+from hsimap.core.model import Features, Model
 from hsimap.core.results import Accuracy
 from hsimap.methods.position import PositionLearner
 
 _CONTROL = PositionLearner(scene=np.empty(0))
 _CLOSE = 0.05
 _POOR_KAPPA = 0.2
+_POOR_FIT = 0.5
+_CHECKED_PIXELS = 2000
 
 
 def by_held_out_groups(
@@ -58,6 +61,21 @@ def by_test_labels(ids: Array, labels: Labels, test: Labels, seed: int) -> tuple
     if untested := [entry.name for entry, count in zip(test.legend, test.counts, strict=True) if not count]:
         notes.append(f"Not assessed, since {test.name} has no pixel of them: {listing(untested)}.")
     return accuracy, notes + _cautions(accuracy, test.groups)
+
+
+def check_fit(model: Model, features: Features, classes: Array, held_out_right: Array) -> tuple[float, list[str]]:
+    """Catch a final training that failed where the assessed ones did not, or that was too short.
+
+    Returns the most that the confidence may claim, and a note if that is not 1.
+    """
+    some = np.arange(0, len(classes), -(-len(classes) // _CHECKED_PIXELS))
+    own = float(np.mean(model.score(features[some]).argmax(axis=1) == classes[some]))
+    if own > max(_POOR_FIT, held_out_right.mean() - 0.1 if len(held_out_right) else 0):
+        return 1, []
+    return own, [
+        f"Do not rely on this map: it gets only {own:.0%} of its own training pixels right. "
+        "If the method is a network, train it longer or at a lower rate. Otherwise check the labels."
+    ]
 
 
 def _cautions(accuracy: Accuracy, groups: Array) -> list[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hsimap.accuracy.calibration import calibrate
 from hsimap.accuracy.folds import hold_out, make_folds
+from hsimap.core.errors import listing
 from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
 from hsimap.core.results import Classifier
@@ -15,7 +16,7 @@ from hsimap.io.labels import LabelSource, open_labels
 from hsimap.mapping.tiles import map_scene, tile_size
 from hsimap.methods import make_method
 from hsimap.report.pictures import preview
-from hsimap.workflows.assessment import by_held_out_groups, by_test_labels
+from hsimap.workflows.assessment import by_held_out_groups, by_test_labels, check_fit
 from hsimap.workflows.result import Result, summarise_classes
 from hsimap.workflows.usable import at_most, testing_labels, training_labels
 
@@ -83,15 +84,17 @@ def classify(
         features = learner.gather(cube, used.positions)
         folds = make_folds(chosen_method, used.classes, groups, seed)
         held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating" if len(folds) > 1 else None)
+        model, right = learner.fit(features, used.classes, groups), held.predicted == used.classes[held.pixels]
+        ceiling, fit_notes = check_fit(model, features, used.classes, right)
         classifier = Classifier(
             method,
             asdict(chosen_method),
             int(seed),
-            learner.fit(features, used.classes, groups),
+            model,
             cube.bands,
             sample.level,
             labels.legend,
-            calibrate(held.leads, held.predicted == used.classes[held.pixels], groups[held.pixels]),
+            calibrate(held.leads, right, groups[held.pixels], ceiling),
         )
         del features, sample
         ids, confidence = map_scene(classifier, cube, tile)
@@ -106,5 +109,7 @@ def classify(
         if not folds:
             notes.append("No group of labels could be held out, so the confidence is unknown and left as nodata.")
         classes = summarise_classes(ids, cube.grid, classifier, accuracy, labels)
-        notes += [*labels.notes, *thinning_notes, *cube.notes]
+        if unmapped := [entry.name for entry in classes if not entry.mapped_pixels]:
+            notes.append(f"Labelled, but nowhere on the map: {listing(unmapped)}. Give each more labels.")
+        notes = [*fit_notes, *notes, *labels.notes, *thinning_notes, *cube.notes]
         return Result(ids, confidence, preview(cube), cube.grid, classifier, accuracy, classes, tuple(notes), inputs)
