@@ -90,7 +90,7 @@ def _cautions(accuracy: Accuracy, groups: Array) -> list[str]:
         notes.append(
             f"Copying the class of the nearest training pixel, without any spectrum, scores "
             f"{accuracy.position_only:.1%} on the same test. So these labels cannot show that the spectra matter, "
-            "nor how good the map is far from them. Labels that lie farther apart would."
+            "nor how good the map is far from them. Labels that lie farther apart would show both."
         )
     if (share := np.bincount(groups).max() / len(groups)) > 0.5:
         notes.append(f"One group holds {share:.0%} of the tested pixels, so the overall accuracy mostly describes it.")
