@@ -36,6 +36,7 @@ def train(
     an unbroken one. ``on_estimate`` is told early on how many seconds remain.
     """
     use_thread_budget()
+    bfloat16 = has_bfloat16(device)
     seeds = np.random.SeedSequence(seed).generate_state(recipe.steps + 1).tolist()
     with torch.random.fork_rng([] if device.type == "cpu" else [0], device_type=device.type):
         torch.manual_seed(seeds[-1])
@@ -55,7 +56,7 @@ def train(
             for norm in norms:  # a plain mean at first, so that a short run forgets the made-up starting statistics
                 norm.momentum = max(0.1, 1 / (step + 1))
             optimiser.zero_grad()
-            with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            with torch.autocast(device.type, torch.bfloat16, enabled=bfloat16):
                 value = loss(network, step)
             torch.autograd.backward(value)
             optimiser.step()

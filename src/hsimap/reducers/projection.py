@@ -10,6 +10,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.model import State
+from hsimap.core.sample import SceneSample
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Scaling:
 
     def __call__(self, spectra: Array) -> Array:
         return (spectra - self.mean) * self.gain
+
+    def of_sample(self, sample: SceneSample) -> SceneSample:
+        """The sample with its pixels and their adjacent ones standardised."""
+        return SceneSample(self(sample.spectra), self(sample.adjacent))
 
     def state(self) -> dict[str, Array]:
         return {"mean": self.mean, "gain": self.gain}

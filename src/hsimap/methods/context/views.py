@@ -42,8 +42,9 @@ class Views:
     @classmethod
     def learn(cls, sample: SceneSample, features: int, seed: int) -> Views:
         scaling = Scaling.learn(sample.spectra)
-        spectra = scaling(sample.spectra)
-        glms = glms_spatial_axes(SceneSample(spectra, scaling(sample.adjacent)), features, seed)
+        standardised = scaling.of_sample(sample)
+        spectra = standardised.spectra
+        glms = glms_spatial_axes(standardised, features, seed)
         pca = principal_axes(spectra)
         features = min(glms.shape[1], pca.shape[1])
         glms, pca = glms[:, :features], pca[:, :features]

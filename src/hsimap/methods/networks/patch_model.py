@@ -51,7 +51,7 @@ class PatchLearner:
     @classmethod
     def prepare(cls, method: PatchMethod, sample: SceneSample, run: Run) -> PatchLearner:
         scaling = Scaling.learn(sample.spectra)
-        axes = method.input_axes(SceneSample(scaling(sample.spectra), scaling(sample.adjacent)), run.seed)
+        axes = method.input_axes(scaling.of_sample(sample), run.seed)
         return cls(method, Inputs(scaling, axes), Trainer(method, run))
 
     def gather(self, cube: Cube, positions: Array) -> Patches:

@@ -47,6 +47,9 @@ class PatchMethod(ABC):
     @abstractmethod
     def recipe(self, steps_per_epoch: int) -> Recipe: ...
 
+    def total_steps(self, steps_per_epoch: int) -> int:
+        return self.epochs * steps_per_epoch
+
     def input_axes(self, sample: SceneSample, seed: int) -> Array | None:
         """A projection of the standardised bands, for a network that does not take them as they are."""
         return None
@@ -77,9 +80,6 @@ class Sdln(PatchMethod):
         from hsimap.nets import SDLN
 
         return SDLN(bands, classes, self.filters, self.dense, self.separable)
-
-    def total_steps(self, steps_per_epoch: int) -> int:
-        return self.epochs * steps_per_epoch
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
         steps = self.total_steps(steps_per_epoch)
@@ -124,7 +124,7 @@ class Ssrn(PatchMethod):
         return SSRN(bands, classes)
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
-        steps = self.epochs * steps_per_epoch
+        steps = self.total_steps(steps_per_epoch)
         return Recipe(steps, lambda _: self.rate, "RMSprop", {"alpha": 0.9}, kernel_penalty=1e-4)
 
 
@@ -145,7 +145,7 @@ class Dbda(PatchMethod):
             """Falls to zero and climbs back every 30 epochs."""
             return self.rate * (1 + math.cos(math.pi * max(step // steps_per_epoch - 1, 0) / 15)) / 2
 
-        return Recipe(self.epochs * steps_per_epoch, rate)
+        return Recipe(self.total_steps(steps_per_epoch), rate)
 
 
 @dataclass(frozen=True)
@@ -162,5 +162,6 @@ class Presnet(PatchMethod):
         return PResNet(bands, classes)
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
-        steps, options = self.epochs * steps_per_epoch, {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
+        steps = self.total_steps(steps_per_epoch)
+        options = {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
         return Recipe(steps, lambda step: self.rate if step < 0.75 * steps else self.rate / 10, "SGD", options)
