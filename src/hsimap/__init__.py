@@ -9,13 +9,26 @@ if TYPE_CHECKING:
     from hsimap.core.errors import HsimapError as HsimapError
     from hsimap.core.errors import InputError as InputError
     from hsimap.core.errors import OutputError as OutputError
+    from hsimap.core.errors import ReducerWarning as ReducerWarning
     from hsimap.core.grid import Window as Window
     from hsimap.core.labels import Labels as Labels
     from hsimap.io.cubes import open_cube as open_cube
     from hsimap.io.labels import join_labels as join_labels
     from hsimap.io.labels import open_labels as open_labels
+    from hsimap.reducers.linear import GLMS as GLMS
+    from hsimap.reducers.linear import LLTSA as LLTSA
+    from hsimap.reducers.linear import LPP as LPP
+    from hsimap.reducers.linear import NPE as NPE
+    from hsimap.reducers.linear import PCA as PCA
+    from hsimap.reducers.linear import SPP as SPP
+    from hsimap.reducers.linear import IsometricProjection as IsometricProjection
+    from hsimap.reducers.nonlinear import LLE as LLE
+    from hsimap.reducers.nonlinear import Isomap as Isomap
+    from hsimap.reducers.nonlinear import LaplacianEigenmaps as LaplacianEigenmaps
     from hsimap.workflows.classify import classify as classify
     from hsimap.workflows.predict import predict as predict
+    from hsimap.workflows.reduce import Features as Features
+    from hsimap.workflows.reduce import reduce as reduce
     from hsimap.workflows.result import Result as Result
 
 __version__ = "0.1.0.dev0"
@@ -23,17 +36,30 @@ __version__ = "0.1.0.dev0"
 # Each name is imported when first used, so that `hsimap --help` loads no numerical library.
 _HOMES = {
     "Cube": "core.cube",
+    "Features": "workflows.reduce",
+    "GLMS": "reducers.linear",
     "HsimapError": "core.errors",
     "InputError": "core.errors",
+    "Isomap": "reducers.nonlinear",
+    "IsometricProjection": "reducers.linear",
+    "LLE": "reducers.nonlinear",
+    "LLTSA": "reducers.linear",
+    "LPP": "reducers.linear",
     "Labels": "core.labels",
+    "LaplacianEigenmaps": "reducers.nonlinear",
+    "NPE": "reducers.linear",
     "OutputError": "core.errors",
+    "PCA": "reducers.linear",
+    "ReducerWarning": "core.errors",
     "Result": "workflows.result",
+    "SPP": "reducers.linear",
     "Window": "core.grid",
     "classify": "workflows.classify",
     "join_labels": "io.labels",
     "open_cube": "io.cubes",
     "open_labels": "io.labels",
     "predict": "workflows.predict",
+    "reduce": "workflows.reduce",
     "split_labels": "accuracy.splits",
 }
 __all__ = list(_HOMES)

@@ -4,12 +4,24 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from hsimap.cli.options import Device, Out, Overwrite, Quiet, Seed, Threads, Tile
+from hsimap.cli.options import (
+    REDUCERS,
+    CubePath,
+    Device,
+    Out,
+    Overwrite,
+    Quiet,
+    Seed,
+    Settings,
+    Threads,
+    Tile,
+    parse_settings,
+)
 from hsimap.cli.output import progress_bars, show_result
 
 
 def classify(
-    cube: Annotated[str, Argument(metavar="CUBE", help="ENVI, GeoTIFF, .mat, .npy, or indian-pines.")],
+    cube: CubePath,
     labels: Annotated[str, Argument(metavar="LABELS", help="Points or polygons, or a raster with 0 for unlabelled.")],
     out: Out,
     field: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the class.")] = None,
@@ -17,9 +29,11 @@ def classify(
         str,
         Option(metavar="NAME", help="context, sdln, sdln-lite, ssrn, dbda, presnet, mdgcn, svm, forest or position."),
     ] = "context",
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
+    reduce: Annotated[
+        str | None,
+        Option(metavar="NAME[:DIMS]", help=f"Classify features, 20 by default, in place of the bands: {REDUCERS}."),
     ] = None,
+    settings: Settings = None,
     test: Annotated[
         str | None, Option(metavar="FILE", help="Independent labels to assess on, in place of cross-validation.")
     ] = None,
@@ -53,7 +67,8 @@ def classify(
             image,
             join_labels(files),
             method,
-            settings={key: value for key, _, value in (text.partition("=") for text in settings or [])},
+            settings=parse_settings(settings),
+            reduce=reduce,
             field=field,
             test=test,
             seed=seed,

@@ -3,8 +3,14 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+REDUCERS = "glms, glms-spatial, pca, mnf, isomap, lle, le, npe, lpp, lltsa or spp"
+
+CubePath = Annotated[str, Argument(metavar="CUBE", help="ENVI, GeoTIFF, .mat, .npy, or indian-pines.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
+]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the map and the report.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result. Other files are kept.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
@@ -14,3 +20,7 @@ Tile = Annotated[
 ]
 Device = Annotated[str, Option(metavar="NAME", help="Where a network runs: auto, cpu, cuda or mps.")]
 Quiet = Annotated[bool, Option("--quiet", help="Show no progress and no notes.")]
+
+
+def parse_settings(texts: list[str] | None) -> dict[str, str]:
+    return {key.strip(): value for key, _, value in (text.partition("=") for text in texts or [])}

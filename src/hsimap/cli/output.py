@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -50,10 +50,14 @@ def progress_bars(quiet: bool) -> Iterator[Progress]:
         yield update
 
 
+def show_notes(notes: Iterable[str], quiet: bool) -> None:
+    if not quiet:
+        for note in notes:
+            print(f"Note: {note}", file=sys.stderr)
+
+
 def show_result(result: Result, folder: Path, quiet: bool) -> None:
     from hsimap.report.text import headline
 
-    if not quiet:
-        for note in result.notes:
-            print(f"Note: {note}", file=sys.stderr)
+    show_notes(result.notes, quiet)
     print(*headline(result), f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")

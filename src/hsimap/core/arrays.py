@@ -23,3 +23,11 @@ def members(keys: Array) -> list[Array]:
 def chunks(length: int, size: int) -> list[slice]:
     """Cut ``range(length)`` into slices of at most ``size``."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def squared_distances(points: Array, others: Array) -> Array:
+    """Between every row of ``points`` and every row of ``others``."""
+    distances = points @ (-2 * others.T)
+    distances += np.einsum("ij,ij->i", points, points)[:, None]
+    distances += np.einsum("ij,ij->i", others, others)
+    return np.maximum(distances, 0, out=distances)

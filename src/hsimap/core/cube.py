@@ -33,6 +33,8 @@ class Cube(ABC):
     grid: Grid
     bands: Bands
     notes: tuple[str, ...] = ()
+    #: Whether the bands are a reducer's features. Standardising those one by one would whiten them.
+    reduced: bool = False
 
     @abstractmethod
     def read(self, window: Window | None = None) -> Array:

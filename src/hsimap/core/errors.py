@@ -20,6 +20,10 @@ class MissingExtraError(HsimapError, ImportError):
     """An optional part of hsimap is not installed."""
 
 
+class ReducerWarning(UserWarning):
+    """A reducer had to repair something, or doubts its result."""
+
+
 @contextmanager
 def reading(name: object, kind: str, way_out: str = "Check that it is the right file, and complete.") -> Iterator[None]:
     """Blame the file for whatever a library raises while reading it: damaged files raise almost anything."""

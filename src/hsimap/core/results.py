@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Bands
+from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Legend
 from hsimap.core.model import Model
+from hsimap.core.reduction import ReducedCube, Reduction
 
 #: The value of the confidence raster where there is none.
 NO_CONFIDENCE = 255
@@ -83,7 +84,8 @@ def decide(scores: Array) -> tuple[Array, Array]:
 class Classifier:
     """A model with all that is needed to use it on another day: what ``model.hsimap`` holds.
 
-    ``level`` is the typical size of the values that it was fitted on.
+    ``level`` is the typical size of the values that it was fitted on. It and ``bands`` describe the
+    cube itself, also where the model sees that through a ``reduction``.
     """
 
     method: str
@@ -94,6 +96,11 @@ class Classifier:
     level: float
     legend: Legend = field(repr=False)
     calibration: Calibration | None
+    reduction: Reduction | None = None
+
+    def view(self, cube: Cube) -> Cube:
+        """The cube as the model takes it."""
+        return ReducedCube(cube, self.reduction) if self.reduction else cube
 
 
 @dataclass(frozen=True)

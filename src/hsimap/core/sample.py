@@ -10,6 +10,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.parallel import each
 
+SAMPLE_SIZE = 5000
 _CELL = 8
 _CELLS_AT_ONCE = 400
 _AROUND = np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)])
@@ -19,11 +20,12 @@ _AROUND = np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), 
 class SceneSample:
     """Valid pixels, (n, bands), and their adjacent pixels, (n, 8, bands), NaN where there is none.
 
-    The first two of the adjacent pixels are those to the right and below.
+    The first two of the adjacent pixels are those to the right and below. ``positions`` is (n, 2).
     """
 
     spectra: Array
     adjacent: Array
+    positions: Array
 
     @property
     def level(self) -> float:
@@ -31,7 +33,7 @@ class SceneSample:
         return float(np.median(np.abs(self.spectra).mean(axis=1)))
 
 
-def sample_scene(cube: Cube, seed: int, size: int = 5000) -> SceneSample:
+def sample_scene(cube: Cube, seed: int, size: int = SAMPLE_SIZE) -> SceneSample:
     """Draw up to ``size`` valid pixels from small windows spread over the scene at random."""
     rng = np.random.default_rng(seed)
     scene = cube.grid.window
@@ -39,7 +41,7 @@ def sample_scene(cube: Cube, seed: int, size: int = 5000) -> SceneSample:
     cells = rng.permutation(-(-cube.grid.rows // _CELL) * across)
     per_cell = -(-size // min(len(cells), _CELLS_AT_ONCE))
 
-    def read_cell(cell: int) -> tuple[Array, Array]:
+    def read_cell(cell: int) -> tuple[Array, Array, Array]:
         top, left = (_CELL * index for index in divmod(cell, across))
         frame = Window(top - 1, left - 1, top + _CELL + 1, left + _CELL + 1)
         seen = frame.grown(0, scene)
@@ -49,16 +51,16 @@ def sample_scene(cube: Cube, seed: int, size: int = 5000) -> SceneSample:
         # Twice the cell's share, so that nodata elsewhere does not leave the sample short.
         chosen = np.random.default_rng([seed, cell]).permutation(valid)[: 2 * per_cell]
         around = chosen[:, None] + _AROUND
-        return block[tuple(chosen.T)], block[around[..., 0], around[..., 1]]
+        return block[tuple(chosen.T)], block[around[..., 0], around[..., 1]], chosen + np.array([frame.top, frame.left])
 
-    found: list[tuple[Array, Array]] = []
+    found: list[tuple[Array, Array, Array]] = []
     for batch in chunks(len(cells), _CELLS_AT_ONCE):
         # In file order, so that a compressed block is unpacked once.
         found += [cell for cell in each(read_cell, np.sort(cells[batch]).tolist()) if len(cell[0])]
-        if sum(len(spectra) for spectra, _ in found) >= size:
+        if sum(len(cell[0]) for cell in found) >= size:
             break
     if not found:
         raise InputError(f"{cube.name} has no valid pixel: all are nodata. Check its nodata value.")
-    spectra, adjacent = (np.concatenate(part) for part in zip(*found, strict=True))
-    keep = rng.permutation(len(spectra))[:size]
-    return SceneSample(spectra[keep], adjacent[keep])
+    columns = [np.concatenate(part) for part in zip(*found, strict=True)]
+    keep = rng.permutation(len(columns[0]))[:size]
+    return SceneSample(*(column[keep] for column in columns))

@@ -50,7 +50,7 @@ class StoredCube(Cube):
     def __init__(self, raster: Raster) -> None:
         if raster.bands == 1:
             raise InputError(f"{raster.name} has one band, so it is no cube. Give the cube first, then the labels.")
-        self._raster, self.name, self.grid = raster, raster.name, raster.grid
+        self._raster, self.name, self.grid, self.reduced = raster, raster.name, raster.grid, raster.reduced
         self._fill = None if raster.fill is None else _as_float(raster.fill)
         good = np.ones(raster.bands, bool) if raster.good is None else raster.good
         if not good.any():

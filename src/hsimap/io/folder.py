@@ -9,6 +9,8 @@ from uuid import uuid4
 
 from hsimap.core.errors import OutputError, listing
 
+_CHECKPOINTS = "hsimap-checkpoints"
+
 
 def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
     """Refuse, before any work is done, a place where these files cannot or may not be written."""
@@ -24,7 +26,7 @@ def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
 
 def checkpoint_folder(folder: Path) -> Path:
     """Where the training for a result keeps its checkpoints. They are deleted once the result is saved."""
-    return _partial(folder.expanduser().resolve()) / "hsimap-checkpoints"
+    return _partial(folder.expanduser().resolve()) / _CHECKPOINTS
 
 
 def _partial(folder: Path) -> Path:
@@ -34,14 +36,14 @@ def _partial(folder: Path) -> Path:
 
 
 @contextmanager
-def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path]:
+def staged(folder: Path, names: Sequence[str], overwrite: bool, partial: Path | None = None) -> Iterator[Path]:
     """Yield a place to write some of ``names``, and move them into ``folder`` once all are written.
 
-    Files in ``folder`` with other names are never touched.
+    Files in ``folder`` with other names are never touched. The place lies in ``partial``, by default beside it.
     """
     check_folder(folder, names, overwrite)
     folder = folder.resolve()
-    partial, checkpoints = _partial(folder), checkpoint_folder(folder)
+    partial = partial or _partial(folder)
     own = uuid4().hex[:8]  # two runs may aim at one folder
     new, old = partial / f"new-{own}", partial / f"old-{own}"
     try:
@@ -52,7 +54,7 @@ def staged(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[Path
             _exchange(folder, names, new, old)
         else:
             new.rename(folder)
-        shutil.rmtree(checkpoints, ignore_errors=True)
+        shutil.rmtree(partial / _CHECKPOINTS, ignore_errors=True)
     except OSError as error:
         raise OutputError(f"Cannot write to {folder}: {error}. Check the space and permissions there.") from error
     finally:

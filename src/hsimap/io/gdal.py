@@ -16,6 +16,8 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.io.raster import Raster, band_list, in_nanometres
 
+#: Names the reducer in the files that `hsimap reduce` writes.
+REDUCER_TAG = "HSIMAP_REDUCER"
 _DESCRIBED_CENTRE = re.compile(r"(\d+\.?\d*)\s*(?:nanomet|micromet|nm\b|[uµμ]m\b)", re.IGNORECASE)
 
 
@@ -60,6 +62,7 @@ def open_gdal(path: Path) -> Raster:
             np.array(dataset.scales),
             np.array(dataset.offsets),
             (f"{path} is placed only by control points, which the map will not carry.",) if unplaced else (),
+            reduced=REDUCER_TAG in dataset.tags(),
         )
 
 

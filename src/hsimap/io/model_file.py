@@ -11,14 +11,18 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
+from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend
 from hsimap.core.model import State
+from hsimap.core.reduction import Reduction
 from hsimap.core.results import Calibration, Classifier
 from hsimap.methods import METHODS, make_method
+from hsimap.reducers.table import REDUCERS, reduction_from_state
 
 FORMAT_VERSION = 1
+_REDUCER = "reducer."
 
 
 def write_model(path: Path, classifier: Classifier) -> None:
@@ -31,8 +35,12 @@ def write_model(path: Path, classifier: Classifier) -> None:
         "level": classifier.level,
         "legend": [{"id": entry.id, "name": entry.name, "colour": entry.colour} for entry in classifier.legend],
         "calibration": classifier.calibration and asdict(classifier.calibration),
+        "reducer": classifier.reduction and classifier.reduction.describe(),
     }
-    arrays = {name: np.ascontiguousarray(array) for name, array in classifier.model.state().items()}
+    state = classifier.model.state()
+    if classifier.reduction:
+        state = state | {_REDUCER + name: array for name, array in classifier.reduction.mapping.state().items()}
+    arrays = {name: np.ascontiguousarray(array) for name, array in state.items()}
     path.write_bytes(save(arrays, {"hsimap": json.dumps(header, allow_nan=False)}))
 
 
@@ -50,17 +58,29 @@ def read_model(path: Path, device: str) -> Classifier:
         bands, legend = _bands(**header["bands"]), _legend(header["legend"])
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
         method = make_method(header["method"], header["settings"])
-        curve = header["calibration"]
+        curve, reduction = header["calibration"], _reduction(path, header.get("reducer"), arrays, len(bands))
         return Classifier(
             header["method"],
             asdict(method),
             abs(int(header["seed"])),
-            method.from_state(State(arrays, len(bands), len(legend)), device),
+            method.from_state(State(arrays, reduction.mapping.size if reduction else len(bands), len(legend)), device),
             bands,
             _finite(header["level"]),
             legend,
             Calibration(**{key: _finite(value) for key, value in curve.items()}) if curve else None,
+            reduction,
         )
+
+
+def _reduction(path: Path, entry: dict[str, Any] | None, arrays: dict[str, Array], bands: int) -> Reduction | None:
+    if entry is None:
+        return None
+    if entry["name"] not in REDUCERS:
+        raise InputError(
+            f"{path} needs the reducer '{entry['name']}', which this version does not know. Upgrade hsimap."
+        )
+    own = {name.removeprefix(_REDUCER): array for name, array in arrays.items() if name.startswith(_REDUCER)}
+    return reduction_from_state(entry["name"], entry["settings"], State(own, bands, classes=0))
 
 
 def _finite(value: float) -> float:

@@ -25,6 +25,7 @@ class Raster:
     gain: Array | float = 1.0
     offset: Array | float = 0.0
     notes: tuple[str, ...] = ()
+    reduced: bool = False
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "biuf":

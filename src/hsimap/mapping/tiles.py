@@ -1,12 +1,14 @@
-"""A scene's class map and confidence, made one tile at a time."""
+"""A scene's class map and confidence, or its features, made one tile at a time."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, chunks
 from hsimap.core.cube import Cube, has_data
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Window
-from hsimap.core.parallel import each
+from hsimap.core.parallel import each, report_progress, thread_budget
 from hsimap.core.results import NO_CONFIDENCE, Classifier, decide
 
 
@@ -16,14 +18,23 @@ def tile_size(asked: int | None) -> int:
     return asked or TILE
 
 
+def read_tiles(cube: Cube, tile: int, step: str) -> Iterator[tuple[Window, Array]]:
+    """Every tile in order. Only as many as there are threads are read, and held, at once."""
+    windows = cube.grid.window.tiles(tile, tile)
+    for batch in chunks(len(windows), thread_budget()):
+        report_progress(step, batch.start, len(windows))
+        yield from zip(windows[batch], each(cube.read, windows[batch]), strict=True)
+    report_progress(step, len(windows), len(windows))
+
+
 def map_scene(classifier: Classifier, cube: Cube, tile: int) -> tuple[Array, Array]:
     """Return class ids, 0 at nodata, and confidence in percent. Only these two are ever held whole."""
-    ids = np.array([entry.id for entry in classifier.legend])
+    seen, ids = classifier.view(cube), np.array([entry.id for entry in classifier.legend])
     classes = np.zeros(cube.grid.shape, np.uint8 if ids.max() < 256 else np.uint16)
     confidence = np.full(cube.grid.shape, NO_CONFIDENCE, np.uint8)
 
     def map_tile(window: Window) -> None:
-        scores = classifier.model.score_window(cube, window)
+        scores = classifier.model.score_window(seen, window)
         valid = has_data(scores)
         winners, leads = decide(scores[valid])
         classes[window.slices][valid] = ids[winners]

@@ -5,12 +5,12 @@ from dataclasses import fields
 
 from hsimap.core.errors import InputError, listing
 from hsimap.core.model import Method
+from hsimap.core.settings import parse_setting
 from hsimap.methods.context import Context
 from hsimap.methods.forest import Forest
 from hsimap.methods.networks.mdgcn import Mdgcn
 from hsimap.methods.networks.presets import Dbda, Presnet, Sdln, SdlnLite, Ssrn
 from hsimap.methods.position import Position
-from hsimap.methods.settings import parse_setting
 from hsimap.methods.svm import Svm
 
 _ALL: tuple[type[Method], ...] = (Context, Sdln, SdlnLite, Ssrn, Dbda, Presnet, Mdgcn, Svm, Forest, Position)

@@ -21,11 +21,3 @@ def in_blocks(score: Callable[[Array], Array], features: Array, classes: int) ->
 
     each(run, chunks(len(features), 16 * BLOCK))
     return scores
-
-
-def squared_distances(points: Array, others: Array) -> Array:
-    """Between every row of ``points`` and every row of ``others``."""
-    distances = points @ (-2 * others.T)
-    distances += np.einsum("ij,ij->i", points, points)[:, None]
-    distances += np.einsum("ij,ij->i", others, others)
-    return np.maximum(distances, 0, out=distances)

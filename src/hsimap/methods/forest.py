@@ -12,8 +12,8 @@ from hsimap.core.grid import Window
 from hsimap.core.groups import thin
 from hsimap.core.model import Run, State
 from hsimap.core.sample import SceneSample
+from hsimap.core.settings import number
 from hsimap.methods.common import in_blocks
-from hsimap.methods.settings import number
 
 
 @dataclass(frozen=True)

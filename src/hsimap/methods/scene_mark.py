@@ -10,7 +10,7 @@ from hsimap.core.errors import InputError
 def scene_mark(cube: Cube) -> Array:
     """Tell one scene from another by its size and the brightness of a few pixels spread over it."""
     spread = np.outer(np.arange(16), (0.0641, 0.382)) % 1
-    brightness = read_pixels(cube, (spread * cube.grid.shape).astype(np.int64)).mean(axis=1)
+    brightness = np.abs(read_pixels(cube, (spread * cube.grid.shape).astype(np.int64))).mean(axis=1)
     return np.append(cube.grid.shape, np.nan_to_num(brightness))
 
 

@@ -7,15 +7,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.cube import Cube, DerivedCube, read_pixels
 from hsimap.core.grid import Window
 from hsimap.core.groups import group_folds, thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
-from hsimap.methods.common import in_blocks, squared_distances
-from hsimap.methods.settings import number
+from hsimap.core.settings import number
+from hsimap.methods.common import in_blocks
 from hsimap.reducers.projection import Scaling
 
 _SEARCH_PIXELS = 1000
@@ -32,7 +32,7 @@ class Svm:
     max_pixels: int = number(10_000, 300, 1_000_000)
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "SvmLearner":
-        return SvmLearner(Scaling.learn(sample.spectra), self.max_pixels, run.seed)
+        return SvmLearner(Scaling.learn(sample.spectra, together=cube.reduced), self.max_pixels, run.seed)
 
     def from_state(self, state: State, device: str) -> "SvmModel":
         classes = state.sizes["classes"]

@@ -1,70 +1,85 @@
-"""The two structures that GLMS keeps: geodesic distances, and reconstruction from neighbours."""
+"""The graph of nearest spectra, which all the manifold methods share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.sparse.csgraph import connected_components
 
-from hsimap.core.arrays import Array, chunks
-from hsimap.core.parallel import each
+from hsimap.core.arrays import Array, members
+from hsimap.reducers.neighbours import nearest, nearest_others
 
-
-def nearest(points: Array, among: Array, count: int) -> tuple[Array, Array]:
-    """Indices of, and distances to, the ``count`` rows of ``among`` nearest each point, in no order."""
-    lengths = np.einsum("ij,ij->i", among, among)
-
-    def search(rows: slice) -> tuple[Array, Array]:
-        indices = np.argpartition(lengths - 2 * points[rows] @ among.T, count - 1)[:, :count]
-        return indices, np.linalg.norm(points[rows, None] - among[indices], axis=2)
-
-    indices, distances = zip(*each(search, chunks(len(points), 256)), strict=True)
-    return np.concatenate(indices), np.concatenate(distances)
+NEIGHBOURS = 12
+_MOST_PARTS_PAIRED = 100
+_SHORTEST = 1e-150  # a sparse matrix would lose an edge of length 0
 
 
-def neighbour_graph(points: Array, neighbours: int) -> csr_array:
-    """Join each of some distinct points to its nearest, and then any separate parts by their shortest edges."""
-    size = len(points)
-    ends, lengths = nearest(points, points, min(neighbours + 1, size))  # one of them is the point itself
-    starts = np.repeat(np.arange(size), ends.shape[1])
-    graph = csr_array((lengths.ravel(), (starts, ends.ravel())), shape=(size, size))
-    graph.eliminate_zeros()
-    while True:
-        count, parts = connected_components(graph, directed=False)
-        if count == 1:
-            return graph.maximum(graph.T)
-        bridges = []
-        for part in range(count):
-            inside, outside = np.flatnonzero(parts == part), np.flatnonzero(parts != part)
-            ends, lengths = nearest(points[inside], points[outside], 1)
-            best = lengths.argmin()
-            bridges.append((max(lengths[best, 0], 1e-12), inside[best], outside[ends[best, 0]]))
-        length, start, end = zip(*bridges, strict=True)
-        graph = graph + csr_array((length, (start, end)), shape=graph.shape)
+@dataclass(frozen=True)
+class Graph:
+    """Distinct points, (n, bands), with the indices of their k nearest and the distances to those, (n, k)."""
+
+    points: Array
+    neighbours: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, points: Array, neighbours: int) -> Graph:
+        """With too few points for that many neighbours, the graph is complete."""
+        return cls(points, *nearest_others(points, min(neighbours, len(points) - 1)))
+
+    def matrix(self, values: Array) -> csr_array:
+        """An n×n matrix with a value, of (n, k), in each point's row for each of its neighbours."""
+        size, count = self.neighbours.shape
+        starts = np.arange(size).repeat(count)
+        return csr_array((values.ravel(), (starts, self.neighbours.ravel())), shape=(size, size))
+
+    @cached_property
+    def edges(self) -> csr_array:
+        """Symmetric lengths: two points are joined if either lists the other."""
+        edges = self.matrix(np.maximum(self.lengths, _SHORTEST))
+        return edges.maximum(edges.T)
+
+    @cached_property
+    def parts(self) -> int:
+        """How many pieces the graph falls into."""
+        return int(connected_components(self.edges, directed=False)[0])
+
+    def joined(self) -> csr_array:
+        """`edges`, and the shortest edge between each pair of parts, so that every geodesic exists.
+
+        Very many parts would have more pairs than the graph has edges. They first join only their nearest.
+        """
+        edges = self.edges
+        while True:
+            count, parts = connected_components(edges, directed=False)
+            if count == 1:
+                return edges
+            starts, ends, lengths = (_to_nearest_part if count > _MOST_PARTS_PAIRED else _to_every_part)(
+                self.points, parts
+            )
+            bridges = csr_array((np.maximum(lengths, _SHORTEST), (starts, ends)), shape=edges.shape)
+            edges = edges + bridges.maximum(bridges.T)
 
 
-def geodesic_scatter(centred: Array, graph: csr_array, landmarks: Array) -> Array:
-    """XᵀTX, where T = −½·J(G ⊙ G)J holds the graph's geodesics, from shortest paths at landmarks only.
-
-    With Q = −½·(G_L ⊙ G_L)X, and Q and X_L centred, XᵀTX ≈ XᵀX·(X_LᵀX_L)⁻¹X_LᵀQ. That is exact when
-    every point is a landmark, or when geodesics are straight lines.
-    """
-    pull = np.concatenate(
-        [-0.5 * dijkstra(graph, indices=landmarks[part]) ** 2 @ centred for part in chunks(len(landmarks), 128)]
-    )
-    anchors = centred[landmarks]
-    slope = np.linalg.lstsq(anchors - anchors.mean(axis=0), pull - pull.mean(axis=0))[0]
-    scatter = centred.T @ centred @ slope
-    return (scatter + scatter.T) / 2
+def _shortest_of_each(parts: Array, lengths: Array) -> Array:
+    return np.array([own[lengths[own].argmin()] for own in members(parts)])
 
 
-def reconstruction_weights(offsets: Array, present: Array, regulariser: float) -> Array:
-    """Weights, summing to 1, that best rebuild each point from its neighbours.
+def _to_nearest_part(points: Array, parts: Array) -> tuple[Array, ...]:
+    ends, lengths = nearest_others(points, 1, parts)
+    starts = _shortest_of_each(parts, lengths[:, 0])
+    return starts, ends[starts, 0], lengths[starts, 0]
 
-    ``offsets`` is neighbour minus point, (n, k, bands), and zero where ``present``, (n, k), is false.
-    Solves (C + regulariser·tr(C)·I)w = 1 for the Gram matrix C; scaling by the trace makes the
-    weights independent of the data's unit.
-    """
-    gram = (offsets @ offsets.transpose(0, 2, 1)).astype(np.float64)
-    trace = np.einsum("nkk->n", gram)
-    gram += regulariser * np.where(trace > 0, trace, 1)[:, None, None] * np.eye(gram.shape[1])
-    weights = np.linalg.solve(gram, present[..., None].astype(np.float64))[..., 0]
-    return weights / weights.sum(axis=1, keepdims=True)
+
+def _to_every_part(points: Array, parts: Array) -> tuple[Array, ...]:
+    bridges, later = [], np.ones(len(points), bool)
+    for inside in sorted(members(parts), key=len, reverse=True)[:-1]:
+        later[inside] = False
+        outside = np.flatnonzero(later)
+        ends, lengths = nearest(points[outside], points[inside], 1)
+        best = _shortest_of_each(parts[outside], lengths[:, 0])
+        bridges.append((outside[best], inside[ends[best, 0]], lengths[best, 0]))
+    return tuple(np.concatenate(column) for column in zip(*bridges, strict=True))

@@ -21,20 +21,28 @@ class Scaling:
     gain: Array
 
     @classmethod
-    def learn(cls, spectra: Array) -> Scaling:
+    def learn(cls, spectra: Array, together: bool = False) -> Scaling:
+        """``together`` gives all bands one gain. That suits a reducer's features, whose sizes carry meaning."""
         spread = spectra.std(axis=0, dtype=np.float64)
         varies = np.ptp(spectra, axis=0) > 0
         if not varies.any():
             raise InputError("Every pixel of the cube has the same spectrum, so there is nothing to map.")
+        if together:
+            spread[:] = np.sqrt(np.mean(spread[varies] ** 2))
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
         return cls(spectra.mean(axis=0, dtype=np.float64).astype(np.float32), gain.astype(np.float32))
 
     def __call__(self, spectra: Array) -> Array:
         return (spectra - self.mean) * self.gain
 
+    def undo(self, standardised: Array) -> Array:
+        """The spectrum that gives this one."""
+        offset = np.divide(standardised, self.gain, out=np.zeros_like(standardised), where=self.gain > 0)
+        return (self.mean + offset).astype(np.float32)
+
     def of_sample(self, sample: SceneSample) -> SceneSample:
         """The sample with its pixels and their adjacent ones standardised."""
-        return SceneSample(self(sample.spectra), self(sample.adjacent))
+        return SceneSample(self(sample.spectra), self(sample.adjacent), sample.positions)
 
     def state(self) -> dict[str, Array]:
         return {"mean": self.mean, "gain": self.gain}
@@ -45,7 +53,7 @@ class Scaling:
 
     def then(self, axes: Array) -> Projection:
         """Standardise, then project on the columns of ``axes``, in one matrix product."""
-        return Projection(self.mean, (self.gain[:, None] * axes).astype(np.float32))
+        return Projection(self.mean, np.ascontiguousarray(self.gain[:, None] * axes, np.float32))
 
 
 @dataclass(frozen=True)
@@ -55,12 +63,27 @@ class Projection:
     mean: Array
     axes: Array
 
+    @property
+    def size(self) -> int:
+        return self.axes.shape[1]
+
     def __call__(self, spectra: Array) -> Array:
         return (spectra - self.mean) @ self.axes
 
     def of(self, cube: Cube) -> Cube:
         """The lazy cube of these features."""
-        return DerivedCube(cube, self, self.axes.shape[1])
+        return DerivedCube(cube, self, self.size)
+
+    def after(self, first: Scaling) -> Projection:
+        """The same for spectra that ``first`` has yet to standardise."""
+        return Projection(first.undo(self.mean), first.then(self.axes).axes)
+
+    def state(self) -> dict[str, Array]:
+        return {"mean": self.mean, "axes": self.axes}
+
+    @classmethod
+    def from_state(cls, state: State) -> Projection:
+        return cls(state.take("mean", np.float32, "bands"), state.take("axes", np.float32, "bands", "features"))
 
 
 def fix_signs(axes: Array) -> Array:

@@ -28,6 +28,7 @@ def report_json(scene: MappedScene) -> str:
         },
         "method": classifier.method,
         "settings": classifier.settings,
+        "reducer": classifier.reduction and classifier.reduction.describe(),
         "seed": classifier.seed,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
     }

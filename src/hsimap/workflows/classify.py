@@ -14,10 +14,10 @@ from hsimap.core.sample import sample_scene
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.labels import LabelSource, open_labels
 from hsimap.mapping.tiles import map_scene, tile_size
-from hsimap.methods import make_method
 from hsimap.report.pictures import preview
 from hsimap.workflows.assessment import by_held_out_groups, by_test_labels, check_fit
 from hsimap.workflows.result import Result, summarise_classes
+from hsimap.workflows.steps import choose_steps
 from hsimap.workflows.usable import at_most, testing_labels, training_labels
 
 
@@ -27,6 +27,7 @@ def classify(
     method: str = "context",
     *,
     settings: Mapping[str, object] | None = None,
+    reduce: str | None = None,
     field: str | None = None,
     test: LabelSource | None = None,
     seed: int = 0,
@@ -44,6 +45,9 @@ def classify(
         What `open_cube` and `open_labels` return, or anything that they take.
     method, settings
         A method's name, such as ``context``, ``sdln-lite`` or ``svm``, and its settings by name.
+    reduce
+        ``NAME`` or ``NAME:DIMS``, such as ``glms:20``: the method sees those features in place of the bands.
+        The reducer's settings go in ``settings`` as ``reduce.KEY``.
     field
         The class column, where ``labels`` or ``test`` is the path of a vector file.
     test
@@ -68,7 +72,8 @@ def classify(
     >>> result.accuracy.overall, result.map[0, [0, -1]].tolist()
     (1.0, [1, 2])
     """
-    chosen_method, tile = make_method(method, settings), tile_size(tile)
+    chosen_method, reducer = choose_steps(method, reduce, settings or {})
+    tile = tile_size(tile)
     run = Run(seed, device, Path(checkpoints).expanduser() if checkpoints else None)
     with running(threads, progress):
         cube = open_cube(cube)
@@ -80,8 +85,10 @@ def classify(
         used, groups = labels.select(chosen), labels.groups[chosen]
 
         sample = sample_scene(cube, seed)
-        learner = chosen_method.prepare(cube, sample, run)
-        features = learner.gather(cube, used.positions)
+        reduced = reducer.fit(cube, seed) if reducer else None
+        seen = reduced or cube
+        learner = chosen_method.prepare(seen, sample_scene(seen, seed) if reduced else sample, run)
+        features = learner.gather(seen, used.positions)
         folds = make_folds(chosen_method, used.classes, groups, seed)
         held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating" if len(folds) > 1 else None)
         model, right = learner.fit(features, used.classes, groups), held.predicted == used.classes[held.pixels]
@@ -95,6 +102,7 @@ def classify(
             sample.level,
             labels.legend,
             calibrate(held.leads, right, groups[held.pixels], ceiling),
+            reduced.reduction if reduced else None,
         )
         del features, sample
         ids, confidence = map_scene(classifier, cube, tile)
@@ -111,5 +119,5 @@ def classify(
         classes = summarise_classes(ids, cube.grid, classifier, accuracy, labels)
         if unmapped := [entry.name for entry in classes if not entry.mapped_pixels]:
             notes.append(f"Labelled, but nowhere on the map: {listing(unmapped)}. Give each more labels.")
-        notes = [*fit_notes, *notes, *labels.notes, *thinning_notes, *cube.notes]
+        notes = [*fit_notes, *notes, *labels.notes, *thinning_notes, *seen.notes]
         return Result(ids, confidence, preview(cube), cube.grid, classifier, accuracy, classes, tuple(notes), inputs)

@@ -12,11 +12,11 @@ from hsimap.core.groups import thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
+from hsimap.core.settings import number
 from hsimap.methods.common import in_blocks
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.ridge import fit_coefficients, tune
 from hsimap.methods.context.views import Views
-from hsimap.methods.settings import number
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Context:
     centres: int = number(800, 300, 5000)
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "ContextLearner":
-        return ContextLearner(Views.learn(sample, self.features, run.seed), self.centres, run.seed)
+        return ContextLearner(Views.learn(sample, self.features, run.seed, cube.reduced), self.centres, run.seed)
 
     def from_state(self, state: State, device: str) -> "ContextModel":
         views, kernel = Views.from_state(state), Kernel.from_state(state)

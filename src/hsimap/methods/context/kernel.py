@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.model import State
-from hsimap.methods.common import squared_distances
 
 
 def view_gram(points: Array, width: float | None = None) -> tuple[Array, float]:

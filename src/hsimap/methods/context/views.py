@@ -14,7 +14,7 @@ from hsimap.core.model import State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
-from hsimap.reducers.glms_spatial import glms_spatial_axes
+from hsimap.reducers.image import glms_spatial_axes
 from hsimap.reducers.projection import Projection, Scaling, principal_axes
 
 _GLMS, _PCA = 0, 1  # the views after these are smoothed
@@ -40,8 +40,8 @@ class Views:
     scales: tuple[Scale, ...] = _SCALES
 
     @classmethod
-    def learn(cls, sample: SceneSample, features: int, seed: int) -> Views:
-        scaling = Scaling.learn(sample.spectra)
+    def learn(cls, sample: SceneSample, features: int, seed: int, reduced: bool) -> Views:
+        scaling = Scaling.learn(sample.spectra, together=reduced)
         standardised = scaling.of_sample(sample)
         spectra = standardised.spectra
         glms = glms_spatial_axes(standardised, features, seed)

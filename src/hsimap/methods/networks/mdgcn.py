@@ -14,9 +14,9 @@ from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
 from hsimap.core.recipe import Recipe
 from hsimap.core.sample import SceneSample
+from hsimap.core.settings import number
 from hsimap.methods.networks import require_nets
 from hsimap.methods.scene_mark import require_scene, scene_mark
-from hsimap.methods.settings import number
 
 if TYPE_CHECKING:
     from hsimap.methods.networks.fitting import Trainer

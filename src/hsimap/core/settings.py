@@ -1,4 +1,4 @@
-"""A method's settings: dataclass fields that know which values they take, also when typed as text."""
+"""A method's or reducer's settings: dataclass fields that know which values they take, also when typed as text."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import Field, field
@@ -21,6 +21,17 @@ def number(default: float, low: float, high: float) -> Any:
 
 def odd_number(default: int, low: int, high: int) -> Any:
     return _setting(default, int, lambda value: value in range(low, high + 1, 2), f"an odd number from {low} to {high}")
+
+
+def or_none(setting: Any) -> Any:
+    """The same setting, which may also be None, typed as ``none``."""
+    parse, allowed = setting.metadata["parse"], setting.metadata["allowed"]
+    return _setting(
+        None,
+        lambda text: None if text.lower() == "none" else parse(text),
+        lambda value: value is None or allowed(value),
+        f"{setting.metadata['takes']}, or none",
+    )
 
 
 def choice(default: object, options: Sequence[object]) -> Any:

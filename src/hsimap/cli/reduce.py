@@ -1,0 +1,43 @@
+"""``hsimap reduce``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from hsimap.cli.options import REDUCERS, CubePath, Overwrite, Quiet, Seed, Settings, Threads, Tile, parse_settings
+from hsimap.cli.output import progress_bars, show_notes
+
+
+def reduce(
+    cube: CubePath,
+    out: Annotated[Path, Option(metavar="FILE.tif", help="The GeoTIFF to write. A picture goes beside it.")],
+    method: Annotated[str, Option(metavar="NAME", help=f"{REDUCERS}.")] = "glms-spatial",
+    dims: Annotated[
+        int | None, Option(min=1, metavar="N", help="How many features; by default 20, or all if there are fewer.")
+    ] = None,
+    settings: Settings = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    tile: Tile = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Write unsupervised features of a scene, such as GLMS, MNF or PCA."""
+    from hsimap.workflows import reduce as workflow
+
+    workflow.check_output(out, cube, overwrite)
+    with progress_bars(quiet) as progress:
+        features = workflow.reduce(
+            cube, method, dims, settings=parse_settings(settings), seed=seed, threads=threads, progress=progress
+        )
+        raster, picture = features.save(out, overwrite=overwrite, threads=threads, tile=tile, progress=progress)
+    show_notes(features.notes, quiet)
+    assert features.fitted_positions is not None
+    print(
+        f"{len(features.source.bands)} bands reduced to {len(features.bands)} by {features.reduction.name}, "
+        f"fitted on {len(features.fitted_positions):,} pixels drawn with seed {seed}.",
+        f"Features: {raster}",
+        f"Picture:  {picture}",
+        sep="\n",
+    )
