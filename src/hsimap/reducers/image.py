@@ -11,12 +11,12 @@ from hsimap.reducers.projection import fix_signs, principal_axes
 from hsimap.reducers.structures import LANDMARKS, geodesic_scatter, reconstruction_weights
 
 
-def glms_spatial_axes(sample: SceneSample, dims: int, seed: int) -> Array:
+def glms_spatial_axes(sample: SceneSample, dims: int, seed: int, variance: float = 1) -> Array:
     """GLMS (Zhao and Cui 2015) with its local structure taken from the image.
 
-    These are the top eigenvectors of XᵀTX·a = λ(S + εI)a, scaled so that aᵀ(S + εI)a = 1. T holds the
-    geodesic distances between spectra. S sums the outer products of what is left when a pixel is
-    rebuilt from its 8 adjacent ones. Both matrices are divided by their traces.
+    These are the top eigenvectors of (XᵀTX + XᵀX)·a = λ(S + εI)a, scaled so that aᵀ(S + εI)a = 1. T holds
+    the geodesic distances between spectra. S sums the outer products of what is left when a pixel is
+    rebuilt from its 8 adjacent ones. The three matrices are divided by their traces.
 
     Parameters
     ----------
@@ -24,6 +24,9 @@ def glms_spatial_axes(sample: SceneSample, dims: int, seed: int) -> Array:
         Pixels with standardised bands.
     dims
         How many axes to keep, if the spectra span that many.
+    variance
+        The weight of XᵀX. XᵀTX goes with its square, and so misses faint directions, which a classifier of
+        single pixels needs. One that sees a pixel's surroundings does as well without them.
 
     Returns
     -------
@@ -36,6 +39,7 @@ def glms_spatial_axes(sample: SceneSample, dims: int, seed: int) -> Array:
 
     landmarks = np.random.default_rng(seed).permutation(len(points))[: max(LANDMARKS, 2 * span.shape[1])]
     spread = geodesic_scatter(points, Graph.of(points, NEIGHBOURS).joined(), landmarks)
+    spread = spread / np.trace(spread) + variance * points.T @ points / np.sum(points**2)
     offsets, present = sample_offsets(sample)
     usable = present.any(axis=1)
     weights = reconstruction_weights(offsets[usable], present[usable], regulariser=0.1)

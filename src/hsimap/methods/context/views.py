@@ -44,7 +44,7 @@ class Views:
         scaling = Scaling.learn(sample.spectra, together=reduced)
         standardised = scaling.of_sample(sample)
         spectra = standardised.spectra
-        glms = glms_spatial_axes(standardised, features, seed)
+        glms = glms_spatial_axes(standardised, features, seed, variance=0)
         pca = principal_axes(spectra)
         features = min(glms.shape[1], pca.shape[1])
         glms, pca = glms[:, :features], pca[:, :features]

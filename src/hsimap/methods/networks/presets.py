@@ -103,7 +103,7 @@ class SdlnLite(Sdln):
     steps: int = number(2500, 1, 10_000_000)
 
     def input_axes(self, sample: SceneSample, seed: int) -> Array:
-        axes = glms_spatial_axes(sample, self.features, seed)
+        axes = glms_spatial_axes(sample, self.features, seed, variance=0)
         return axes / (sample.spectra @ axes).std(axis=0)
 
     def total_steps(self, steps_per_epoch: int) -> int:
