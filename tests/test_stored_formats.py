@@ -1,6 +1,7 @@
 """Files under tests/stored were written once, and must open in every later version. Never rewrite them.
 
 Format 1 is each method fitted on `squares` of `fields(24, 24, bands=8)`, with the maps that it made.
+The files named reduce-* are `svm` behind one reducer of each stored kind, on the same scene.
 pResNet would take 4 MB, so only the names and shapes of its arrays are kept.
 """
 
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -25,6 +26,14 @@ def test_a_model_of_format_1_makes_the_map_that_it_made(method):
         result = hsimap.predict(STORED / f"{method}.hsimap", saved["cube"])
         assert_array_equal(result.map, saved[method][0])
         assert np.abs(result.confidence.astype(int) - saved[method][1]).max() <= 1
+
+
+@pytest.mark.parametrize("reducer", ["glms", "isomap", "lle", "le"])
+def test_a_reducer_of_format_1_gives_the_features_and_the_map_that_it_gave(reducer):
+    with np.load(STORED / "maps.npz") as scene, np.load(STORED / "reduced.npz") as saved:
+        result = hsimap.predict(STORED / f"reduce-{reducer}.hsimap", scene["cube"])
+        assert_allclose(result.classifier.reduction.mapping(scene["cube"][0]), saved[f"{reducer} features"], atol=1e-4)
+        assert_array_equal(result.map, saved[reducer])
 
 
 def test_presnet_has_the_arrays_of_format_1():
@@ -58,6 +67,11 @@ def test_todays_report_has_every_key_of_format_1(tmp_path):
         ("context", "scales", lambda array: array * 10**6),
         ("context", "coefficients", lambda array: array[1:]),
         ("context", "axes", lambda array: array * np.nan),
+        ("reduce-glms", "reducer.axes", lambda array: array[:, 1:].copy()),
+        ("reduce-glms", "reducer", lambda reducer: reducer | {"name": "os.system"}),
+        ("reduce-isomap", "reducer.ends", lambda array: array + 1000),
+        ("reduce-isomap", "reducer.lengths", lambda array: -array),
+        ("reduce-lle", "reducer.neighbours", lambda array: array + 1000),
         ("context", "format_version", lambda _: 2),
         ("context", "method", lambda _: "os.system"),
         ("context", "legend", lambda legend: [entry | {"colour": "red; x"} for entry in legend]),
