@@ -24,6 +24,7 @@ from factories import (
     write_vector,
 )
 from numpy.testing import assert_array_equal
+from products import braces
 
 import hsimap
 
@@ -31,10 +32,6 @@ CUBE, TRUTH = fields()
 FILES = ["confidence.tif", "map.tif", "map.tif.aux.xml", "model.hsimap", "report.html", "report.json"]
 CLASSIFY = ("classify", "scene.hdr", "fields.gpkg", "--field", "crop")
 WAVELENGTHS = np.arange(450, 1050, 50)
-
-
-def braces(numbers):
-    return "{" + ", ".join(map(str, numbers)) + "}"
 
 
 @pytest.fixture(autouse=True)

@@ -46,7 +46,7 @@ def test_points_and_multipart_features_on_a_rotated_grid(tmp_path):
     assert labels.positions.tolist() == [[0, 0], [7, 3], [9, 13]]
     assert labels.groups.max() == 2
     assert "no readable geometry (ids 4)" in labels.notes[0]
-    assert "1 of 4 features label no pixel (ids 3)" in labels.notes[1]
+    assert "1 of 4 features, which lie off the image (ids 3)" in labels.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_overlaps_merge_within_a_class_and_are_left_out_between_classes(tmp_path
     labels = open_labels(write_vector(tmp_path / "x.gpkg", shapes, crop=[1, 1, 2]), cube, "crop")
     assert as_raster(labels)[0, :8].tolist() == [1, 1, 1, 1, 0, 2, 2, 0]
     assert labels.groups.tolist() == [0, 0, 0, 0, 1, 1]
-    assert "more than one class" in labels.notes[-1]
+    assert "under another class (ids 2, 3)" in labels.notes[-1]
 
 
 def test_a_polygon_smaller_than_a_pixel_yields_to_one_that_holds_its_centre(tmp_path, cube):
@@ -151,7 +151,7 @@ def test_a_label_raster_on_another_grid_is_aligned(tmp_path, cube):
     ("array", "cause"),
     [
         (np.ones((14, 10)), "another size"),
-        (np.ones((14, 3)), "bands last"),
+        (np.ones((14, 3)), "--axes bands,rows,columns"),
         (np.where(np.eye(10, 14), 1, 255), "mostly 255"),
         (np.where(np.eye(10, 14), 1, -1), "mostly -1"),
         (np.zeros((10, 14)), "labels no pixel"),

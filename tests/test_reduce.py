@@ -143,7 +143,7 @@ def test_a_repair_becomes_a_note(run):
         ("reduce scene.tif --out f.tif --method isomap --set max_samples=50000", "at most 12,000"),
         ("reduce scene.tif --out folder", "features.tif"),
         ("reduce scene.tif --out labels.tif", "--overwrite"),
-        ("reduce scene.tif --out ./scene.tif --overwrite", "the cube scene.tif itself"),
+        ("reduce scene.tif --out ./scene.tif --overwrite", "the input scene.tif itself"),
         ("classify scene.tif labels.tif --out r --reduce pca:0", "at least 1"),
         ("classify scene.tif labels.tif --out r --reduce pca:many", "as in pca:20"),
         ("classify scene.tif labels.tif --out r --reduce glms --set n_neighbors=5", "write reduce.n_neighbors"),

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from hsimap.reducers.nonlinear import Isomap as Isomap
     from hsimap.reducers.nonlinear import LaplacianEigenmaps as LaplacianEigenmaps
     from hsimap.workflows.classify import classify as classify
+    from hsimap.workflows.inspect import Inspection as Inspection
+    from hsimap.workflows.inspect import inspect as inspect
     from hsimap.workflows.predict import predict as predict
     from hsimap.workflows.reduce import Features as Features
     from hsimap.workflows.reduce import reduce as reduce
@@ -40,6 +42,7 @@ _HOMES = {
     "GLMS": "reducers.linear",
     "HsimapError": "core.errors",
     "InputError": "core.errors",
+    "Inspection": "workflows.inspect",
     "Isomap": "reducers.nonlinear",
     "IsometricProjection": "reducers.linear",
     "LLE": "reducers.nonlinear",
@@ -55,6 +58,7 @@ _HOMES = {
     "SPP": "reducers.linear",
     "Window": "core.grid",
     "classify": "workflows.classify",
+    "inspect": "workflows.inspect",
     "join_labels": "io.labels",
     "open_cube": "io.cubes",
     "open_labels": "io.labels",

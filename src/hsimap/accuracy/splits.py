@@ -22,7 +22,9 @@ def split_labels(truth: Labels, rule: str, seed: int = 0) -> tuple[Labels, Label
     raster = np.zeros(truth.grid.shape, np.int16)
     raster[pixels] = truth.classes + 1
     train, test = (truth.select(mask[pixels]) for mask in split_truth(raster, rule, seed))
-    return replace(train, name=f"{truth.name} ({rule})"), replace(test, name=f"{truth.name} (test pixels)", notes=())
+    return replace(train, name=f"{truth.name} ({rule})"), replace(
+        test, name=f"{truth.name} (test pixels)", notes=(), claims=()
+    )
 
 
 def split_truth(truth: Array, rule: str, seed: int) -> Masks:

@@ -9,12 +9,13 @@ import typer
 
 from hsimap.cli.classify import classify
 from hsimap.cli.demo import demo
+from hsimap.cli.inspect import inspect
 from hsimap.cli.predict import predict
 from hsimap.cli.reduce import reduce
 from hsimap.core.errors import HsimapError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in demo, classify, predict, reduce:
+for command in demo, inspect, classify, predict, reduce:
     app.command()(command)
 
 

@@ -4,7 +4,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
 from hsimap.cli.options import (
+    LABELS_HELP,
     REDUCERS,
     CubePath,
     Device,
@@ -20,11 +22,11 @@ from hsimap.cli.options import (
 from hsimap.cli.output import progress_bars, show_result
 
 
+@with_option_groups
 def classify(
     cube: CubePath,
-    labels: Annotated[str, Argument(metavar="LABELS", help="Points or polygons, or a raster with 0 for unlabelled.")],
+    labels: Annotated[str, Argument(metavar="LABELS", help=LABELS_HELP)],
     out: Out,
-    field: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the class.")] = None,
     method: Annotated[
         str,
         Option(metavar="NAME", help="context, sdln, sdln-lite, ssrn, dbda, presnet, mdgcn, svm, forest or position."),
@@ -37,40 +39,31 @@ def classify(
     test: Annotated[
         str | None, Option(metavar="FILE", help="Independent labels to assess on, in place of cross-validation.")
     ] = None,
-    more_labels: Annotated[
-        list[str] | None, Option("--labels", metavar="FILE", help="More training labels. May be repeated.")
-    ] = None,
-    group_field: Annotated[
-        str | None, Option(metavar="COLUMN", help="A column, such as a plot, whose features are held out together.")
-    ] = None,
-    layer: Annotated[str | None, Option(metavar="NAME", help="The layer of LABELS, if it has several.")] = None,
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,
     tile: Tile = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    *,
+    label_options: LabelOptions,
+    cube_options: CubeOptions,
 ) -> None:
     """Fit a classifier, assess it, map the scene and write a report."""
-    from hsimap.io.cubes import open_cube
     from hsimap.io.folder import checkpoint_folder
-    from hsimap.io.labels import join_labels, open_labels
     from hsimap.workflows import classify as workflow
     from hsimap.workflows.result import check_output
 
     check_output(out, overwrite)
-    image = open_cube(cube)
-    files = [open_labels(labels, image, field, group_field=group_field, layer=layer)]
-    files += [open_labels(path, image, field, group_field=group_field) for path in more_labels or []]
+    image = cube_options.open(cube)
     with progress_bars(quiet) as progress:
         result = workflow.classify(
             image,
-            join_labels(files),
+            label_options.open(labels, image),
             method,
             settings=parse_settings(settings),
             reduce=reduce,
-            field=field,
-            test=test,
+            test=label_options.open_one(test, image, labels) if test else None,
             seed=seed,
             device=device,
             checkpoints=checkpoint_folder(out),

@@ -6,8 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 REDUCERS = "glms, glms-spatial, pca, mnf, isomap, lle, le, npe, lpp, lltsa or spp"
+LABELS_HELP = "Points or polygons, a CSV, ENVI ROIs, or a raster with 0 for unlabelled."
 
-CubePath = Annotated[str, Argument(metavar="CUBE", help="ENVI, GeoTIFF, .mat, .npy, or indian-pines.")]
+CubePath = Annotated[
+    str, Argument(metavar="CUBE", help="A sensor product, ENVI, GeoTIFF, .mat, .npy, or indian-pines.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
 ]

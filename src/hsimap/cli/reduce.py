@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Option
 
+from hsimap.cli.input_options import CubeOptions, with_option_groups
 from hsimap.cli.options import REDUCERS, CubePath, Overwrite, Quiet, Seed, Settings, Threads, Tile, parse_settings
 from hsimap.cli.output import progress_bars, show_notes
 
 
+@with_option_groups
 def reduce(
     cube: CubePath,
     out: Annotated[Path, Option(metavar="FILE.tif", help="The GeoTIFF to write. A picture goes beside it.")],
@@ -22,6 +24,8 @@ def reduce(
     tile: Tile = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
+    *,
+    cube_options: CubeOptions,
 ) -> None:
     """Write unsupervised features of a scene, such as GLMS, MNF or PCA."""
     from hsimap.workflows import reduce as workflow
@@ -29,7 +33,13 @@ def reduce(
     workflow.check_output(out, cube, overwrite)
     with progress_bars(quiet) as progress:
         features = workflow.reduce(
-            cube, method, dims, settings=parse_settings(settings), seed=seed, threads=threads, progress=progress
+            cube_options.open(cube),
+            method,
+            dims,
+            settings=parse_settings(settings),
+            seed=seed,
+            threads=threads,
+            progress=progress,
         )
         raster, picture = features.save(out, overwrite=overwrite, threads=threads, tile=tile, progress=progress)
     show_notes(features.notes, quiet)

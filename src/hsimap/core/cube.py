@@ -26,6 +26,21 @@ class Bands:
         return len(self.used)
 
 
+@dataclass(frozen=True)
+class Mask:
+    """Pixels that are left out: why, such as ``cloud``; who says so; and which in a window, as booleans."""
+
+    reason: str
+    source: str
+    read: Callable[[Window], Array]
+
+    def at(self, positions: Array) -> Array:
+        hidden = np.zeros(len(positions), bool)
+        for window, indices in windows_around(positions, TILE // 4):
+            hidden[indices] = self.read(window)[tuple((positions[indices] - (window.top, window.left)).T)]
+        return hidden
+
+
 class Cube(ABC):
     """An image with its grid, its bands, and notes on what was assumed in reading it."""
 
@@ -35,6 +50,8 @@ class Cube(ABC):
     notes: tuple[str, ...] = ()
     #: Whether the bands are a reducer's features. Standardising those one by one would whiten them.
     reduced: bool = False
+    #: What `read` treats as nodata, besides the values that say so.
+    masks: tuple[Mask, ...] = ()
 
     @abstractmethod
     def read(self, window: Window | None = None) -> Array:
@@ -46,6 +63,10 @@ class Cube(ABC):
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.grid.rows, self.grid.columns, len(self.bands)
+
+    def origins(self, positions: Array) -> Array:
+        """Number the measurements at (n, 2) positions. Where a swath was put on the map, cells can share one."""
+        return self.grid.flatten(positions)
 
     def strips(self, window: Window) -> list[Window]:
         """Cut a window into runs of rows that are cheap to hold with all their bands."""
@@ -65,7 +86,10 @@ class DerivedCube(Cube):
     def __init__(self, source: Cube, function: Callable[[Array], Array], features: int) -> None:
         self.source, self.function = source, function
         self.name, self.grid, self.notes = source.name, source.grid, source.notes
-        self.bands = Bands(features, tuple(range(features)))
+        self.bands, self.masks = Bands(features, tuple(range(features))), source.masks
+
+    def origins(self, positions: Array) -> Array:
+        return self.source.origins(positions)
 
     def read(self, window: Window | None = None) -> Array:
         window = window or self.grid.window

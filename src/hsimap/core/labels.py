@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import colorsys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from hsimap.core.account import UNDER_ANOTHER_CLASS, FeatureClaims, FeatureProblem, Loss
 from hsimap.core.arrays import Array
+from hsimap.core.errors import listing
 from hsimap.core.grid import Grid
 from hsimap.core.groups import find_groups
 
@@ -29,7 +31,7 @@ _COLOURS = (
 class LandClass:
     """A class: its value in the map, its name, and its colour as #rrggbb.
 
-    ``alias`` is the number by which label files know a class that was given its name elsewhere.
+    ``alias`` is the number or code by which label files know a class that was given its name elsewhere.
     """
 
     id: int
@@ -38,15 +40,23 @@ class LandClass:
     alias: str | None = None
 
     @property
-    def spellings(self) -> tuple[str, ...]:
-        return (self.name, self.alias) if self.alias else (self.name,)
-
-    @property
     def rgb(self) -> tuple[int, ...]:
         return tuple(bytes.fromhex(self.colour[1:]))
 
 
 Legend = tuple[LandClass, ...]
+
+
+@dataclass(frozen=True)
+class ClassStyle:
+    """What a style says of a class. The name is empty, or the colour None, where it says nothing."""
+
+    name: str
+    colour: str | None
+
+
+#: By the class's value in the label file, as `value_key` spells it.
+Styles = Mapping[str, ClassStyle]
 
 
 def make_legend(ids: Sequence[int], names: Sequence[str]) -> Legend:
@@ -78,6 +88,8 @@ class Labels:
         Each pixel's place in ``legend``.
     plots
         Text that ties pixels into one group although they do not touch; empty where there is none.
+    claims, losses
+        For `account`: the features of each file, and the pixels left out since.
     """
 
     name: str
@@ -87,6 +99,8 @@ class Labels:
     classes: Array
     plots: Array | None = None
     notes: tuple[str, ...] = ()
+    claims: tuple[FeatureClaims, ...] = ()
+    losses: tuple[Loss, ...] = ()
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -107,6 +121,16 @@ class Labels:
         plots = np.unique(self.plots, return_inverse=True)[1]
         return find_groups(self.positions, self.classes, np.where(self.plots == "", -1, plots))
 
+    @property
+    def group_counts(self) -> Array:
+        """The number of groups in each class of the legend."""
+        classes = np.unique(np.stack([self.classes, self.groups]), axis=1)[0] if len(self) else self.classes
+        return np.bincount(classes, minlength=len(self.legend))
+
+    def account(self) -> tuple[FeatureProblem, ...]:
+        """Each feature that lay off the image, on nodata or cloud, or under another class."""
+        return tuple(problem for claims in self.claims for problem in claims.account(self.losses))
+
     def select(self, pixels: Array) -> Labels:
         """Keep the pixels that a mask or indices name."""
         plots = None if self.plots is None else self.plots[pixels]
@@ -116,33 +140,46 @@ class Labels:
         return replace(self, notes=(*self.notes, *notes))
 
     def without(self, unwanted: Array, reason: str) -> Labels:
-        """Leave out the pixels of a mask, with a note if there are any."""
+        """Leave out the pixels of a mask, which are ``reason``. A note names the features that lose any."""
         if not unwanted.any():
             return self
-        note = f"{self.name}: left out {unwanted.sum():,} of {len(self):,} labelled pixels, which {reason}."
-        return self.select(~unwanted).noting(note)
+        pixels = self.grid.flatten(self.positions[unwanted])
+        whose = "; ".join(
+            f"{f'{claims.file}, ' if len(self.claims) > 1 else ''}{claims.id_word} {listing(ids, 10)}"
+            for claims in self.claims
+            if len(ids := claims.at(pixels))
+        )
+        note = f"{self.name}: left out {unwanted.sum():,} of {len(self):,} labelled pixels, which are {reason}"
+        kept = replace(self.select(~unwanted), losses=(*self.losses, (reason, pixels)))
+        return kept.noting(f"{note} ({whose})." if whose else f"{note}.")
 
     def settled(self) -> Labels:
         """Sort the pixels and keep each once. A pixel that was given two classes is left out."""
-        if not len(self):
-            return self
-        keys = self.grid.flatten(self.positions)
-        order = np.lexsort((self.classes, keys))
-        first = np.unique(keys[order], return_index=True)[1]
-        last = np.append(first[1:], len(order)) - 1
-        disputed = self.classes[order[first]] != self.classes[order[last]]
-        return self.select(order[first]).without(disputed, "were given more than one class")
+        first, disputed = self.first_of_each(self.grid.flatten(self.positions))
+        return self.select(first).without(disputed[first], UNDER_ANOTHER_CLASS)
+
+    def first_of_each(self, keys: Array) -> tuple[Array, Array]:
+        """The first pixel with each key, and for every pixel whether another with its key has another class."""
+        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+        return first, np.isin(which, which[self.classes != self.classes[first][which]])
 
     def matched_to(self, legend: Legend) -> Labels:
-        """Express these labels in another legend, by class name. New classes are added at its end."""
-        by_name = {name_key(name): place for place, entry in enumerate(legend) for name in entry.spellings}
+        """Express these labels in another legend, by class name. New classes are added at its end.
+
+        A class that only one side has given a name is matched by its value. Two named ones never are.
+        """
+        by_name = {name_key(entry.name): place for place, entry in enumerate(legend)}
+        by_alias = {name_key(entry.alias): place for place, entry in reversed(list(enumerate(legend))) if entry.alias}
+        unnamed = {key: place for key, place in by_name.items() if not legend[place].alias}
         merged, places = list(legend), []
         for entry in self.legend:
-            place = next((by_name[key] for key in map(name_key, entry.spellings) if key in by_name), None)
+            by_value = unnamed.get(name_key(entry.alias)) if entry.alias else by_alias.get(name_key(entry.name))
+            place = by_name.get(name_key(entry.name), by_value)
             if place is None:
                 place, taken = len(merged), {known.id for known in merged}
-                keeps_id = entry.name == str(entry.id) and entry.id not in taken
-                merged.append(LandClass(entry.id if keeps_id else max(taken) + 1, entry.name, _colour(place)))
+                keeps_id = str(entry.id) in (entry.name, entry.alias) and entry.id not in taken
+                colour = _colour(place) if entry.colour in _COLOURS else entry.colour
+                merged.append(LandClass(entry.id if keeps_id else max(taken) + 1, entry.name, colour, entry.alias))
             places.append(place)
         return replace(self, legend=tuple(merged), classes=np.array(places, np.int64)[self.classes])
 

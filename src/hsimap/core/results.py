@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit
 
+from hsimap.core.account import FeatureProblem
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import Grid
@@ -132,6 +133,8 @@ class MappedScene:
         A small RGBA picture of the image.
     inputs
         The names of the cube and of the labels or the model.
+    feature_problems
+        Each point or polygon that does not label all that it covers.
     """
 
     map: Array = field(repr=False)
@@ -143,3 +146,4 @@ class MappedScene:
     classes: tuple[ClassSummary, ...] = field(repr=False)
     notes: tuple[str, ...]
     inputs: dict[str, str]
+    feature_problems: tuple[FeatureProblem, ...] = field(default=(), repr=False)

@@ -60,7 +60,9 @@ def sample_scene(cube: Cube, seed: int, size: int = SAMPLE_SIZE) -> SceneSample:
         if sum(len(cell[0]) for cell in found) >= size:
             break
     if not found:
-        raise InputError(f"{cube.name} has no valid pixel: all are nodata. Check its nodata value.")
+        raise InputError(
+            f"{cube.name} has no valid pixel: all are nodata or masked. Check its nodata value, --mask and --clouds."
+        )
     columns = [np.concatenate(part) for part in zip(*found, strict=True)]
     keep = rng.permutation(len(columns[0]))[:size]
     return SceneSample(*(column[keep] for column in columns))

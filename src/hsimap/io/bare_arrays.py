@@ -1,38 +1,82 @@
-"""MATLAB files. Version 7.3 is read by window; the older ones can only be read whole."""
+"""MATLAB and NumPy files, which say nothing about their arrays. MATLAB 7.3 and .npy are read by window."""
 
+import math
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import h5py
+import numpy as np
 from scipy.io import loadmat, whosmat
 
 from hsimap.core.errors import InputError, listing, reading
-from hsimap.core.grid import Grid
-from hsimap.io.raster import Raster, array_raster
+from hsimap.io.hdf5 import dataset_raster, open_file
+from hsimap.io.raster import INTERLEAVES, Order, Raster, Request, array_raster
+
+_AXIS_WORDS = (r"rows?|r|y|lines?|height|h", r"col(umn)?s?|c|x|samples?|width|w", r"bands?|b|wavelengths?|channels?")
+_MAX_LOADED_VALUES = 2 * 10**9
 
 
-def open_matlab(path: Path, axes: int) -> Raster:
-    """Open the file's one array that has this many axes."""
+def parse_axes(text: str) -> Order:
+    """
+    >>> parse_axes("bands, rows, columns"), parse_axes("BIL")
+    ((2, 0, 1), (0, 2, 1))
+    """
+    words = re.findall("[a-z]+", text.lower())
+    if len(words) == 1 and words[0] in INTERLEAVES:
+        return INTERLEAVES[words[0]]
+    order = tuple(axis for word in words for axis, form in enumerate(_AXIS_WORDS) if re.fullmatch(form, word))
+    if sorted(order) != [0, 1, 2] or len(words) != 3:
+        raise InputError(f"'{text}' is no order of axes. Name all three, as in --axes bands,rows,columns.")
+    return order
+
+
+def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], request: Request) -> str:
+    """The array that was named, or else the only one with the wanted number of axes."""
+    fitting = [name for name, shape in shapes.items() if len(shape) == request.axes]
+    if request.variable is None:
+        found = [name for name in fitting if min(shapes[name]) > 1]
+    else:
+        wanted = request.variable.strip("/")
+        found = [name for name in fitting if name == wanted] or [n for n in fitting if n.endswith("/" + wanted)]
+    if len(found) == 1:
+        return found[0]
+    held = listing(
+        f"{name} ({'×'.join(map(str, shapes[name]))})" for name in sorted(shapes, key=lambda n: n not in fitting)
+    )
+    option = "--variable" if request.axes == 3 else "--layer"
+    if not fitting:
+        raise InputError(f"{path} has no array with {request.axes} axes. It holds: {held or 'nothing'}.")
+    unknown = f"There is no single array '{request.variable}' with {request.axes} axes. " if request.variable else ""
+    raise InputError(f"{unknown}Say with {option} which array of {path} you mean: {held}.")
+
+
+def open_matlab(path: Path, request: Request) -> Raster:
     with reading(path, "a MATLAB file"):
         if not h5py.is_hdf5(path):
-            name = _choose(path, {name: shape for name, shape, _ in whosmat(path)}, axes)
-            return array_raster(str(path), loadmat(path, variable_names=[name])[name])
-        file = h5py.File(path, "r")
+            shapes = {name: shape for name, shape, _ in whosmat(path)}
+            name = choose_variable(path, shapes, request)
+            if math.prod(shapes[name]) > _MAX_LOADED_VALUES:
+                raise InputError(
+                    f"{path} claims over {_MAX_LOADED_VALUES:,} values. If that is true, save it with -v7.3."
+                )
+            array = loadmat(path, variable_names=[name])[name]
+            return _with_assumption(array_raster(str(path), array, "MATLAB", request.order), request)
+        file = open_file(path)
         # HDF5 shows MATLAB's axes in reverse.
         shapes = {name: item.shape[::-1] for name, item in file.items() if isinstance(item, h5py.Dataset)}
-        array = file[_choose(path, shapes, axes)]
-        if axes == 2:
-            return array_raster(str(path), array[()].T)
-        bands, columns, rows = array.shape
-        read = reading(path, "a MATLAB file")(lambda window: array[:, window.slices[1], window.slices[0]].T)
-        return Raster(str(path), Grid(rows, columns), bands, array.dtype, read)
+        data, order = file[choose_variable(path, shapes, request)], (request.order or (0, 1, 2))[::-1]
+        return _with_assumption(dataset_raster(path, "MATLAB 7.3", data, order), request)
 
 
-def _choose(path: Path, shapes: dict[str, tuple[int, ...]], axes: int) -> str:
-    fitting = [name for name, shape in shapes.items() if len(shape) == axes and min(shape) > 1]
-    if len(fitting) != 1:
-        held = listing(f"{name} ({'×'.join(map(str, shape))})" for name, shape in shapes.items())
-        raise InputError(
-            f"{path} must hold exactly one array with {axes} axes, and holds: {held or 'nothing'}. "
-            "Save the one that you mean in a file of its own."
-        )
-    return fitting[0]
+def open_numpy(path: Path, request: Request) -> Raster:
+    if request.variable:
+        raise InputError(f"{path} holds one array with no name, so '{request.variable}' does not apply to it.")
+    array = np.asarray(np.lib.format.open_memmap(path, "r"))
+    return _with_assumption(array_raster(str(path), array, "NumPy", request.order), request)
+
+
+def _with_assumption(raster: Raster, request: Request) -> Raster:
+    if request.order or request.axes == 2:
+        return raster
+    return raster.noting(f"{raster.name} is taken to be {raster.grid} × {raster.bands} bands. If not, give --axes.")

@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
 
 import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, listing
-from hsimap.core.labels import MAX_CLASSES, MAX_ID, Legend, make_legend, name_key
+from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend, Styles, make_legend, name_key
 
-_WHOLE_NUMBER = re.compile(r"[+-]?\d{1,18}(\.0*)?", re.ASCII)
+_WHOLE_NUMBER = re.compile(r"[+-]?\d{1,18}([.,]0*)?", re.ASCII)
 
 
 def as_text(value: object) -> str:
@@ -23,7 +25,48 @@ def as_text(value: object) -> str:
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return " ".join(re.sub(r"[\x00-\x1f\ufeff\ufffe\uffff]", " ", str(value)).split())
+    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff\ufffe\uffff]", " ", str(value)).split())
+
+
+def value_key(text: str) -> str:
+    """What all spellings of one class value share.
+
+    >>> value_key("03.0"), value_key("Maize ")
+    ('3', 'maize')
+    """
+    return str(int(re.split("[.,]", text)[0])) if _WHOLE_NUMBER.fullmatch(text) else name_key(text)
+
+
+def as_colour(text: str | None) -> str | None:
+    """
+    >>> as_colour("{255, 0, 16}"), as_colour("1,2,3,255,rgb:0.1,0,0,1"), as_colour("#FF0010"), as_colour("red")
+    ('#ff0010', '#010203', '#ff0010', None)
+    """
+    if re.fullmatch("#[0-9a-fA-F]{6}", text or ""):
+        return str(text).lower()
+    found = re.match(r"[\s{]*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})(?![\d.])", text or "", re.ASCII)
+    return "#" + bytes(map(int, found.groups())).hex() if found and max(map(int, found.groups())) < 256 else None
+
+
+def styled(legend: Legend, styles: Styles) -> Legend:
+    """Give classes the names and colours that a style has for their values. Ids stay as they are."""
+
+    def style_one(entry: LandClass) -> LandClass:
+        if (style := styles.get(value_key(entry.name))) is None:
+            return entry
+        entry = replace(entry, colour=style.colour or entry.colour)
+        # A legend text that only respells the value, perhaps with a slip, is no other name.
+        respelt = SequenceMatcher(None, value_key(style.name)[:100], value_key(entry.name)[:100]).ratio() > 0.9
+        if not style.name or respelt:
+            return entry
+        return replace(entry, name=style.name, alias=None if _WHOLE_NUMBER.fullmatch(style.name) else entry.name)
+
+    named = [style_one(entry) for entry in legend]
+    uses = Counter(name_key(entry.name) for entry in named)
+    return tuple(
+        new if uses[name_key(new.name)] == 1 else replace(new, name=f"{new.name} ({old.name})", alias=old.name)
+        for old, new in zip(legend, named, strict=True)
+    )
 
 
 def read_classes(source: str, values: Sequence[str]) -> tuple[Legend, Array, list[str]]:
@@ -34,7 +77,7 @@ def read_classes(source: str, values: Sequence[str]) -> tuple[Legend, Array, lis
     spellings = [text for text, _ in Counter(values).most_common()]
     notes = []
     if all(_WHOLE_NUMBER.fullmatch(text) for text in spellings):
-        name_of = {text: str(int(text.partition(".")[0])) for text in spellings}
+        name_of = {text: value_key(text) for text in spellings}
         names = sorted(set(name_of.values()), key=int)
         ids = [int(name) for name in names]
         if not all(1 <= value <= MAX_ID for value in ids):

@@ -5,130 +5,137 @@ bad-band lists and scale factors, and is several times slower.
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import rasterio
 
-from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.grid import Grid
-from hsimap.io.envi_header import is_envi_header, read_header
-from hsimap.io.gdal import open_gdal
-from hsimap.io.raster import Raster, array_raster, band_list, in_nanometres
+from hsimap.io.envi_header import Header, header_of
+from hsimap.io.gdal import grid_of, open_gdal, quiet_gdal
+from hsimap.io.raster import INTERLEAVES, Raster, array_raster
+from hsimap.io.wavelengths import band_list
 
+#: These describe themselves, so an ENVI header of the same name is not about their bytes.
+SELF_DESCRIBING = (".tif", ".tiff", ".geotiff", ".jp2", ".png", ".vrt")
+RAW_ENDINGS = ("", ".img", ".dat", ".raw", ".bin", ".hyspex", ".bsq", ".bil", ".bip", ".pix", ".envi")
 _TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
-# The order in which the file holds lines (0), samples (1) and bands (2).
-_INTERLEAVES = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
-_ENDINGS = ("", ".img", ".dat", ".raw", ".bin", ".hyspex", ".bsq", ".bil", ".bip", ".pix", ".envi")
 _GEOREFERENCE = ("map info", "projection info", "coordinate system string")
 
 
-def header_of(data: Path) -> Path | None:
-    """The ENVI header of ``x.dat``: ``x.dat.hdr`` or else ``x.hdr``, in any case."""
-    beside = {path.name.lower(): path for path in data.parent.iterdir()}
-    found = (beside.get(f"{name}.hdr".lower()) for name in (data.name, data.stem))
-    return next((path for path in found if path and is_envi_header(path)), None)
-
-
-def open_envi(header: Path, data: Path | None = None) -> Raster:
+def open_envi(header: Header, data: Path | None = None) -> Raster:
     """Open an image by its header, finding the data file unless it is given."""
-    name, entries = str(data or header), read_header(header)
-
-    def number(key: str, default: float | None = None) -> float:
-        if key not in entries and default is None:
-            raise InputError(f"{header} has no '{key}' entry, which an ENVI header needs.")
-        try:
-            return float(entries.get(key, str(default)))
-        except ValueError:
-            raise InputError(f"{header} gives '{key} = {entries[key]}', which is not a number.") from None
-
-    def count(key: str, least: int, default: int | None = None) -> int:
-        value = number(key, default)
-        if not value.is_integer() or value < least:
-            raise InputError(f"{header} gives '{key} = {entries[key]}'. It must be a whole number from {least}.")
-        return int(value)
-
-    def per_band(key: str, default: float) -> Array:
-        values = band_list(entries.get(key), bands)
-        if key in entries and values is None:
-            raise InputError(f"In {header}, '{key}' is not one number for each of the {bands} bands. Correct it.")
-        return np.full(bands, default) if values is None else values
-
-    kind = entries.get("file type", "ENVI")
+    kind = header.entries.get("file type", "ENVI")
     if "library" in kind.lower():
-        raise InputError(f"{name} is a spectral library, not an image. Give the image that is to be mapped.")
-    if not kind.lower().startswith(("envi", "other")) or count("file compression", 0, 0):
-        raise InputError(f"{header} describes a compressed or foreign file ({kind}). Give that image file itself.")
-    shape = count("lines", 1), count("samples", 1), count("bands", 1)
-    code, order, interleave = count("data type", 1), count("byte order", 0, 0), entries.get("interleave", "").lower()
+        raise InputError(f"{data or header.path} is a spectral library, not an image. Give the image to be mapped.")
+    if header.count("file compression", 0, 0):
+        raise InputError(f"{header.path} describes a compressed file. Unpack the data, and remove 'file compression'.")
+    data = data or data_of(header.path, _length(header))
+    if data.suffix.lower() in SELF_DESCRIBING or not kind.lower().startswith(("envi", "other")):
+        if not kind.lower().startswith(("envi", "other", "tiff")) and data.suffix.lower() not in SELF_DESCRIBING:
+            return open_gdal(data, foreign=f"its header gives the file type {kind[:40]}")
+        return open_described(data, header)
+    return header.describe(_open_raw(header, data))
+
+
+def open_described(image: Path, header: Header) -> Raster:
+    """A GeoTIFF or the like, with the ENVI header that lies beside it."""
+    raster = open_gdal(image)
+    if header.entries.get("bands") != str(raster.bands):
+        return raster
+    raster = open_gdal(image, header.wavelengths_nm(raster.bands))
+    # The header may be that of a raw file from which this one was made, and its values on another scale.
+    owned = any(path != image for path in _named_alike(header.path, RAW_ENDINGS))
+    same_type = np.dtype(_TYPES.get(header.count("data type", 0, 0), raster.dtype)) == raster.dtype
+    if owned or not same_type:
+        header = replace(header, entries={key: header.entries[key] for key in header.entries.keys() & {"bbl"}})
+    return header.describe(raster)
+
+
+def _dtype(header: Header) -> np.dtype[np.generic]:
+    code, order = header.count("data type", 1), header.count("byte order", 0, 0)
     if code not in _TYPES:
-        raise InputError(f"{header} gives data type {code}. Only the real types can be used: {listing(_TYPES)}.")
-    if interleave not in _INTERLEAVES or order > 1:
-        raise InputError(f"{header} needs an interleave of bsq, bil or bip, and a byte order of 0 or 1.")
-    dtype = np.dtype(_TYPES[code]).newbyteorder(">" if order else "<")
-    skip, axes, bands = count("header offset", 0, 0), _INTERLEAVES[interleave], shape[2]
-    expected = skip + math.prod(shape) * dtype.itemsize
-    data = data or _data_of(header, expected)
-    size = data.stat().st_size
+        raise InputError(f"{header.path} gives data type {code}. Only the real types can be used: {listing(_TYPES)}.")
+    if order > 1:
+        raise InputError(f"{header.path} gives byte order {order}. It must be 0 or 1.")
+    return np.dtype(_TYPES[code]).newbyteorder(">" if order else "<")
+
+
+def _length(header: Header) -> int:
+    return header.count("header offset", 0, 0) + math.prod(header.shape) * _dtype(header).itemsize
+
+
+def _open_raw(header: Header, data: Path) -> Raster:
+    shape, dtype, skip = header.shape, _dtype(header), header.count("header offset", 0, 0)
+    order = INTERLEAVES.get(header.entries.get("interleave", "bsq" if shape[2] == 1 else "").lower())
+    if order is None:
+        raise InputError(f"{header.path} needs an interleave of bsq, bil or bip.")
+    size, expected = data.stat().st_size, _length(header)
     if size < expected:
         raise InputError(
-            f"{data} is shorter than its header says: {size:,} bytes, where {shape[0]} lines × {shape[1]} samples "
-            f"× {bands} bands of {dtype.name} need {expected:,}. Copy or download it again, or correct {header.name}."
+            f"{data} is shorter than its header says: {size:,} bytes, where {shape[0]} lines × {shape[1]} samples × "
+            f"{shape[2]} bands of {dtype.name} need {expected:,}. Copy it again, or correct {header.path.name}."
         )
-    extra, slabs = size - expected, [(expected - skip) // shape[axis] for axis in axes]
+    extra, slabs = size - expected, [(expected - skip) // shape[axis] for axis in order]
     # Whole extra lines or bands at the end do no harm. Extra along an inner axis would shear the image.
     harmless = extra % slabs[0] == 0 and extra < expected - skip
     if not harmless and any(extra % slab == 0 for slab in slabs[1:]):
         raise InputError(
             f"{data} has {size:,} bytes where its header describes {expected:,}, as if the data type, samples, "
-            f"lines or bands were wrong. Correct {header.name}."
+            f"lines or bands were wrong. Correct {header.path.name}."
         )
-    stored = np.asarray(np.memmap(data, dtype, "r", skip, tuple(shape[axis] for axis in axes)))
-    factor = number("reflectance scale factor", 1) or 1
+    stored = np.asarray(np.memmap(data, dtype, "r", skip, tuple(shape[axis] for axis in order)))
     notes = [f"{data} has {extra:,} bytes more than its header describes. They were ignored."] if extra else []
-    return replace(
-        array_raster(name, stored.transpose(np.argsort(axes))),
-        grid=_grid(header, entries, *shape[:2]),
-        nodata=number("data ignore value") if "data ignore value" in entries else None,
-        good=per_band("bbl", 1) != 0,
-        wavelengths_nm=in_nanometres(band_list(entries.get("wavelength"), bands), entries.get("wavelength units", "")),
-        gain=per_band("data gain values", 1) / factor,
-        offset=per_band("data offset values", 0) / factor,
-        notes=tuple(notes),
-    )
+    if "byte order" not in header.entries and dtype.itemsize > 1:
+        notes.append(f"{header.path} gives no byte order, so little-endian is assumed.")
+    raster = array_raster(str(data), stored, "ENVI", order)
+    return replace(raster, grid=envi_grid(header.path, header.entries, *shape[:2]), notes=tuple(notes))
 
 
-def _data_of(header: Path, expected: int) -> Path:
-    """A file of the same name with a usual ending or, failing that, with the right size."""
+def _named_alike(header: Path, endings: tuple[str, ...] | None = None) -> list[Path]:
     stem = header.stem.lower()
-    beside = [
+    return [
         path
         for path in sorted(header.parent.iterdir())
         if stem in (path.name.lower(), path.stem.lower()) and path.is_file() and path.name != header.name
+        if endings is None or path.name.lower()[len(stem) :] in endings
     ]
-    usual = [path for path in beside if path.name.lower()[len(stem) :] in _ENDINGS]
-    own = [path for path in usual if header_of(path) == header]
-    found = own or usual or [path for path in beside if path.stat().st_size == expected]
+
+
+def data_of(header: Path, length: int | None = None) -> Path:
+    """A file of the same name with a usual ending or, failing that, with the right length, or an image."""
+    usual = _named_alike(header, RAW_ENDINGS)
+    found = (
+        [path for path in usual if header_of(path) == header]
+        or usual
+        or [path for path in _named_alike(header) if path.stat().st_size == length]
+        or _named_alike(header, SELF_DESCRIBING[:4])
+    )
     if len(found) > 1:
         raise InputError(f"{header} fits several data files: {listing(found)}. Give the one that you mean.")
     if not found:
-        raise InputError(f"{header} has no data file beside it. Put {header.stem}.img there, or give the data file.")
+        raise InputError(
+            f"{header} is only a header: it has no data file beside it. Put {header.stem}.img there, "
+            "or give the data file."
+        )
     return found[0]
 
 
-def _grid(header: Path, entries: dict[str, str], rows: int, columns: int) -> Grid:
+def envi_grid(name: object, entries: Mapping[str, str], rows: int, columns: int) -> Grid:
     """Let GDAL interpret the georeference: labels are drawn over its view of the image, in QGIS."""
     if "map info" not in entries:
         return Grid(rows, columns)
     numbers = band_list(" ".join(entries["map info"].split(",")[1:7]), 6)
     if numbers is None or not numbers[4:].all():  # GDAL would read a faulty number as 0
-        raise InputError(f"In {header}, 'map info' needs a projection and six numbers, ending with the pixel size.")
+        raise InputError(f"In {name}, 'map info' needs a projection and six numbers, ending with the pixel size.")
     lines = ["ENVI", "samples = 2", "lines = 1", "bands = 1", "data type = 1", "interleave = bsq"]
     lines += [f"{key} = {{{entries[key]}}}" for key in _GEOREFERENCE if key in entries]
-    with TemporaryDirectory() as folder, reading(header, "a georeferenced ENVI header"):
+    with TemporaryDirectory() as folder, reading(name, "a georeferenced image"):
         Path(folder, "image.hdr").write_text("\n".join(lines) + "\n", encoding="utf-8")
         Path(folder, "image").write_bytes(bytes(2))
-        grid = open_gdal(Path(folder, "image")).grid
-    return replace(grid, rows=rows, columns=columns)
+        with quiet_gdal(), rasterio.open(Path(folder, "image")) as dataset:
+            return replace(grid_of(dataset), rows=rows, columns=columns)

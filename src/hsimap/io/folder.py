@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from uuid import uuid4
 
@@ -22,6 +23,14 @@ def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
         raise OutputError(f"{folder / in_the_way[0]} is a folder, where a file must go. Choose another --out.")
     if present and not overwrite:
         raise OutputError(f"{folder} already holds {listing(present)}. Add --overwrite, or choose another --out.")
+
+
+def spare_inputs(targets: Sequence[Path], inputs: Sequence[str]) -> None:
+    """Not even ``overwrite`` may replace a file that is being read."""
+    for target, name in product(targets, inputs):
+        source = Path(name).expanduser()
+        if target.exists() and os.path.exists(source) and target.samefile(source):  # noqa: PTH110 (any name is safe)
+            raise OutputError(f"Writing {target} would replace the input {name} itself. Choose another --out.")
 
 
 def checkpoint_folder(folder: Path) -> Path:

@@ -1,124 +1,121 @@
-"""Labels from points, lines and polygons, in any format that OGR reads."""
+"""Labels from a table of points, lines and polygons, with a record of what became of each."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
-import pyogrio
 import shapely
-from rasterio.crs import CRS
 
+from hsimap.core.account import FeatureClaims
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing
-from hsimap.core.labels import Labels
-from hsimap.io.class_values import as_text, read_classes
-from hsimap.io.shapes import pixels_under, to_pixel_coordinates
-
-_SHOWN_VALUES = 3
-
-
-def is_vector(path: Path) -> bool:
-    try:
-        return len(pyogrio.list_layers(path)) > 0
-    except pyogrio.errors.DataSourceError:
-        return False
+from hsimap.core.grid import Grid
+from hsimap.core.labels import Labels, Styles
+from hsimap.io.class_column import find_column, only_candidate
+from hsimap.io.class_values import read_classes, styled
+from hsimap.io.styles import vector_style
+from hsimap.io.text_files import NOT_UTF8
+from hsimap.io.vectors.covering import pixels_under
+from hsimap.io.vectors.placing import FAR, in_pixels
+from hsimap.io.vectors.table import FeatureTable
 
 
-def vector_labels(path: Path, cube: Cube, field: str | None, group_field: str | None, layer: str | None) -> Labels:
+def feature_labels(
+    table: FeatureTable, cube: Cube, field: str | None, group_field: str | None, radius: float, styles: Styles
+) -> Labels:
     """Label the pixels under each feature with the class in its ``field``."""
-    name = str(path)
-    encoding = "utf-8" if path.suffix.lower() == ".csv" else None  # the other formats state their own
-    with warnings.catch_warnings(action="ignore"):  # OGR remarks on what it repairs
-        about, feature_ids, geometries, cells = pyogrio.raw.read(
-            path,
-            layer=_choose_layer(path, layer),
-            encoding=encoding,
-            force_2d=True,
-            return_fids=True,
-            datetime_as_string=True,
-        )
-    if not len(feature_ids):
-        raise InputError(f"{name} has no features. If you are editing it in QGIS, save the layer's edits first.")
-    table = {
-        column: np.array([as_text(cell) for cell in values], str)
-        for column, values in zip(about["fields"], cells, strict=True)
-    }
-    notes = []
-    if field is None:
-        field = _only_candidate(name, table)
+    name, notes = table.name, list(table.notes)
+    has_shape = shapely.get_num_coordinates(table.shapes) > 0
+    if not has_shape.any():
+        raise InputError(next(iter(table.faults.values()), f"No feature of {name} has a geometry that can be read."))
+    if table.class_column:
+        field = table.class_column
+    elif field is None:
+        field = only_candidate(name, {column: cells[has_shape] for column, cells in table.columns.items()})
         notes.append(f"{name}: the classes were taken from the column '{field}'.")
-    values = _column(name, table, field)
+    field = find_column(name, table.columns, field)
+    values = table.columns[field]
     named = values != ""
     if not named.any():
         raise InputError(f"The column '{field}' of {name} is empty. Fill it in, or name another with --field.")
-    if not named.all():
-        notes.append(f"{name}: skipped {np.sum(~named)} of {len(named)} features, whose '{field}' is empty.")
-    legend, classes, class_notes = read_classes(name, values[named].tolist())
+    if any("\ufffd" in value for value in set(values)):
+        raise InputError(f"{name} {NOT_UTF8}")
+    if faulty := [fault for row, fault in table.faults.items() if named[row]]:
+        raise InputError(faulty[0])
 
-    shapes = shapely.from_wkb(geometries[named], on_invalid="fix")
-    if (shapeless := shapely.get_num_coordinates(shapes) == 0).all():
-        raise InputError(f"No feature of {name} has a geometry that can be read. Save it again from a GIS.")
-    if shapeless.any():
-        notes.append(
-            f"{name}: skipped features with no readable geometry (ids {listing(feature_ids[named][shapeless], 10)})."
-        )
-    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
-    placed, place_notes = to_pixel_coordinates(name, shapes, crs, cube)
-    positions, owners = pixels_under(placed, cube.grid)
+    usable = np.flatnonzero(named & has_shape)
+    if not len(usable):
+        raise InputError(f"No feature of {name} has both a class and a geometry.")
+    legend, places, class_notes = read_classes(name, values[usable].tolist())
+    if not (styles := styles or table.styles):
+        styles, source = vector_style(Path(name), table.layer, field)
+        notes += [f"{name}: class names and colours come from {source}."] if styles else []
+    legend = styled(legend, styles)
+
+    placed, place_notes = in_pixels(table, cube.name, cube.grid)
+    positions, owners, outranked = _claims(placed[usable], places, cube.grid, radius)
     if not len(positions):
         raise InputError(
-            f"The labels miss the image: {name} spans {_extent(placed)}, and {cube.name} has {cube.grid}. "
-            "Check that the labels belong to this scene and that their CRS is set correctly."
+            f"The labels miss the image: {name} {_extent(placed[usable])}, and {cube.name} has {cube.grid}. Check that "
+            "they belong to this scene. If their CRS is missing or wrong, give it with --crs, or --crs pixels."
         )
-    if len(missed := np.delete(feature_ids[named], np.append(owners, np.flatnonzero(shapeless)))):
-        notes.append(
-            f"{name}: {len(missed)} of {len(shapes)} features label no pixel (ids {listing(missed, 10)}). "
-            "They lie off the image, or are too small to claim a pixel from another feature."
-        )
-    plots = _column(name, table, group_field)[named][owners] if group_field else None
-    return Labels(name, cube.grid, legend, positions, classes[owners], plots, (*notes, *class_notes, *place_notes))
+    if radius and not np.isin(shapely.get_dimensions(placed[usable]), 0).any():
+        notes.append(f"{name} has no points, so --point-radius changes nothing.")
+    left, top, right, bottom = shapely.bounds(placed).T
+    claimed = np.isin(np.arange(len(values)), usable[owners])
+    overhangs = (np.minimum(left, top) < -0.5) | (right > cube.grid.columns + 0.5) | (bottom > cube.grid.rows + 0.5)
+    problems = {
+        "no class": ~named,
+        "no geometry": named & ~has_shape,
+        "off the image": named & has_shape & ~claimed,
+        "partly off the image": claimed & overhangs,
+    }
+    classes = values.copy()
+    classes[usable] = [legend[place].name for place in places]
+    claims = FeatureClaims(
+        name, table.id_word, table.ids, classes, problems, usable[owners], cube.grid.flatten(positions), outranked
+    )
+    notes += [*class_notes, *place_notes, *_problem_notes(claims, field)]
+
+    owners, plots = owners[~outranked], None
+    if group_field and not table.class_column:
+        plots = table.columns[find_column(name, table.columns, group_field)][usable][owners].astype(str)
+    return Labels(name, cube.grid, legend, positions[~outranked], places[owners], plots, tuple(notes), (claims,))
 
 
-def _choose_layer(path: Path, layer: str | None) -> str:
-    layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-    if not layers:
-        raise InputError(
-            f"{path} has no geometry. A table needs a column WKT, named in its first line; or save it as a GeoPackage."
-        )
-    if layer is None and len(layers) == 1:
-        return layers[0]
-    if layer is None or layer not in layers:
-        missing = f"There is no layer '{layer}'. " if layer else ""
-        raise InputError(f"{missing}Say with --layer which layer of {path} holds the labels: {listing(layers)}.")
-    return layer
+def _claims(shapes: Array, classes: Array, grid: Grid, radius: float) -> tuple[Array, Array, Array]:
+    """Each claim once: its pixel, its shape, and whether it is weak and another class has a firm one there."""
+    firm, weak = pixels_under(shapes, grid, radius)
+    firm_keys, weak_keys = grid.flatten(firm[0]), grid.flatten(weak[0])
+    agrees = np.isin(weak_keys << 8 | classes[weak[1]], firm_keys << 8 | classes[firm[1]])
+    outranked = np.append(np.zeros(len(firm_keys), bool), np.isin(weak_keys, firm_keys) & ~agrees)
+    positions, owners = np.concatenate([firm[0], weak[0]]), np.append(firm[1], weak[1])
+    once = np.unique(grid.flatten(positions) * len(shapes) + owners, return_index=True)[1]
+    return positions[once], owners[once], outranked[once]
 
 
-def _describe(table: dict[str, Array]) -> str:
-    examples = {column: listing(np.unique(cells[cells != ""]), _SHOWN_VALUES) for column, cells in table.items()}
-    return listing((f"{column} ({values[:60] or 'empty'})" for column, values in examples.items()), 50) or "none"
-
-
-def _column(name: str, table: dict[str, Array], field: str) -> Array:
-    found = [field] if field in table else [column for column in table if column.lower() == field.lower()]
-    if len(found) != 1:
-        raise InputError(f"{name} has no column '{field}'. Its columns are: {_describe(table)}.")
-    return table[found[0]]
-
-
-def _only_candidate(name: str, table: dict[str, Array]) -> str:
-    def could_be_classes(column: str) -> bool:
-        cells = table[column][table[column] != ""]
-        distinct = len(set(cells))
-        return distinct > 1 and not (distinct == len(cells) and column.lower() in ("id", "fid", "objectid"))
-
-    candidates = list(filter(could_be_classes, table))
-    if len(candidates) != 1:
-        raise InputError(f"Say with --field which column of {name} holds the class: {_describe(table)}.")
-    return candidates[0]
+def _problem_notes(claims: FeatureClaims, field: str) -> list[str]:
+    size = len(claims.ids)
+    beaten = (np.bincount(claims.owners, minlength=size) > 0) & ~np.isin(
+        np.arange(size), claims.owners[~claims.outranked]
+    )
+    which = {
+        f"have an empty '{field}'": claims.problems["no class"],
+        "have no readable geometry": claims.problems["no geometry"],
+        "lie off the image": claims.problems["off the image"],
+        "are smaller than a pixel, and lie under another class": beaten,
+    }
+    return [
+        f"{claims.file}: skipped {own.sum():,} of {size:,} features, which {cause} "
+        f"({claims.id_word} {listing(claims.ids[own], 10)})."
+        for cause, own in which.items()
+        if own.any()
+    ]
 
 
 def _extent(shapes: Array) -> str:
     points = shapely.get_coordinates(shapes)
+    if not len(points := points[np.abs(points).max(axis=1) < FAR]):
+        return "has no place in the image's CRS"
     (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
-    return f"rows {top:,.0f} to {bottom:,.0f} and columns {left:,.0f} to {right:,.0f}"
+    return f"spans rows {top:,.0f} to {bottom:,.0f} and columns {left:,.0f} to {right:,.0f}"

@@ -1,15 +1,18 @@
 """Labels from a one-band raster, in which 0 and nodata mean unlabelled."""
 
 import numpy as np
-from rasterio.warp import transform
 
-from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
-from hsimap.core.grid import TILE, Grid, Window, transformed, windows_around
-from hsimap.core.labels import Labels
-from hsimap.io.class_values import as_text, read_classes
+from hsimap.core.grid import TILE
+from hsimap.core.labels import Labels, name_key
+from hsimap.io.alignment import lines_up, reader_on
+from hsimap.io.class_values import as_text, read_classes, styled
 from hsimap.io.raster import Raster
+from hsimap.io.text_files import NOT_UTF8
+
+# What ENVI calls the pixels that have no class.
+_NO_CLASS = ("unclassified", "masked pixels")
 
 
 def raster_labels(raster: Raster, cube: Cube) -> Labels:
@@ -19,10 +22,12 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
         raise InputError(
             f"{raster.name} has {raster.bands} bands, and a label raster has one. Give the cube first, then the labels."
         )
-    aligned = own == grid or own.transform is None or grid.transform is None
+    aligned = lines_up(own, grid)
     if aligned and own.shape != grid.shape:
         bands_first = own.shape == (grid.columns, cube.bands.stored)
-        way_out = "Put the cube's bands last." if bands_first else "Give labels of the same size, or georeference both."
+        way_out = (
+            "Give --axes bands,rows,columns." if bands_first else "Give labels of the same size, or georeference both."
+        )
         raise InputError(
             f"The labels have another size than the image: {raster.name} is {own}, and {cube.name} is {grid} "
             f"× {cube.bands.stored} bands. {way_out}"
@@ -30,10 +35,14 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
     if not aligned:
         notes.append(f"{raster.name} is on another grid than the image, and was aligned by its georeference.")
 
-    positions, values = [], []
+    if not aligned and not (own.crs and grid.crs):
+        notes.append(f"{cube.name if own.crs else raster.name} has no CRS, so image and labels are taken to share one.")
+
+    blanks = [float(key) for key, style in raster.styles.items() if key.isdigit() and name_key(style.name) in _NO_CLASS]
+    positions, values, read = [], [], reader_on(raster, grid)
     for window in grid.window.tiles(TILE, TILE):
-        tile = raster.read(window)[..., 0] if aligned else _under_centres(raster, grid, window)
-        labelled = (tile != 0) & np.isfinite(tile) & (tile != raster.fill)
+        tile = read(window)[..., 0]
+        labelled = (tile != 0) & np.isfinite(tile) & (tile != raster.fill) & ~np.isin(tile, blanks)
         positions.append(np.argwhere(labelled) + np.array([window.top, window.left]))
         values.append(tile[labelled].astype(np.float64))
     distinct, index = np.unique(np.concatenate(values), return_inverse=True)
@@ -50,19 +59,7 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
             "declare it as nodata. If it is a class, give it another id."
         )
     legend, places, more = read_classes(raster.name, [as_text(value) for value in distinct])
+    legend = styled(legend, raster.styles)
+    if any("\ufffd" in entry.name for entry in legend):
+        notes.append(f"Some class names are garbled, since the header of {raster.name} {NOT_UTF8}")
     return Labels(raster.name, grid, legend, np.concatenate(positions), places[index], notes=(*notes, *more))
-
-
-def _under_centres(raster: Raster, grid: Grid, window: Window) -> Array:
-    assert grid.transform is not None and raster.grid.transform is not None
-    rows, columns = window.positions().reshape(-1, 2).T + 0.5
-    x, y = transformed(grid.transform, columns, rows)
-    if grid.crs and raster.grid.crs and grid.crs != raster.grid.crs:
-        x, y = np.array(transform(grid.crs, raster.grid.crs, x, y))
-    places = np.floor(np.transpose(transformed(~raster.grid.transform, x, y))[:, ::-1])
-    inside = np.flatnonzero(((places >= 0) & (places < raster.grid.shape)).all(axis=1))
-    found = places[inside].astype(np.int64)
-    values = np.zeros(len(rows))
-    for area, indices in windows_around(found, 4 * TILE):
-        values[inside[indices]] = raster.read(area)[..., 0][tuple((found[indices] - (area.top, area.left)).T)]
-    return values.reshape(window.shape)

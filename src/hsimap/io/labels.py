@@ -1,25 +1,39 @@
 """Opening labels of any kind, and joining several files of them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing, reading
-from hsimap.core.labels import Labels
+from hsimap.core.grid import Grid
+from hsimap.core.labels import Labels, Styles
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
+from hsimap.io.envi import SELF_DESCRIBING
+from hsimap.io.envi_header import header_of
+from hsimap.io.formats import HDF5_ENDINGS, VECTOR_ENDINGS, existing, open_raster, refuse_other_kinds
+from hsimap.io.label_features import feature_labels
 from hsimap.io.label_raster import raster_labels
-from hsimap.io.label_vector import is_vector, vector_labels
-from hsimap.io.raster import array_raster
+from hsimap.io.raster import Raster, Request, array_raster
 from hsimap.io.scenes import SCENES
+from hsimap.io.styles import given_style, raster_style
+from hsimap.io.text_files import read_text
+from hsimap.io.vectors.csv_points import read_csv
+from hsimap.io.vectors.ogr import is_vector, read_ogr
+from hsimap.io.vectors.roi_text import is_roi_text, read_roi_text
+from hsimap.io.vectors.roi_xml import read_roi_xml
+from hsimap.io.vectors.table import FeatureTable, Frame, Pixels, parse_frame
 
 LabelSource = Labels | Array | str | Path
 
-_RASTER_ENDINGS = (".hdr", ".mat", ".npy", ".tif", ".tiff")
+MAX_TEXT_MB = 200
+_TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".tab")
+_RASTER_ENDINGS = (".hdr", ".mat", ".npy", *SELF_DESCRIBING, *HDF5_ENDINGS)
 
 
 def open_labels(
@@ -29,20 +43,32 @@ def open_labels(
     *,
     group_field: str | None = None,
     layer: str | None = None,
+    crs: str | int | CRS | None = None,
+    point_radius: float = 0,
+    style: str | Path | None = None,
+    encoding: str | None = None,
 ) -> Labels:
     """Place labels on the pixels of a cube.
 
     Parameters
     ----------
     source
-        Points or polygons in any vector format and CRS; or a raster, a .mat or .npy file or an
-        array of rows × columns, with 0 for unlabelled; or ``indian-pines`` for its ground truth.
+        Points or polygons in any vector format and CRS, as CSV, or as ENVI ROIs; or a raster, a .mat or .npy
+        file or an array of rows × columns, with 0 for unlabelled; or ``indian-pines`` for its ground truth.
     field
         The column of a vector file that holds the class. Needed unless only one could.
     group_field
         A column, such as a plot or a tree, whose features are held out together.
     layer
-        The layer of a vector file that has several.
+        The layer of a vector file, or the array of a .mat or HDF5 file, that has several.
+    crs
+        The labels' CRS, if the file has none or a wrong one; or ``pixels`` or ``pixels-from-1``.
+    point_radius
+        A point also labels the pixels whose centres lie within this many metres.
+    style
+        A QGIS .qml with class names and colours, in place of the one beside or inside the file.
+    encoding
+        That of a CSV, ROI, shapefile or classification header, if it is not UTF-8.
 
     Examples
     --------
@@ -54,24 +80,64 @@ def open_labels(
         if source.grid != cube.grid:
             raise InputError(f"{source.name} was opened for another image than {cube.name}. Open it for this one.")
         return source
+    _check_options(point_radius, encoding)
+    frame, styles = parse_frame(crs), given_style(existing(style)) if style else {}
     if isinstance(source, str) and source in SCENES:
-        scene = SCENES[source]()
-        labels = raster_labels(scene.truth, cube)
-        legend = tuple(replace(entry, name=scene.class_names[entry.id], alias=entry.name) for entry in labels.legend)
-        return replace(labels, legend=legend).settled()
-    if isinstance(source, str | Path):
-        return _read(existing(source), cube, field, group_field, layer).settled()
-    return raster_labels(array_raster("<label array>", np.asanyarray(source)), cube).settled()
+        raster = SCENES[source]().truth
+    elif not isinstance(source, str | Path):
+        raster = array_raster("<label array>", np.asanyarray(source))
+    else:
+        with reading(path := existing(source), "labels"):
+            if (table := _read_features(path, cube, layer, frame, encoding)) is not None:
+                return feature_labels(table, cube, field, group_field, point_radius, styles).settled()
+            raster = _with_own_style(open_raster(path, Request(2, layer, encoding=encoding)), path, styles)
+    if unused := field or group_field or (point_radius and "--point-radius"):
+        raster = raster.noting(f"{raster.name} is a raster, so '{unused}' does not apply to it.")
+    if frame is not None:
+        own = raster.grid
+        raster = replace(raster, grid=Grid(*own.shape) if isinstance(frame, Pixels) else replace(own, crs=frame))
+    return raster_labels(replace(raster, styles=styles or raster.styles), cube).settled()
 
 
-def _read(path: Path, cube: Cube, field: str | None, group_field: str | None, layer: str | None) -> Labels:
+def _check_options(point_radius: float, encoding: str | None) -> None:
+    if not 0 <= point_radius < math.inf:
+        raise InputError(f"The point radius must be 0 or more metres, not {point_radius}.")
+    try:
+        "x".encode(encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"There is no encoding '{encoding}'. Usual ones are utf-8, cp1252, gbk and utf-16.") from None
+
+
+def _read_features(
+    path: Path, cube: Cube, layer: str | None, frame: Frame, encoding: str | None
+) -> FeatureTable | None:
+    """None if the file is a raster."""
     ending = path.suffix.lower()
-    with reading(path, "labels"):
-        if ending in VECTOR_ENDINGS or (ending not in _RASTER_ENDINGS and is_vector(path)):
-            return vector_labels(path, cube, field, group_field, layer)
-        labels = raster_labels(open_raster(path, axes=2), cube)
-    unused = field or group_field or layer
-    return labels.noting(f"{path} is a raster, so '{unused}' does not apply to it.") if unused else labels
+    if not (ending == ".zip" and is_vector(path)):
+        refuse_other_kinds(path)
+    if ending in _TEXT_ENDINGS and not (ending == ".tab" and is_vector(path)):
+        text = read_text(path, MAX_TEXT_MB, encoding)
+        return read_roi_text(path, text, cube.grid) if is_roi_text(text) else read_csv(path, text, cube.grid, frame)
+    if ending == ".xml":
+        return read_roi_xml(path, cube.name, cube.grid)
+    if ending not in VECTOR_ENDINGS and (
+        ending in _RASTER_ENDINGS or (ending != ".zip" and header_of(path)) or not is_vector(path)
+    ):
+        return None
+    table = read_ogr(path, layer, encoding)
+    if frame is None:
+        return table
+    overruled = [f"{path}: --crs overrules the CRS that it states."] if table.frame and table.frame != frame else []
+    return replace(table, frame=frame, notes=(*table.notes, *overruled))
+
+
+def _with_own_style(raster: Raster, path: Path, given: Styles) -> Raster:
+    styles, source = ({}, "") if given else raster_style(Path(raster.name))
+    return (
+        replace(raster, styles=styles).noting(f"{path}: class names and colours come from {source}.")
+        if styles
+        else raster
+    )
 
 
 def join_labels(files: Sequence[Labels]) -> Labels:
@@ -97,5 +163,7 @@ def join_labels(files: Sequence[Labels]) -> Labels:
             np.concatenate([joined.classes, more.classes]),
             np.concatenate(plots),
             joined.notes + more.notes,
+            joined.claims + more.claims,
+            joined.losses + more.losses,
         ).settled()
     return joined

@@ -1,74 +1,120 @@
 """What every format's reader returns: values as stored, and what the file says about them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hsimap.core.arrays import Array
+from hsimap.core.cube import Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
+from hsimap.core.labels import Styles
+
+MAX_SIDE, MAX_PIXELS, MAX_BANDS, MAX_ROW_VALUES = 1_000_000, 10**9, 10_000, 50_000_000
+MARKED_BAD = "marked as bad"
+
+#: For each axis as stored, whether it is the rows (0), the columns (1) or the bands (2).
+Order = tuple[int, ...]
+INTERLEAVES: dict[str, Order] = {"bsq": (2, 0, 1), "bil": (0, 2, 1), "bip": (0, 1, 2)}
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted of a file: a cube (3 axes) or a single layer (2), and what the user says of it."""
+
+    axes: int = 3
+    variable: str | None = None
+    order: Order | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
 class Raster:
-    """``read`` gives rows × columns × bands of any type and layout. A true value is stored × gain + offset."""
+    """``read`` gives rows × columns × bands of any type and layout. A true value is stored × gain + offset.
+
+    Attributes
+    ----------
+    unused
+        Which bands the file rules out, by the reason.
+    origins
+        Numbers the sensor's pixels behind (n, 2) positions, where several cells can show the same one.
+    styles
+        The names and colours of a label raster's classes.
+    """
 
     name: str
+    format: str
     grid: Grid
     bands: int
     dtype: np.dtype[np.generic]
     read: Callable[[Window], Array]
     nodata: float | None = None
-    good: Array | None = None
+    unused: Mapping[str, Array] = field(default_factory=dict)
     wavelengths_nm: Array | None = None
     gain: Array | float = 1.0
     offset: Array | float = 0.0
+    masks: tuple[Mask, ...] = ()
+    origins: Callable[[Array], Array] | None = None
+    styles: Styles = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     reduced: bool = False
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "biuf":
             raise InputError(f"{self.name} holds values of type {self.dtype}. Only real numbers can be used.")
-        if min(*self.grid.shape, self.bands) < 1:
-            raise InputError(f"{self.name} is empty: {self.grid} × {self.bands} bands.")
+        check_size(self.name, *self.grid.shape, self.bands)
+        lists = [self.wavelengths_nm, self.gain, self.offset, *self.unused.values()]
+        if odd := [len(values) for values in lists if isinstance(values, np.ndarray) and len(values) != self.bands]:
+            raise InputError(
+                f"{self.name} has {self.bands} bands, and its metadata describe {odd[0]}. "
+                "Give the product as it was delivered, or the image without those metadata."
+            )
+        if not (np.isfinite(self.gain).all() and np.isfinite(self.offset).all() and np.any(self.gain)):
+            raise InputError(f"{self.name} has a scale or an offset that is 0 or no number. Correct its metadata.")
 
     @property
     def fill(self) -> Array | None:
         """The nodata value as the file's own type holds it."""
-        if self.nodata is None or not np.isfinite(self.nodata):
-            return None
-        with np.errstate(over="ignore", invalid="ignore"):
-            # Through int64, so that −1 in an unsigned file wraps round as it did for the writer.
-            value = np.array(self.nodata) if self.dtype.kind == "f" else np.array(self.nodata).astype(np.int64)
-            return value.astype(self.dtype)
+        return stored_value(self.nodata, self.dtype)
+
+    def noting(self, *notes: str) -> "Raster":
+        return replace(self, notes=(*self.notes, *notes))
 
 
-def array_raster(name: str, array: Array) -> Raster:
-    """Wrap rows × columns, or rows × columns × bands, without copying."""
+def stored_value(value: float | None, dtype: np.dtype[np.generic]) -> Array | None:
+    if value is None or not np.isfinite(value) or (dtype.kind != "f" and abs(value) >= 2**63):
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Through int64, so that −1 in an unsigned file wraps round as it did for the writer.
+        return (np.array(value) if dtype.kind == "f" else np.array(value).astype(np.int64)).astype(dtype)
+
+
+def check_size(name: object, rows: int, columns: int, bands: int) -> None:
+    """Refuse a claimed size before anything is allocated for it."""
+    size = f"{rows:,} rows × {columns:,} columns × {bands:,} bands"
+    if min(rows, columns, bands) < 1:
+        raise InputError(f"{name} is empty: {size}.")
+    if (
+        max(rows, columns) > MAX_SIDE
+        or rows * columns > MAX_PIXELS
+        or bands > MAX_BANDS
+        or columns * bands > MAX_ROW_VALUES
+    ):
+        raise InputError(
+            f"{name} claims to be {size}. The limits are {MAX_SIDE:,} pixels a side, {MAX_PIXELS:,} in all, "
+            f"{MAX_BANDS:,} bands and {MAX_ROW_VALUES:,} values in a row. If that size is true, cut the image up."
+        )
+
+
+def array_raster(name: str, array: Array, format: str = "array", order: Order | None = None) -> Raster:
+    """Wrap rows × columns, or three axes in the given order, without copying."""
     if array.ndim not in (2, 3):
         raise InputError(f"{name} has shape {array.shape}. An image is rows × columns, or rows × columns × bands.")
-    stack = array if array.ndim == 3 else array[..., None]
+    stack = array.transpose(np.argsort(order or (0, 1, 2))) if array.ndim == 3 else array[..., None]
 
     def read(window: Window) -> Array:
         part = stack[window.slices]
         return np.ma.filled(part.astype(np.float64), np.nan) if np.ma.isMaskedArray(part) else part
 
-    return Raster(name, Grid(*stack.shape[:2]), stack.shape[2], stack.dtype, read)
-
-
-def band_list(text: str | None, bands: int) -> Array | None:
-    """Parse ``{1, 2, 3}``. None unless it is one finite number for each band."""
-    try:
-        values = np.array((text or "").strip().strip("{}").replace(",", " ").split(), np.float64)
-    except ValueError:
-        return None
-    return values if len(values) == bands and np.isfinite(values).all() else None
-
-
-def in_nanometres(centres: Array | None, unit: str = "") -> Array | None:
-    """Convert band centres. Their size tells µm from nm, since files often state the wrong unit."""
-    if centres is None or centres.max() <= 0 or unit.lower() in ("index", "wavenumber", "ghz", "mhz", "decimal year"):
-        return None
-    nanometres = centres if centres[centres > 0].min() > 100 else (centres * 1000).round(6)
-    return nanometres if nanometres.max() < 20_000 else None
+    return Raster(name, format, Grid(*stack.shape[:2]), stack.shape[2], stack.dtype, read)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hsimap.core.labels import ClassStyle
 from hsimap.io.raster import Raster, array_raster
 
 
@@ -12,7 +13,6 @@ from hsimap.io.raster import Raster, array_raster
 class Scene:
     cube: Raster
     truth: Raster
-    class_names: dict[int, str]
 
 
 def _indian_pines() -> Scene:
@@ -25,11 +25,11 @@ def _indian_pines() -> Scene:
         "Soybean-notill Soybean-mintill Soybean-clean Wheat Woods Buildings-Grass-Trees-Drives Stone-Steel-Towers"
     )
     credit = "Indian Pines and its labels: Baumgardner, Biehl and Landgrebe 2015, doi:10.4231/R7RX991C, CC BY 3.0."
-    cube = array_raster("indian-pines", np.asarray(data["tensor"]))
+    cube = array_raster("indian-pines", np.asarray(data["tensor"]), "installed scene")
+    styles = {str(value): ClassStyle(name, None) for value, name in enumerate(names.split(), start=1)}
     return Scene(
         replace(cube, wavelengths_nm=np.array(wavelengths), notes=(credit,)),
-        array_raster("indian-pines", truth),
-        dict(enumerate(names.split(), start=1)),
+        replace(array_raster("indian-pines", truth), styles=styles),
     )
 
 

@@ -5,27 +5,32 @@ import platform
 from dataclasses import asdict
 from importlib.metadata import version
 
+from hsimap.core.grid import Grid
 from hsimap.core.results import MappedScene
 
 FORMAT_VERSION = 1
 _PACKAGES = ("hsimap", "numpy", "scipy", "scikit-learn", "numba", "rasterio")
 
 
+def grid_entries(grid: Grid) -> dict[str, object]:
+    return {
+        "rows": grid.rows,
+        "columns": grid.columns,
+        "crs": grid.crs.to_string() if grid.crs else None,
+        "transform": None if grid.transform is None else tuple(grid.transform)[:6],
+    }
+
+
 def report_json(scene: MappedScene) -> str:
-    grid, classifier = scene.grid, scene.classifier
+    classifier = scene.classifier
     report = {
         "format_version": FORMAT_VERSION,
         "accuracy": asdict(scene.accuracy),
         "classes": [asdict(entry) for entry in scene.classes],
         "notes": scene.notes,
+        "feature_problems": [asdict(entry) for entry in scene.feature_problems],
         "inputs": scene.inputs,
-        "image": {
-            "rows": grid.rows,
-            "columns": grid.columns,
-            "bands_used": len(classifier.bands),
-            "crs": grid.crs.to_string() if grid.crs else None,
-            "transform": None if grid.transform is None else tuple(grid.transform)[:6],
-        },
+        "image": grid_entries(scene.grid) | {"bands_used": len(classifier.bands)},
         "method": classifier.method,
         "settings": classifier.settings,
         "reducer": classifier.reduction and classifier.reduction.describe(),

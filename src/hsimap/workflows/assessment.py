@@ -21,16 +21,20 @@ _POOR_FIT = 0.5
 _CHECKED_PIXELS = 2000
 
 
+def lone_class_notes(labels: Labels, groups: Array) -> list[str]:
+    if not len(lone := np.setdiff1d(labels.classes, labels.classes[can_hold_out(labels.classes, groups)])):
+        return []
+    return [
+        f"Not assessable, for lack of a second group of labels: {listing(labels.legend[c].name for c in lone)}. "
+        "For each, draw another polygon or point that does not touch the first."
+    ]
+
+
 def by_held_out_groups(
     labels: Labels, groups: Array, folds: list[Array], held: HeldOut, seed: int
 ) -> tuple[Accuracy, list[str]]:
     """Assess by cross-validation."""
-    notes = []
-    if len(lone := np.setdiff1d(labels.classes, labels.classes[can_hold_out(labels.classes, groups)])):
-        notes.append(
-            f"Not assessable, for lack of a second group of labels: {listing(labels.legend[c].name for c in lone)}. "
-            "For each, draw another polygon or point that does not touch the first."
-        )
+    notes = lone_class_notes(labels, groups)
     if not folds:
         return Accuracy(), notes
     if 2 * (find_groups(labels.positions, np.zeros(len(labels))).max() + 1) < len(np.unique(groups)):

@@ -120,4 +120,7 @@ def classify(
         if unmapped := [entry.name for entry in classes if not entry.mapped_pixels]:
             notes.append(f"Labelled, but nowhere on the map: {listing(unmapped)}. Give each more labels.")
         notes = [*fit_notes, *notes, *labels.notes, *thinning_notes, *seen.notes]
-        return Result(ids, confidence, preview(cube), cube.grid, classifier, accuracy, classes, tuple(notes), inputs)
+        problems = labels.account() + (() if test is None else test.account())
+        return Result(
+            ids, confidence, preview(cube), cube.grid, classifier, accuracy, classes, tuple(notes), inputs, problems
+        )

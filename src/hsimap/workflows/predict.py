@@ -1,8 +1,9 @@
 """Mapping a scene with a saved model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
@@ -49,7 +50,9 @@ def predict(
         return Result(ids, confidence, preview(cube), cube.grid, classifier, Accuracy(), classes, notes, inputs)
 
 
-def plan_folders(model: str | Path, cubes: Sequence[str], out: Path, overwrite: bool) -> list[Path]:
+def plan_folders(
+    model: str | Path, cubes: Sequence[str], out: Path, overwrite: bool, opener: Callable[[str], Cube]
+) -> list[Path]:
     """Give each cube its folder. With several, refuse a bad one before any is mapped."""
     folders = [out] if len(cubes) == 1 else [out / Path(cube).stem for cube in cubes]
     if len(set(folders)) < len(folders):
@@ -59,7 +62,7 @@ def plan_folders(model: str | Path, cubes: Sequence[str], out: Path, overwrite: 
     if len(cubes) > 1:
         classifier = _open_model(model, "cpu")
         for cube in cubes:
-            as_trained(open_cube(cube), classifier)
+            as_trained(opener(cube), classifier)
     return folders
 
 

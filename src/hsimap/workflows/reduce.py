@@ -11,7 +11,7 @@ from hsimap.core.parallel import Progress, running
 from hsimap.core.reduction import ReducedCube
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.feature_file import write_features
-from hsimap.io.folder import check_folder, staged
+from hsimap.io.folder import check_folder, spare_inputs, staged
 from hsimap.mapping.tiles import read_tiles, tile_size
 from hsimap.reducers.table import make_reducer
 from hsimap.report.components import Thumbnail, components_picture
@@ -81,14 +81,12 @@ def reduce(
 
 def check_output(path: Path, cube: str, overwrite: bool) -> None:
     """Raise now the error that `Features.save` would raise after the fit."""
-    path, source = path.expanduser(), Path(cube).expanduser()
+    path = path.expanduser()
     if path.suffix.lower() not in (".tif", ".tiff"):
         raise OutputError(
             f"The features are written as a GeoTIFF, and {path} is none. Give a name such as features.tif."
         )
-    targets = [path.parent / name for name in _names(path)]
-    if source.exists() and any(target.exists() and target.samefile(source) for target in targets):
-        raise OutputError(f"Writing {path} would replace the cube {cube} itself. Choose another --out.")
+    spare_inputs([path.parent / name for name in _names(path)], [cube])
     check_folder(path.parent, _names(path), overwrite)
 
 

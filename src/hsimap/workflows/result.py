@@ -57,7 +57,7 @@ def summarise_classes(
     groups = labelled
     if labels:
         labelled = labels.counts.tolist()
-        groups = np.bincount(np.unique(np.stack([labels.classes, labels.groups]), axis=1)[0]).tolist()
+        groups = labels.group_counts.tolist()
     return tuple(
         ClassSummary(
             entry.id,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hsimap.core.account import UNDER_ANOTHER_CLASS
 from hsimap.core.arrays import Array, members
 from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
 from hsimap.core.errors import InputError, listing
@@ -15,7 +16,7 @@ _KEPT_PER_CLASS = 500
 
 def training_labels(labels: Labels, cube: Cube) -> Labels:
     """Leave out pixels on nodata and classes without pixels, and refuse what cannot make a map."""
-    labels = _on_data(labels, cube).without_empty_classes()
+    labels = usable_labels(labels, cube).without_empty_classes()
     if len(labels.legend) < 2:
         found = f"only one class, '{labels.legend[0].name}'," if labels.legend else "no usable pixel"
         raise InputError(
@@ -29,8 +30,8 @@ def training_labels(labels: Labels, cube: Cube) -> Labels:
 
 def testing_labels(test: Labels, training: Labels, cube: Cube) -> Labels:
     """Leave out test pixels that lie on nodata or that also train, and match their classes by name."""
-    shared = np.isin(cube.grid.flatten(test.positions), cube.grid.flatten(training.positions))
-    test = _on_data(test.without(shared, "are training pixels too"), cube)
+    test = usable_labels(test, cube)
+    test = test.without(np.isin(cube.origins(test.positions), cube.origins(training.positions)), "training pixels too")
     if not len(test):
         raise InputError(f"{test.name} leaves nothing to test on. " + " ".join([*test.notes, "Use other labels."]))
     names = [entry.name for entry in test.legend]
@@ -54,5 +55,20 @@ def at_most(labels: Labels, seed: int) -> tuple[Array, list[str]]:
     return chosen, [f"A random {len(chosen):,} of the {len(labels):,} labelled pixels were used."]
 
 
-def _on_data(labels: Labels, cube: Cube) -> Labels:
-    return labels.without(~has_data(read_pixels(pick_bands(cube, [0]), labels.positions)), "lie on nodata")
+def usable_labels(labels: Labels, cube: Cube) -> Labels:
+    """Leave out the pixels on clouds and nodata, and count each of the sensor's pixels once."""
+    for mask in cube.masks:
+        reason = mask.reason if mask.reason == "masked" or " in " in mask.reason else f"on {mask.reason}"
+        labels = labels.without(mask.at(labels.positions), reason)
+    labels = labels.without(~has_data(read_pixels(pick_bands(cube, [0]), labels.positions)), "on nodata")
+    first, disputed = labels.first_of_each(cube.origins(labels.positions))
+    if len(first) == len(labels):
+        return labels
+    # As plots, the groups stay whole where a repeated pixel leaves a gap.
+    labels = replace(labels, plots=labels.groups.astype(str))
+    repeated = ~np.isin(np.arange(len(labels)), first) & ~disputed
+    if repeated.any():
+        labels = labels.select(~repeated).noting(
+            f"{labels.name}: {repeated.sum():,} labelled pixels repeat the sensor pixel of another, and count once."
+        )
+    return labels.without(disputed[~repeated], UNDER_ANOTHER_CLASS)

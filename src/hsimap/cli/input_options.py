@@ -1,0 +1,93 @@
+"""The options that say how to read a cube and its labels, shared by the commands that take those."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from hsimap.core.cube import Cube
+    from hsimap.core.labels import Labels
+
+
+@dataclass(frozen=True)
+class CubeOptions:
+    variable: Annotated[str | None, Option(metavar="NAME", help="The cube's array in a .mat or HDF5 file.")] = None
+    axes: Annotated[str | None, Option(metavar="ORDER", help="A bare array's axes, such as bands,rows,columns.")] = None
+    nodata: Annotated[float | None, Option(metavar="VALUE", help="A stored value that marks nodata.")] = None
+    drop_bands: Annotated[
+        list[str] | None, Option(metavar="LIST", help="Bands to leave out, from 1, as in 1-5,104,1340-1450nm.")
+    ] = None
+    mask: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Leave out the pixels in these polygons, or where this raster is not 0."),
+    ] = None
+    clouds: Annotated[
+        str,
+        Option(metavar="CHOICE", help="The provider's masks: mask (cloud, shadow), strict (cirrus, haze too), keep."),
+    ] = "mask"
+
+    def open(self, path: str) -> "Cube":
+        from hsimap.io.cubes import open_cube
+
+        options: dict[str, Any] = asdict(self) | {"drop_bands": ",".join(self.drop_bands) if self.drop_bands else None}
+        return open_cube(path, **options)
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    field: Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the class.")] = None
+    labels_files: Annotated[
+        list[str] | None, Option("--labels", metavar="FILE", help="More training labels. May be repeated.")
+    ] = None
+    group_field: Annotated[
+        str | None, Option(metavar="COLUMN", help="A column, such as a plot, whose features are held out together.")
+    ] = None
+    layer: Annotated[str | None, Option(metavar="NAME", help="The layer or array of LABELS, if it has several.")] = None
+    crs: Annotated[
+        str | None,
+        Option("--crs", metavar="CRS", help="The labels' CRS, such as EPSG:32633; or pixels, or pixels-from-1."),
+    ] = None
+    point_radius: Annotated[
+        float, Option(min=0, metavar="METRES", help="A training point labels the pixels this near it.")
+    ] = 0
+    style: Annotated[str | None, Option(metavar="FILE.qml", help="A QGIS style with class names and colours.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The labels' text encoding, if not UTF-8.")] = None
+
+    def open(self, path: str, cube: "Cube") -> "Labels":
+        """LABELS, joined with every further file of training labels."""
+        from hsimap.io.labels import join_labels
+
+        own: dict[str, Any] = {"group_field": self.group_field, "point_radius": self.point_radius}
+        first = self.open_one(path, cube, path, layer=self.layer, style=self.style, **own)
+        return join_labels([first, *(self.open_one(more, cube, path, **own) for more in self.labels_files or [])])
+
+    def open_one(self, path: str, cube: "Cube", first: str, **more: Any) -> "Labels":
+        """The CRS and the encoding hold for files of the same kind as the ``first``."""
+        from hsimap.io.labels import open_labels
+
+        if Path(path).suffix.lower() == Path(first).suffix.lower():
+            more |= {"crs": self.crs, "encoding": self.encoding}
+        return open_labels(path, cube, self.field, **more)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {name: entry.annotation for name, entry in own.items() if is_dataclass(entry.annotation)}
+    parameters = [entry for name, entry in own.items() if name not in groups]
+    for group in groups.values():
+        parameters += [entry.replace(kind=Parameter.KEYWORD_ONLY) for entry in signature(group).parameters.values()]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        made = {name: group(*(given.pop(entry.name) for entry in fields(group))) for name, group in groups.items()}
+        command(**given, **made)
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {entry.name: entry.annotation for entry in parameters}
+    return run

@@ -1,0 +1,41 @@
+"""``hsimap inspect``."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
+from hsimap.cli.options import LABELS_HELP, CubePath, Overwrite, Threads
+from hsimap.cli.output import progress_bars
+
+
+@with_option_groups
+def inspect(
+    cube: CubePath,
+    labels: Annotated[str | None, Argument(metavar="[LABELS]", help=LABELS_HELP)] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of text.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="FILE.png", help="Draw the image with the labels on it, and the class spectra.")
+    ] = None,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
+    *,
+    label_options: LabelOptions,
+    cube_options: CubeOptions,
+) -> None:
+    """Say what was read from a cube and its labels, what was assumed, and what looks wrong."""
+    from hsimap.workflows import inspect as workflow
+
+    if out:
+        workflow.picture_path(out, [cube, labels or cube], overwrite)
+    image = cube_options.open(cube)
+    with progress_bars(quiet) as progress:
+        opened = label_options.open(labels, image) if labels else None
+        found = workflow.inspect(image, opened, threads=threads, progress=progress)
+    picture = found.save_picture(out, overwrite=overwrite) if out else None
+    print(found.to_json() if as_json else found)
+    if picture:
+        print(f"\nPicture: {picture}", file=sys.stderr if as_json else sys.stdout)

@@ -1,0 +1,37 @@
+"""Reading a raster on the grid of another."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.grid import TILE, Grid, Window, transformed, windows_around
+from hsimap.io.projections import reprojected
+from hsimap.io.raster import Raster
+
+
+def lines_up(own: Grid, grid: Grid) -> bool:
+    """Whether pixels are matched by row and column: the grids are equal, or one is not on the map."""
+    return own == grid or own.transform is None or grid.transform is None
+
+
+def reader_on(raster: Raster, grid: Grid) -> Callable[[Window], Array]:
+    """Each pixel takes the values under its centre, and 0 where the raster does not reach."""
+    if lines_up(raster.grid, grid):
+        return raster.read
+
+    def read(window: Window) -> Array:
+        assert grid.transform is not None and raster.grid.transform is not None
+        rows, columns = window.positions().reshape(-1, 2).T + 0.5
+        points = np.transpose(transformed(grid.transform, columns, rows))
+        if grid.crs and raster.grid.crs:
+            points = reprojected(points, grid.crs, raster.grid.crs)
+        places = np.floor(np.transpose(transformed(~raster.grid.transform, *points.T))[:, ::-1].round(6))
+        inside = np.flatnonzero(((places >= 0) & (places < raster.grid.shape)).all(axis=1))
+        found = places[inside].astype(np.int64)
+        values = np.zeros((len(rows), raster.bands))
+        for area, indices in windows_around(found, 4 * TILE):
+            values[inside[indices]] = raster.read(area)[tuple((found[indices] - (area.top, area.left)).T)]
+        return values.reshape(*window.shape, -1)
+
+    return read

@@ -1,0 +1,48 @@
+"""Coordinates from one system to another, and the size of a pixel on the ground."""
+
+import numpy as np
+import rasterio
+from rasterio.crs import CRS
+from rasterio.warp import transform
+
+from hsimap.core.arrays import Array
+from hsimap.core.errors import InputError
+from hsimap.core.grid import Grid, transformed
+
+DEGREES = CRS.from_epsg(4326)
+_EARTH_CENTRED = "EPSG:4978"
+_MOST_HALVINGS = 12
+
+
+def parse_crs(text: str | int | CRS) -> CRS:
+    try:
+        with rasterio.Env():  # keeps GDAL from printing the error too
+            return CRS.from_user_input(int(text) if str(text).strip().isdigit() else text)
+    except ValueError:
+        raise InputError(f"'{text}' is no CRS. Give one such as EPSG:32633, or the word pixels.") from None
+
+
+def reprojected(points: Array, source: CRS, target: CRS, halvings: int = _MOST_HALVINGS) -> Array:
+    """Points as (n, 2) of x and y. Those that have no place in the target become NaN."""
+    if source == target or not len(points):
+        return points
+    try:
+        return np.nan_to_num(
+            np.transpose(transform(source, target, *points.T)), nan=np.nan, posinf=np.nan, neginf=np.nan
+        )
+    except Exception:  # GDAL's errors have no public base class, and one stray point fails them all
+        if len(points) == 1 or not halvings:
+            return np.full(points.shape, np.nan)
+        return np.concatenate([reprojected(half, source, target, halvings - 1) for half in np.array_split(points, 2)])
+
+
+def ground_steps(grid: Grid) -> Array:
+    """The metres covered by a step of one column and of one row, as two vectors, at the image's middle.
+
+    Without a CRS on the Earth, the map's unit is taken to be the metre.
+    """
+    assert grid.transform is not None
+    x, y = transformed(grid.transform, grid.columns / 2 + np.array([0, 1, 0]), grid.rows / 2 + np.array([0, 0, 1]))
+    on_earth = grid.crs and (grid.crs.is_projected or grid.crs.is_geographic)
+    points = np.transpose(transform(grid.crs, _EARTH_CENTRED, x, y, np.zeros(3)) if on_earth else (x, y))
+    return points[1:] - points[0]

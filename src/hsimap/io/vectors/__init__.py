@@ -1,0 +1,1 @@
+"""Points, lines and polygons: a reader for each kind of file, and how their shapes become pixels."""

@@ -1,0 +1,82 @@
+"""Coordinate columns of a table, and their numbers, as people name and write them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+
+# For each kind, the pairs of names for x and y, without spaces, signs or units.
+_PAIRS = {
+    "degrees": [
+        (
+            r"(decimal|gps)?(lon|long|lng|longitude)(dd|deg|wgs84)?|经度",
+            r"(decimal|gps)?(lat|latitude)(dd|deg|wgs84)?|纬度",
+        )
+    ],
+    "map": [
+        (r"(map|point|utm|coord)x|x(coord|coordinate|utm|map)", r"(map|point|utm|coord)y|y(coord|coordinate|utm|map)"),
+        (r"(utm)?(easting|east)m?|utme|rechtswert", r"(utm)?(northing|north)m?|utmn|hochwert"),
+        ("xm?", "ym?"),
+    ],
+    "pixels": [
+        (r"(pixel|image)?(col|column)(index)?|列", r"(pixel|image)?row(index)?|行"),
+        ("sample", "line"),
+        (r"(file|pixel|image)x", r"(file|pixel|image)y"),
+    ],
+}
+_SHAPE = r"wkt|wktgeom|geom|geometry|thegeom|shape"
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[(\[].*|[\W_]", "", unicodedata.normalize("NFKC", name[:100]).casefold())
+
+
+def coordinate_columns(header: Sequence[str]) -> dict[str, tuple[int, ...]]:
+    """The places of the x and y columns of each kind that a header has, and of its WKT column.
+
+    >>> coordinate_columns(["Lat (°)", "LON", "crop", "Row", "col"])
+    {'degrees': (1, 0), 'pixels': (4, 3)}
+    """
+    names = [_bare(name) for name in header]
+
+    def place(pattern: str) -> int:
+        # The last: R puts row numbers first, and calls them X.
+        return max((index for index, name in enumerate(names) if re.fullmatch(pattern, name)), default=-1)
+
+    found: dict[str, tuple[int, ...]] = {"wkt": (place(_SHAPE),)} if place(_SHAPE) >= 0 else {}
+    for kind, pairs in _PAIRS.items():
+        for pair in pairs:
+            if min(places := tuple(map(place, pair))) >= 0:
+                found.setdefault(kind, places)
+    return found
+
+
+def read_numbers(cells: Array) -> Array:
+    """NaN where a cell is no number. A point or comma is the decimal sign, unless some cell shows that it groups.
+
+    >>> read_numbers(np.array([["400.015", "5.800.015,5"], ["12,5", "x"]])).tolist()
+    [[400015.0, 5800015.5], [12.5, nan]]
+    """
+    texts = [re.sub(r"[\s'’°]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-") for cell in cells.ravel()]
+    shown = (re.fullmatch(r"[+-]?\d{1,3}([.,])\d{3}(\1\d{3})*(?:\1\d{3}|(?!\1)[.,]\d*)", text) for text in texts)
+    grouping = {match[1] for match in shown if match}
+
+    def number(text: str) -> float:
+        for sign in grouping:
+            if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{sign}\d{{3}})+((?!\{sign})[.,]\d*)?", text):
+                text = text.replace(sign, "")
+                break
+        text = text.replace(",", ".")
+        return float(text) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text[:400]) else np.nan
+
+    return np.array([number(text[:400]) for text in texts]).reshape(cells.shape)
+
+
+def may_be_thousands(cells: Array) -> str | None:
+    """Among whole numbers, one such as 1.200, which could be either."""
+    texts = cells.ravel().tolist()
+    return next(filter(_GROUPED.fullmatch, texts), None) if any(map(str.isdigit, texts)) else None

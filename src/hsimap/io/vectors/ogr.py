@@ -1,0 +1,104 @@
+"""GeoPackage, shapefile, GeoJSON, KML, and whatever else OGR reads."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import shapely
+from rasterio.crs import CRS
+
+from hsimap.core.errors import InputError, listing
+from hsimap.io.class_values import as_text
+from hsimap.io.text_files import refuse_entities
+from hsimap.io.vectors.table import FeatureTable
+
+# OGR makes a column of every KML element.
+_KML_PLUMBING = {
+    "id",
+    "timestamp",
+    "begin",
+    "end",
+    "altitudeMode",
+    "tessellate",
+    "extrude",
+    "visibility",
+    "drawOrder",
+    "icon",
+}
+
+
+def is_vector(path: Path) -> bool:
+    try:
+        return len(pyogrio.list_layers(path)) > 0
+    except pyogrio.errors.DataSourceError:
+        return False
+
+
+def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) -> FeatureTable:
+    ending = path.suffix.lower()
+    if ending in (".kml", ".gml"):
+        refuse_entities(path)
+    for part in (".shx", ".dbf") if ending == ".shp" else ():
+        if not any(path.with_suffix(spelling).exists() for spelling in (part, part.upper())):
+            raise InputError(f"{path} has no {part} file beside it. A shapefile is several files: copy them all.")
+    with warnings.catch_warnings(action="ignore"):  # OGR remarks on what it repairs
+        layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
+        if not layers:
+            raise InputError(f"{path} has no layer with a geometry. If you are editing it in QGIS, save it first.")
+        if ending in (".kml", ".kmz") and layer is None:
+            table = _join_folders([_read_layer(path, index, None) for index in range(len(layers))], layers)
+        elif layer in layers or (layer is None and len(layers) == 1):
+            table = _read_layer(path, layer or layers[0], encoding)
+        else:
+            missing = f"There is no layer '{layer}'. " if layer else ""
+            raise InputError(f"{missing}Say with --layer which layer of {path} holds the labels: {listing(layers)}.")
+    if not len(table.ids):
+        raise InputError(f"{path} has no features. If you are editing it in QGIS, save the layer's edits first.")
+    if ending in (".kml", ".kmz"):
+        return replace(table, columns={key: cells for key, cells in table.columns.items() if key not in _KML_PLUMBING})
+    return table
+
+
+def _read_layer(path: Path, layer: str | int, encoding: str | None) -> FeatureTable:
+    # A shapefile need not state its encoding. Latin-1 then hands over its bytes as they are.
+    raw = path.suffix.lower() == ".shp" and bool(encoding or pyogrio.read_info(path)["encoding"] != "UTF-8")
+    about, ids, geometries, cells = pyogrio.raw.read(
+        path,
+        layer=layer,
+        encoding="ISO-8859-1" if raw else None,
+        force_2d=True,
+        return_fids=True,
+        datetime_as_string=True,
+    )
+
+    def text(cell: object) -> str:
+        if raw and isinstance(cell, str):
+            cell = cell.encode("latin-1").decode(encoding or "utf-8", "replace")
+        return as_text(cell)
+
+    columns = {
+        text(column): np.array([text(cell) for cell in values], object)
+        for column, values in zip(about["fields"], cells, strict=True)
+    }
+    crs = CRS.from_user_input(about["crs"]) if about["crs"] else None
+    if crs and (not (crs.is_projected or crs.is_geographic) or "Undefined geographic SRS" in crs.wkt):
+        crs = None  # how a GeoPackage says that it has none
+    shapes = shapely.from_wkb(geometries, on_invalid="fix")
+    return FeatureTable(str(path), ids.astype(str), shapes, crs, columns, layer=str(layer))
+
+
+def _join_folders(tables: list[FeatureTable], folders: list[str]) -> FeatureTable:
+    """Google Earth users keep each class in a folder. The folders become a column."""
+    if len(tables) == 1:
+        return tables[0]
+    keys = dict.fromkeys(key for table in tables for key in table.columns)
+    columns = {
+        key: np.concatenate([table.columns.get(key, np.full(len(table.ids), "", object)) for table in tables])
+        for key in keys
+    }
+    folder = np.array([as_text(name) for name in folders], object).repeat([len(table.ids) for table in tables])
+    ids = np.array([f"{name} {place}" for name, table in zip(folders, tables, strict=True) for place in table.ids], str)
+    shapes = np.concatenate([table.shapes for table in tables])
+    return replace(tables[0], ids=ids, shapes=shapes, columns=columns | {"folder": folder})

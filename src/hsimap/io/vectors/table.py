@@ -1,0 +1,57 @@
+"""What every reader of points and polygons returns."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from rasterio.crs import CRS
+
+from hsimap.core.arrays import Array
+from hsimap.core.labels import Styles
+from hsimap.io.projections import parse_crs
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Coordinates in which x is the column and y the row, and the image's outer corner is at ``first``."""
+
+    first: int = 0
+
+
+#: What coordinates mean. None if the file does not say.
+Frame: TypeAlias = CRS | Pixels | None
+_PIXEL_FRAMES = {"pixels": Pixels(0), "pixels-from-1": Pixels(1)}
+
+
+def parse_frame(text: str | int | CRS | None) -> Frame:
+    return None if text is None else _PIXEL_FRAMES.get(str(text).strip().lower()) or parse_crs(text)
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """One row for each feature.
+
+    Attributes
+    ----------
+    ids, id_word
+        What the user can find a feature by, as text, and what those are: ids, lines or ROIs.
+    shapes
+        Shapely geometries, or None.
+    columns
+        Tidy text by column name; empty where a cell holds nothing.
+    faults
+        By row, why its shape could not be read. That matters only if the row has a class.
+    class_column, styles
+        For formats that fix the class column, and hold colours.
+    """
+
+    name: str
+    ids: Array
+    shapes: Array
+    frame: Frame
+    columns: dict[str, Array]
+    notes: tuple[str, ...] = ()
+    id_word: str = "ids"
+    faults: dict[int, str] = field(default_factory=dict)
+    layer: str | None = None
+    class_column: str | None = None
+    styles: Styles = field(default_factory=dict)

@@ -1,0 +1,123 @@
+"""What was read from a cube and its labels, what was assumed, and what looks wrong."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hsimap.core.arrays import Array, members
+from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
+from hsimap.core.errors import OutputError
+from hsimap.core.grid import TILE, Window
+from hsimap.core.labels import Labels
+from hsimap.core.parallel import Progress, each, running
+from hsimap.core.sample import sample_scene
+from hsimap.core.summary import InputSummary, LabelledClass
+from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.folder import check_folder, spare_inputs, staged
+from hsimap.io.labels import LabelSource, open_labels
+from hsimap.io.stored_cube import StoredCube
+from hsimap.report.inspection import inspection_json, inspection_text
+from hsimap.report.pictures import preview
+from hsimap.workflows.assessment import lone_class_notes
+from hsimap.workflows.usable import usable_labels
+
+_SPECTRA_PER_CLASS = 500
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection(InputSummary):
+    """What `inspect` returns. Print it, or take its fields."""
+
+    def __repr__(self) -> str:
+        return inspection_text(self)
+
+    def to_json(self) -> str:
+        return inspection_json(self)
+
+    def save_picture(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Draw the image with the labels on it, and the class spectra. A folder gets the file ``inspect.png``."""
+        from hsimap.report.input_picture import input_picture  # Matplotlib takes a second to load
+
+        path = picture_path(path, [self.cube.name, *([self.labels.name] if self.labels else [])], overwrite)
+        with running():
+            figure = input_picture(self, preview(self.cube), self._spectra())
+        with staged(path.parent, [path.name], overwrite, path.with_name(path.name + ".partial")) as place:
+            (place / path.name).write_bytes(figure)
+        return path
+
+    def _spectra(self) -> list[Array]:
+        """Some spectra of each class that has any, or else of the scene."""
+        if not self.labels:
+            return [sample_scene(self.cube, 0).spectra]
+        rng = np.random.default_rng(0)
+        chosen = [rng.permutation(own)[:_SPECTRA_PER_CLASS] for own in members(self.labels.classes)]
+        spectra = read_pixels(self.cube, self.labels.positions[np.concatenate(chosen)])
+        return np.split(spectra, np.cumsum([len(own) for own in chosen])[:-1])
+
+
+def picture_path(path: str | Path, inputs: list[str], overwrite: bool) -> Path:
+    """Where the picture goes. Raises now the error that saving it would."""
+    path = Path(path).expanduser()
+    if path.is_dir() or not path.suffix:
+        path /= "inspect.png"
+    if path.suffix.lower() != ".png":
+        raise OutputError(f"The picture is a PNG, and {path} is none. Give a name such as labels.png, or a folder.")
+    spare_inputs([path], inputs)
+    check_folder(path.parent, [path.name], overwrite)
+    return path
+
+
+def inspect(
+    cube: CubeSource,
+    labels: LabelSource | None = None,
+    *,
+    field: str | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Inspection:
+    """Read a cube through once, and account for its bands, its pixels and its labels.
+
+    Examples
+    --------
+    >>> found = inspect("indian-pines", "indian-pines")
+    >>> found.valid_pixels, found.classes[0].name, found.classes[0].pixels
+    (21025, 'Alfalfa', 46)
+    """
+    with running(threads, progress):
+        cube = open_cube(cube)
+        opened = None if labels is None else usable_labels(open_labels(labels, cube, field), cube)
+        valid = sum(each(lambda window: _count_valid(cube, window), cube.grid.window.tiles(TILE, TILE), "Reading"))
+        values = np.percentile(sample_scene(cube, 0).spectra, [1, 99]).tolist() if valid else None
+    used = opened.without_empty_classes() if opened is not None else None
+    stored = cube if isinstance(cube, StoredCube) else None
+    return Inspection(
+        cube,
+        used,
+        stored.raster.format if stored else "features",
+        stored.raster.dtype.name if stored else "float32",
+        stored.dropped if stored else {},
+        stored.fills if stored else [],
+        valid,
+        values and (values[0], values[1]),
+        () if opened is None else _classes(opened),
+        () if opened is None else opened.account(),
+        (*(() if used is None else (*_cautions(used), *used.notes)), *cube.notes),
+    )
+
+
+def _count_valid(cube: Cube, window: Window) -> int:
+    return int(has_data(pick_bands(cube, [0]).read(window)).sum())
+
+
+def _classes(labels: Labels) -> tuple[LabelledClass, ...]:
+    return tuple(
+        LabelledClass(entry.id, entry.name, entry.colour, int(pixels), int(groups))
+        for entry, pixels, groups in zip(labels.legend, labels.counts, labels.group_counts, strict=True)
+    )
+
+
+def _cautions(labels: Labels) -> list[str]:
+    if len(labels.legend) < 2:
+        return [f"{labels.name} has usable pixels of {len(labels.legend)} classes, and a map needs at least two."]
+    return lone_class_notes(labels, labels.groups)

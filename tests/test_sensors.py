@@ -1,0 +1,202 @@
+"""Providers' products, on files built from their layouts."""
+
+import shutil
+from itertools import product
+
+import h5py
+import numpy as np
+import products
+import pytest
+import scipy.io
+from affine import Affine
+from factories import MAP_INFO, NORTH_UP, UTM, coded, fields, squares, write_envi, write_field_polygons, write_tiff
+from numpy.testing import assert_allclose, assert_array_equal
+from products import centres, write_desis, write_emit, write_enmap, write_neon, write_prisma, write_tanager
+
+import hsimap
+from hsimap import InputError, Window, open_cube
+
+CODED = coded(5, 7, 4)
+CLOUD = np.zeros((5, 7), bool)
+CLOUD[1:3, 1:4] = True
+
+
+def nodata(cube):
+    return np.isnan(cube.read()[..., 0])
+
+
+@pytest.mark.parametrize("write", products.ALL)
+def test_every_product_gives_its_spectra_wavelengths_and_place(tmp_path, write):
+    cube = open_cube(write(tmp_path, CODED))
+    assert_allclose(cube.read(), CODED / 10_000, rtol=1e-6)
+    assert_allclose(cube.read(Window(1, 2, 4, 7)), CODED[1:4, 2:] / 10_000, rtol=1e-6)
+    assert (cube.grid.transform, cube.grid.crs, cube.bands.wavelengths_nm) == (NORTH_UP, UTM, tuple(centres(4)))
+
+
+def test_one_cube_in_every_format_gives_one_map(tmp_path):
+    values, truth = fields(24, 36, bands=6, noise=1.2)
+    values = np.rint(1000 + 100 * values)
+    polygons, paths = write_field_polygons(tmp_path / "fields.gpkg", truth), [write_tiff(tmp_path / "x.tif", values)]
+    for write in products.ALL:
+        (folder := tmp_path / write.__name__).mkdir()
+        paths.append(write(folder, values))
+    for interleave, dtype in product(("bsq", "bil", "bip"), ("<i2", ">i2")):
+        paths.append(write_envi(tmp_path / f"{len(paths)}.img", values, interleave, dtype, map_info=MAP_INFO))
+    np.save(tmp_path / "x.npy", values)
+    scipy.io.savemat(tmp_path / "x.mat", {"x": values})
+    with h5py.File(tmp_path / "y.mat", "w", userblock_size=512) as file:
+        file["x"] = values.T
+    expected = hsimap.classify(values, squares(truth), threads=1).map
+    for path, labels in (
+        *product(paths, [polygons]),
+        *((tmp_path / name, squares(truth)) for name in ("x.npy", "x.mat", "y.mat")),
+    ):
+        assert_array_equal(hsimap.classify(path, labels, field="crop", threads=1).map, expected, err_msg=str(path))
+
+
+@pytest.mark.parametrize("write", products.WITH_MASKS)
+def test_the_providers_masks_apply_by_default(tmp_path, write):
+    cube = open_cube(write(tmp_path, CODED, CLOUD))
+    assert_array_equal(nodata(cube), CLOUD)
+    assert any("left out the pixels that are" in note for note in cube.notes)
+
+
+def test_clouds_neither_train_nor_get_a_class_unless_they_are_kept(tmp_path):
+    values, truth = fields(24, 36, bands=6)
+    cloud = np.zeros(truth.shape, bool)
+    cloud[:7, :9] = True
+    folder = write_enmap(tmp_path, np.rint(100 * values), cloud)
+    result = hsimap.classify(folder, write_field_polygons(tmp_path / "fields.gpkg", truth), "position", field="crop")
+    assert_array_equal(result.map == 0, cloud)
+    assert [(entry.id, entry.pixels_used, entry.problems) for entry in result.feature_problems] == [
+        ("1", 3, {"on cloud shadow": 6})
+    ]
+    assert not nodata(open_cube(folder, clouds="keep")).any()
+    assert_array_equal(nodata(open_cube(folder, clouds="strict")), cloud | np.eye(24, 36, dtype=bool))
+
+
+@pytest.mark.parametrize("write", products.WITH_MASKS[:4])
+def test_a_missing_cloud_mask_is_noted(tmp_path, write):
+    assert any("cloud" in note and "mask" in note for note in open_cube(write(tmp_path, CODED)).notes)
+
+
+@pytest.mark.parametrize(
+    ("write", "fill"),
+    [
+        (write_emit, -9999),
+        (write_prisma, 0),
+        (write_enmap, -32768),
+        (write_desis, -32768),
+        (write_neon, -9999),
+        (write_tanager, -9999),
+        (products.write_aviris, -9999),
+    ],
+)
+def test_each_products_fill_is_nodata_and_a_band_of_it_is_dropped(tmp_path, write, fill):
+    stored = CODED.copy()
+    stored[CLOUD], stored[..., 2], stored[0, 0, 0] = fill, fill, 0
+    cube = open_cube(write(tmp_path, stored))
+    assert_array_equal(nodata(cube), CLOUD)
+    assert cube.bands.wavelengths_nm == tuple(centres(4)[[0, 1, 3]])
+
+
+def test_emits_table_counts_from_one_and_a_shared_pixel_counts_once(tmp_path):
+    rows, columns = np.array([[0, 1, 1, 1, 2], [5, 5, 3, 3, 4]]), np.array([[0, 1, 1, 2, 2], [7, 7, 0, 3, 3]])
+    cube = open_cube(write_emit(tmp_path, CODED, table=(rows, columns)))
+    expected = np.where(((rows > 0) & (columns > 0))[..., None], CODED[rows - 1, columns - 1] / 10_000, np.nan)
+    assert_allclose(cube.read(), expected, rtol=1e-6)
+    found = hsimap.inspect(cube, np.array([[0, 1, 1, 1, 0], [1, 2, 0, 0, 2]]))
+    assert found.labels.positions.tolist() == [[0, 1], [0, 3], [1, 4]]
+    assert found.labels.groups[0] == found.labels.groups[1]
+    with pytest.raises(InputError, match="nothing to test on"):
+        hsimap.classify(
+            cube, np.array([[0, 1, 0, 0, 0], [0, 0, 0, 0, 2]]), "position", test=np.eye(2, 5, 2) * [[1], [0]]
+        )
+
+
+@pytest.mark.parametrize(("good", "used"), [([1, 0, 1, 1], (0, 2, 3)), ([1] * 4, (0, 1)), (None, (0, 1))])
+def test_emit_drops_its_flagged_bands_or_else_the_water_bands(tmp_path, good, used):
+    assert open_cube(write_emit(tmp_path, CODED, good=good, wavelengths=[500, 900, 1400, 1900])).bands.used == used
+
+
+def test_emit_without_its_table_stays_off_the_map_and_its_other_files_are_refused(tmp_path):
+    path = write_emit(tmp_path, CODED, CLOUD)
+    assert open_cube(tmp_path).name == str(path)
+    with pytest.raises(InputError, match="EMIT's mask, not reflectance"):
+        open_cube(next(tmp_path.glob("*MASK*")))
+    with h5py.File(path, "a") as file:
+        del file["location"]
+    cube = open_cube(path)
+    assert cube.grid.transform is None
+    assert_array_equal(nodata(cube), np.rot90(CLOUD))
+    with h5py.File(other := shutil.copy(path, tmp_path / "EMIT_L2A_RFLUNCERT_001.nc"), "a") as file:
+        file.move("reflectance", "reflectance_uncertainty")
+    with pytest.raises(InputError, match="uncertainty, not reflectance"):
+        open_cube(other)
+
+
+@pytest.mark.parametrize(("corners_at", "reading"), [(0, "outer edges"), (0.5, "pixel centres")])
+def test_prismas_corners_are_read_as_their_distance_shows(tmp_path, corners_at, reading):
+    cube = open_cube(write_prisma(tmp_path, CODED, corners_at=corners_at))
+    assert cube.grid.transform == NORTH_UP and any(reading in note for note in cube.notes)
+
+
+def test_prismas_offset_applies_and_l2c_is_off_the_map(tmp_path):
+    with h5py.File(path := write_prisma(tmp_path, CODED, level="C"), "a") as file:
+        file.attrs.update(L2ScaleVnirMin=1, L2ScaleVnirMax=7.5535)
+    cube = open_cube(path)
+    assert_allclose(cube.read(), CODED / 10_000 + [1, 0, 1, 0], rtol=1e-6)
+    assert cube.grid.transform is None and cube.dropped == {"empty slots": [5, 6]}
+
+
+@pytest.mark.parametrize(
+    ("image", "metadata"),
+    [
+        ("SPECTRAL_IMAGE.TIF", "METADATA.XML"),
+        ("SPECTRAL_IMAGE_COG.tif", "METADATA.xml"),
+        ("SPECTRAL_IMAGE.BSQ", "METADATA.XML"),
+    ],
+)
+def test_enmap_opens_by_its_folder_its_image_or_its_xml(tmp_path, image, metadata):
+    folder = write_enmap(tmp_path, CODED, CLOUD, image, metadata, empty=[2])
+    for path in tmp_path, folder, folder / f"{folder.name}-{image}", folder / f"{folder.name}-{metadata}":
+        cube = open_cube(path)
+        assert_allclose(cube.read()[~CLOUD], CODED[~CLOUD][:, [0, 2, 3]] / 10_000, rtol=1e-6)
+        assert_array_equal(nodata(cube), CLOUD)
+
+
+def test_an_enmap_image_with_the_xml_of_more_bands_is_refused(tmp_path):
+    folder = write_enmap(tmp_path, CODED)
+    write_tiff(next(folder.glob("*IMAGE*")), CODED[..., :3].astype("i2"))
+    with pytest.raises(InputError, match="3 bands, and its metadata describe 4"):
+        open_cube(folder)
+
+
+def test_desis_opens_by_its_header_and_its_folder(tmp_path):
+    for path in write_desis(tmp_path, CODED).with_suffix(".hdr"), tmp_path:
+        assert_allclose(open_cube(path).read(), CODED / 10_000, rtol=1e-6)
+
+
+def test_neon_drops_its_band_windows_and_tanager_its_flagged_bands(tmp_path):
+    assert open_cube(write_neon(tmp_path, CODED, windows=((440, 460), (540, 900)))).bands.used == (0, 2)
+    assert open_cube(write_tanager(tmp_path, CODED, good=[1, 1, 0, 1])).bands.used == (0, 1, 3)
+
+
+def test_tanager_in_the_south_and_its_basic_radiance(tmp_path):
+    assert open_cube(write_tanager(tmp_path, CODED, zone=-33)).grid.crs == "EPSG:32733"
+    cube = open_cube(write_tanager(tmp_path, CODED, place="SWATHS", kind="toa_radiance"))
+    assert cube.grid.transform is None and "radiance" in cube.notes[0] and "no map grid" in cube.notes[1]
+
+
+def test_a_netcdf_whose_rows_run_north_keeps_its_place(tmp_path):
+    with h5py.File(path := products.write_netcdf(tmp_path, CODED[::-1]), "a") as file:
+        file["y"][:] = file["y"][:][::-1]
+    assert open_cube(path).grid.transform == Affine(30, 0, NORTH_UP.c, 0, 30, NORTH_UP.f - 150)
+
+
+@pytest.mark.parametrize("name", ["product.tar.gz", "PRS_L2D.zip", "x.TAR", "x.7z"])
+def test_a_packed_archive_is_named_as_such(tmp_path, name):
+    (tmp_path / name).write_bytes(b"packed")
+    for path in tmp_path / name, tmp_path:
+        with pytest.raises(InputError, match="still packed"):
+            open_cube(path)
