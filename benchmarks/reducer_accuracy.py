@@ -1,5 +1,7 @@
 """Overall accuracy of the method `svm`, tuned on the training pixels, on 20 features of each reducer."""
 
+from dataclasses import replace
+
 import numpy as np
 from scenes import parse_scenes, print_row
 
@@ -27,7 +29,7 @@ def svm_accuracy(cube: hsimap.Cube, truth: hsimap.Labels, rule: str, seed: int) 
 def as_features(values: np.ndarray) -> hsimap.Cube:
     """Features that are held in memory, so that each pixel is reduced only once."""
     cube = hsimap.open_cube(values)
-    cube.reduced = True
+    cube.bands = replace(cube.bands, reducer="any")
     return cube
 
 

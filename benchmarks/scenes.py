@@ -2,6 +2,8 @@
 
 import argparse
 
+import numpy as np
+
 import hsimap
 
 
@@ -20,6 +22,13 @@ def parse_scenes(description: str) -> tuple[dict[str, tuple[hsimap.Cube, hsimap.
             cube = hsimap.open_cube(pair[0])
             scenes[title] = cube, hsimap.open_labels(pair[1], cube)
     return scenes, range(options.first_seed, options.first_seed + options.seeds)
+
+
+def raster_of(labels: hsimap.Labels) -> np.ndarray:
+    """Class ids, with 0 for unlabelled."""
+    raster = np.zeros(labels.grid.shape, int)
+    raster[tuple(labels.positions.T)] = np.array([entry.id for entry in labels.legend])[labels.classes]
+    return raster
 
 
 def print_row(*cells: object, header: bool = False) -> None:

@@ -1,5 +1,9 @@
 """Small scenes with a known truth, and files in the formats that users bring."""
 
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
 import numpy as np
 import pyogrio
 import rasterio
@@ -94,3 +98,20 @@ def as_raster(labels):
     raster = np.zeros(labels.grid.shape, int)
     raster[tuple(labels.positions.T)] = np.array([entry.id for entry in labels.legend])[labels.classes]
     return raster
+
+
+def fill_in(path, column, answer):
+    """Edit a layer of points in place, as QGIS does, with answer(row, column) on NORTH_UP. Returns those places."""
+    _, ids, shapes, _ = pyogrio.raw.read(path, return_fids=True)
+    x, y = shapely.get_coordinates(shapely.from_wkb(shapes)).T
+    places = [
+        (int(row), int(across)) for row, across in zip((NORTH_UP.f - y) // 30, (x - NORTH_UP.c) // 30, strict=True)
+    ]
+    with closing(sqlite3.connect(path)) as database, database:
+        for name in "ST_IsEmpty", "ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY":  # named by its index's triggers
+            database.create_function(name, 1, lambda _: 0)
+        for fid, place in zip(ids.tolist(), places, strict=True):
+            value = answer(*place)
+            query = f'UPDATE "{Path(path).stem}" SET "{column}" = ? WHERE fid = ?'
+            database.execute(query, (None if value is None else str(value), fid))
+    return places

@@ -29,7 +29,16 @@ from products import braces
 import hsimap
 
 CUBE, TRUTH = fields()
-FILES = ["confidence.tif", "map.tif", "map.tif.aux.xml", "model.hsimap", "report.html", "report.json"]
+FILES = [
+    "confidence.tif",
+    "map.qml",
+    "map.tif",
+    "map.tif.aux.xml",
+    "model.hsimap",
+    "report.html",
+    "report.json",
+    "training-pixels.tif",
+]
 CLASSIFY = ("classify", "scene.hdr", "fields.gpkg", "--field", "crop")
 WAVELENGTHS = np.arange(450, 1050, 50)
 
@@ -107,7 +116,7 @@ def test_class_names_stay_text_everywhere(run, tmp_path):
     texts, tags, page = [], [], HTMLParser()
     page.handle_data, page.handle_starttag = texts.append, lambda tag, attributes: tags.append((tag, dict(attributes)))
     page.feed(Path("result/report.html").read_text(encoding="utf-8"))
-    assert set(names) <= set(texts) and "script" not in dict(tags)
+    assert set(names) <= set(texts) and [tag for tag, _ in tags].count("script") == 2  # the viewer and its data
     links = [value for _, attributes in tags for key, value in attributes.items() if key in ("src", "href")]
     assert len(links) == 3 and all(link.startswith("data:") for link in links)
     sidecar = ElementTree.parse("result/map.tif.aux.xml")
@@ -187,7 +196,7 @@ def test_overwriting_takes_the_option_and_spares_other_files(run, tmp_path):
     assert status == 2 and "--overwrite" in errors and contents(tmp_path / "result") == before
     assert run("predict", "result", "scene.hdr", "--out", "result", "--overwrite")[0] == 0
     after = contents(tmp_path / "result")
-    assert after.keys() == before.keys() and after["report.json"] != before["report.json"]
+    assert after.keys() == before.keys() - {"training-pixels.tif"} and after["report.json"] != before["report.json"]
     assert (after["mine.txt"], after["model.hsimap"]) == (b"keep", before["model.hsimap"])
 
 

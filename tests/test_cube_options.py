@@ -127,6 +127,9 @@ def test_headers_that_are_not_envis(tmp_path):
     for path in header, tmp_path / "x.bil":
         assert_array_equal(open_cube(path).read(), CODED)
         assert open_cube(path).bands.wavelengths_nm == (450, 550, 650)
+    header.write_text(header.read_text().replace("NCOLS 7", "NCOLS 6"))
+    with pytest.raises(InputError, match="210 bytes where its header describes 180"):
+        open_cube(tmp_path / "x.bil")
     header.write_bytes(b"#?RADIANCE\n\xff\x00")
     with pytest.raises(InputError, match="no ENVI header"):
         open_cube(header)
@@ -216,3 +219,9 @@ def test_a_mask_may_be_polygons_an_array_or_a_raster_on_another_grid(tmp_path):
 def test_an_option_that_cannot_apply_is_refused(tmp_path, options, cause):
     with pytest.raises(InputError, match=cause):
         open_cube(write_tiff(tmp_path / "x.tif", CODED), **options)
+
+
+def test_a_mask_that_misses_and_a_missing_datum_are_noted(tmp_path):
+    header = write_envi(tmp_path / "x", CODED, map_info=MAP_INFO.replace(", WGS-84", "").replace("33", "13"))
+    notes = open_cube(header, mask=np.zeros((5, 7))).notes
+    assert "NAD27 is assumed" in notes[0] and "hides no pixel" in notes[1]

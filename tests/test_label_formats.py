@@ -59,6 +59,7 @@ def legend(labels):
         f"id\tlat\tlong\tcrop\n1\t{LAT[0]}°\t{LON[0]}°\tmaize\n2\t{LAT[1]}\t{LON[1]}\t水",
         f"x,y,crop\n{LON[0]},{LAT[0]},maize\n{LON[1]},{LAT[1]},水",
         f"lon,lat,x,y,crop\n{LON[0]:.2f},{LAT[0]:.2f},{X[0]},{Y[0]},maize\n{LON[1]:.2f},{LAT[1]:.2f},{X[1]},{Y[1]},水",
+        f"geom,crop\nSRID=4326;POINT({LON[0]} {LAT[0]}),maize\nSRID=4326;POINT({LON[1]} {LAT[1]}),水",
         "# row col crop\n2 11 maize\n7 3 水\n",
         '"","Column","Row","crop"\n"1",11,2,"maize"\n"2",3,7,"水"',
         f'Fields\nWKT,crop\n"POINT ({X[0]} {Y[0]})",maize\n"{box(X[1] - 9, Y[1] - 9, X[1] + 9, Y[1] + 9)}",水',
@@ -86,6 +87,7 @@ def test_a_csvs_crs_encoding_and_counting_can_be_named(read):
 @pytest.mark.parametrize(
     ("text", "saved_as", "cause"),
     [
+        ("x,y,c\n4.00E+05,5.80E+06,a", "utf-8", "spreadsheet has rounded"),
         ("a,b\n1,2", "utf-8", "no coordinate columns"),
         ("x,y,c\n", "utf-8", "no rows"),
         ("row,col,c\n1,1,forêt\n2,5,b", "cp1252", "--encoding"),
@@ -166,7 +168,9 @@ def test_kml_folders_are_classes_and_a_zipped_shapefile_opens(tmp_path, cube, re
         f"<Folder><name>{name}</name>{mark}</Folder>" for name, mark in zip(EXPECTED.values(), marks, strict=True)
     )
     assert (
-        named(read("x.kml", f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folders}</Document></kml>'))
+        named(
+            read("x.kml", f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{folders}{folders}</Document></kml>')
+        )
         == EXPECTED
     )
     points = [Point(*at) for at in zip(X, Y, strict=True)]
@@ -243,6 +247,8 @@ def test_names_and_colours_come_from_a_style_of_the_same_column(tmp_path, cube, 
         )
     assert legend(open_labels(path, cube, "code")) == [(3, "wheat", "#0a1400"), (7, "A & B", "#0a1401")]
     assert legend(open_labels(path, cube, "crop")) == [(1, "Grassland", "#0a1401"), (2, "Winter wheat", "#0a1400")]
+    with pytest.raises(InputError, match="styles the column 'code'"):
+        open_labels(path, cube, "crop", style=tmp_path / "x[1].qml")
     (tmp_path / "other.qml").write_text(vector_style("any", {3: "tree", 7: "tree"}, old))
     assert list(named(open_labels(path, cube, "code", style=tmp_path / "other.qml")).values()) == [
         "tree (3)",
@@ -322,3 +328,11 @@ def test_the_account_names_each_feature_that_loses_pixels(tmp_path):
         ("6", 0, "1 under another class"),
         ("8", 0, "no class"),
     ]
+
+
+def test_longitudes_wrap_where_the_image_crosses_180_and_coarse_ones_are_noted(tmp_path, read):
+    image = write_tiff(
+        tmp_path / "far.tif", coded(10, 14).astype("i2"), Affine(0.05, 0, 179.62, 0, -0.05, 1.02), "EPSG:4326"
+    )
+    labels = read("x.csv", "lon,lat,c\n179.8,0.9,a\n-179.8,0.9,b", image=image)
+    assert named(labels) == {(2, 3): "a", (2, 11): "b"} and "rounded to about 11,100 m" in labels.notes[1]

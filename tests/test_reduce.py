@@ -127,7 +127,7 @@ def test_a_stored_reducer_maps_without_scikit_learn(tmp_path):
 
 def test_a_repair_becomes_a_note(run):
     status, _, errors = run("reduce", "scene.tif", "--method", "glms", "--out", "f.tif")
-    assert status == 0 and "Note: glms: With 12 neighbours the graph of spectra is disconnected" in errors
+    assert status == 0 and "Note: glms: The graph of nearest spectra is disconnected" in errors
     assert any("disconnected" in note for note in hsimap.classify(CUBE, squares(TRUTH), "position", reduce="npe").notes)
 
 
@@ -138,7 +138,7 @@ def test_a_repair_becomes_a_note(run):
         ("reduce scene.tif --out f.tif --method mnf --dims 9", "only 8 bands"),
         ("reduce scene.tif --out f.tif --method glms --dims 9", "only 8 bands"),
         ("reduce scene.tif --out f.tif --method ica", "Choose from: glms, glms-spatial"),
-        ("reduce scene.tif --out f.tif --method pca:3 --dims 4", "number of features once"),
+        ("reduce scene.tif --out f.tif --method pca:3 --dims 4", "one whole number of features"),
         ("reduce scene.tif --out f.tif --method npe --set k=3", "It has: max_samples, n_neighbors"),
         ("reduce scene.tif --out f.tif --method isomap --set max_samples=50000", "at most 12,000"),
         ("reduce scene.tif --out folder", "features.tif"),
@@ -186,3 +186,24 @@ def test_the_thumbnail_does_not_depend_on_the_tiles(rows, columns, tile):
     for window in cube.grid.window.tiles(tile, 4):
         thumbnail.add(window, cube.read(window))
     assert_array_equal(thumbnail.values, cube.read()[::step, ::step])
+
+
+def test_features_of_another_fit_are_refused_and_a_strangers_picture_is_kept(tmp_path):
+    own, other = (
+        hsimap.reduce(CUBE[rows], "pca", 3).save(tmp_path / f"{rows.stop}.tif")[0] for rows in (slice(24), slice(20))
+    )
+    folder = hsimap.classify(own, squares(TRUTH), "forest", settings={"trees": 2}).save(tmp_path / "result")
+    assert hsimap.predict(folder, own).map.any()
+    with pytest.raises(hsimap.InputError, match="other features"):
+        hsimap.predict(folder, other)
+    Image.new("L", (1, 1)).save(own.with_suffix(".png"))
+    with pytest.raises(hsimap.OutputError, match="did not draw"):
+        hsimap.reduce(CUBE, "pca").save(own, overwrite=True)
+
+
+@pytest.mark.parametrize("name", ["pca", "mnf", "glms-spatial"])
+def test_a_hot_pixel_changes_no_other_pixels_features(name):
+    hot, dead = CUBE.copy(), CUBE.copy()
+    hot[10, 10, 2], dead[10, 10] = 1e12, np.nan
+    first, second = (hsimap.reduce(cube, name, 2).read()[11:].reshape(-1, 2).T for cube in (hot, dead))
+    assert min(abs(np.corrcoef(pair)[0, 1]) for pair in zip(first, second, strict=True)) > 0.99

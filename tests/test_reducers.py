@@ -44,7 +44,7 @@ def embed(reducer, spectra):
     reducer.fit(spectra)
     if hasattr(reducer, "components_"):
         return reducer.transform(spectra)
-    return reducer.embedding_[np.argsort(reducer.fitted_rows_)]
+    return reducer.embedding_
 
 
 @pytest.mark.parametrize("kind", ALL)
@@ -135,8 +135,10 @@ def test_a_fitted_spectrum_is_placed_on_its_own_coordinates(kind, tolerance):
 
 def test_the_nystrom_rule_returns_the_embedding_when_fed_the_graphs_weights():
     reducer = LaplacianEigenmaps(3, n_neighbors=8).fit(FEW)
-    weights = heat_weights(Graph.of(FEW[reducer.fitted_rows_], 8))[0].toarray()
-    assert_allclose(reducer.mapping_.mix(np.tile(np.arange(40), (40, 1)), weights), reducer.embedding_, atol=1e-9)
+    weights = heat_weights(Graph.of(reducer.mapping_.points, 8))[0].toarray()
+    assert_allclose(
+        reducer.mapping_.mix(np.tile(np.arange(40), (40, 1)), weights), reducer.mapping_.coordinates, atol=1e-9
+    )
 
 
 def test_glms_is_tuned_in_a_pipeline():
@@ -173,6 +175,7 @@ def test_a_disconnected_graph_is_named_and_the_clusters_stay_apart(kind):
 def test_few_spectra_are_named_and_a_pca_step_is_offered():
     with pytest.warns(ReducerWarning, match="only 40 distinct spectra for 60 bands.*pca_variance"):
         GLMS(3).fit(FEW)
+    assert GLMS(3).learn(FEW[:, :30]).notes_ and not GLMS(3).learn(FEW[:, :10]).notes_
     npe = NPE(5, pca_variance=0.01).fit(FEW)
     assert not npe.notes_ and subspace_angles(npe.components_.T, PCA(5).fit(FEW).components_.T).max() < 1e-6
 
@@ -208,6 +211,7 @@ CHAIN = np.c_[np.cos(np.arange(30) ** 1.1 / 12), np.sin(np.arange(30) ** 1.1 / 1
         (Isomap(2, n_neighbors=1), CHAIN, "geodesic distances give only 1"),
         (IsometricProjection(2, n_neighbors=1), CHAIN, "geodesic distances give only 1"),
         (Isomap(39, n_neighbors=3), FEW, "geodesic distances give"),
+        (PCA(3), np.vstack([MANY, [[1e12] * 6]]), "Row 80 lies so far"),
         (LLTSA(3, n_neighbors=4), FEW, "more than 4 neighbours for 3 features, and n_neighbors is 4"),
         (LLTSA(3), FEW[:4], "only 4 distinct spectra"),
         (GLMS(global_weight=0, local_weight=0), FEW, "both 0"),

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from hsimap.reducers.nonlinear import LLE as LLE
     from hsimap.reducers.nonlinear import Isomap as Isomap
     from hsimap.reducers.nonlinear import LaplacianEigenmaps as LaplacianEigenmaps
+    from hsimap.workflows.assess import Assessment as Assessment
+    from hsimap.workflows.assess import assess as assess
     from hsimap.workflows.classify import classify as classify
     from hsimap.workflows.inspect import Inspection as Inspection
     from hsimap.workflows.inspect import inspect as inspect
@@ -32,11 +34,14 @@ if TYPE_CHECKING:
     from hsimap.workflows.reduce import Features as Features
     from hsimap.workflows.reduce import reduce as reduce
     from hsimap.workflows.result import Result as Result
+    from hsimap.workflows.sample import sample as sample
+    from hsimap.workflows.suggest import suggest as suggest
 
 __version__ = "0.1.0.dev0"
 
 # Each name is imported when first used, so that `hsimap --help` loads no numerical library.
 _HOMES = {
+    "Assessment": "workflows.assess",
     "Cube": "core.cube",
     "Features": "workflows.reduce",
     "GLMS": "reducers.linear",
@@ -57,6 +62,7 @@ _HOMES = {
     "Result": "workflows.result",
     "SPP": "reducers.linear",
     "Window": "core.grid",
+    "assess": "workflows.assess",
     "classify": "workflows.classify",
     "inspect": "workflows.inspect",
     "join_labels": "io.labels",
@@ -64,7 +70,9 @@ _HOMES = {
     "open_labels": "io.labels",
     "predict": "workflows.predict",
     "reduce": "workflows.reduce",
+    "sample": "workflows.sample",
     "split_labels": "accuracy.splits",
+    "suggest": "workflows.suggest",
 }
 __all__ = list(_HOMES)
 

@@ -10,6 +10,10 @@ from hsimap.core.grid import Grid, transformed
 _EARTH_CENTRED = "EPSG:4978"
 
 
+def pixels_by_id(ids: Array, size: int) -> Array:
+    return np.sum([np.bincount(ids[rows].ravel(), minlength=size) for rows in chunks(len(ids), 256)], axis=0)
+
+
 def hectares_by_id(ids: Array, grid: Grid, size: int) -> Array | None:
     """The area that each of a map's values, from 0 to ``size``, covers. None if the map is not on the Earth."""
     if grid.transform is None or grid.crs is None or not (grid.crs.is_projected or grid.crs.is_geographic):

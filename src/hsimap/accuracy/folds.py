@@ -11,37 +11,47 @@ from hsimap.core.model import Features, Learner, Method
 from hsimap.core.parallel import each
 from hsimap.core.results import decide
 
+#: The pixels to train on, and those to test.
+Fold = tuple[Array, Array]
 
-def make_folds(method: Method, classes: Array, groups: Array, seed: int) -> list[Array]:
-    """The pixels of up to ten folds, or of one with 30% of the groups."""
+
+def make_folds(method: Method, classes: Array, groups: Array, free: Array, seed: int) -> list[Fold]:
+    """Up to ten folds, or one with 30% of the groups. Only ``free`` pixels are ever tested."""
     rng = np.random.default_rng(seed)
-    return one_fold(classes, groups, 0.3, rng) if method.single_fold else group_folds(classes, groups, 10, rng)
+    dealt = one_fold(classes, groups, 0.3, rng) if method.single_fold else group_folds(classes, groups, 10, rng)
+    tests = [test[free[test]] for test in dealt]
+    return [(np.delete(np.arange(len(classes)), test), test) for test in tests if len(test)]
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The pixels that were held out, the class predicted for each, and its lead over the runner-up."""
+    """The pixels that were held out, the class predicted for each, and its lead over the runner-up.
+
+    ``margins`` is the lead of the labelled class over the best other: negative if that won, 0 if it was not trained.
+    """
 
     pixels: Array
     predicted: Array
     leads: Array
+    margins: Array
 
 
 def hold_out(
-    learner: Learner, features: Features, classes: Array, groups: Array, folds: Sequence[Array], step: str | None = None
+    learner: Learner, features: Features, classes: Array, groups: Array, folds: Sequence[Fold], step: str | None = None
 ) -> HeldOut:
-    """Predict the pixels of each fold with a model fitted on all the other pixels."""
+    """Predict the test pixels of each fold with a model fitted on its training pixels."""
 
-    def run(test: Array) -> tuple[Array, Array]:
-        train = np.delete(np.arange(len(classes)), test)
+    def run(fold: Fold) -> tuple[Array, ...]:
+        train, test = fold
         # Plots that span several classes can take a whole class out of a fold's training.
         present, renumbered = np.unique(classes[train], return_inverse=True)
         if len(present) < 2:
-            return np.full(len(test), present[0]), np.zeros(len(test))
-        winners, leads = decide(learner.fit(features[train], renumbered, groups[train]).score(features[test]))
-        return present[winners], leads
+            return test, np.full(len(test), present[0]), np.zeros(len(test)), np.zeros(len(test))
+        scores = learner.fit(features[train], renumbered, groups[train]).score(features[test])
+        (winners, leads), own = decide(scores), present == classes[test, None]
+        behind = (own * (scores - scores.max(axis=1, keepdims=True))).sum(axis=1)
+        return test, present[winners], leads, np.where(present[winners] == classes[test], leads, behind)
 
     if not folds:
-        return HeldOut(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    predicted, leads = zip(*each(run, folds, step), strict=True)
-    return HeldOut(np.concatenate(folds), np.concatenate(predicted), np.concatenate(leads))
+        return HeldOut(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0))
+    return HeldOut(*(np.concatenate(part) for part in zip(*each(run, folds, step), strict=True)))

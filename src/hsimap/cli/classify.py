@@ -8,6 +8,7 @@ from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_grou
 from hsimap.cli.options import (
     LABELS_HELP,
     REDUCERS,
+    Area,
     CubePath,
     Device,
     Out,
@@ -19,7 +20,7 @@ from hsimap.cli.options import (
     Tile,
     parse_settings,
 )
-from hsimap.cli.output import progress_bars, show_result
+from hsimap.cli.output import progress_bars, save_and_show
 
 
 @with_option_groups
@@ -39,6 +40,7 @@ def classify(
     test: Annotated[
         str | None, Option(metavar="FILE", help="Independent labels to assess on, in place of cross-validation.")
     ] = None,
+    area: Area = None,
     seed: Seed = 0,
     device: Device = "auto",
     threads: Threads = None,
@@ -64,6 +66,7 @@ def classify(
             settings=parse_settings(settings),
             reduce=reduce,
             test=label_options.open_one(test, image, labels) if test else None,
+            area=area,
             seed=seed,
             device=device,
             checkpoints=checkpoint_folder(out),
@@ -71,4 +74,4 @@ def classify(
             tile=tile,
             progress=progress,
         )
-    show_result(result, result.save(out, overwrite=overwrite), quiet)
+    save_and_show(result, out, overwrite, quiet)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hsimap.cli.options import Out, Overwrite, Quiet, Seed, Threads
-from hsimap.cli.output import progress_bars, show_result
+from hsimap.cli.output import progress_bars, save_and_show
 
 
 def demo(
@@ -20,4 +20,4 @@ def demo(
     check_output(out, overwrite)
     with progress_bars(quiet) as progress:
         result = workflow.demo(seed, threads, progress)
-    show_result(result, result.save(out, overwrite=overwrite), quiet)
+    save_and_show(result, out, overwrite, quiet)

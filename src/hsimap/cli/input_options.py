@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from hsimap.cli.options import Crs, Encoding
+
 if TYPE_CHECKING:
     from hsimap.core.cube import Cube
     from hsimap.core.labels import Labels
@@ -48,15 +50,12 @@ class LabelOptions:
         str | None, Option(metavar="COLUMN", help="A column, such as a plot, whose features are held out together.")
     ] = None
     layer: Annotated[str | None, Option(metavar="NAME", help="The layer or array of LABELS, if it has several.")] = None
-    crs: Annotated[
-        str | None,
-        Option("--crs", metavar="CRS", help="The labels' CRS, such as EPSG:32633; or pixels, or pixels-from-1."),
-    ] = None
+    crs: Crs = None
     point_radius: Annotated[
         float, Option(min=0, metavar="METRES", help="A training point labels the pixels this near it.")
     ] = 0
     style: Annotated[str | None, Option(metavar="FILE.qml", help="A QGIS style with class names and colours.")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="The labels' text encoding, if not UTF-8.")] = None
+    encoding: Encoding = None
 
     def open(self, path: str, cube: "Cube") -> "Labels":
         """LABELS, joined with every further file of training labels."""

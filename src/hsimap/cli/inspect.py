@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
-from hsimap.cli.options import LABELS_HELP, CubePath, Overwrite, Threads
+from hsimap.cli.options import LABELS_HELP, CubePath, Json, Overwrite, Threads
 from hsimap.cli.output import progress_bars
 
 
@@ -15,7 +15,7 @@ from hsimap.cli.output import progress_bars
 def inspect(
     cube: CubePath,
     labels: Annotated[str | None, Argument(metavar="[LABELS]", help=LABELS_HELP)] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of text.")] = False,
+    as_json: Json = False,
     out: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw the image with the labels on it, and the class spectra.")
     ] = None,

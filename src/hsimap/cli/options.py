@@ -15,6 +15,14 @@ Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the map and the report.")]
+LayerOut = Annotated[Path, Option(metavar="FILE.gpkg", help="The layer of points to write.")]
+MapPath = Annotated[str, Argument(metavar="MAP", help="A class raster, or the folder of a result.")]
+Area = Annotated[str | None, Option(metavar="FILE", help="Polygons at whose boundary the map and the areas stop.")]
+Json = Annotated[bool, Option("--json", help="Print JSON in place of text.")]
+Crs = Annotated[
+    str | None, Option("--crs", metavar="CRS", help="The labels' CRS, such as EPSG:32633; or pixels, or pixels-from-1.")
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The labels' text encoding, if not UTF-8.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result. Other files are kept.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="The cores to use; all by default.")]

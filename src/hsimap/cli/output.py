@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
+import shlex
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from hsimap.workflows.result import Result
 
 _SECONDS_PER_LINE = 30
+_CIRCUMSTANCES = ("--out", "--threads", "--tile")
 
 
 @contextmanager
@@ -56,8 +59,20 @@ def show_notes(notes: Iterable[str], quiet: bool) -> None:
             print(f"Note: {note}", file=sys.stderr)
 
 
-def show_result(result: Result, folder: Path, quiet: bool) -> None:
+def command_line() -> str:
+    """The command as it was typed, without the options that change no result."""
+    words, kept = iter(sys.argv[1:]), []
+    for word in words:
+        if word in _CIRCUMSTANCES:
+            next(words, None)
+        elif word.partition("=")[0] not in (*_CIRCUMSTANCES, "--overwrite", "--quiet"):
+            kept.append(word)
+    return shlex.join(["hsimap", *kept, "--out", "repeated"])
+
+
+def save_and_show(result: Result, folder: Path, overwrite: bool, quiet: bool) -> None:
     from hsimap.report.text import headline
 
+    folder = replace(result, command=command_line()).save(folder, overwrite=overwrite)
     show_notes(result.notes, quiet)
     print(*headline(result), f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")

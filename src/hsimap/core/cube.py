@@ -16,11 +16,15 @@ STRIP_VALUES = 2_000_000
 
 @dataclass(frozen=True)
 class Bands:
-    """How many bands a file stores, which are used (from 0), and the centres of those in nm."""
+    """How many bands a file stores, which are used (from 0), and the centres of those in nm.
+
+    Where they are a reducer's features, ``reducer`` names it and marks its fit: another fit's mean something else.
+    """
 
     stored: int
     used: tuple[int, ...]
     wavelengths_nm: tuple[float, ...] | None = None
+    reducer: str | None = None
 
     def __len__(self) -> int:
         return len(self.used)
@@ -48,8 +52,6 @@ class Cube(ABC):
     grid: Grid
     bands: Bands
     notes: tuple[str, ...] = ()
-    #: Whether the bands are a reducer's features. Standardising those one by one would whiten them.
-    reduced: bool = False
     #: What `read` treats as nodata, besides the values that say so.
     masks: tuple[Mask, ...] = ()
 
@@ -63,6 +65,11 @@ class Cube(ABC):
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.grid.rows, self.grid.columns, len(self.bands)
+
+    @property
+    def reduced(self) -> bool:
+        """Whether the bands are a reducer's features. Standardising those one by one would whiten them."""
+        return self.bands.reducer is not None
 
     def origins(self, positions: Array) -> Array:
         """Number the measurements at (n, 2) positions. Where a swath was put on the map, cells can share one."""

@@ -88,6 +88,8 @@ class Labels:
         Each pixel's place in ``legend``.
     plots
         Text that ties pixels into one group although they do not touch; empty where there is none.
+    suggested
+        Which pixels `suggest` placed, if any. They were chosen for being hard, so they train and never test.
     claims, losses
         For `account`: the features of each file, and the pixels left out since.
     """
@@ -101,6 +103,8 @@ class Labels:
     notes: tuple[str, ...] = ()
     claims: tuple[FeatureClaims, ...] = ()
     losses: tuple[Loss, ...] = ()
+    suggested: Array | None = None
+    field: str | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -127,14 +131,20 @@ class Labels:
         classes = np.unique(np.stack([self.classes, self.groups]), axis=1)[0] if len(self) else self.classes
         return np.bincount(classes, minlength=len(self.legend))
 
+    @property
+    def hard(self) -> Array:
+        return np.zeros(len(self), bool) if self.suggested is None else self.suggested
+
     def account(self) -> tuple[FeatureProblem, ...]:
         """Each feature that lay off the image, on nodata or cloud, or under another class."""
         return tuple(problem for claims in self.claims for problem in claims.account(self.losses))
 
     def select(self, pixels: Array) -> Labels:
         """Keep the pixels that a mask or indices name."""
-        plots = None if self.plots is None else self.plots[pixels]
-        return replace(self, positions=self.positions[pixels], classes=self.classes[pixels], plots=plots)
+        plots, suggested = (None if values is None else values[pixels] for values in (self.plots, self.suggested))
+        return replace(
+            self, positions=self.positions[pixels], classes=self.classes[pixels], plots=plots, suggested=suggested
+        )
 
     def noting(self, *notes: str) -> Labels:
         return replace(self, notes=(*self.notes, *notes))

@@ -92,6 +92,8 @@ class Method(Protocol):
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     name: ClassVar[str]
+    #: What it is, to follow the word "using" in a methods paragraph.
+    about: ClassVar[str]
     #: Whether fitting is so dear that it is assessed on one fold of 30% of the groups, not on ten.
     single_fold: ClassVar[bool]
 

@@ -1,7 +1,8 @@
 """A fitted reducer, and the lazy cube of its features, which is how it goes in front of any method."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from hsimap.core.arrays import Array
@@ -34,10 +35,10 @@ class Reduction:
 class ReducedCube(DerivedCube):
     """A cube's features. ``fitted_positions``, (n, 2), are the pixels that the reducer has just learned from."""
 
-    reduced = True
-
     def __init__(
         self, source: Cube, reduction: Reduction, notes: Sequence[str] = (), fitted_positions: Array | None = None
     ) -> None:
         super().__init__(source, reduction.mapping, reduction.mapping.size)
         self.reduction, self.fitted_positions, self.notes = reduction, fitted_positions, (*notes, *source.notes)
+        arrays = b"".join(array.tobytes() for array in reduction.mapping.state().values())
+        self.bands = replace(self.bands, reducer=f"{reduction.name} {hashlib.sha256(arrays).hexdigest()[:12]}")

@@ -10,12 +10,14 @@ from hsimap.core.account import FeatureProblem
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Legend
+from hsimap.core.labels import Labels, Legend
 from hsimap.core.model import Model
-from hsimap.core.reduction import ReducedCube, Reduction
+from hsimap.core.reduction import FeatureMap, ReducedCube, Reduction
 
 #: The value of the confidence raster where there is none.
 NO_CONFIDENCE = 255
+#: Below this a map is little better than guessing.
+POOR_KAPPA = 0.2
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,10 @@ class Accuracy:
         95% of the spread of ``overall`` when whole groups are resampled.
     position_only
         The overall accuracy, on the same test, of copying the class of the nearest training pixel.
-    away
-        The overall accuracy far from any label. It is not estimated yet.
+    away, away_interval, away_distance
+        The overall accuracy on held-out blocks, whose pixels lay typically that many pixels from a training one.
+    map_distance
+        The typical distance in pixels from a pixel of the map to the nearest label.
     confusion
         Pixel counts, with a row for each reference class and a column for each mapped one, both
         in the order of ``confusion_classes``.
@@ -44,6 +48,10 @@ class Accuracy:
     overall_interval: tuple[float, float] | None = None
     position_only: float | None = None
     away: float | None = None
+    away_interval: tuple[float, float] | None = None
+    away_distance: float | None = None
+    map_distance: float | None = None
+    folds: int = 0
     tested_pixels: int = 0
     tested_groups: int = 0
     confusion_classes: tuple[str, ...] = field(default=(), repr=False)
@@ -86,7 +94,8 @@ class Classifier:
     """A model with all that is needed to use it on another day: what ``model.hsimap`` holds.
 
     ``level`` is the typical size of the values that it was fitted on. It and ``bands`` describe the
-    cube itself, also where the model sees that through a ``reduction``.
+    cube itself, also where the model sees that through a ``reduction``. ``novelty`` gives 1 for a spectrum
+    that is unlike the labels.
     """
 
     method: str
@@ -98,6 +107,7 @@ class Classifier:
     legend: Legend = field(repr=False)
     calibration: Calibration | None
     reduction: Reduction | None = None
+    novelty: FeatureMap | None = field(default=None, repr=False)
 
     def view(self, cube: Cube) -> Cube:
         """The cube as the model takes it."""
@@ -106,7 +116,10 @@ class Classifier:
 
 @dataclass(frozen=True)
 class ClassSummary:
-    """One class's line in the report. ``mapped_ha`` is a plain pixel count, not corrected for errors."""
+    """One class's line in the report. ``mapped_ha`` is a plain pixel count, not corrected for errors.
+
+    ``unlike_*`` are the part of that which is unlike the labels. ``spectrum`` is the median of its labelled pixels.
+    """
 
     id: int
     name: str
@@ -117,6 +130,36 @@ class ClassSummary:
     mapped_ha: float | None
     recall: float | None
     precision: float | None
+    unlike_pixels: int | None
+    unlike_ha: float | None
+    spectrum: tuple[float, ...] | None = field(repr=False)
+
+
+@dataclass(frozen=True)
+class SuspectGroup:
+    """A group labelled ``name`` that looks like ``predicted``, a pixel of it, and its features' ids by file."""
+
+    name: str
+    predicted: str
+    pixels: int
+    row: int
+    column: int
+    features: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class ConfusedPair:
+    """``confusion`` is how often one is taken for the other, of the choices between these two. A coin gives 0.5."""
+
+    first: str
+    second: str
+    confusion: float
+
+
+@dataclass(frozen=True)
+class LabelCheck:
+    suspects: tuple[SuspectGroup, ...] = ()
+    confused_pairs: tuple[ConfusedPair, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -129,16 +172,23 @@ class MappedScene:
         Class ids, (rows, columns); 0 is nodata.
     confidence
         The chance in percent that the mapped class is right; 255 is nodata.
+    unlike
+        1 where the spectrum is unlike anything labelled, and 0 elsewhere; 255 is nodata.
     preview
         A small RGBA picture of the image.
     inputs
-        The names of the cube and of the labels or the model.
+        The names of the cube, of the labels or the model, and of any field, test labels and area.
+    labels
+        Those that it was fitted on. None for a saved model.
+    command
+        The command line that made it, if one did.
     feature_problems
         Each point or polygon that does not label all that it covers.
     """
 
     map: Array = field(repr=False)
     confidence: Array = field(repr=False)
+    unlike: Array = field(repr=False)
     preview: Array = field(repr=False)
     grid: Grid = field(repr=False)
     classifier: Classifier
@@ -147,3 +197,6 @@ class MappedScene:
     notes: tuple[str, ...]
     inputs: dict[str, str]
     feature_problems: tuple[FeatureProblem, ...] = field(default=(), repr=False)
+    labels: Labels | None = field(default=None, repr=False)
+    label_check: LabelCheck = field(default=LabelCheck(), repr=False)
+    command: str | None = None

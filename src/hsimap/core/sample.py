@@ -11,6 +11,7 @@ from hsimap.core.grid import Window
 from hsimap.core.parallel import each
 
 SAMPLE_SIZE = 5000
+_WILD = 50  # times the range of the scene's values
 _CELL = 8
 _CELLS_AT_ONCE = 400
 _AROUND = np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)])
@@ -65,4 +66,13 @@ def sample_scene(cube: Cube, seed: int, size: int = SAMPLE_SIZE) -> SceneSample:
         )
     columns = [np.concatenate(part) for part in zip(*found, strict=True)]
     keep = rng.permutation(len(columns[0]))[:size]
-    return SceneSample(*(column[keep] for column in columns))
+    spectra, adjacent, positions = (column[keep] for column in columns)
+    # One hot pixel, or one damaged value, would otherwise set every band's scale.
+    low, high = np.percentile(spectra, [1, 99], axis=0, method="nearest")
+    slack = _WILD * float((high - low).max()) or np.inf
+    tame, tame_beside = (
+        (values.min(axis=-1) >= low.min() - slack) & (values.max(axis=-1) <= high.max() + slack)
+        for values in (spectra, adjacent)
+    )
+    adjacent[~tame_beside] = np.nan
+    return SceneSample(spectra[tame], adjacent[tame], positions[tame])

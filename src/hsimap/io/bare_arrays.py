@@ -46,7 +46,10 @@ def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], request: 
     )
     option = "--variable" if request.axes == 3 else "--layer"
     if not fitting:
-        raise InputError(f"{path} has no array with {request.axes} axes. It holds: {held or 'nothing'}.")
+        raise InputError(
+            f"{path} has no array with {request.axes} axes. It holds: {held or 'nothing'}. "
+            "An array inside a struct or a cell must be saved by itself."
+        )
     unknown = f"There is no single array '{request.variable}' with {request.axes} axes. " if request.variable else ""
     raise InputError(f"{unknown}Say with {option} which array of {path} you mean: {held}.")
 

@@ -9,10 +9,28 @@ from hsimap.core.errors import InputError, listing
 from hsimap.core.labels import MAX_CLASSES, name_key
 from hsimap.io.class_values import value_key
 
+#: What `suggest` writes beside the empty class column: the rank, the mapped class and why.
+SUGGESTION_COLUMNS = ("suggested", "mapped", "why")
+_SAMPLE_COLUMNS = ("reference", "stratum", "weight")
 _SHOWN_VALUES = 3
 _NUMBERING = re.compile(r"(.*[\W_])?(id|fid|objectid|no|nr|number|index)", re.IGNORECASE)
 _MEASURED = re.compile(r"[+-]?\d*[.,]\d*[1-9]\d*")
 _ENOUGH_TO_REPEAT = 8
+
+
+def is_suggested(columns: dict[str, Array]) -> bool:
+    return set(SUGGESTION_COLUMNS) <= set(map(name_key, columns))
+
+
+def own_column(columns: dict[str, Array], field: str | None) -> str | None:
+    """In a layer from `suggest` or `sample`, the column to be filled in, unless ``field`` names one that it has."""
+    keys = {name_key(column): column for column in columns}
+    if field and name_key(field) in keys:
+        return None
+    if set(_SAMPLE_COLUMNS) <= set(keys):
+        return keys[_SAMPLE_COLUMNS[0]]
+    others = (column for key, column in keys.items() if key not in (*SUGGESTION_COLUMNS, "fid"))
+    return next(others, None) if is_suggested(columns) else None
 
 
 def find_column(name: str, columns: dict[str, Array], field: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing
+from hsimap.core.grid import TILE
 from hsimap.io.bare_arrays import parse_axes
 from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.own_mask import MaskSource, open_mask
@@ -73,7 +74,13 @@ def open_cube(
         raster = raster.noting(f"{raster.name}: the provider's masks for {listing(ignored)} are not applied.{hint}")
     masks = [entry for entry in raster.masks if entry.reason not in ignored]
     if mask is not None:
-        masks.append(open_mask(mask, raster.name, raster.grid))
+        own = open_mask(mask, raster.name, raster.grid)
+        if any(own.read(window).any() for window in raster.grid.window.tiles(4 * TILE, 4 * TILE)):
+            masks.append(own)
+        else:
+            raster = raster.noting(
+                f"The mask {own.source} hides no pixel of {raster.name}. If it should, check its CRS."
+            )
     return StoredCube(replace(raster, masks=tuple(masks)), nodata)
 
 

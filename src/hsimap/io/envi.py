@@ -5,6 +5,7 @@ bad-band lists and scale factors, and is several times slower.
 """
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -93,7 +94,16 @@ def _open_raw(header: Header, data: Path) -> Raster:
     if "byte order" not in header.entries and dtype.itemsize > 1:
         notes.append(f"{header.path} gives no byte order, so little-endian is assumed.")
     raster = array_raster(str(data), stored, "ENVI", order)
-    return replace(raster, grid=envi_grid(header.path, header.entries, *shape[:2]), notes=tuple(notes))
+    grid, stated = (
+        envi_grid(header.path, header.entries, *shape[:2]),
+        str([header.entries.get(key) for key in _GEOREFERENCE]),
+    )
+    if grid.crs and "NAD27" in grid.crs.wkt and not re.search(r"nad.?27|1927", stated, re.IGNORECASE):
+        notes.append(
+            f"{header.path} names no datum that GDAL knows, so NAD27 is assumed, as in QGIS. GPS points may be 200 m "
+            "off: add the datum, such as WGS-84, to 'map info'."
+        )
+    return replace(raster, grid=grid, notes=tuple(notes))
 
 
 def _named_alike(header: Path, endings: tuple[str, ...] | None = None) -> list[Path]:
@@ -132,6 +142,11 @@ def envi_grid(name: object, entries: Mapping[str, str], rows: int, columns: int)
     numbers = band_list(" ".join(entries["map info"].split(",")[1:7]), 6)
     if numbers is None or not numbers[4:].all():  # GDAL would read a faulty number as 0
         raise InputError(f"In {name}, 'map info' needs a projection and six numbers, ending with the pixel size.")
+    words = [word.strip().lower() for word in entries["map info"].split(",")]
+    zone, half = (*words[7:9], "", "")[:2]
+    is_zone = zone.partition(".")[0] in map(str, range(1, 61)) or zone in (f"0{digit}" for digit in range(1, 10))
+    if words[0] == "utm" and "coordinate system string" not in entries and not (is_zone and half in ("north", "south")):
+        raise InputError(f"In {name}, 'map info' needs a UTM zone from 1 to 60, then North or South. Correct it.")
     lines = ["ENVI", "samples = 2", "lines = 1", "bands = 1", "data type = 1", "interleave = bsq"]
     lines += [f"{key} = {{{entries[key]}}}" for key in _GEOREFERENCE if key in entries]
     with TemporaryDirectory() as folder, reading(name, "a georeferenced image"):

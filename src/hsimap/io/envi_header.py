@@ -16,6 +16,15 @@ from hsimap.io.text_files import read_text
 from hsimap.io.wavelengths import band_list, described_centres, in_nanometres
 
 MAX_MB = 8
+_NEVER_IN_A_LIST = (
+    "byte order",
+    "header offset",
+    "data ignore value",
+    "map info",
+    "bbl",
+    "reflectance scale factor",
+    "data gain values",
+)
 
 
 def is_envi_header(path: Path) -> bool:
@@ -43,7 +52,7 @@ class Header:
         text = read_text(path, MAX_MB, encoding)
         lines = (" ".join(line.split()) for line in text.split("\n") if not line.lstrip().startswith(";"))
         entries: dict[str, str] = {}
-        open_key = None
+        open_key, inside_lists = None, dict[str, str]()
         for line in lines:
             key, equals, value = (part.strip() for part in line.partition("="))
             if open_key and line.startswith("{"):  # the list begins on the line after its key
@@ -54,10 +63,15 @@ class Header:
                     if (more := next(lines, None)) is None:
                         raise InputError(f"{path} ends inside the list '{key}': a closing brace is missing.")
                     parts.append(more)
+                    inside_lists[more.partition("=")[0].strip().lower()] = key
                 value = " ".join(parts).rpartition("}")[0].strip()
             if equals and value:
                 entries[key.lower()] = value
             open_key = key if equals and not value else None
+        if lost := [key for key in _NEVER_IN_A_LIST if key in inside_lists and key not in entries]:
+            raise InputError(
+                f"In {path}, '{lost[0]}' lies inside '{inside_lists[lost[0]]}': a closing brace is missing."
+            )
         return cls(path, entries)
 
     def number(self, key: str, default: float | None = None) -> float:

@@ -23,4 +23,16 @@ def open_esri(header: Path, data: Path | None = None) -> Raster:
         raise InputError(f"{error} It is an ESRI header, not an ENVI one.") from None
     listed = re.search(r"^WAVELENGTHS\s([\d.\s]+)", text, re.MULTILINE)
     centres = band_list(listed[1], len(listed[1].split())) if listed else None
-    return open_gdal(data, in_nanometres(centres) if centres is not None and len(centres) else None)
+    raster = open_gdal(data, in_nanometres(centres) if centres is not None and len(centres) else None)
+    # GDAL reads what is missing as zeros.
+    sizes = {
+        key: int(value) for key, value in re.findall(r"^[ \t]*(\w+)[ \t]+([0-9]{1,15})\s", text + "\n", re.MULTILINE)
+    }
+    row = max(raster.grid.columns * raster.bands * sizes.get("NBITS", 8) // 8, sizes.get("TOTALROWBYTES", 0))
+    found, expected = data.stat().st_size, sizes.get("SKIPBYTES", 0) + raster.grid.rows * row
+    if not expected <= found <= expected + sizes.get("BANDGAPBYTES", 0) * raster.bands:
+        raise InputError(
+            f"{data} has {found:,} bytes where its header describes {expected:,}. "
+            f"Copy it again, or correct {header.name}."
+        )
+    return raster

@@ -28,7 +28,7 @@ def write_features(path: Path, features: ReducedCube, tiles: Iterable[tuple[Wind
         rasterio.open(path, "w", "GTiff", crs=grid.crs, transform=grid.transform, **layout, **blocks) as file,
     ):
         file.descriptions = [f"{name} {band}" for band in file.indexes]
-        file.update_tags(**{REDUCER_TAG: name})
+        file.update_tags(**{REDUCER_TAG: features.bands.reducer})
         for window, values in tiles:
             file.write(values.transpose(2, 0, 1), window=rasterio.windows.Window.from_slices(*window.slices))
     # GDAL writes the last blocks on closing, and only logs it if that fails.

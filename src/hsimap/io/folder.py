@@ -22,7 +22,9 @@ def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
     if in_the_way := [name for name in present if (folder / name).is_dir()]:
         raise OutputError(f"{folder / in_the_way[0]} is a folder, where a file must go. Choose another --out.")
     if present and not overwrite:
-        raise OutputError(f"{folder} already holds {listing(present)}. Add --overwrite, or choose another --out.")
+        raise OutputError(
+            f"{folder if folder.name else 'This folder'} already holds {listing(present)}. Add --overwrite, or choose another --out."
+        )
 
 
 def spare_inputs(targets: Sequence[Path], inputs: Sequence[str]) -> None:
@@ -45,7 +47,9 @@ def _partial(folder: Path) -> Path:
 
 
 @contextmanager
-def staged(folder: Path, names: Sequence[str], overwrite: bool, partial: Path | None = None) -> Iterator[Path]:
+def staged(
+    folder: Path, names: Sequence[str], overwrite: bool, partial: Path | None = None, keep_checkpoints: bool = False
+) -> Iterator[Path]:
     """Yield a place to write some of ``names``, and move them into ``folder`` once all are written.
 
     Files in ``folder`` with other names are never touched. The place lies in ``partial``, by default beside it.
@@ -63,7 +67,8 @@ def staged(folder: Path, names: Sequence[str], overwrite: bool, partial: Path | 
             _exchange(folder, names, new, old)
         else:
             new.rename(folder)
-        shutil.rmtree(partial / _CHECKPOINTS, ignore_errors=True)
+        if not keep_checkpoints:
+            shutil.rmtree(partial / _CHECKPOINTS, ignore_errors=True)
     except OSError as error:
         raise OutputError(f"Cannot write to {folder}: {error}. Check the space and permissions there.") from error
     finally:

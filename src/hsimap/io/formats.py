@@ -86,9 +86,8 @@ def _open_plain(path: Path, request: Request) -> Raster:
         header = Header.read(found, request.encoding)
         return open_described(path, header) if ending in SELF_DESCRIBING else open_envi(header, path)
     raster = open_gdal(path)
-    if raster.format == "ESRI raw" and path.with_suffix(".hdr").exists():
-        return open_esri(path.with_suffix(".hdr"), path)
-    return raster
+    headers = [header for ending in (".hdr", ".HDR") if (header := path.with_suffix(ending)).exists()]
+    return open_esri(headers[0], path) if raster.format == "ESRI raw" and headers else raster
 
 
 def _open_hdf5(path: Path, request: Request) -> Raster:

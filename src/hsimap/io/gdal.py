@@ -43,6 +43,8 @@ def open_gdal(path: Path, centres: Array | None = None, foreign: str = "") -> Ra
                 f"{path} is a container ({dataset.driver}) whose layout does not say which array is the image "
                 "or which axis the bands. Export the cube as GeoTIFF or ENVI."
             )
+        if dataset.count == 1 and dataset.driver == "GTiff" and dataset.subdatasets:
+            raise InputError(f"{path} has several pages of one band. Save them as the bands of one image.")
         check_size(path, *grid.shape, dataset.count)
         dtype = np.dtype(dataset.dtypes[0])
         if np.prod(dataset.block_shapes[0], dtype=float) * dtype.itemsize > _MAX_BLOCK_BYTES:
@@ -76,7 +78,7 @@ def open_gdal(path: Path, centres: Array | None = None, foreign: str = "") -> Ra
             np.array(dataset.offsets),
             styles=gdal_styles(dataset) if dataset.count == 1 else {},
             notes=(f"{path} is placed only by control points, which the map will not carry.",) if unplaced else (),
-            reduced=REDUCER_TAG in dataset.tags(),
+            reducer=dataset.tags().get(REDUCER_TAG),
         )
 
 

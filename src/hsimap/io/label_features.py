@@ -10,10 +10,10 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Labels, Styles
-from hsimap.io.class_column import find_column, only_candidate
+from hsimap.core.labels import Labels
+from hsimap.io.class_column import find_column, is_suggested, only_candidate, own_column
 from hsimap.io.class_values import read_classes, styled
-from hsimap.io.styles import vector_style
+from hsimap.io.styles import given_style, vector_style
 from hsimap.io.text_files import NOT_UTF8
 from hsimap.io.vectors.covering import pixels_under
 from hsimap.io.vectors.placing import FAR, in_pixels
@@ -21,15 +21,15 @@ from hsimap.io.vectors.table import FeatureTable
 
 
 def feature_labels(
-    table: FeatureTable, cube: Cube, field: str | None, group_field: str | None, radius: float, styles: Styles
+    table: FeatureTable, cube: Cube, field: str | None, group_field: str | None, radius: float, style: Path | None
 ) -> Labels:
     """Label the pixels under each feature with the class in its ``field``."""
     name, notes = table.name, list(table.notes)
     has_shape = shapely.get_num_coordinates(table.shapes) > 0
     if not has_shape.any():
         raise InputError(next(iter(table.faults.values()), f"No feature of {name} has a geometry that can be read."))
-    if table.class_column:
-        field = table.class_column
+    if fixed := table.class_column or own_column(table.columns, field):
+        field = fixed
     elif field is None:
         field = only_candidate(name, {column: cells[has_shape] for column, cells in table.columns.items()})
         notes.append(f"{name}: the classes were taken from the column '{field}'.")
@@ -47,7 +47,8 @@ def feature_labels(
     if not len(usable):
         raise InputError(f"No feature of {name} has both a class and a geometry.")
     legend, places, class_notes = read_classes(name, values[usable].tolist())
-    if not (styles := styles or table.styles):
+    styles = given_style(style, [column for column in table.columns if column != field]) if style else table.styles
+    if not styles:
         styles, source = vector_style(Path(name), table.layer, field)
         notes += [f"{name}: class names and colours come from {source}."] if styles else []
     legend = styled(legend, styles)
@@ -78,9 +79,20 @@ def feature_labels(
     notes += [*class_notes, *place_notes, *_problem_notes(claims, field)]
 
     owners, plots = owners[~outranked], None
-    if group_field and not table.class_column:
+    if group_field and not (table.class_column or is_suggested(table.columns)):
         plots = table.columns[find_column(name, table.columns, group_field)][usable][owners].astype(str)
-    return Labels(name, cube.grid, legend, positions[~outranked], places[owners], plots, tuple(notes), (claims,))
+    return Labels(
+        name,
+        cube.grid,
+        legend,
+        positions[~outranked],
+        places[owners],
+        plots,
+        tuple(notes),
+        (claims,),
+        suggested=np.full(len(owners), is_suggested(table.columns)),
+        field=None if table.class_column else field,
+    )
 
 
 def _claims(shapes: Array, classes: Array, grid: Grid, radius: float) -> tuple[Array, Array, Array]:

@@ -39,10 +39,12 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
         notes.append(f"{cube.name if own.crs else raster.name} has no CRS, so image and labels are taken to share one.")
 
     blanks = [float(key) for key, style in raster.styles.items() if key.isdigit() and name_key(style.name) in _NO_CLASS]
+    has_zero = has_fill = False
     positions, values, read = [], [], reader_on(raster, grid)
     for window in grid.window.tiles(TILE, TILE):
         tile = read(window)[..., 0]
         labelled = (tile != 0) & np.isfinite(tile) & (tile != raster.fill) & ~np.isin(tile, blanks)
+        has_zero, has_fill = has_zero or bool((tile == 0).any()), has_fill or bool((tile == raster.fill).any())
         positions.append(np.argwhere(labelled) + np.array([window.top, window.left]))
         values.append(tile[labelled].astype(np.float64))
     distinct, index = np.unique(np.concatenate(values), return_inverse=True)
@@ -57,6 +59,10 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
         raise InputError(
             f"{raster.name} is mostly {commonest:g} and nowhere 0. If that value means unlabelled, make it 0 or "
             "declare it as nodata. If it is a class, give it another id."
+        )
+    if aligned and has_zero and has_fill and raster.nodata:
+        notes.append(
+            f"{raster.name} has both 0 and nodata, and both mean unlabelled. If 0 is a class, give it another id."
         )
     legend, places, more = read_classes(raster.name, [as_text(value) for value in distinct])
     legend = styled(legend, raster.styles)

@@ -12,7 +12,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Labels, Styles
+from hsimap.core.labels import Labels
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.envi import SELF_DESCRIBING
 from hsimap.io.envi_header import header_of
@@ -81,22 +81,23 @@ def open_labels(
             raise InputError(f"{source.name} was opened for another image than {cube.name}. Open it for this one.")
         return source
     _check_options(point_radius, encoding)
-    frame, styles = parse_frame(crs), given_style(existing(style)) if style else {}
+    frame, style_file = parse_frame(crs), existing(style) if style else None
     if isinstance(source, str) and source in SCENES:
         raster = SCENES[source]().truth
     elif not isinstance(source, str | Path):
         raster = array_raster("<label array>", np.asanyarray(source))
     else:
         with reading(path := existing(source), "labels"):
-            if (table := _read_features(path, cube, layer, frame, encoding)) is not None:
-                return feature_labels(table, cube, field, group_field, point_radius, styles).settled()
-            raster = _with_own_style(open_raster(path, Request(2, layer, encoding=encoding)), path, styles)
+            if (table := read_features(path, cube, layer, frame, encoding)) is not None:
+                return feature_labels(table, cube, field, group_field, point_radius, style_file).settled()
+            raster = open_raster(path, Request(2, layer, encoding=encoding))
+            raster = raster if style_file else _with_own_style(raster)
     if unused := field or group_field or (point_radius and "--point-radius"):
         raster = raster.noting(f"{raster.name} is a raster, so '{unused}' does not apply to it.")
     if frame is not None:
         own = raster.grid
         raster = replace(raster, grid=Grid(*own.shape) if isinstance(frame, Pixels) else replace(own, crs=frame))
-    return raster_labels(replace(raster, styles=styles or raster.styles), cube).settled()
+    return raster_labels(replace(raster, styles=given_style(style_file)) if style_file else raster, cube).settled()
 
 
 def _check_options(point_radius: float, encoding: str | None) -> None:
@@ -108,9 +109,7 @@ def _check_options(point_radius: float, encoding: str | None) -> None:
         raise InputError(f"There is no encoding '{encoding}'. Usual ones are utf-8, cp1252, gbk and utf-16.") from None
 
 
-def _read_features(
-    path: Path, cube: Cube, layer: str | None, frame: Frame, encoding: str | None
-) -> FeatureTable | None:
+def read_features(path: Path, cube: Cube, layer: str | None, frame: Frame, encoding: str | None) -> FeatureTable | None:
     """None if the file is a raster."""
     ending = path.suffix.lower()
     if not (ending == ".zip" and is_vector(path)):
@@ -131,13 +130,10 @@ def _read_features(
     return replace(table, frame=frame, notes=(*table.notes, *overruled))
 
 
-def _with_own_style(raster: Raster, path: Path, given: Styles) -> Raster:
-    styles, source = ({}, "") if given else raster_style(Path(raster.name))
-    return (
-        replace(raster, styles=styles).noting(f"{path}: class names and colours come from {source}.")
-        if styles
-        else raster
-    )
+def _with_own_style(raster: Raster) -> Raster:
+    styles, source = raster_style(Path(raster.name))
+    note = f"{raster.name}: class names and colours come from {source}."
+    return replace(raster, styles=styles).noting(note) if styles else raster
 
 
 def join_labels(files: Sequence[Labels]) -> Labels:
@@ -165,5 +161,7 @@ def join_labels(files: Sequence[Labels]) -> Labels:
             joined.notes + more.notes,
             joined.claims + more.claims,
             joined.losses + more.losses,
+            np.concatenate([joined.hard, more.hard]),
+            joined.field,
         ).settled()
     return joined

@@ -3,11 +3,12 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import rasterio
 
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Legend
+from hsimap.core.labels import Labels, Legend
 from hsimap.core.results import NO_CONFIDENCE
 from hsimap.io.gdal import quiet_gdal
 
@@ -16,36 +17,60 @@ _TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 
 
 
 def write_map(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
-    """Write the map with its colours, and the class names in ``path.aux.xml``."""
+    """Write the map with its colours, the class names in ``path.aux.xml``, and both as a style for QGIS."""
+    _write_classes(path, ids, grid, legend)
+    _write_names(path.with_name(path.name + ".aux.xml"), legend)
+    _write_style(path.with_suffix(".qml"), legend)
+
+
+def write_training(path: Path, labels: Labels) -> None:
+    ids = np.array([entry.id for entry in labels.legend])
+    image = np.zeros(labels.grid.shape, np.min_scalar_type(ids.max()))
+    image[tuple(labels.positions.T)] = ids[labels.classes]
+    _write_classes(path, image, labels.grid, labels.legend)
+
+
+def write_confidence(path: Path, confidence: Array, unlike: Array, grid: Grid) -> None:
+    bands = {"confidence (percent)": confidence, "unlike the labels (1) or not (0)": unlike}
+    _write(path, bands, grid, NO_CONFIDENCE, "average")
+
+
+def _write_classes(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
     colours = {0: (0, 0, 0, 0)} | {entry.id: (*entry.rgb, 255) for entry in legend}
     # Any other way to shrink the map for its overviews would invent classes.
-    _write(path, ids, grid, 0, "class", "mode", colours)
-    _write_names(path.with_name(path.name + ".aux.xml"), legend)
-
-
-def write_confidence(path: Path, confidence: Array, grid: Grid) -> None:
-    _write(path, confidence, grid, NO_CONFIDENCE, "confidence (percent)", "average")
+    _write(path, {"class": ids}, grid, 0, "mode", colours)
 
 
 def _write(
     path: Path,
-    values: Array,
+    bands: dict[str, Array],
     grid: Grid,
     nodata: int,
-    description: str,
     resampling: str,
     colours: dict[int, tuple[int, ...]] | None = None,
 ) -> None:
-    layout = {"height": grid.rows, "width": grid.columns, "count": 1, "dtype": values.dtype, "nodata": nodata}
+    dtype = next(iter(bands.values())).dtype
+    layout = {"height": grid.rows, "width": grid.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
     options = {"compress": "deflate", "overview_resampling": resampling}
     with (
         quiet_gdal(),
         rasterio.open(path, "w", "COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file,
     ):
-        file.write(values, 1)
-        file.set_band_description(1, description)
+        for band, (description, values) in enumerate(bands.items(), start=1):
+            file.write(values, band)
+            file.set_band_description(band, description)
         if colours:
             file.write_colormap(1, colours)
+
+
+def _write_style(path: Path, legend: Legend) -> None:
+    add, root = ElementTree.SubElement, ElementTree.Element("qgis", version="3.28", styleCategories="Symbology")
+    renderer = add(add(root, "pipe"), "rasterrenderer", type="paletted", band="1", opacity="1", alphaBand="-1")
+    palette = add(renderer, "colorPalette")
+    for entry in sorted(legend, key=lambda entry: entry.id):
+        add(palette, "paletteEntry", value=str(entry.id), label=entry.name, color=entry.colour, alpha="255")
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, encoding="utf-8")
 
 
 def _write_names(path: Path, legend: Legend) -> None:

@@ -19,10 +19,11 @@ from hsimap.core.model import State
 from hsimap.core.reduction import Reduction
 from hsimap.core.results import Calibration, Classifier
 from hsimap.methods import METHODS, make_method
+from hsimap.methods.novelty import Novelty
 from hsimap.reducers.table import REDUCERS, reduction_from_state
 
 FORMAT_VERSION = 1
-_REDUCER = "reducer."
+_REDUCER, _NOVELTY = "reducer.", "novelty."
 
 
 def write_model(path: Path, classifier: Classifier) -> None:
@@ -38,8 +39,11 @@ def write_model(path: Path, classifier: Classifier) -> None:
         "reducer": classifier.reduction and classifier.reduction.describe(),
     }
     state = classifier.model.state()
-    if classifier.reduction:
-        state = state | {_REDUCER + name: array for name, array in classifier.reduction.mapping.state().items()}
+    for prefix, part in (
+        (_REDUCER, classifier.reduction and classifier.reduction.mapping),
+        (_NOVELTY, classifier.novelty),
+    ):
+        state = state | {prefix + name: array for name, array in (part.state() if part else {}).items()}
     arrays = {name: np.ascontiguousarray(array) for name, array in state.items()}
     path.write_bytes(save(arrays, {"hsimap": json.dumps(header, allow_nan=False)}))
 
@@ -69,6 +73,7 @@ def read_model(path: Path, device: str) -> Classifier:
             legend,
             Calibration(**{key: _finite(value) for key, value in curve.items()}) if curve else None,
             reduction,
+            Novelty.from_state(_part(arrays, _NOVELTY, len(bands))) if _NOVELTY + "points" in arrays else None,
         )
 
 
@@ -79,8 +84,12 @@ def _reduction(path: Path, entry: dict[str, Any] | None, arrays: dict[str, Array
         raise InputError(
             f"{path} needs the reducer '{entry['name']}', which this version does not know. Upgrade hsimap."
         )
-    own = {name.removeprefix(_REDUCER): array for name, array in arrays.items() if name.startswith(_REDUCER)}
-    return reduction_from_state(entry["name"], entry["settings"], State(own, bands, classes=0))
+    return reduction_from_state(entry["name"], entry["settings"], _part(arrays, _REDUCER, bands))
+
+
+def _part(arrays: dict[str, Array], prefix: str, bands: int) -> State:
+    own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+    return State(own, bands, classes=0)
 
 
 def _finite(value: float) -> float:
@@ -89,10 +98,11 @@ def _finite(value: float) -> float:
     return value
 
 
-def _bands(stored: int, used: list[int], wavelengths_nm: list[float] | None) -> Bands:
+def _bands(stored: int, used: list[int], wavelengths_nm: list[float] | None, reducer: str | None = None) -> Bands:
     if wavelengths_nm and len(wavelengths_nm) != len(used):
         raise ValueError("its wavelengths do not match its bands")
-    return Bands(int(stored), tuple(map(int, used)), tuple(map(_finite, wavelengths_nm)) if wavelengths_nm else None)
+    centres = tuple(map(_finite, wavelengths_nm)) if wavelengths_nm else None
+    return Bands(int(stored), tuple(map(int, used)), centres, reducer and str(reducer))
 
 
 def _legend(entries: list[dict[str, Any]]) -> Legend:

@@ -1,4 +1,4 @@
-"""The mask that a user gives: polygons, or a raster that is not 0 where pixels are to be left out."""
+"""The mask or the area that a user gives: polygons, or a raster that is not 0 inside."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from rasterio.features import rasterize
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Mask
 from hsimap.core.errors import InputError, reading
-from hsimap.core.grid import Grid, Window
+from hsimap.core.grid import TILE, Grid, Window
 from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.gdal import quiet_gdal
 from hsimap.io.masks import raster_mask
@@ -22,24 +22,34 @@ MaskSource = Array | str | Path
 _REASON = "masked"
 
 
-def open_mask(source: MaskSource, image: str, grid: Grid) -> Mask:
+def open_mask(source: MaskSource, image: str, grid: Grid, kind: str = "mask") -> Mask:
     if not isinstance(source, str | Path):
-        raster = array_raster("<mask array>", np.asanyarray(source))
-    elif (path := existing(source)).suffix.lower() in VECTOR_ENDINGS:
-        return _polygon_mask(path, image, grid)
+        raster = array_raster(f"<{kind} array>", np.asanyarray(source))
+    elif (path := existing(source)).suffix.lower() in (*VECTOR_ENDINGS, ".zip"):
+        return _polygon_mask(path, image, grid, kind)
     else:
         raster = open_raster(path, Request(axes=2))
     if raster.bands != 1:
-        raise InputError(f"The mask {raster.name} has {raster.bands} bands. Give one, with 0 where the image is good.")
+        raise InputError(f"The {kind} {raster.name} has {raster.bands} bands. Give one, with 0 outside the {kind}.")
     return raster_mask(_REASON, raster.name, raster, grid)
 
 
-def _polygon_mask(path: Path, image: str, grid: Grid) -> Mask:
-    with reading(path, "a mask"):
-        shapes, _ = in_pixels(read_ogr(path), image, grid)
+def read_area(source: MaskSource, image: str, grid: Grid) -> Array:
+    """Which pixels have their centres inside an area."""
+    mask, inside = open_mask(source, image, grid, "area"), np.zeros(grid.shape, bool)
+    for window in grid.window.tiles(4 * TILE, 4 * TILE):
+        inside[window.slices] = mask.read(window)
+    if not inside.any():
+        raise InputError(f"The area {mask.source} misses {image}. Check that both belong together, and their CRS.")
+    return inside
+
+
+def _polygon_mask(path: Path, image: str, grid: Grid, kind: str) -> Mask:
+    with reading(path, f"a {kind}" if kind == "mask" else "an area"):
+        shapes, _ = in_pixels(read_ogr(path, way_out=f"Save the {kind} as a file of its own"), image, grid)
     shapes = shapes[shapely.get_dimensions(shapes) == 2]
     if not len(shapes):
-        raise InputError(f"The mask {path} has no polygon. Draw polygons around what is to be left out.")
+        raise InputError(f"The {kind} {path} has no polygon. Draw it with polygons.")
     left, top, right, bottom = shapely.bounds(shapes).T
 
     def read(window: Window) -> Array:

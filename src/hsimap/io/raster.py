@@ -58,7 +58,7 @@ class Raster:
     origins: Callable[[Array], Array] | None = None
     styles: Styles = field(default_factory=dict)
     notes: tuple[str, ...] = ()
-    reduced: bool = False
+    reducer: str | None = None
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "biuf":

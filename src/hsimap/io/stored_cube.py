@@ -23,7 +23,7 @@ class StoredCube(Cube):
 
     def __init__(self, raster: Raster, nodata: float | None = None) -> None:
         self.raster, self.name, self.grid = raster, raster.name, raster.grid
-        self.masks, self.reduced = raster.masks, raster.reduced
+        self.masks = raster.masks
         given = stored_value(nodata, raster.dtype)
         if given is not None and raster.dtype.kind != "f" and nodata not in (given, -1):
             raise InputError(
@@ -58,7 +58,7 @@ class StoredCube(Cube):
         self.notes = (*notes, *self._mask_notes(rows, with_data))
 
         centres = None if raster.wavelengths_nm is None else tuple(raster.wavelengths_nm[self._used].tolist())
-        self.bands = Bands(raster.bands, tuple(self._used.tolist()), centres)
+        self.bands = Bands(raster.bands, tuple(self._used.tolist()), centres, raster.reducer)
         self._gain, self._offset = (
             _as_float(np.broadcast_to(term, raster.bands)[self._used]) for term in (raster.gain, raster.offset)
         )

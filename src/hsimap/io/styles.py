@@ -2,7 +2,7 @@
 
 import glob
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -20,9 +20,11 @@ _USES = {"2": "name", "3": "value", "5": "value", "6": "red", "7": "green", "8":
 _NAME_COLUMNS = ("class", "class_name", "class_names", "classname", "label")
 
 
-def given_style(path: Path) -> Styles:
-    """A .qml that the user names. It is used whichever column it was made for."""
+def given_style(path: Path, other_columns: Collection[str] = ()) -> Styles:
+    """A .qml that the user names. It may come from another layer, but not be made for another column of this one."""
     root = read_xml(path)
+    if made_for := [column for column in other_columns if _categories(root, column)]:
+        raise InputError(f"{path} styles the column '{made_for[0]}', which is not the class column. Check --field.")
     if not (styles := _categories(root, None) or _palette(root)):
         raise InputError(f"{path} is no categorised or paletted QGIS style. Save the layer's style as a .qml file.")
     return styles

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hsimap.core.arrays import Array, chunks
-from hsimap.core.cube import Cube, has_data
+from hsimap.core.cube import Cube, DerivedCube, has_data
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.parallel import each, report_progress, thread_budget
@@ -27,19 +27,27 @@ def read_tiles(cube: Cube, tile: int, step: str) -> Iterator[tuple[Window, Array
     report_progress(step, len(windows), len(windows))
 
 
-def map_scene(classifier: Classifier, cube: Cube, tile: int) -> tuple[Array, Array]:
-    """Return class ids, 0 at nodata, and confidence in percent. Only these two are ever held whole."""
+def map_scene(classifier: Classifier, cube: Cube, tile: int, area: Array | None = None) -> tuple[Array, Array, Array]:
+    """Return class ids, confidence in percent, and what is unlike the labels. Only these are ever held whole.
+
+    Outside ``area`` all three are nodata. The model still sees the pixels there.
+    """
     seen, ids = classifier.view(cube), np.array([entry.id for entry in classifier.legend])
     classes = np.zeros(cube.grid.shape, np.uint8 if ids.max() < 256 else np.uint16)
-    confidence = np.full(cube.grid.shape, NO_CONFIDENCE, np.uint8)
+    confidence, unlike = (np.full(cube.grid.shape, NO_CONFIDENCE, np.uint8) for _ in range(2))
 
     def map_tile(window: Window) -> None:
         scores = classifier.model.score_window(seen, window)
-        valid = has_data(scores)
+        valid = has_data(scores) if area is None else has_data(scores) & area[window.slices]
         winners, leads = decide(scores[valid])
         classes[window.slices][valid] = ids[winners]
         if classifier.calibration:
             confidence[window.slices][valid] = np.rint(100 * classifier.calibration(leads))
+        if classifier.novelty:
+            unlike[window.slices][valid] = DerivedCube(cube, classifier.novelty, 1).read(window)[valid, 0]
 
-    each(map_tile, cube.grid.window.tiles(tile, tile), "Mapping")
-    return classes, confidence
+    tiles = cube.grid.window.tiles(tile, tile)
+    each(map_tile, [window for window in tiles if area is None or area[window.slices].any()], "Mapping")
+    if not classes.any():
+        raise InputError(f"{cube.name} is nodata throughout the area. Check that both belong together.")
+    return classes, confidence, unlike

@@ -21,6 +21,7 @@ class Forest:
     """The number of ``trees``, and of training pixels beyond which those are thinned."""
 
     name: ClassVar[str] = "forest"
+    about: ClassVar[str] = "a random forest on single spectra"
     single_fold: ClassVar[bool] = False
 
     trees: int = number(100, 1, 5000)

@@ -18,6 +18,7 @@ from hsimap.methods.scene_mark import require_scene, scene_mark
 @dataclass(frozen=True)
 class Position:
     name: ClassVar[str] = "position"
+    about: ClassVar[str] = "the class of the nearest training pixel, without any spectrum"
     single_fold: ClassVar[bool] = False
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "PositionLearner":

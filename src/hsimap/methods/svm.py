@@ -27,6 +27,7 @@ class Svm:
     """Beyond ``max_pixels`` the training pixels are thinned: fitting time grows with their square."""
 
     name: ClassVar[str] = "svm"
+    about: ClassVar[str] = "a support vector machine with a radial kernel, on single spectra"
     single_fold: ClassVar[bool] = False
 
     max_pixels: int = number(10_000, 300, 1_000_000)

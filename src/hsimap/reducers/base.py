@@ -20,6 +20,8 @@ from hsimap.reducers.graph import NEIGHBOURS, Graph
 from hsimap.reducers.parameters import check_parameters, choose_dims
 from hsimap.reducers.projection import Projection, principal_axes
 
+_WILD = 1000
+
 Seed = int | RandomState | None
 
 
@@ -70,7 +72,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     n_components_
         The number of features.
     fitted_rows_
-        The rows of X that were fitted. Of equal spectra only the first is, except in `PCA`.
+        The rows of X that were fitted, in order. Of equal spectra only the first is, except in `PCA`.
     notes_
         What the fit had to repair or doubts. Each is also issued as a `ReducerWarning`.
     """
@@ -99,8 +101,16 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             rows = rows[np.sort(rng.permutation(len(rows))[: self.max_samples])]
         cloud = Cloud.of(spectra[rows])
         self.notes_: list[str] = []
+        reach = np.abs(cloud.spectra - np.median(cloud.spectra[:: 1 + len(rows) // 500], axis=0)).max(axis=1)
+        if reach.max() > _WILD * np.quantile(reach, 0.9) > 0:
+            outlier = f"Row {rows[reach.argmax()]} lies so far from the other spectra that it decides the features."
+            if cloud.rank < (self.n_components or 2):
+                raise InputError(f"{outlier} Leave it out.")
+            self.notes_.append(outlier)
         self.mapping_ = self._learn(cloud, choose_dims(self.n_components, cloud.rank, cloud.spectra), rng)
-        self.fitted_rows_ = rows
+        # They were fitted in the order of their values, so that the order of X changes nothing.
+        self._in_order = np.argsort(rows)
+        self.fitted_rows_ = rows[self._in_order]
         self.n_components_ = self._n_features_out = self.mapping_.size
         return self
 
@@ -118,7 +128,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         graph = Graph.of(cloud.points, neighbours or NEIGHBOURS)
         if graph.parts > 1:
             self.notes_.append(
-                f"With {graph.neighbours.shape[1]} neighbours the graph of spectra is disconnected: it falls into "
+                f"The graph of nearest spectra is disconnected: it falls into "
                 f"{graph.parts:,} parts. {remedy} A higher n_neighbors avoids this."
             )
         return graph

@@ -11,6 +11,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.reducers.base import Cloud, Reducer, Seed, check_positive
 from hsimap.reducers.graph import NEIGHBOURS
+from hsimap.reducers.parameters import few_spectra_note
 from hsimap.reducers.projection import Projection, fix_signs
 from hsimap.reducers.sparse import sparse_weights
 from hsimap.reducers.structures import (
@@ -44,11 +45,8 @@ class LinearReducer(Reducer):
     def _learn(self, cloud: Cloud, dims: int, rng: np.random.Generator) -> Projection:
         if self.pca_variance is not None:
             cloud = cloud.keeping(self.pca_variance, dims)
-        elif len(cloud.points) <= cloud.rank + 1:
-            self.notes_.append(
-                f"There are only {len(cloud.points)} distinct spectra for {len(cloud.mean)} bands, so the features "
-                "will overfit them. Use more pixels, or set pca_variance=0.99."
-            )
+        elif note := few_spectra_note(len(cloud.points), len(cloud.mean)):
+            self.notes_.append(f"{note} Use more pixels, or set pca_variance=0.99.")
         return self._project(cloud, dims, rng)
 
     def _project(self, cloud: Cloud, dims: int, rng: np.random.Generator) -> Projection:

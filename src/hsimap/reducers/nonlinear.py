@@ -39,7 +39,7 @@ class NonlinearReducer(Reducer):
     @property
     def embedding_(self) -> Array:
         assert isinstance(self.mapping_, Embedding)
-        return self.mapping_.coordinates
+        return self.mapping_.coordinates[self._in_order]
 
     def _connected_graph(self, cloud: Cloud) -> Graph:
         """Each further part of the graph would spend a feature on telling it from the rest."""
@@ -73,7 +73,7 @@ class Isomap(NonlinearReducer):
                 coordinates = isomap.fit_transform(_for_sklearn(edges))
             except ValueError as error:
                 raise InputError(
-                    f"{dims} features were asked for, but the geodesic distances give fewer: some of the "
+                    f"The geodesic distances give fewer than {dims} features: some of the "
                     "eigenvalues are negative. Ask for fewer, or use more neighbours."
                 ) from error
         dims = check_positive(isomap.kernel_pca_.eigenvalues_, self.n_components)

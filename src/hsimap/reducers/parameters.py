@@ -52,3 +52,9 @@ def choose_dims(asked: int | None, rank: int, spectra: Array) -> int:
     else:
         cause = f"the spectra span only {rank} dimensions, since some bands are mixtures of others"
     raise InputError(f"{asked or DIMS} features were asked for, but {cause}. Ask for at most {rank}.")
+
+
+def few_spectra_note(spectra: int, bands: int) -> str:
+    """With no more spectra than bands a linear method can fit any embedding, and it recovers only slowly beyond."""
+    few = spectra <= 2 * bands + 1
+    return f"There are only {spectra} distinct spectra for {bands} bands, so the features will overfit them." * few

@@ -26,7 +26,7 @@ class Scaling:
         spread = spectra.std(axis=0, dtype=np.float64)
         varies = np.ptp(spectra, axis=0) > 0
         if not varies.any():
-            raise InputError("Every pixel of the cube has the same spectrum, so there is nothing to map.")
+            raise InputError("Every pixel of the cube has the same spectrum, so there is nothing to learn from.")
         if together:
             spread[:] = np.sqrt(np.mean(spread[varies] ** 2))
         gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)

@@ -15,7 +15,7 @@ from hsimap.core.reduction import ReducedCube, Reduction
 from hsimap.core.sample import SAMPLE_SIZE, SceneSample, sample_scene
 from hsimap.reducers.embedding import MAX_POINTS, Embedding, GeodesicEmbedding, HeatEmbedding, RebuiltEmbedding
 from hsimap.reducers.image import glms_spatial_axes, mnf_axes, sample_offsets
-from hsimap.reducers.parameters import DIMS, choose_dims, parse_parameter
+from hsimap.reducers.parameters import DIMS, choose_dims, few_spectra_note, parse_parameter
 from hsimap.reducers.projection import Projection, Scaling
 
 _MAX_PIXELS = 50_000
@@ -66,6 +66,8 @@ class SceneReducer:
                 positions = sample.positions[transformer.fitted_rows_]
             else:
                 mapping, notes = scaling.then(self._axes(fitter, scaling.of_sample(sample), seed)), []
+                if note := few_spectra_note(len(sample.spectra), len(cube.bands)):
+                    notes.append(f"{note} On so small a scene pca is safer.")
                 positions = sample.positions
         except InputError as error:
             raise InputError(f"{self.name} cannot reduce {cube.name}. {error}") from error
@@ -81,12 +83,16 @@ class SceneReducer:
 
 def make_reducer(text: str, dims: int | None = None, settings: Mapping[str, object] | None = None) -> SceneReducer:
     """Look up ``NAME`` or ``NAME:DIMS``, and apply settings, which may be text as typed on a command line."""
+    if not isinstance(text, str):
+        raise InputError(
+            f"Give the reducer by name, as in 'glms:{DIMS}'. A transformer is for scikit-learn's pipelines."
+        )
     name, colon, count = (part.strip() for part in text.lower().partition(":"))
     if name not in REDUCERS:
         raise InputError(f"There is no reducer '{name}'. Choose from: {listing(REDUCERS)}.")
     if colon:
         if not (count.isascii() and count.isdigit()) or dims not in (None, int(count)):
-            raise InputError(f"'{text}' is no reducer. Give the number of features once, as in {name}:{DIMS}.")
+            raise InputError(f"'{text}' is no reducer. Give one whole number of features, as in {name}:{DIMS}.")
         dims = int(count)
     if dims is not None and (dims < 1 or dims != int(dims)):
         raise InputError(f"The number of features must be a whole number of at least 1, not {dims}.")

@@ -1,13 +1,17 @@
 """A picture of a reducer's first features: three as a colour image, then each of the first five in grey."""
 
+from pathlib import Path
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data
 from hsimap.core.grid import Window
 
 _SHOWN, _ACROSS = 5, 3
+_SIGNATURE = "hsimap reduce"
 _PAPER = "#e3ecf7"  # tinted, so that nodata is no shade of grey
 _SIDE, _GAP, _CAPTION, _CAPTION_WIDTH = 450, 12, 26, 330
 
@@ -27,7 +31,12 @@ class Thumbnail:
         self.values[top : top + part.shape[0], left : left + part.shape[1]] = part
 
 
-def components_picture(values: Array, name: str) -> Image.Image:
+def is_components_picture(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _SIGNATURE.encode() in file.read(200)
+
+
+def save_components(path: Path, values: Array, name: str) -> None:
     """Each feature is stretched between its 2nd and 98th percentiles."""
     valid = has_data(values)
     levels: Array = np.zeros(values.shape, np.uint8)
@@ -50,4 +59,6 @@ def components_picture(values: Array, name: str) -> Image.Image:
             Image.fromarray(part).resize((width, height), Image.Resampling.NEAREST) for part in (panel, valid)
         )
         sheet.paste(image, (left, top + _CAPTION), mask)
-    return sheet
+    about = PngInfo()
+    about.add_text("Software", _SIGNATURE)
+    sheet.save(path, "PNG", pnginfo=about)

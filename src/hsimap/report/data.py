@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from hsimap.core.grid import Grid
 from hsimap.core.results import MappedScene
+from hsimap.report.text import headline, methods_paragraph
 
 FORMAT_VERSION = 1
 _PACKAGES = ("hsimap", "numpy", "scipy", "scikit-learn", "numba", "rasterio")
@@ -28,13 +29,18 @@ def report_json(scene: MappedScene) -> str:
         "accuracy": asdict(scene.accuracy),
         "classes": [asdict(entry) for entry in scene.classes],
         "notes": scene.notes,
+        "summary": headline(scene),
+        "label_check": asdict(scene.label_check),
         "feature_problems": [asdict(entry) for entry in scene.feature_problems],
         "inputs": scene.inputs,
-        "image": grid_entries(scene.grid) | {"bands_used": len(classifier.bands)},
+        "image": grid_entries(scene.grid)
+        | {"bands_used": len(classifier.bands), "wavelengths_nm": classifier.bands.wavelengths_nm},
         "method": classifier.method,
         "settings": classifier.settings,
         "reducer": classifier.reduction and classifier.reduction.describe(),
         "seed": classifier.seed,
+        "methods_paragraph": methods_paragraph(scene, version("hsimap")),
+        "command": scene.command,
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
     }
     return json.dumps(report, indent=2, ensure_ascii=False, allow_nan=False) + "\n"

@@ -9,12 +9,12 @@ from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from scipy.ndimage import binary_dilation, binary_erosion
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands
-from hsimap.core.labels import Labels
 from hsimap.core.summary import InputSummary
+from hsimap.report.pictures import label_overlay
+from hsimap.report.spectra_chart import band_places
 
 # Matplotlib's own font has no Chinese, Japanese or Korean.
 _MORE_FONTS = (
@@ -25,7 +25,6 @@ _MORE_FONTS = (
     "Arial Unicode MS",
     "WenQuanYi Zen Hei",
 )
-_OVERLAY_SIDE = 700
 _LEGEND_COLUMNS, _LEGEND_ENTRIES = 4, 60
 
 
@@ -58,35 +57,16 @@ def _draw_image(axes: Axes, found: InputSummary, preview: Array) -> None:
     grid = found.cube.grid
     extent = (-0.5, grid.columns - 0.5, grid.rows - 0.5, -0.5)
     aspect = "equal" if max(grid.shape) < 20 * min(grid.shape) else "auto"
-    for layer in [preview, _overlay(found.labels)] if found.labels else [preview]:
+    for layer in [preview, label_overlay(found.labels, 700)] if found.labels else [preview]:
         axes.imshow(layer, extent=extent, aspect=aspect, interpolation="nearest")  # type: ignore[arg-type]
     name = PurePath(found.cube.name).name
     axes.set(xlabel="Column", ylabel="Row", facecolor="#e3ecf7", title=name if len(name) < 60 else f"{name[:57]}…")
 
 
-def _overlay(labels: Labels) -> Array:
-    """RGBA: see-through class colours with a solid rim. A label of one pixel stays visible on a large image."""
-    grid = labels.grid
-    shrink, zoom = -(-max(grid.shape) // (_OVERLAY_SIDE // 3)), max(3, _OVERLAY_SIDE // max(grid.shape))
-    classes = np.zeros([-(-side // shrink) for side in grid.shape], np.int16)
-    classes[tuple((labels.positions // shrink).T)] = labels.classes + 1
-    classes = classes.repeat(zoom, axis=0).repeat(zoom, axis=1)[
-        : -(-grid.rows * zoom // shrink), : -(-grid.columns * zoom // shrink)
-    ]
-    picture = np.array([(255, 255, 255, 0), *((*entry.rgb, 255) for entry in labels.legend)], np.uint8)[classes]
-    picture[binary_erosion(classes > 0, iterations=3), 3] = 150
-    picture[binary_dilation(classes > 0) & (classes == 0), 3] = 255
-    return picture
-
-
 def _draw_spectra(axes: Axes, bands: Bands, spectra: Array, colour: str) -> None:
-    """The line breaks where bands are missing, and where a second detector steps back."""
-    places = np.array(bands.wavelengths_nm or np.add(bands.used, 1), np.float64)
-    steps = np.diff(places)
-    many = len(steps) > 20
-    breaks = np.flatnonzero(many and (steps < 0) | (steps > 4 * np.median(np.abs(steps)))) + 1
+    places, breaks = band_places(bands)
     places, low, middle, high = np.insert(
         [places, *np.percentile(spectra, [25, 50, 75], axis=0)], breaks, np.nan, axis=1
     )
     axes.fill_between(places, low, high, color=colour, alpha=0.15, linewidth=0)
-    axes.plot(places, middle, color=colour, linewidth=1.4, marker="" if many else "o")
+    axes.plot(places, middle, color=colour, linewidth=1.4, marker="" if len(bands) > 20 else "o")

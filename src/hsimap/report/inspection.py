@@ -3,14 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import asdict
-
-from rich.cells import cell_len
 
 from hsimap.core.grid import Grid
 from hsimap.core.summary import InputSummary
 from hsimap.io.wavelengths import runs
+from hsimap.report.columns import aligned
 from hsimap.report.data import grid_entries
 
 _FEATURES_SHOWN = 30
@@ -53,17 +51,17 @@ def inspection_text(found: InputSummary) -> str:
         ("Valid pixels", f"{found.valid_pixels:,} of {size:,} ({found.valid_pixels / size:.1%})"),
         ("Values", f"mostly {low:.4g} to {high:.4g}" if found.value_range else "none"),
     ]
-    lines = _table(facts, "<<")
+    lines = aligned(facts, "<<")
     if found.labels is not None:
         classes = [(str(entry.id), entry.name, f"{entry.pixels:,}", f"{entry.groups:,}") for entry in found.classes]
-        lines += ["", f"Labels  {found.labels.name}", *_table([("Id", "Class", "Pixels", "Groups"), *classes], "><>>")]
+        lines += ["", f"Labels  {found.labels.name}", *aligned([("Id", "Class", "Pixels", "Groups"), *classes], "><>>")]
     if found.features:
         several = len({entry.file for entry in found.features}) > 1
         rows = [
             (f"{entry.file} {entry.id}" if several else entry.id, entry.name, f"{entry.pixels_used:,}", entry.summary)
             for entry in found.features[:_FEATURES_SHOWN]
         ]
-        lines += ["", *_table([("Feature", "Class", "Pixels used", "Problem"), *rows], "<<><")]
+        lines += ["", *aligned([("Feature", "Class", "Pixels used", "Problem"), *rows], "<<><")]
         if (more := len(found.features) - len(rows)) > 0:
             lines.append(f"and {more:,} more, which --json lists")
     if found.notes:
@@ -85,14 +83,3 @@ def _place(grid: Grid) -> list[tuple[str, str]]:
         ("Pixel", pixel + (f", turned by {turn:g}°" if turn else "")),
         ("First corner", f"{matrix.c:.10g}, {matrix.f:.10g}"),
     ]
-
-
-def _table(rows: Sequence[Sequence[str]], sides: str) -> list[str]:
-    """``sides`` aligns each column left (<) or right (>). Chinese letters are two cells wide."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(cell: str, width: int, side: str) -> str:
-        space = " " * (width - cell_len(cell))
-        return cell + space if side == "<" else space + cell
-
-    return ["  ".join(map(padded, row, widths, sides)).rstrip() for row in rows]

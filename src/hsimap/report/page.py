@@ -1,17 +1,30 @@
 """``report.html``: one file that uses no network."""
 
+import hashlib
+import re
 from base64 import b64encode
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 from PIL import Image
 
-from hsimap.core.arrays import Array
 from hsimap.core.results import MappedScene
-from hsimap.report.pictures import map_picture
-from hsimap.report.text import headline
+from hsimap.report.pictures import (
+    UNLIKE_COLOUR,
+    confidence_picture,
+    confidence_ramp,
+    distinct_colours,
+    label_overlay,
+    lattice_step,
+    map_picture,
+)
+from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
+from hsimap.report.text import headline, methods_paragraph
+
+_LOSSLESS_PIXELS = 200_000
 
 
 def report_html(scene: MappedScene) -> str:
@@ -23,18 +36,43 @@ def report_html(scene: MappedScene) -> str:
         lstrip_blocks=True,
     )
     pages.filters["figure"] = lambda value, form: "–" if value is None else format(value, form)
+    pages.filters["with_commands"] = _with_commands
+    script, legend = pages.get_template("viewer.js").render(), scene.classifier.legend
+    spectra = [entry.spectrum for entry in scene.classes if entry.spectrum]
+    preview = Image.fromarray(scene.preview)
+    viewer = {
+        "rows": scene.grid.rows,
+        "columns": scene.grid.columns,
+        "step": lattice_step(scene.grid),
+        "transform": scene.grid.transform and tuple(scene.grid.transform)[:6],
+        "classes": list(zip(distinct_colours(legend), (entry.name for entry in legend), strict=True)),
+        "confidence": confidence_ramp(),
+    }
     return pages.get_template("report.html").render(
         scene=scene,
         title=PurePath(scene.inputs["cube"]).name,
         accuracy=scene.accuracy,
         headline=headline(scene),
-        image=_embedded(scene.preview),
-        map=_embedded(map_picture(scene.map, scene.classifier.legend)),
+        methods=methods_paragraph(scene, version("hsimap")),
+        image=_embedded(preview, "png" if preview.width * preview.height <= _LOSSLESS_PIXELS else "webp"),
+        map=_embedded(map_picture(scene.map, legend)),
+        confidence=_embedded(confidence_picture(scene.confidence, scene.unlike)),
+        labels=scene.labels and _embedded(Image.fromarray(label_overlay(scene.labels))),
+        unlike_colour=UNLIKE_COLOUR,
+        chart=spectra and spectra_chart(scene.classifier.bands, spectra),
+        chart_size=f"{WIDTH} {HEIGHT}",
+        viewer=viewer,
+        script=Markup(script),
+        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=version("hsimap"),
     )
 
 
-def _embedded(picture: Array) -> str:
+def _with_commands(sentence: str) -> Markup:
+    return Markup(re.sub("`(hsimap [a-z -]+)`", r"<code>\1</code>", escape(sentence)))
+
+
+def _embedded(picture: Image.Image, kind: str = "png") -> str:
     file = BytesIO()
-    Image.fromarray(picture).save(file, "PNG", compress_level=3)
-    return "data:image/png;base64," + b64encode(file.getvalue()).decode()
+    picture.save(file, kind, compress_level=6, quality=85)
+    return f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"

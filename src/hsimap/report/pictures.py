@@ -1,19 +1,29 @@
 """Small pictures of the image and the map. Their size does not grow with the scene's."""
 
 import numpy as np
+from PIL import Image
+from scipy.ndimage import binary_dilation, binary_erosion
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Legend
+from hsimap.core.labels import Labels, Legend
+from hsimap.core.results import NO_CONFIDENCE
 
-_MAX_SIDE = 1000
+UNLIKE_COLOUR = "#d55e00"
+_MAX_SIDE, _OVERLAY_SIDE = 1000, 1500
+_PERCENT_STEP = 5
 _RED_GREEN_BLUE_NM = (640, 550, 470)
 _COLOUR_TOLERANCE_NM = 60
 
 
+def lattice_step(grid: Grid) -> int:
+    """The pictures show every so many rows and columns."""
+    return -(-max(grid.shape) // _MAX_SIDE)
+
+
 def _lattice(grid: Grid) -> tuple[slice, slice]:
-    step = -(-max(grid.shape) // _MAX_SIDE)
+    step = lattice_step(grid)
     return slice(0, grid.rows, step), slice(0, grid.columns, step)
 
 
@@ -35,9 +45,53 @@ def preview(cube: Cube) -> Array:
     return picture.reshape(*positions.shape[:2], 4)
 
 
-def map_picture(ids: Array, legend: Legend) -> Array:
-    """RGBA of a class map, on the same pixels as `preview`."""
-    palette = np.zeros((max(entry.id for entry in legend) + 1, 4), np.uint8)
+def distinct_colours(legend: Legend) -> list[tuple[int, ...]]:
+    """The classes' colours, equal ones moved apart by an unseen step, so that the viewer can tell the class."""
+    colours: list[tuple[int, ...]] = []
     for entry in legend:
-        palette[entry.id] = (*entry.rgb, 255)
-    return palette[ids[_lattice(Grid(*ids.shape))]]
+        red, green, blue = entry.rgb
+        nearby = ((red, green ^ step >> 4, blue ^ step & 15) for step in range(256))
+        colours.append(next(colour for colour in nearby if colour not in colours))
+    return colours
+
+
+def confidence_ramp() -> list[tuple[tuple[int, ...], str]]:
+    """Greys from dark for doubt to white for certainty, then the colour for what is unlike the labels."""
+    greys = [((30 + round(2.25 * percent),) * 3, f"about {percent}% sure") for percent in range(0, 101, _PERCENT_STEP)]
+    return [*greys, (tuple(bytes.fromhex(UNLIKE_COLOUR[1:])), "unlike the labels")]
+
+
+def map_picture(ids: Array, legend: Legend) -> Image.Image:
+    """A class map, on the same pixels as `preview`."""
+    place_of = np.zeros(max(entry.id for entry in legend) + 1, np.uint8)
+    place_of[[entry.id for entry in legend]] = np.arange(1, len(legend) + 1)
+    return _paletted(place_of[ids[_lattice(Grid(*ids.shape))]], distinct_colours(legend))
+
+
+def confidence_picture(confidence: Array, unlike: Array) -> Image.Image:
+    ramp, lattice = confidence_ramp(), _lattice(Grid(*confidence.shape))
+    places = np.where(confidence[lattice] == NO_CONFIDENCE, 0, 1 + np.rint(confidence[lattice] / _PERCENT_STEP))
+    return _paletted(np.where(unlike[lattice] == 1, len(ramp), places).astype(np.uint8), [rgb for rgb, _ in ramp])
+
+
+def _paletted(places: Array, colours: list[tuple[int, ...]]) -> Image.Image:
+    """Place 0 is see-through, and the colours follow."""
+    picture = Image.fromarray(places)
+    picture.putpalette([0, 0, 0, *(part for colour in colours for part in colour)])
+    picture.info["transparency"] = 0
+    return picture
+
+
+def label_overlay(labels: Labels, side: int = _OVERLAY_SIDE) -> Array:
+    """RGBA: see-through class colours with a solid rim. A label of one pixel stays visible on a large image."""
+    grid = labels.grid
+    shrink, zoom = -(-max(grid.shape) // (side // 3)), max(3, side // max(grid.shape))
+    classes = np.zeros([-(-length // shrink) for length in grid.shape], np.int16)
+    classes[tuple((labels.positions // shrink).T)] = labels.classes + 1
+    classes = classes.repeat(zoom, axis=0).repeat(zoom, axis=1)[
+        : -(-grid.rows * zoom // shrink), : -(-grid.columns * zoom // shrink)
+    ]
+    picture = np.array([(255, 255, 255, 0), *((*entry.rgb, 255) for entry in labels.legend)], np.uint8)[classes]
+    picture[binary_erosion(classes > 0, iterations=3), 3] = 150
+    picture[binary_dilation(classes > 0) & (classes == 0), 3] = 255
+    return picture

@@ -1,22 +1,121 @@
-"""A result in plain sentences, for the top of the page and for the terminal."""
+"""A result in plain sentences, for the page and for the terminal."""
 
-from hsimap.core.results import MappedScene
+from hsimap.core.errors import listing
+from hsimap.core.results import POOR_KAPPA, MappedScene
+from hsimap.methods import METHODS
+
+_MUCH_UNLIKE, _MUCH_OF_A_CLASS, _WORTH_NAMING = 0.1, 0.25, 0.005
+_FAR_WORSE = 0.1
 
 
 def headline(scene: MappedScene) -> list[str]:
-    """How good the map is, and how that is known."""
+    """Three or four sentences: how good the map is, how sure that is, and what to do next."""
+    return [
+        sentence for sentence in (_how_good(scene), _how_sure(scene), _unlike(scene), _next_step(scene)) if sentence
+    ]
+
+
+def _how_good(scene: MappedScene) -> str:
     accuracy = scene.accuracy
     if accuracy.overall is None or accuracy.overall_interval is None:
-        reason = "it was made with a saved model" if "model" in scene.inputs else "no labels could be held out"
-        return [f"The accuracy of this map is not known: {reason}."]
+        reason = "it was made with a saved model" if scene.labels is None else "no labels could be held out"
+        return f"The accuracy of this map is not known: {reason}."
     low, high = accuracy.overall_interval
-    kappa = "undefined" if accuracy.kappa is None else f"{accuracy.kappa:.3f}"
     how = "of the test labels" if accuracy.basis == "test labels" else "that were held out whole"
     untested = sum(entry.recall is None for entry in scene.classes)
-    gaps = [f"{untested} of the {len(scene.classes)} classes could not be tested."] if untested else []
-    return [
+    gaps = f"; {untested} of the {len(scene.classes)} classes could not be tested" if untested else ""
+    return (
         f"Overall accuracy {accuracy.overall:.1%} (95% interval {low:.1%} to {high:.1%}), "
-        f"on {accuracy.tested_pixels:,} pixels in {accuracy.tested_groups:,} groups {how}.",
-        f"Average accuracy {accuracy.average:.1%}, kappa {kappa}. Position alone scores {accuracy.position_only:.1%}.",
-        *gaps,
+        f"on {accuracy.tested_pixels:,} pixels in {accuracy.tested_groups:,} groups {how}{gaps}."
+    )
+
+
+def _how_sure(scene: MappedScene) -> str:
+    accuracy = scene.accuracy
+    if accuracy.overall is None:
+        return ""
+    control = f"position alone, without any spectrum, scores {accuracy.position_only:.0%}"
+    if accuracy.away is None:
+        return f"That holds for places like the labelled ones, where {control}; far from them it is not known."
+    return (
+        f"That holds for places like the labelled ones, where {control}; about {accuracy.away_distance:,.0f} pixels "
+        f"from the nearest label it is {accuracy.away:.0%}."
+    )
+
+
+def _unlike_share(scene: MappedScene) -> float:
+    return sum(entry.unlike_pixels or 0 for entry in scene.classes) / max(
+        sum(entry.mapped_pixels for entry in scene.classes), 1
+    )
+
+
+def _doubted_classes(scene: MappedScene) -> list[str]:
+    """Those of which much is unlike the labels, the largest such area first."""
+    total = sum(entry.mapped_pixels for entry in scene.classes)
+    by_area = sorted(scene.classes, key=lambda entry: -(entry.unlike_pixels or 0))
+    least = [max(_MUCH_OF_A_CLASS * entry.mapped_pixels, _WORTH_NAMING * total) for entry in by_area]
+    return [entry.name for entry, level in zip(by_area, least, strict=True) if (entry.unlike_pixels or 0) > level]
+
+
+def _unlike(scene: MappedScene) -> str:
+    if scene.classifier.novelty is None:
+        return "Every pixel gets one of the classes, even if it is a cover that no label describes."
+    share = _unlike_share(scene)
+    if share < 0.01:
+        return "Under 1% of the map is unlike anything labelled."
+    hectares = sum(entry.unlike_ha or 0 for entry in scene.classes)
+    area = f" ({hectares:,.{0 if hectares >= 10 else 2}f} ha)" if hectares else ""
+    return f"{share:.0%} of the map{area} is unlike anything labelled, and may belong to none of the classes."
+
+
+def _next_step(scene: MappedScene) -> str:
+    accuracy, steps = scene.accuracy, []
+    if accuracy.kappa is not None and accuracy.kappa < POOR_KAPPA:
+        return "This is little better than guessing, so next check where the labels lie, with `hsimap inspect --out`."
+    if suspects := len(scene.label_check.suspects):
+        steps.append(f"check the {f'{suspects:,} labels' if suspects > 1 else 'label'} that the others contradict")
+    if lone := [entry.name for entry in scene.classes if entry.labelled_groups == 1]:
+        steps.append(f"label a second place of {listing(lone, 3)}")
+    if doubted := _doubted_classes(scene):
+        steps.append(f"add labels in the unlike parts of {listing(doubted, 3)} (`hsimap suggest`)")
+    elif _unlike_share(scene) > _MUCH_UNLIKE:
+        steps.append("add labels where the map is unlike them (`hsimap suggest`)")
+    elif accuracy.away is not None and accuracy.overall is not None and accuracy.away < accuracy.overall - _FAR_WORSE:
+        steps.append("add labels far from the present ones (`hsimap suggest`)")
+    measure = "measure the whole map and its areas with `hsimap sample` and `hsimap assess`"
+    return f"Next, {' and '.join(steps)}; then {measure}." if steps else f"Next, {measure}."
+
+
+def methods_paragraph(scene: MappedScene, version: str) -> str:
+    """What was done, to be quoted in a paper or a report."""
+    classifier, accuracy, labels = scene.classifier, scene.accuracy, scene.labels
+    centres = classifier.bands.wavelengths_nm
+    span = f", {min(centres):.0f} to {max(centres):.0f} nm" if centres else ""
+    sentences = [
+        f"An image of {scene.grid.rows:,} × {scene.grid.columns:,} pixels ({len(classifier.bands)} bands{span}) was "
+        f"classified into {len(scene.classes)} classes with hsimap {version}, using {METHODS[classifier.method].about}."
     ]
+    if reduction := classifier.reduction:
+        sentences.append(
+            f"The standardised bands were first reduced to {reduction.mapping.size} features by {reduction.name}."
+        )
+    if labels is None:
+        sentences.append("The model had been fitted before, and its accuracy on this image was not measured.")
+    else:
+        sentences.append(f"The labels were {len(labels):,} pixels in {labels.group_counts.sum():,} connected groups.")
+    if accuracy.basis == "test labels":
+        sentences.append(
+            f"The map was compared with {accuracy.tested_pixels:,} test pixels that played no part in making it."
+        )
+    elif accuracy.basis:
+        folds = f"{accuracy.folds}-fold cross-validation" if accuracy.folds > 1 else "one fold"
+        sentences.append(f"Accuracy was measured by {folds} over whole groups, with all tuning inside each fold.")
+    if accuracy.basis:
+        sentences.append("Its interval is a Bayesian bootstrap over groups.")
+    if accuracy.away is not None:
+        sentences.append("Accuracy away from the labels comes from spatial blocks with a buffer of 5 pixels.")
+    if classifier.calibration:
+        sentences.append("The confidence was calibrated on held-out training groups.")
+    if "area" in scene.inputs:
+        sentences.append("The map stops at the boundary of the area.")
+    return " ".join([*sentences, f"The seed was {classifier.seed}."])

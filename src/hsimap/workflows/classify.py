@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hsimap.accuracy.calibration import calibrate
 from hsimap.accuracy.folds import hold_out, make_folds
+from hsimap.accuracy.label_check import check_labels, check_notes
 from hsimap.core.errors import listing
 from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
@@ -13,12 +14,14 @@ from hsimap.core.results import Classifier
 from hsimap.core.sample import sample_scene
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.labels import LabelSource, open_labels
+from hsimap.io.own_mask import MaskSource, read_area
 from hsimap.mapping.tiles import map_scene, tile_size
+from hsimap.methods.novelty import Novelty
 from hsimap.report.pictures import preview
-from hsimap.workflows.assessment import by_held_out_groups, by_test_labels, check_fit
-from hsimap.workflows.result import Result, summarise_classes
+from hsimap.workflows.result import Result, area_input, summarise_classes
 from hsimap.workflows.steps import choose_steps
 from hsimap.workflows.usable import at_most, testing_labels, training_labels
+from hsimap.workflows.validation import by_held_out_groups, by_test_labels, check_fit, free_pixels, with_away
 
 
 def classify(
@@ -30,6 +33,7 @@ def classify(
     reduce: str | None = None,
     field: str | None = None,
     test: LabelSource | None = None,
+    area: MaskSource | None = None,
     seed: int = 0,
     device: str = "auto",
     checkpoints: str | Path | None = None,
@@ -53,6 +57,8 @@ def classify(
     test
         Independent labels on which to assess the map, in place of cross-validation. They change
         neither the map nor its confidence.
+    area
+        Polygons, or a raster that is not 0, inside which to map. Labels outside still train.
     device, checkpoints
         For the networks: ``auto``, ``cpu``, ``cuda`` or ``mps``, and a folder from which a stopped run resumes.
     threads, tile
@@ -78,8 +84,9 @@ def classify(
     with running(threads, progress):
         cube = open_cube(cube)
         labels = training_labels(open_labels(labels, cube, field), cube)
+        inside = None if area is None else read_area(area, cube.name, cube.grid)
         if test is not None:
-            test = testing_labels(open_labels(test, cube, field), labels, cube)
+            test = testing_labels(open_labels(test, cube, field), labels, cube, inside)
         # Groups are found first: thinning would break them into pieces.
         chosen, thinning_notes = at_most(labels, seed)
         used, groups = labels.select(chosen), labels.groups[chosen]
@@ -89,7 +96,7 @@ def classify(
         seen = reduced or cube
         learner = chosen_method.prepare(seen, sample_scene(seen, seed) if reduced else sample, run)
         features = learner.gather(seen, used.positions)
-        folds = make_folds(chosen_method, used.classes, groups, seed)
+        folds = make_folds(chosen_method, used.classes, groups, free_pixels(used, groups), seed)
         held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating" if len(folds) > 1 else None)
         model, right = learner.fit(features, used.classes, groups), held.predicted == used.classes[held.pixels]
         ceiling, fit_notes = check_fit(model, features, used.classes, right)
@@ -103,24 +110,40 @@ def classify(
             labels.legend,
             calibrate(held.leads, right, groups[held.pixels], ceiling),
             reduced.reduction if reduced else None,
+            Novelty.learn(cube, sample, used, groups, seed),
         )
-        del features, sample
-        ids, confidence = map_scene(classifier, cube, tile)
+        del sample
+        ids, confidence, unlike = map_scene(classifier, cube, tile, inside)
 
-        inputs = {"cube": cube.name, "labels": labels.name}
+        inputs = {"cube": cube.name, "labels": labels.name} | ({"field": labels.field} if labels.field else {})
         if test is None:
             accuracy, notes = by_held_out_groups(used, groups, folds, held, seed)
         else:
             accuracy, notes = by_test_labels(ids, labels, test, seed)
             notes += test.notes
             inputs["test"] = test.name
+        accuracy, away_notes = with_away(accuracy, chosen_method, learner, features, used, groups, ids, seed)
         if not folds:
             notes.append("No group of labels could be held out, so the confidence is unknown and left as nodata.")
-        classes = summarise_classes(ids, cube.grid, classifier, accuracy, labels)
+        classes = summarise_classes(ids, unlike, cube, classifier, accuracy, labels)
         if unmapped := [entry.name for entry in classes if not entry.mapped_pixels]:
-            notes.append(f"Labelled, but nowhere on the map: {listing(unmapped)}. Give each more labels.")
-        notes = [*fit_notes, *notes, *labels.notes, *thinning_notes, *seen.notes]
-        problems = labels.account() + (() if test is None else test.account())
+            notes.append(
+                f"Labelled, but nowhere on the map: {listing(unmapped)}." + " Give each more labels." * (area is None)
+            )
+        check = check_labels(used, groups, held, classifier.calibration)
+        notes = [*fit_notes, *notes, *check_notes(check), *away_notes, *labels.notes, *thinning_notes, *seen.notes]
         return Result(
-            ids, confidence, preview(cube), cube.grid, classifier, accuracy, classes, tuple(notes), inputs, problems
+            ids,
+            confidence,
+            unlike,
+            preview(cube),
+            cube.grid,
+            classifier,
+            accuracy,
+            classes,
+            tuple(notes),
+            inputs | area_input(area),
+            labels.account() + (() if test is None else test.account()),
+            labels,
+            check,
         )

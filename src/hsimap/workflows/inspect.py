@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hsimap.core.arrays import Array, members
-from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Cube, has_data, pick_bands
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.labels import Labels
@@ -19,10 +19,9 @@ from hsimap.io.labels import LabelSource, open_labels
 from hsimap.io.stored_cube import StoredCube
 from hsimap.report.inspection import inspection_json, inspection_text
 from hsimap.report.pictures import preview
-from hsimap.workflows.assessment import lone_class_notes
+from hsimap.workflows.result import class_spectra
 from hsimap.workflows.usable import usable_labels
-
-_SPECTRA_PER_CLASS = 500
+from hsimap.workflows.validation import lone_class_notes
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,12 +47,7 @@ class Inspection(InputSummary):
 
     def _spectra(self) -> list[Array]:
         """Some spectra of each class that has any, or else of the scene."""
-        if not self.labels:
-            return [sample_scene(self.cube, 0).spectra]
-        rng = np.random.default_rng(0)
-        chosen = [rng.permutation(own)[:_SPECTRA_PER_CLASS] for own in members(self.labels.classes)]
-        spectra = read_pixels(self.cube, self.labels.positions[np.concatenate(chosen)])
-        return np.split(spectra, np.cumsum([len(own) for own in chosen])[:-1])
+        return class_spectra(self.cube, self.labels) if self.labels else [sample_scene(self.cube, 0).spectra]
 
 
 def picture_path(path: str | Path, inputs: list[str], overwrite: bool) -> Path:

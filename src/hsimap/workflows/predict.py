@@ -11,16 +11,18 @@ from hsimap.core.results import Accuracy, Classifier
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.formats import existing
 from hsimap.io.model_file import read_model
+from hsimap.io.own_mask import MaskSource, read_area
 from hsimap.mapping.bands import as_trained
 from hsimap.mapping.tiles import map_scene, tile_size
 from hsimap.report.pictures import preview
-from hsimap.workflows.result import MODEL_FILE, Result, check_output, summarise_classes
+from hsimap.workflows.result import MODEL_FILE, Result, area_input, check_output, summarise_classes
 
 
 def predict(
     model: Result | str | Path,
     cube: CubeSource,
     *,
+    area: MaskSource | None = None,
     device: str = "auto",
     threads: int | None = None,
     tile: int | None = None,
@@ -35,19 +37,20 @@ def predict(
     with running(threads, progress):
         cube = open_cube(cube)
         matched, matching_notes = as_trained(cube, classifier)
-        ids, confidence = map_scene(classifier, matched, tile)
+        inside = None if area is None else read_area(area, cube.name, cube.grid)
+        ids, confidence, unlike = map_scene(classifier, matched, tile, inside)
         caution = (
             f"The confidence was calibrated on the model's own scene, and may be too high on {cube.name}."
             if classifier.calibration
             else "The model had no labels to calibrate on, so the confidence is left as nodata."
         )
         notes = (*matching_notes, caution, *cube.notes)
-        classes = summarise_classes(ids, cube.grid, classifier, Accuracy())
+        classes = summarise_classes(ids, unlike, cube, classifier, Accuracy())
         inputs = {
             "cube": cube.name,
             "model": f"fitted on {model.inputs['cube']}" if isinstance(model, Result) else str(model),
-        }
-        return Result(ids, confidence, preview(cube), cube.grid, classifier, Accuracy(), classes, notes, inputs)
+        } | area_input(area)
+        return Result(ids, confidence, unlike, preview(cube), cube.grid, classifier, Accuracy(), classes, notes, inputs)
 
 
 def plan_folders(

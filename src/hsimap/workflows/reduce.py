@@ -14,7 +14,7 @@ from hsimap.io.feature_file import write_features
 from hsimap.io.folder import check_folder, spare_inputs, staged
 from hsimap.mapping.tiles import read_tiles, tile_size
 from hsimap.reducers.table import make_reducer
-from hsimap.report.components import Thumbnail, components_picture
+from hsimap.report.components import Thumbnail, is_components_picture, save_components
 
 
 class Features(ReducedCube):
@@ -42,7 +42,7 @@ class Features(ReducedCube):
         partial = path.with_name(path.name + ".partial")
         with running(threads, progress), staged(path.parent, _names(path), overwrite, partial) as place:
             write_features(place / path.name, self, tiles())
-            components_picture(thumbnail.values, self.reduction.name).save(place / picture.name, "PNG")
+            save_components(place / picture.name, thumbnail.values, self.reduction.name)
         return path, picture
 
 
@@ -88,6 +88,8 @@ def check_output(path: Path, cube: str, overwrite: bool) -> None:
         )
     spare_inputs([path.parent / name for name in _names(path)], [cube])
     check_folder(path.parent, _names(path), overwrite)
+    if (picture := path.with_suffix(".png")).exists() and not is_components_picture(picture):
+        raise OutputError(f"The picture would replace {picture}, which hsimap did not draw. Choose another --out.")
 
 
 def _names(path: Path) -> tuple[str, ...]:

@@ -1,25 +1,28 @@
 """A mapped scene, and how it is made and saved."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from hsimap.accuracy.areas import hectares_by_id
-from hsimap.core.arrays import Array, chunks
-from hsimap.core.grid import Grid
+from hsimap.accuracy.areas import hectares_by_id, pixels_by_id
+from hsimap.core.arrays import Array, members
+from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.labels import Labels
 from hsimap.core.results import Accuracy, Classifier, ClassSummary, MappedScene
+from hsimap.io.class_map import MAP_FILE
 from hsimap.io.folder import check_folder, staged
-from hsimap.io.map_files import write_confidence, write_map
+from hsimap.io.map_files import write_confidence, write_map, write_training
 from hsimap.io.model_file import write_model
 from hsimap.report.data import report_json
 from hsimap.report.page import report_html
 
-MODEL_FILE = "model.hsimap"
-_RASTERS = ("map.tif", "map.tif.aux.xml", "confidence.tif", "confidence.tif.aux.xml")
-_FILES = (*_RASTERS, MODEL_FILE, "report.html", "report.json")
+MODEL_FILE, REPORT_FILE = "model.hsimap", "report.json"
+CONFIDENCE_FILE, TRAINING_FILE = "confidence.tif", "training-pixels.tif"
+_RASTERS = [name + sidecar for name in (MAP_FILE, CONFIDENCE_FILE, TRAINING_FILE) for sidecar in ("", ".aux.xml")]
+_FILES = (*_RASTERS, "map.qml", MODEL_FILE, "report.html", REPORT_FILE)
+_SPECTRA_PER_CLASS = 500
 
 
 def check_output(folder: str | Path, overwrite: bool) -> None:
@@ -38,26 +41,44 @@ class Result(MappedScene):
         """
         folder = Path(folder).expanduser()
         with staged(folder, _FILES, overwrite) as place:
-            write_map(place / "map.tif", self.map, self.grid, self.classifier.legend)
-            write_confidence(place / "confidence.tif", self.confidence, self.grid)
+            write_map(place / MAP_FILE, self.map, self.grid, self.classifier.legend)
+            write_confidence(place / CONFIDENCE_FILE, self.confidence, self.unlike, self.grid)
+            if self.labels is not None:
+                write_training(place / TRAINING_FILE, self.labels)
             write_model(place / MODEL_FILE, self.classifier)
             (place / "report.html").write_text(report_html(self), encoding="utf-8", errors="replace")
-            (place / "report.json").write_text(report_json(self), encoding="utf-8", errors="replace")
+            (place / REPORT_FILE).write_text(report_json(self), encoding="utf-8", errors="replace")
         return folder
 
 
+def area_input(area: object) -> dict[str, str]:
+    return {} if area is None else {"area": str(area) if isinstance(area, str | Path) else "<area array>"}
+
+
+def class_spectra(cube: Cube, labels: Labels) -> list[Array]:
+    """Some spectra of each class that has any."""
+    rng = np.random.default_rng(0)
+    chosen = [rng.permutation(own)[:_SPECTRA_PER_CLASS] for own in members(labels.classes)]
+    spectra = read_pixels(cube, labels.positions[np.concatenate(chosen)])
+    return np.split(spectra, np.cumsum([len(own) for own in chosen])[:-1])
+
+
 def summarise_classes(
-    ids: Array, grid: Grid, classifier: Classifier, accuracy: Accuracy, labels: Labels | None = None
+    ids: Array, unlike: Array, cube: Cube, classifier: Classifier, accuracy: Accuracy, labels: Labels | None = None
 ) -> tuple[ClassSummary, ...]:
     """One line per class, in the order of the legend."""
-    size = max(entry.id for entry in classifier.legend) + 1
-    pixels = sum(np.bincount(ids[rows].ravel(), minlength=size) for rows in chunks(len(ids), 256))
-    hectares = hectares_by_id(ids, grid, size)
-    labelled: Sequence[int | None] = [None] * len(classifier.legend)
-    groups = labelled
-    if labels:
-        labelled = labels.counts.tolist()
-        groups = labels.group_counts.tolist()
+    legend_ids = [entry.id for entry in classifier.legend]
+    unknown = [None] * len(legend_ids)
+
+    def areas(image: Array) -> tuple[list[Any], list[Any]]:
+        hectares = hectares_by_id(image, cube.grid, max(legend_ids) + 1)
+        pixels = pixels_by_id(image, max(legend_ids) + 1)[legend_ids].tolist()
+        return pixels, unknown if hectares is None else hectares[legend_ids].tolist()
+
+    mapped, strange = areas(ids), areas(ids * (unlike == 1)) if classifier.novelty else (unknown, unknown)
+    labelled: list[Any] = labels.counts.tolist() if labels else unknown
+    groups: list[Any] = labels.group_counts.tolist() if labels else unknown
+    medians = [np.median(own, axis=0) for own in class_spectra(cube, labels)] if labels else None
     return tuple(
         ClassSummary(
             entry.id,
@@ -65,10 +86,13 @@ def summarise_classes(
             entry.colour,
             labelled[place],
             groups[place],
-            int(np.asarray(pixels)[entry.id]),
-            None if hectares is None else float(hectares[entry.id]),
+            mapped[0][place],
+            mapped[1][place],
             accuracy.recall(place),
             accuracy.precision(place),
+            strange[0][place],
+            strange[1][place],
+            None if medians is None else tuple(float(f"{value:.5g}") for value in medians[place]),
         )
         for place, entry in enumerate(classifier.legend)
     )

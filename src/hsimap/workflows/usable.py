@@ -28,9 +28,11 @@ def training_labels(labels: Labels, cube: Cube) -> Labels:
     return labels
 
 
-def testing_labels(test: Labels, training: Labels, cube: Cube) -> Labels:
-    """Leave out test pixels that lie on nodata or that also train, and match their classes by name."""
-    test = usable_labels(test, cube)
+def testing_labels(test: Labels, training: Labels, cube: Cube, area: Array | None) -> Labels:
+    """Leave out test pixels that the map cannot fairly be judged on, and match their classes by name."""
+    test = usable_labels(test.without(test.hard, "suggested, and so chosen for being hard"), cube)
+    if area is not None:
+        test = test.without(~area[tuple(test.positions.T)], "outside the area")
     test = test.without(np.isin(cube.origins(test.positions), cube.origins(training.positions)), "training pixels too")
     if not len(test):
         raise InputError(f"{test.name} leaves nothing to test on. " + " ".join([*test.notes, "Use other labels."]))

@@ -67,6 +67,7 @@ def open_product(path: Path, cube: h5py.Dataset) -> Raster:
             for (reason, source), flag in flags.items()
         ),
     )
+    notes.append(f"{path} was placed through its lookup table. Rows and columns are the map's, not the swath's.")
     transform = Affine.from_gdal(*small(file.attrs["geotransform"]))
     return placed(ortho, transform, CRS.from_wkt(texts(file.attrs["spatial_ref"])[0])).noting(*notes)
 
@@ -113,7 +114,7 @@ def _cloud_flags(path: Path, swath: Grid) -> tuple[dict[tuple[str, str], Array],
     other = path.with_name(re.sub("_L2A_RFL_|_L1B_RAD_", "_L2A_MASK_", path.name))
     if other == path or not other.exists():
         return {}, [f"{path} has no EMIT_L2A_MASK file of the same name beside it, so clouds are not masked."]
-    with reading(other, "an EMIT mask"), open_file(other) as file:
+    with reading(other, "an EMIT mask", "Download it again, or move it away."), open_file(other) as file:
         raster = dataset_raster(other, "EMIT mask", file["mask"])
         if raster.grid.shape != swath.shape:
             return {}, [f"{other} has another size than the cube, so clouds are not masked."]

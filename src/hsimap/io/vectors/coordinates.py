@@ -20,6 +20,7 @@ _PAIRS = {
         (r"(map|point|utm|coord)x|x(coord|coordinate|utm|map)", r"(map|point|utm|coord)y|y(coord|coordinate|utm|map)"),
         (r"(utm)?(easting|east)m?|utme|rechtswert", r"(utm)?(northing|north)m?|utmn|hochwert"),
         ("xm?", "ym?"),
+        ("e", "n"),
     ],
     "pixels": [
         (r"(pixel|image)?(col|column)(index)?|列", r"(pixel|image)?row(index)?|行"),

@@ -1,6 +1,7 @@
 """Points, or WKT shapes, from a table as people and spreadsheets save it."""
 
 import csv
+import re
 from io import StringIO
 from pathlib import Path
 
@@ -12,13 +13,14 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Grid
 from hsimap.io.class_values import as_text
-from hsimap.io.projections import DEGREES
+from hsimap.io.projections import DEGREES, ground_steps, parse_crs
 from hsimap.io.text_files import NOT_UTF8
 from hsimap.io.vectors.coordinates import coordinate_columns, may_be_thousands, read_numbers
 from hsimap.io.vectors.table import FeatureTable, Frame, Pixels
 
 _DELIMITERS = ",;\t| "
 _TITLE_LINES = 200
+_CUT_SHORT = re.compile(r"-?\d[.,]\d{2}E\+0[4-7]")
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
 
 
@@ -31,15 +33,31 @@ def read_csv(path: Path, text: str, grid: Grid, frame: Frame) -> FeatureTable:
     if len(found) > 1:
         notes.append(f"{path}: of its coordinate columns, {names} were used.")
     if kind == "wkt":
-        shapes = shapely.force_2d(shapely.from_wkt(own[:, 0], on_invalid="ignore"))
+        shapes = shapely.force_2d(
+            shapely.from_wkt([cell.rpartition(";")[2] for cell in own[:, 0]], on_invalid="ignore")
+        )
+        if frame is None and (stated := re.match(r"SRID=(\d+);", max(own[:, 0]))):
+            frame = parse_crs(stated[1])
     else:
         points = read_numbers(own)
+        if cut := next(filter(_CUT_SHORT.fullmatch, own.ravel()), None):
+            raise InputError(
+                f"{path} has coordinates such as {cut}, which a spreadsheet has rounded. Save them in full."
+            )
         if kind == "degrees" and not isinstance(frame, Pixels):
             # Some tables call their eastings and northings longitude and latitude.
             projected = np.nanmedian(np.abs(points)) > 360 if np.isfinite(points).any() else False
             if not projected and not (isinstance(frame, CRS) and frame.is_geographic):
                 frame = DEGREES
                 notes.append(f"{path}: {names} are taken to be WGS 84 degrees.")
+            if (
+                not projected
+                and grid.transform
+                and (metres := _rounded_to(points)) > np.linalg.norm(ground_steps(grid)[0])
+            ):
+                notes.append(
+                    f"{path}: the degrees are rounded to about {metres:,.0f} m, so points may miss their pixels."
+                )
         elif kind == "pixels":
             if unclear := may_be_thousands(own):
                 raise InputError(f"In {path}, '{unclear}' could be a fraction or thousands. Write plain whole numbers.")
@@ -121,8 +139,7 @@ def _choose(found: dict[str, tuple[int, ...]], cells: Array, grid: Grid, frame: 
     elif isinstance(frame, CRS) and not frame.is_geographic:
         order = ["wkt", "map", "degrees", "pixels"]
     else:
-        degrees = read_numbers(cells[:, list(found.get("degrees", ()))])
-        coarse = np.allclose(degrees, degrees.round(4), rtol=0, atol=1e-9, equal_nan=True)
+        coarse = _rounded_to(read_numbers(cells[:, list(found.get("degrees", ()))])) > 10
         order = ["wkt", "map", "degrees", "pixels"] if coarse else ["degrees", "wkt", "map", "pixels"]
         if "wkt" in found and any("POLYGON" in cell.upper() for cell in cells[:, found["wkt"][0]]):
             order.insert(0, "wkt")
@@ -134,6 +151,12 @@ def _choose(found: dict[str, tuple[int, ...]], cells: Array, grid: Grid, frame: 
     ]
     kind = next(iter(usable), "wkt")
     return kind, found[kind]
+
+
+def _rounded_to(degrees: Array) -> float:
+    """The metres that the last decimal in use stands for."""
+    exact = (np.allclose(degrees, degrees.round(places), rtol=0, atol=1e-9, equal_nan=True) for places in range(8))
+    return 111_000 / 10 ** next((places for places, same in enumerate(exact) if same), 8)
 
 
 def _counting(points: Array, grid: Grid) -> Pixels:

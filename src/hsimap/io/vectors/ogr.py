@@ -1,5 +1,6 @@
 """GeoPackage, shapefile, GeoJSON, KML, and whatever else OGR reads."""
 
+import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,7 @@ def is_vector(path: Path) -> bool:
         return False
 
 
-def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) -> FeatureTable:
+def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None, way_out: str = "") -> FeatureTable:
     ending = path.suffix.lower()
     if ending in (".kml", ".gml"):
         refuse_entities(path)
@@ -53,7 +54,9 @@ def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) 
             table = _read_layer(path, layer or layers[0], encoding)
         else:
             missing = f"There is no layer '{layer}'. " if layer else ""
-            raise InputError(f"{missing}Say with --layer which layer of {path} holds the labels: {listing(layers)}.")
+            raise InputError(
+                f"{missing}{way_out or 'Say with --layer which you mean'}: {path} has the layers {listing(layers)}."
+            )
     if not len(table.ids):
         raise InputError(f"{path} has no features. If you are editing it in QGIS, save the layer's edits first.")
     if ending in (".kml", ".kmz"):
@@ -98,7 +101,10 @@ def _join_folders(tables: list[FeatureTable], folders: list[str]) -> FeatureTabl
         key: np.concatenate([table.columns.get(key, np.full(len(table.ids), "", object)) for table in tables])
         for key in keys
     }
-    folder = np.array([as_text(name) for name in folders], object).repeat([len(table.ids) for table in tables])
+    # OGR numbers folders that share a name.
+    folder = np.array([as_text(re.sub(r" \(#\d+\)$", "", name)) for name in folders], object).repeat(
+        [len(table.ids) for table in tables]
+    )
     ids = np.array([f"{name} {place}" for name, table in zip(folders, tables, strict=True) for place in table.ids], str)
     shapes = np.concatenate([table.shapes for table in tables])
     return replace(tables[0], ids=ids, shapes=shapes, columns=columns | {"folder": folder})

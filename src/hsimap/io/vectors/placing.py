@@ -25,6 +25,9 @@ def to_pixels(points: Array, crs: CRS | None, grid: Grid) -> Array:
     assert grid.transform is not None
     points = reprojected(points, crs, grid.crs) if crs and grid.crs else points
     with np.errstate(invalid="ignore", over="ignore"):
+        ends = transformed(grid.transform, np.array([0, grid.columns]), np.array([0, grid.rows]))[0]
+        if grid.crs and grid.crs.is_geographic and np.abs(ends).max() > 180:  # the image's longitudes run on
+            points = np.c_[(points[:, 0] - ends.mean() + 180) % 360 + ends.mean() - 180, points[:, 1]]
         return np.transpose(transformed(~grid.transform, *points.T))
 
 

@@ -24,6 +24,9 @@ class Context:
     """``features`` per view, and the most training pixels that serve as kernel ``centres``."""
 
     name: ClassVar[str] = "context"
+    about: ClassVar[str] = (
+        "kernel ridge regression on each spectrum and on its surroundings, smoothed up to edges at four scales"
+    )
     single_fold: ClassVar[bool] = False
 
     features: int = number(32, 1, 256)

@@ -28,6 +28,7 @@ MAX_VALUES = 200_000_000
 @dataclass(frozen=True)
 class Mdgcn:
     name: ClassVar[str] = "mdgcn"
+    about: ClassVar[str] = "the graph network MDGCN (Wan et al. 2020)"
     single_fold: ClassVar[bool] = True
 
     superpixels: int = number(1500, 4, 5000)

@@ -31,6 +31,7 @@ class PatchMethod(ABC):
     """
 
     name: ClassVar[str]
+    about: ClassVar[str]
     single_fold: ClassVar[bool] = True
     reflect: ClassVar[bool] = False
 
@@ -70,6 +71,7 @@ class PatchMethod(ABC):
 @dataclass(frozen=True)
 class Sdln(PatchMethod):
     name: ClassVar[str] = "sdln"
+    about: ClassVar[str] = "the convolutional network SDLN (Song et al.)"
     reflect: ClassVar[bool] = True
 
     filters: int = number(60, 1, 512)
@@ -92,6 +94,7 @@ class SdlnLite(Sdln):
     unless ``epochs`` is set."""
 
     name: ClassVar[str] = "sdln-lite"
+    about: ClassVar[str] = "a small form of the convolutional network SDLN (Song et al.)"
 
     patch: int = odd_number(9, 3, 31)
     epochs: int = number(0, 0, 100_000)
@@ -113,6 +116,7 @@ class SdlnLite(Sdln):
 @dataclass(frozen=True)
 class Ssrn(PatchMethod):
     name: ClassVar[str] = "ssrn"
+    about: ClassVar[str] = "the convolutional network SSRN (Zhong et al. 2018)"
 
     patch: int = odd_number(7, 3, 31)
     batch: int = number(16, 2, 4096)
@@ -131,6 +135,7 @@ class Ssrn(PatchMethod):
 @dataclass(frozen=True)
 class Dbda(PatchMethod):
     name: ClassVar[str] = "dbda"
+    about: ClassVar[str] = "the convolutional network DBDA (Li et al. 2020)"
 
     patch: int = odd_number(9, 3, 31)
     batch: int = number(16, 2, 4096)
@@ -151,6 +156,7 @@ class Dbda(PatchMethod):
 @dataclass(frozen=True)
 class Presnet(PatchMethod):
     name: ClassVar[str] = "presnet"
+    about: ClassVar[str] = "the convolutional network pResNet (Paoletti et al. 2019)"
 
     patch: int = odd_number(11, 5, 31)
     batch: int = number(100, 2, 4096)

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from hsimap.accuracy.folds import HeldOut, hold_out
+from hsimap.accuracy.away import BUFFER, block_folds, typical_distance
+from hsimap.accuracy.folds import Fold, HeldOut, hold_out
 from hsimap.accuracy.metrics import measure
 from hsimap.core.arrays import Array
 from hsimap.core.errors import listing
 from hsimap.core.groups import can_hold_out, find_groups
 from hsimap.core.labels import MAX_ID, Labels
-from hsimap.core.model import Features, Model
-from hsimap.core.results import Accuracy
+from hsimap.core.model import Features, Learner, Method, Model
+from hsimap.core.results import POOR_KAPPA, Accuracy
 from hsimap.methods.position import PositionLearner
 
 _CONTROL = PositionLearner(scene=np.empty(0))
 _CLOSE = 0.05
-_POOR_KAPPA = 0.2
 _POOR_FIT = 0.5
 _CHECKED_PIXELS = 2000
 
@@ -31,10 +31,15 @@ def lone_class_notes(labels: Labels, groups: Array) -> list[str]:
 
 
 def by_held_out_groups(
-    labels: Labels, groups: Array, folds: list[Array], held: HeldOut, seed: int
+    labels: Labels, groups: Array, folds: list[Fold], held: HeldOut, seed: int
 ) -> tuple[Accuracy, list[str]]:
     """Assess by cross-validation."""
     notes = lone_class_notes(labels, groups)
+    if labels.hard.any():
+        notes.append(
+            f"{labels.hard.sum():,} suggested pixels always train and are never tested, since they were chosen for "
+            "being hard. The map may have gained more from them than these figures show."
+        )
     if not folds:
         return Accuracy(), notes
     if 2 * (find_groups(labels.positions, np.zeros(len(labels))).max() + 1) < len(np.unique(groups)):
@@ -46,7 +51,9 @@ def by_held_out_groups(
     reference, tested_groups = labels.classes[held.pixels], groups[held.pixels]
     accuracy = measure(reference, held.predicted, tested_groups, [entry.name for entry in labels.legend], seed)
     control = hold_out(_CONTROL, labels.positions, labels.classes, groups, folds).predicted
-    accuracy = replace(accuracy, basis="held-out groups", position_only=float(np.mean(control == reference)))
+    accuracy = replace(
+        accuracy, basis="held-out groups", folds=len(folds), position_only=float(np.mean(control == reference))
+    )
     return accuracy, notes + _cautions(accuracy, tested_groups)
 
 
@@ -67,6 +74,50 @@ def by_test_labels(ids: Array, labels: Labels, test: Labels, seed: int) -> tuple
     return accuracy, notes + _cautions(accuracy, test.groups)
 
 
+def with_away(
+    accuracy: Accuracy,
+    method: Method,
+    learner: Learner,
+    features: Features,
+    labels: Labels,
+    groups: Array,
+    ids: Array,
+    seed: int,
+) -> tuple[Accuracy, list[str]]:
+    """Add the accuracy as far from the training pixels as the map's pixels lie from the labels, or say why not."""
+    wanted = typical_distance(_some_mapped(ids), labels.positions)
+    accuracy, unknown = replace(accuracy, map_distance=wanted), "The accuracy away from the labels is not known"
+    if method.single_fold:
+        return accuracy, [f"{unknown}: that would take five more trainings of the network."]
+    blocks = block_folds(labels.positions, labels.classes, groups, free_pixels(labels, groups), wanted, seed)
+    if blocks is None:
+        return accuracy, [
+            f"{unknown}: the map's pixels lie typically {wanted:,.0f} pixels from a label, and too few labels lie "
+            f"{max(wanted, BUFFER + 1):,.0f} or more from others of their class. "
+            "Label each class in several parts of the scene."
+        ]
+    held = hold_out(learner, features, labels.classes, groups, blocks.folds, "Testing away from the labels")
+    reference = labels.classes[held.pixels]
+    far = measure(reference, held.predicted, groups[held.pixels], [entry.name for entry in labels.legend], seed)
+    notes = []
+    if missing := [entry.name for place, entry in enumerate(labels.legend) if place not in reference]:
+        notes.append(
+            f"The accuracy away from the labels leaves out the classes labelled in one place only: {listing(missing)}."
+        )
+    return replace(accuracy, away=far.overall, away_interval=far.overall_interval, away_distance=blocks.distance), notes
+
+
+def free_pixels(labels: Labels, groups: Array) -> Array:
+    """Which pixels may be tested: those of groups that hold no suggested one."""
+    return ~np.isin(groups, groups[labels.hard])
+
+
+def _some_mapped(ids: Array) -> Array:
+    step = max(1, int(np.sqrt(np.count_nonzero(ids) / _CHECKED_PIXELS)))
+    places = np.argwhere(ids[step // 2 :: step, step // 2 :: step]) * step + step // 2
+    return places if len(places) else np.argwhere(ids)
+
+
 def check_fit(model: Model, features: Features, classes: Array, held_out_right: Array) -> tuple[float, list[str]]:
     """Catch a final training that failed where the assessed ones did not, or that was too short.
 
@@ -85,7 +136,7 @@ def check_fit(model: Model, features: Features, classes: Array, held_out_right: 
 def _cautions(accuracy: Accuracy, groups: Array) -> list[str]:
     assert accuracy.overall is not None and accuracy.position_only is not None
     notes = []
-    if accuracy.kappa is not None and accuracy.kappa < _POOR_KAPPA:
+    if accuracy.kappa is not None and accuracy.kappa < POOR_KAPPA:
         notes.append(
             "On this test the map is little better than guessing. Check in the report that the image looks right, "
             "and that the labels lie where they should."

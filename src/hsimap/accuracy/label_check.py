@@ -1,0 +1,89 @@
+"""Labels that the other labels contradict, and classes that cannot be told apart."""
+
+from itertools import combinations
+from pathlib import PurePath
+
+import numpy as np
+
+from hsimap.accuracy.folds import HeldOut
+from hsimap.core.arrays import Array, members
+from hsimap.core.errors import listing
+from hsimap.core.labels import Labels
+from hsimap.core.results import Calibration, ConfusedPair, LabelCheck, SuspectGroup
+
+_SHARE_OF_LEAD = 0.7
+_LEAST_CONFIDENCE = 0.7
+_CONFUSED = 1 / 3
+_LEAST_GROUPS = 3
+
+
+def check_labels(labels: Labels, groups: Array, held: HeldOut, calibration: Calibration | None) -> LabelCheck:
+    """Judge by the held-out predictions."""
+    if calibration is None:
+        return LabelCheck()
+    return LabelCheck(_suspects(labels, groups, held, calibration), _pairs(labels, groups, held))
+
+
+def check_notes(check: LabelCheck) -> list[str]:
+    notes = []
+    if check.suspects:
+        named = (f"{_where(group)} ({group.name}, but like {group.predicted})" for group in check.suspects)
+        notes.append(f"The other labels contradict these, so look at them again: {listing(named, 5)}.")
+    if check.confused_pairs:
+        pairs = listing((f"{pair.first} from {pair.second}" for pair in check.confused_pairs), 5)
+        notes.append(f"The model can hardly tell {pairs}. Merge such classes, or give them more labels.")
+    return notes
+
+
+def _where(group: SuspectGroup) -> str:
+    named = [f"{PurePath(file).name} {listing(ids, 3)}" for file, ids in group.features.items()]
+    return " and ".join(named) or f"row {group.row}, column {group.column}"
+
+
+def _suspects(labels: Labels, groups: Array, held: HeldOut, calibration: Calibration) -> tuple[SuspectGroup, ...]:
+    """A group is suspect if it loses to another class by nearly as much as a right group wins, and surely so."""
+    # A plot may hold several classes.
+    parts = members(groups[held.pixels] * len(labels.legend) + labels.classes[held.pixels])
+    margins = np.array([np.median(held.margins[part]) for part in parts])
+    if not (margins > 0).any():
+        return ()
+    doubtful = (-margins > _SHARE_OF_LEAD * np.median(margins[margins > 0])) & (
+        calibration(-margins) >= _LEAST_CONFIDENCE
+    )
+    suspects = []
+    for index in sorted(np.flatnonzero(doubtful), key=lambda index: margins[index]):
+        pixels = held.pixels[parts[index]]
+        positions = labels.positions[pixels]
+        row, column = positions[np.square(positions - positions.mean(axis=0)).sum(axis=1).argmin()].tolist()
+        suspects.append(
+            SuspectGroup(
+                labels.legend[labels.classes[pixels[0]]].name,
+                labels.legend[np.bincount(held.predicted[parts[index]]).argmax()].name,
+                len(pixels),
+                row,
+                column,
+                {
+                    claims.file: ids.tolist()
+                    for claims in labels.claims
+                    if len(ids := claims.at(labels.grid.flatten(positions)))
+                },
+            )
+        )
+    return tuple(suspects)
+
+
+def _pairs(labels: Labels, groups: Array, held: HeldOut) -> tuple[ConfusedPair, ...]:
+    """Between two classes, a coin would confuse half of each. One mislabelled group must not make a pair."""
+    reference, size = labels.classes[held.pixels], len(labels.legend)
+    cells = reference * size + held.predicted
+    counts = np.bincount(cells, minlength=size * size).reshape(size, size)
+    spread = np.bincount(np.unique([cells, groups[held.pixels]], axis=1)[0], minlength=size * size).reshape(size, size)
+    mistaken = counts / np.maximum(counts + counts.diagonal()[:, None], 1)
+    pairs = [
+        ConfusedPair(labels.legend[one].name, labels.legend[other].name, float(share))
+        for one, other in combinations(np.unique(reference), 2)
+        if (share := (mistaken[one, other] + mistaken[other, one]) / 2) >= _CONFUSED
+        and min(counts[one, other], counts[other, one]) > 0
+        and spread[one, other] + spread[other, one] >= _LEAST_GROUPS
+    ]
+    return tuple(sorted(pairs, key=lambda pair: -pair.confusion))

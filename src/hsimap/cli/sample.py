@@ -1,0 +1,33 @@
+"""``hsimap sample``."""
+
+from typing import Annotated
+
+from typer import Option
+
+from hsimap.cli.options import Area, LayerOut, MapPath, Overwrite, Quiet, Seed
+from hsimap.cli.output import show_notes
+
+
+def sample(
+    class_map: MapPath,
+    count: Annotated[int, Option(metavar="N", help="How many points; at least 30 for each class is best.")],
+    out: LayerOut,
+    area: Area = None,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+) -> None:
+    """Draw a stratified random sample of a map, to fill in for assess."""
+    from hsimap.io.point_layer import check_layer
+    from hsimap.report.columns import aligned
+    from hsimap.workflows import sample as workflow
+
+    check_layer(out, overwrite)
+    drawn = workflow.sample(class_map, count, area=area, seed=seed)
+    path = drawn.save(out, overwrite=overwrite)
+    show_notes(drawn.notes, quiet)
+    print(
+        *aligned([("Mapped class", "Points"), *((name, f"{n:,}") for name, n in drawn.points.items())], "<>"), sep="\n"
+    )
+    print(f"\n{len(drawn.positions):,} points: {path}")
+    print(f"Fill in the column 'reference' with each point's true class, then run: hsimap assess {class_map} {path}")

@@ -1,0 +1,62 @@
+"""Which pixels are unlike anything labelled. It sees single spectra, whichever method makes the map."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hsimap.core.arrays import Array, squared_distances
+from hsimap.core.cube import Cube, read_pixels
+from hsimap.core.groups import thin
+from hsimap.core.labels import Labels
+from hsimap.core.model import State
+from hsimap.core.sample import SceneSample
+from hsimap.methods.common import in_blocks
+from hsimap.reducers.projection import Projection, Scaling, principal_axes
+
+_COMPONENTS = 12
+_MOST_POINTS = 600
+_QUANTILE, _MARGIN = 0.9, 1.1
+
+
+@dataclass(frozen=True)
+class Novelty:
+    """A spectrum is unlike the labels if, on the scene's principal components, no ``point`` lies within ``reach``."""
+
+    projection: Projection
+    points: Array
+    reach: float
+    size = 1
+
+    @classmethod
+    def learn(cls, cube: Cube, sample: SceneSample, labels: Labels, groups: Array, seed: int) -> Novelty | None:
+        """The reach is a little more than nine in ten labelled pixels need to find one of another group."""
+        scaling = Scaling.learn(sample.spectra, together=cube.reduced)
+        projection = scaling.then(principal_axes(scaling(sample.spectra))[:, :_COMPONENTS])
+        chosen = thin(labels.classes, groups, _MOST_POINTS, np.random.default_rng(seed))
+        points = projection(read_pixels(cube, labels.positions[chosen]))
+        distances = squared_distances(points.astype(np.float64), points.astype(np.float64))
+        distances[groups[chosen, None] == groups[chosen]] = np.inf
+        nearest = np.sqrt(distances.min(axis=1))
+        if not np.isfinite(nearest).all():
+            return None
+        # Above float32's rounding, for scenes in which a class has one single spectrum.
+        reach = max(_MARGIN * np.quantile(nearest, _QUANTILE), 0.003 * np.linalg.norm(points, axis=1).max())
+        return cls(projection, points, float(reach))
+
+    def __call__(self, spectra: Array) -> Array:
+        """1 where unlike and 0 elsewhere, as (n, 1)."""
+
+        def beyond(block: Array) -> Array:
+            return squared_distances(self.projection(block), self.points).min(axis=1, keepdims=True) > self.reach**2
+
+        return in_blocks(beyond, spectra, 1)
+
+    def state(self) -> dict[str, Array]:
+        return self.projection.state() | {"points": self.points, "reach": np.array([self.reach])}
+
+    @classmethod
+    def from_state(cls, state: State) -> Novelty:
+        projection, points = Projection.from_state(state), state.take("points", np.float32, "points", "features")
+        return cls(projection, points, float(state.take("reach", np.float64, 1)[0]))

@@ -1,0 +1,194 @@
+"""Accuracy and class areas, with intervals, from reference data."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from rasterio.crs import CRS
+
+from hsimap.accuracy.stratified import PER_STRATUM, count_plainly, estimate
+from hsimap.core.arrays import Array
+from hsimap.core.assessment import AreaAssessment, AssessedClass
+from hsimap.core.errors import InputError, listing
+from hsimap.core.labels import MAX_CLASSES, Legend
+from hsimap.io.class_values import value_key
+from hsimap.io.folder import check_folder, staged
+from hsimap.io.own_mask import MaskSource
+from hsimap.report.areas import areas_csv, assessment_json, assessment_text
+from hsimap.workflows.reference import Reference, read_reference
+from hsimap.workflows.strata import MapSource, open_strata
+
+_FILES = ("assessment.json", "areas.csv")
+
+
+def check_output(folder: str | Path, overwrite: bool) -> None:
+    check_folder(Path(folder).expanduser(), _FILES, overwrite)
+
+
+@dataclass(frozen=True, repr=False)
+class Assessment(AreaAssessment):
+    """What `assess` returns. Print it, or take its fields."""
+
+    def __repr__(self) -> str:
+        return assessment_text(self)
+
+    def to_json(self) -> str:
+        return assessment_json(self)
+
+    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+        """Write ``assessment.json`` and ``areas.csv``."""
+        folder = Path(folder).expanduser()
+        with staged(folder, _FILES, overwrite, keep_checkpoints=True) as place:
+            (place / _FILES[0]).write_text(self.to_json() + "\n", encoding="utf-8")
+            # Without the mark, Excel reads UTF-8 as something else.
+            (place / _FILES[1]).write_text(areas_csv(self), encoding="utf-8-sig", newline="")
+        return folder
+
+
+def assess(
+    class_map: MapSource,
+    reference: str | Path | Array,
+    *,
+    field: str | None = None,
+    stratified: bool = False,
+    area: MaskSource | None = None,
+    layer: str | None = None,
+    crs: str | int | CRS | None = None,
+    encoding: str | None = None,
+) -> Assessment:
+    """Compare a map with reference data. Only a random sample gives areas and intervals.
+
+    Parameters
+    ----------
+    class_map
+        Any class raster, a `Result`, or the folder of one.
+    reference
+        A filled-in layer from `sample`, or anything that `open_labels` takes, with its last three options.
+    field
+        The column with the true class, as a name or an id. ``reference`` by default.
+    stratified
+        Declares that the points were drawn at random within the mapped classes, by another tool.
+    area
+        Polygons, or a raster that is not 0, inside which to count.
+    """
+    found = read_reference(
+        reference, open_strata(class_map, area), field, stratified, layer=layer, crs=crs, encoding=encoding
+    )
+    name = str(reference) if isinstance(reference, str | Path) else "<reference array>"
+    strata, inside, filled = found.strata, found.mapped > 0, found.values != ""
+    if not (used := inside & filled).any():
+        cause = f"lies on {strata.map.name} or in the area" if filled.any() else "is filled in yet"
+        raise InputError(
+            f"No reference of {name} {cause}. If you are editing it in QGIS, save the layer's edits first."
+        )
+    ids, names, truth = _match(found, used, strata.map.legend, name)
+    size, known = len(names), len(strata.map.legend)
+    counts = np.bincount((found.mapped[used].astype(np.int64) - 1) * size + truth, minlength=size**2).reshape(
+        size, size
+    )
+    pixels, weights = (np.pad(values, (0, size - known)) for values in (strata.pixels, strata.weights))
+    total = None if strata.hectares is None else float(strata.hectares.sum())
+    figures = estimate(counts, weights, pixels) if found.is_sample else count_plainly(counts)
+    shown = np.flatnonzero(pixels + counts.sum(axis=0))
+    classes = tuple(
+        AssessedClass(
+            ids[own],
+            names[own],
+            int(pixels[own]),
+            None if total is None else round(total * float(weights[own]), 8),
+            int(counts[own].sum()),
+            *figures.share.at(own, math.nan if total is None else total),
+            *figures.share.at(own),
+            *figures.users.at(own),
+            *figures.producers.at(own),
+        )
+        for own in shown.tolist()
+    )
+    empty, outside = int(np.sum(inside & ~filled)), int(np.sum(~inside))
+    notes = [*_cautions(classes, found.is_sample, total), *found.notes, *strata.map.notes]
+    if empty:
+        notes.append(
+            f"Skipped {empty:,} of {inside.sum():,} rows that are still empty. If they are the hard ones, "
+            "the figures are too good."
+        )
+    if outside:
+        notes.append(f"Skipped {outside:,} references, which lie on nodata, off the map or outside the area.")
+    confusion = tuple(map(tuple, counts[np.ix_(shown, shown)].T.tolist()))
+    return Assessment(
+        strata.map.name,
+        name,
+        found.is_sample,
+        *figures.overall.at(),
+        int(used.sum()),
+        empty,
+        outside,
+        total,
+        strata.unseen_hectares,
+        strata.unseen_pixels,
+        classes,
+        confusion,
+        tuple(notes),
+    )
+
+
+def _match(found: Reference, used: Array, legend: Legend, name: str) -> tuple[list[int | None], list[str], Array]:
+    """The ids and names of the map's classes and then of any others, and each answer's place among those."""
+    ids: list[int | None] = [entry.id for entry in legend]
+    names = [entry.name for entry in legend]
+    by_name = {value_key(text): place for place, text in enumerate(names)}
+    by_id = {str(entry.id): place for place, entry in enumerate(legend)}
+    values, index = np.unique(found.values[used], return_inverse=True)
+    if len(values) > 2 * MAX_CLASSES:
+        raise InputError(f"{name} has {len(values):,} different values. Check that --field names the class column.")
+    numbered = all(_is_number(text) for text in names)
+    places = []
+    for text in map(str, values):
+        key = value_key(found.aliases.get(text, text) if numbered else text)
+        if key not in by_name and key not in by_id:
+            by_name[key] = len(names)
+            ids.append(int(key) if _is_number(key) else None)
+            names.append(key if _is_number(key) else text)
+        places.append(by_name[key] if key in by_name else by_id[key])
+    if (
+        all(value is None for value in ids[len(legend) :])
+        and min(places) >= len(legend)
+        and (numbered or len(values) > 1)
+    ):
+        raise InputError(
+            f"{name} has the classes {listing(values)}, and none is among the map's: {listing(names[: len(legend)])}. "
+            "Use the map's names or ids."
+        )
+    return ids, names, np.array(places)[index]
+
+
+def _is_number(text: str) -> bool:
+    return text.isascii() and text.removeprefix("-").isdigit()
+
+
+def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, total: float | None) -> list[str]:
+    notes = []
+    if unmapped := [entry.name for entry in classes if not entry.mapped_pixels]:
+        notes.append(f"In the reference, but nowhere on the map: {listing(unmapped)}. If one is a slip, correct it.")
+    if not is_sample:
+        return [
+            "These reference data are not known to be a random sample, so they give no areas and no intervals, "
+            "and their accuracy need not be the map's. Draw one with `hsimap sample`, or declare one with --stratified.",
+            *notes,
+        ]
+    mapped = [entry for entry in classes if entry.mapped_pixels]
+    if unanswered := [entry.name for entry in mapped if not entry.answers]:
+        notes.append(
+            f"No areas and no overall accuracy, since these mapped classes have no answer: {listing(unanswered)}."
+        )
+    elif single := [entry.name for entry in mapped if entry.answers == 1 < entry.mapped_pixels]:
+        notes.append(f"No intervals, since these mapped classes have only one answer: {listing(single)}.")
+    elif few := [entry.name for entry in mapped if entry.answers < min(PER_STRATUM, entry.mapped_pixels)]:
+        notes.append(f"With fewer than {PER_STRATUM} answers, intervals tend to be too narrow: {listing(few)}.")
+    if exact := [entry.name for entry in classes if (ends := entry.area_share_interval) and ends[0] == ends[1]]:
+        notes.append(
+            f"The sample holds no error for {listing(exact)}, so the interval has no width. It is not that sure."
+        )
+    if total is None:
+        notes.append("The map has no CRS on the Earth, so areas are shares and not hectares.")
+    return notes

@@ -1,0 +1,213 @@
+"""`sample` and `assess`."""
+
+import csv
+import json
+from pathlib import Path
+
+import numpy as np
+import pyogrio
+import pytest
+import shapely
+from affine import Affine
+from factories import fill_in, on_map, write_tiff, write_vector
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import hsimap
+from hsimap.accuracy.stratified import allocate, draw, estimate
+from hsimap.core.grid import Grid
+from hsimap.core.labels import make_legend
+from hsimap.io.gdal import open_gdal
+from hsimap.io.map_files import write_map
+
+# 600 pixels of class 1, 300 of class 2, 100 of class 300 and 200 of nodata, at 0.09 ha each.
+MAP = np.repeat([1, 2, 300, 0], [600, 300, 100, 200]).reshape(30, 40).astype("u2")
+NAMES = ["maize", "=1+1", "玉米"]
+STORED = Path(__file__).parent / "stored" / "1"
+
+
+@pytest.fixture(autouse=True)
+def class_map(tmp_path):
+    grid: Grid = open_gdal(write_tiff(tmp_path / "bare.tif", MAP)).grid
+    write_map(tmp_path / "map.tif", MAP, grid, make_legend([1, 2, 300], NAMES))
+    return tmp_path / "map.tif"
+
+
+def points(path, rows, answers, column="truth"):
+    shapes = [on_map(shapely.Point(index % 40 + 0.5, row + 0.5)) for index, row in enumerate(rows)]
+    return write_vector(path, shapes, **{column: answers})
+
+
+def strict(output):
+    return json.loads(output, parse_constant=pytest.fail)
+
+
+def test_a_small_case_worked_by_hand(run, tmp_path):
+    # W = 0.6, 0.3, 0.1. The strata answer (4, 1, 0), (1, 3, 0) and (0, 0, 2). One row is empty, and one on nodata.
+    answers = ["maize", "1", "MAIZE ", "1.0", "2", "maize", "=1+1", "2", "2", "玉米", "300", "", "2"]
+    points(tmp_path / "other.gpkg", [0] * 5 + [16] * 4 + [23] * 2 + [0, 29], answers)
+    found = strict(run("assess", "map.tif", "other.gpkg", "--stratified", "--json", "--out", "table")[1])
+    error = (0.6**2 * 0.8 * 0.2 / 4 + 0.3**2 * 0.75 * 0.25 / 3) ** 0.5
+    assert (found["overall"], found["overall_interval"]) == (
+        pytest.approx(0.805),
+        pytest.approx([0.805 - 1.96 * error, 1]),
+    )
+    maize = found["classes"][0]
+    assert maize["area_ha"] == pytest.approx(90 * 0.555)
+    assert maize["area_ha_interval"] == pytest.approx([90 * (0.555 - 1.96 * error), 90 * (0.555 + 1.96 * error)])
+    producers = 0.48 / 0.555
+    variance = (0.6**2 * (1 - producers) ** 2 * 0.04 + producers**2 * 0.3**2 * 0.0625) / 0.555**2
+    assert (maize["users_accuracy"], maize["producers_accuracy"]) == pytest.approx((0.8, producers))
+    assert maize["producers_accuracy_interval"][0] == pytest.approx(producers - 1.96 * variance**0.5)
+    assert [found[key] for key in ("answered", "empty", "outside", "total_ha", "not_seen_ha")] == [11, 1, 1, 90, 18]
+    assert found["confusion"] == [[4, 1, 0], [1, 3, 0], [0, 0, 2]]
+    with Path("table/areas.csv").open(encoding="utf-8-sig") as file:
+        assert [(row["name"], row["area_ha"]) for row in csv.DictReader(file)] == [
+            ("maize", "49.95"),
+            ("'=1+1", "31.05"),
+            ("玉米", "9.0"),
+        ]
+
+
+def test_the_intervals_cover_the_true_areas_in_95_of_100_samples():
+    rng = np.random.default_rng(0)
+    truth = rng.choice(4, (60, 100), p=[0.5, 0.3, 0.15, 0.05])
+    mapped = np.where(rng.random(truth.shape) < 0.25, rng.integers(0, 4, truth.shape), truth)
+    sizes, true_shares = np.bincount(mapped.ravel()), np.bincount(truth.ravel()) / truth.size
+    plan, covered = allocate(sizes, sizes / sizes.sum(), 300), []
+    for _ in range(1000):
+        at = tuple(draw(mapped + 1, sizes, plan, rng).T)
+        share = estimate(
+            np.bincount(4 * mapped[at] + truth[at], minlength=16).reshape(4, 4), sizes / sizes.sum(), sizes
+        ).share
+        covered.append(
+            [low <= true <= high for true, (_, (low, high)) in zip(true_shares, map(share.at, range(4)), strict=True)]
+        )
+    assert all(0.92 <= share <= 0.98 for share in np.mean(covered, axis=0))
+
+
+@given(st.lists(st.integers(1, 5000), min_size=1, max_size=9), st.integers(20, 3000))
+def test_each_stratum_gets_30_points_where_it_can(sizes, count):
+    sizes = np.array(sizes)
+    plan = allocate(sizes, sizes / sizes.sum(), count)
+    assert plan.sum() == min(count, sizes.sum()) and (plan <= sizes).all()
+    assert (plan >= np.minimum(sizes, min(30, count // len(sizes)))).all()
+    strata = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes) + 1), [9, *sizes]))[:, None]
+    positions = draw(strata, sizes, plan, np.random.default_rng(0))
+    assert len(np.unique(positions, axis=0)) == plan.sum()
+    assert_array_equal(np.bincount(strata[tuple(positions.T)]), [0, *plan])
+
+
+def test_a_sample_is_drawn_filled_in_and_assessed(run):
+    status, output, _ = run("sample", "map.tif", "--count", 150, "--out", "points.gpkg")
+    _, _, _, (reference, strata, weights) = pyogrio.raw.read("points.gpkg")
+    assert status == 0 and "玉米" in output and set(reference) == {None}
+    assert np.unique(strata, return_counts=True)[1].tolist() == [80, 40, 30] and set(weights.round(9)) == {
+        0.6,
+        0.3,
+        0.1,
+    }
+    assert "filled in yet" in run("assess", "map.tif", "points.gpkg")[2]
+    fill_in("points.gpkg", "reference", lambda row, _: "lake" if row < 5 else MAP[row, 0])
+    found = strict(run("assess", "map.tif", "points.gpkg", "--json")[1])
+    lake = found["classes"][3]
+    assert (lake["id"], lake["name"], lake["users_accuracy"], lake["producers_accuracy"]) == (None, "lake", None, 0)
+    assert lake["area_ha_interval"][0] < 18 < lake["area_ha_interval"][1]
+    assert sum(entry["area_ha"] for entry in found["classes"]) == pytest.approx(90)
+    assert "Not seen (nodata), and in no figure above: 18.0000 ha" in run("assess", "map.tif", "points.gpkg")[1]
+
+
+def test_a_sample_of_format_1_still_gives_its_figures(class_map):
+    found = hsimap.assess(class_map, STORED / "sample.gpkg")
+    assert found.overall == 1 and [entry.area_ha for entry in found.classes] == pytest.approx([54, 27, 9])
+
+
+@pytest.mark.parametrize("ending", ["gpkg", "geojson"])
+def test_a_changed_map_is_noticed_also_after_the_sample_was_converted(tmp_path, class_map, ending):
+    path = hsimap.sample(class_map, 12).save(tmp_path / "points.gpkg")
+    fill_in(path, "reference", lambda row, _: MAP[row, 0])
+    if ending != "gpkg":
+        about, _, shapes, cells = pyogrio.raw.read(path)
+        path = write_vector(
+            path.with_suffix(".geojson"), shapely.from_wkb(shapes), **dict(zip(about["fields"], cells, strict=True))
+        )
+    assert hsimap.assess(tmp_path / "bare.tif", path).overall == 1
+    changed = MAP.copy()
+    changed[29] = 1
+    for values in changed, MAP[::-1]:
+        with pytest.raises(hsimap.InputError, match="has changed"):
+            hsimap.assess(write_tiff(tmp_path / "other.tif", values), path)
+
+
+def test_an_area_bounds_the_sample_and_the_figures(tmp_path, class_map):
+    west, east = (write_vector(tmp_path / f"{x}.gpkg", [on_map(shapely.box(x, -5, x + 20, 40))]) for x in (0, 20))
+    inside = hsimap.sample(class_map, 90, area=west)
+    assert inside.positions[:, 1].max() < 20
+    for path in inside.save(tmp_path / "west.gpkg"), hsimap.sample(class_map, 90).save(tmp_path / "all.gpkg"):
+        fill_in(path, "reference", lambda row, column: MAP[row, column])
+    for name, area in ("west", west), ("west", None), ("all", west):
+        found = hsimap.assess(class_map, tmp_path / f"{name}.gpkg", area=area)
+        assert [entry.area_ha for entry in found.classes] == pytest.approx([27, 14.4, 3.6])
+        assert found.not_seen_ha == pytest.approx(9)
+    with pytest.raises(hsimap.InputError, match="another area"):
+        hsimap.assess(class_map, tmp_path / "west.gpkg", area=east)
+
+
+@pytest.mark.parametrize(
+    ("rows", "areas", "intervals", "cause"),
+    [
+        ([0, 0, 0], False, False, "have no answer"),
+        ([0, 0, 16, 16, 23], True, False, "only one answer"),
+        ([0, 0, 16, 16, 23, 23], True, True, "fewer than 30"),
+    ],
+)
+def test_thin_samples_of_one_class_give_figures_or_null(run, tmp_path, rows, areas, intervals, cause):
+    points(tmp_path / "x.gpkg", rows, [1] * len(rows), "reference")
+    _, output, errors = run("assess", "map.tif", "x.gpkg", "--stratified", "--json")
+    found = strict(output)
+    assert cause in errors and found["classes"][0]["users_accuracy"] == 1
+    assert found["classes"][0]["area_ha"] == (pytest.approx(90) if areas else None)
+    assert (found["overall_interval"] is not None) == intervals and found["classes"][1]["producers_accuracy"] is None
+    assert "nan" not in run("assess", "map.tif", "x.gpkg", "--stratified")[1]
+
+
+def test_other_reference_data_get_a_matrix_but_no_areas(tmp_path, class_map):
+    path = write_vector(
+        tmp_path / "x.gpkg", on_map([shapely.box(0, 13, 4, 16), shapely.box(0, 20, 5, 21)]), crop=["maize", "=1+1"]
+    )
+    found = hsimap.assess(class_map, path)
+    assert found.confusion[0][:2] == (8, 4) and found.overall == 13 / 17
+    assert found.overall_interval is None and found.classes[0].area_ha is None and "random sample" in found.notes[0]
+    with pytest.raises(hsimap.InputError, match="a sample is points"):
+        hsimap.assess(class_map, path, stratified=True)
+    with pytest.raises(hsimap.InputError, match="none is among the map's"):
+        hsimap.assess(tmp_path / "bare.tif", path)
+
+
+@pytest.mark.parametrize(
+    ("transform", "crs", "hectares"),
+    [(Affine(60, 0, 0, 0, -60, 8_399_738), "EPSG:3857", 108.4), (Affine.identity(), None, None)],
+)
+def test_any_class_map_with_zero_as_a_class_in_any_crs(tmp_path, transform, crs, hectares):
+    path = write_tiff(tmp_path / "x.tif", MAP.astype("f4"), transform, crs, nodata=-1)
+    drawn = hsimap.sample(path, 120)
+    answers = iter(MAP[tuple(drawn.positions.T)])
+    fill_in(drawn.save(tmp_path / "x.gpkg"), "reference", lambda *_: next(answers))
+    found = hsimap.assess(path, tmp_path / "x.gpkg")
+    assert (found.overall, found.classes[0].id) == (pytest.approx(1), 0)
+    assert found.classes[0].area_share == pytest.approx(1 / 6, rel=1e-3)
+    assert found.total_ha == (hectares and pytest.approx(hectares, rel=0.002))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("sample map.tif --count 5 --out x.gpkg", "from 6"),
+        ("sample map.tif --count 50 --out x.shp", "GeoPackage"),
+        ("suggest . --out x.gpkg", "no confidence.tif"),
+    ],
+)
+def test_a_fault_is_named(run, arguments, cause):
+    status, _, errors = run(*arguments.split())
+    assert status == 2 and cause in errors

@@ -1,0 +1,104 @@
+"""report.html in a real browser. Skipped where there is no Chromium on the PATH."""
+
+import shutil
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from factories import fields, write_field_polygons, write_tiff
+from playwright.sync_api import sync_playwright
+
+import hsimap
+from hsimap.core.grid import Grid
+from hsimap.report.page import report_html
+
+NAMES = ["</script><script>alert(1)", "=1+1", "玉米"]
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    folder, (cube, truth) = tmp_path_factory.mktemp("page"), fields(48, 60)
+    cube[:3, :3], cube[44:, 56:] = np.nan, 20 + np.arange(12)
+    truth[12:24, 24:36] = 1
+    labels = write_field_polygons(folder / "x.gpkg", truth, NAMES)
+    result = hsimap.classify(write_tiff(folder / "x.tif", cube), labels, field="crop")
+    return result, result.save(folder / "result")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if CHROMIUM is None:
+        pytest.skip("needs Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+
+
+@pytest.fixture
+def page(browser, result):
+    page, trouble, address = browser.new_page(), [], (result[1] / "report.html").as_uri()
+    for event in "console", "pageerror", "dialog":
+        page.on(event, lambda what: trouble.append(what))
+    page.on("request", lambda request: request.url.startswith(("data:", address)) or trouble.append(request.url))
+    page.goto(address)
+    yield page
+    page.close()
+    assert not trouble
+
+
+def point_at(page, row, column):
+    box = page.locator("#left-layer").bounding_box()
+    page.mouse.move(box["x"] + box["width"] * (column + 0.5) / 60, box["y"] + box["height"] * (row + 0.5) / 48)
+    return page.inner_text("#readout")
+
+
+def test_the_viewer_names_the_class_under_the_pointer_zooms_pans_and_swipes(page, result):
+    page.locator("#view").scroll_into_view_if_needed()
+    for row, column in (5, 5), (5, 17), (5, 29), (40, 50):
+        name, _, place, _ = point_at(page, row, column).split(" · ")
+        assert (name, place) == (NAMES[result[0].map[row, column] - 1], f"row {row}, column {column}")
+    assert "No data" in point_at(page, 1, 1) and "unlike the labels" in point_at(page, 46, 58)
+
+    before = page.locator("#left-layer").bounding_box()
+    page.click("#zoom-in")
+    zoomed = page.locator("#left-layer").bounding_box()
+    assert zoomed["width"] == pytest.approx(2 * before["width"], abs=1)
+    assert "row 24, column 25" in point_at(page, 24, 25)
+    page.mouse.down()
+    page.mouse.move(*(page.locator("#view").bounding_box()[axis] + 100 for axis in "xy"))
+    page.mouse.up()
+    assert page.locator("#left-layer").bounding_box()["y"] < zoomed["y"]
+
+    page.select_option("#right", "confidence")
+    page.fill("#swipe", "20")
+    assert page.get_attribute("#right-layer", "src") == page.get_attribute("#picture-confidence", "src")
+    assert "20%" in page.evaluate("getComputedStyle(document.querySelector('#view .right')).clipPath")
+    assert not page.is_visible("#label-layer")
+    page.click("button[data-row]")
+    assert page.is_visible("#label-layer") and "row 18, column 30" in page.inner_text("#readout")
+
+
+def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page):
+    assert page.locator(".lead p").count() in (3, 4)
+    assert page.locator(".plot title").all_text_contents() == NAMES
+    assert page.locator(".confusion tbody th").all_inner_texts() == NAMES
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.emulate_media(media="print")
+    assert page.is_visible("#picture-map") and not page.is_visible("#viewer")
+
+
+def test_names_stay_text_in_the_style(result):
+    assert [entry.get("label") for entry in ElementTree.parse(result[1] / "map.qml").iter("paletteEntry")] == NAMES
+
+
+def test_the_page_of_a_huge_noisy_scene_takes_a_few_megabytes(result):
+    rng = np.random.default_rng(0)
+    ids, confidence, unlike = (
+        rng.integers(low, high, (3000, 3000), np.uint8) for low, high in ((1, 4), (0, 101), (0, 2))
+    )
+    preview = np.dstack([rng.integers(0, 256, (1000, 1000, 3), np.uint8), np.full((1000, 1000), 255, np.uint8)])
+    huge = replace(result[0], map=ids, confidence=confidence, unlike=unlike, preview=preview, grid=Grid(3000, 3000))
+    assert len(report_html(huge)) < 3e6
