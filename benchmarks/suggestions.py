@@ -15,7 +15,9 @@ ROUNDS, PER_ROUND = 5, 20
 
 def with_answers(labels: hsimap.Labels, truth: hsimap.Labels, places: np.ndarray, suggested: bool) -> hsimap.Labels:
     more = truth.select(np.isin(truth.grid.flatten(truth.positions), truth.grid.flatten(places)))
-    return hsimap.join_labels([labels, replace(more, suggested=np.full(len(more), suggested))]) if len(more) else labels
+    unanswered = places[raster_of(truth)[tuple(places.T)] == 0]  # rows of the layer that stay empty
+    more = replace(more, suggested=np.full(len(more), suggested), passed_over=tuple(map(tuple, unanswered.tolist())))
+    return hsimap.join_labels([labels, more])
 
 
 def accuracy(result: hsimap.Result, truth: np.ndarray) -> float:

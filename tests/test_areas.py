@@ -177,7 +177,7 @@ def test_other_reference_data_get_a_matrix_but_no_areas(tmp_path, class_map):
         tmp_path / "x.gpkg", on_map([shapely.box(0, 13, 4, 16), shapely.box(0, 20, 5, 21)]), crop=["maize", "=1+1"]
     )
     found = hsimap.assess(class_map, path)
-    assert found.confusion[0][:2] == (8, 4) and found.overall == 13 / 17
+    assert found.confusion[0][:2] == (8, 4) and found.overall == pytest.approx(13 / 17)
     assert found.overall_interval is None and found.classes[0].area_ha is None and "random sample" in found.notes[0]
     with pytest.raises(hsimap.InputError, match="a sample is points"):
         hsimap.assess(class_map, path, stratified=True)

@@ -31,13 +31,13 @@ import hsimap
 CUBE, TRUTH = fields()
 FILES = [
     "confidence.tif",
+    "label-need.tif",
     "map.qml",
     "map.tif",
     "map.tif.aux.xml",
     "model.hsimap",
     "report.html",
     "report.json",
-    "training-pixels.tif",
 ]
 CLASSIFY = ("classify", "scene.hdr", "fields.gpkg", "--field", "crop")
 WAVELENGTHS = np.arange(450, 1050, 50)
@@ -196,7 +196,7 @@ def test_overwriting_takes_the_option_and_spares_other_files(run, tmp_path):
     assert status == 2 and "--overwrite" in errors and contents(tmp_path / "result") == before
     assert run("predict", "result", "scene.hdr", "--out", "result", "--overwrite")[0] == 0
     after = contents(tmp_path / "result")
-    assert after.keys() == before.keys() - {"training-pixels.tif"} and after["report.json"] != before["report.json"]
+    assert after.keys() == before.keys() and after["report.json"] != before["report.json"]
     assert (after["mine.txt"], after["model.hsimap"]) == (b"keep", before["model.hsimap"])
 
 

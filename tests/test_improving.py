@@ -51,13 +51,15 @@ def test_a_lake_that_nobody_drew_is_marked_suggested_and_then_mapped(run):
         "crop",
         lambda *at: "lake" if LAKE[at] else None if at[0] > 30 else ["maize", "water", "wheat"][TRUTH[at] - 1],
     )
-    assert len(places) == 10 and LAKE[places[0]] and pdist(places).min() > 2
+    assert len(places) == 10 and any(LAKE[at] for at in places) and pdist(places).min() > 2
     assert cdist(places, np.argwhere(squares(TRUTH))).min() > 0
     assert run(*CLASSIFY, "--labels", "more.gpkg", "--out", "second")[0] == 0
     second = report("second")
     assert [entry["name"] for entry in second["classes"]] == ["maize", "water", "wheat", "lake"]
     assert np.mean(read("second/map.tif")[0][LAKE] == 4) > 0.9
     assert second["accuracy"]["tested_pixels"] <= 108 and second["classes"][3]["recall"] is None
+    empty = [at for at in places if at[0] > 30]
+    assert empty and not read("second/label-need.tif")[0][tuple(np.transpose(empty))].any()
     assert "nothing to test on" in run(*CLASSIFY, "--test", "more.gpkg", "--out", "third")[2]
     assert "chosen for being hard" in run("assess", "first", "more.gpkg", "--stratified")[2]
 

@@ -90,6 +90,8 @@ class Labels:
         Text that ties pixels into one group although they do not touch; empty where there is none.
     suggested
         Which pixels `suggest` placed, if any. They were chosen for being hard, so they train and never test.
+    field, passed_over
+        The class column, if there was one; the suggested pixels that were left empty.
     claims, losses
         For `account`: the features of each file, and the pixels left out since.
     """
@@ -105,6 +107,7 @@ class Labels:
     losses: tuple[Loss, ...] = ()
     suggested: Array | None = None
     field: str | None = None
+    passed_over: tuple[tuple[int, int], ...] = ()
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -22,9 +22,8 @@ def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
     if in_the_way := [name for name in present if (folder / name).is_dir()]:
         raise OutputError(f"{folder / in_the_way[0]} is a folder, where a file must go. Choose another --out.")
     if present and not overwrite:
-        raise OutputError(
-            f"{folder if folder.name else 'This folder'} already holds {listing(present)}. Add --overwrite, or choose another --out."
-        )
+        where = folder if folder.name else "This folder"
+        raise OutputError(f"{where} already holds {listing(present)}. Add --overwrite, or choose another --out.")
 
 
 def spare_inputs(targets: Sequence[Path], inputs: Sequence[str]) -> None:

@@ -86,7 +86,7 @@ def _open_plain(path: Path, request: Request) -> Raster:
         header = Header.read(found, request.encoding)
         return open_described(path, header) if ending in SELF_DESCRIBING else open_envi(header, path)
     raster = open_gdal(path)
-    headers = [header for ending in (".hdr", ".HDR") if (header := path.with_suffix(ending)).exists()]
+    headers = list(filter(Path.exists, map(path.with_suffix, (".hdr", ".HDR"))))
     return open_esri(headers[0], path) if raster.format == "ESRI raw" and headers else raster
 
 

@@ -78,6 +78,7 @@ def feature_labels(
     )
     notes += [*class_notes, *place_notes, *_problem_notes(claims, field)]
 
+    passed_over = pixels_under(placed[~named & has_shape & is_suggested(table.columns)], cube.grid)[0][0]
     owners, plots = owners[~outranked], None
     if group_field and not (table.class_column or is_suggested(table.columns)):
         plots = table.columns[find_column(name, table.columns, group_field)][usable][owners].astype(str)
@@ -92,6 +93,7 @@ def feature_labels(
         (claims,),
         suggested=np.full(len(owners), is_suggested(table.columns)),
         field=None if table.class_column else field,
+        passed_over=tuple(map(tuple, passed_over.tolist())),
     )
 
 

@@ -163,5 +163,6 @@ def join_labels(files: Sequence[Labels]) -> Labels:
             joined.losses + more.losses,
             np.concatenate([joined.hard, more.hard]),
             joined.field,
+            joined.passed_over + more.passed_over,
         ).settled()
     return joined

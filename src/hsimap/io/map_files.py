@@ -3,12 +3,11 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import rasterio
 
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Labels, Legend
+from hsimap.core.labels import Legend
 from hsimap.core.results import NO_CONFIDENCE
 from hsimap.io.gdal import quiet_gdal
 
@@ -18,27 +17,20 @@ _TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 
 
 def write_map(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
     """Write the map with its colours, the class names in ``path.aux.xml``, and both as a style for QGIS."""
-    _write_classes(path, ids, grid, legend)
+    colours = {0: (0, 0, 0, 0)} | {entry.id: (*entry.rgb, 255) for entry in legend}
+    # Any other way to shrink the map for its overviews would invent classes.
+    _write(path, {"class": ids}, grid, 0, "mode", colours)
     _write_names(path.with_name(path.name + ".aux.xml"), legend)
     _write_style(path.with_suffix(".qml"), legend)
 
 
-def write_training(path: Path, labels: Labels) -> None:
-    ids = np.array([entry.id for entry in labels.legend])
-    image = np.zeros(labels.grid.shape, np.min_scalar_type(ids.max()))
-    image[tuple(labels.positions.T)] = ids[labels.classes]
-    _write_classes(path, image, labels.grid, labels.legend)
+def write_need(path: Path, need: Array, grid: Grid) -> None:
+    _write(path, {"need for a label (1 to 100; 0 where it has one)": need}, grid, NO_CONFIDENCE, "average")
 
 
 def write_confidence(path: Path, confidence: Array, unlike: Array, grid: Grid) -> None:
     bands = {"confidence (percent)": confidence, "unlike the labels (1) or not (0)": unlike}
     _write(path, bands, grid, NO_CONFIDENCE, "average")
-
-
-def _write_classes(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
-    colours = {0: (0, 0, 0, 0)} | {entry.id: (*entry.rgb, 255) for entry in legend}
-    # Any other way to shrink the map for its overviews would invent classes.
-    _write(path, {"class": ids}, grid, 0, "mode", colours)
 
 
 def _write(

@@ -15,7 +15,7 @@ def as_trained(cube: Cube, classifier: Classifier) -> tuple[Cube, list[str]]:
     """Return the cube with just the model's bands, in the model's order, and notes; or refuse it."""
     if cube.reduced and cube.bands.reducer != classifier.bands.reducer:
         raise InputError(
-            f"{cube.name} holds other features than the model was fitted on: each run of `hsimap reduce` finds its own. "
+            f"{cube.name} holds other features than the model was fitted on: each `hsimap reduce` finds its own. "
             "Fit with `hsimap classify --reduce` on the bands, and give `predict` the bands too."
         )
     places = _match(cube, classifier.bands)

@@ -36,6 +36,7 @@ def report_html(scene: MappedScene) -> str:
         lstrip_blocks=True,
     )
     pages.filters["figure"] = lambda value, form: "–" if value is None else format(value, form)
+    pages.filters["file_name"] = lambda path: PurePath(path).name
     pages.filters["with_commands"] = _with_commands
     script, legend = pages.get_template("viewer.js").render(), scene.classifier.legend
     spectra = [entry.spectrum for entry in scene.classes if entry.spectrum]
@@ -69,7 +70,7 @@ def report_html(scene: MappedScene) -> str:
 
 
 def _with_commands(sentence: str) -> Markup:
-    return Markup(re.sub("`(hsimap [a-z -]+)`", r"<code>\1</code>", escape(sentence)))
+    return Markup(re.sub("`(hsimap [a-z -]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def _embedded(picture: Image.Image, kind: str = "png") -> str:

@@ -173,7 +173,7 @@ def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, total: float 
     if not is_sample:
         return [
             "These reference data are not known to be a random sample, so they give no areas and no intervals, "
-            "and their accuracy need not be the map's. Draw one with `hsimap sample`, or declare one with --stratified.",
+            "and their accuracy need not be the map's. Draw one with `hsimap sample`, or give --stratified.",
             *notes,
         ]
     mapped = [entry for entry in classes if entry.mapped_pixels]

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from hsimap.accuracy.areas import hectares_by_id, pixels_by_id
+from hsimap.accuracy.next_labels import label_need
 from hsimap.core.arrays import Array, members
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.labels import Labels
 from hsimap.core.results import Accuracy, Classifier, ClassSummary, MappedScene
 from hsimap.io.class_map import MAP_FILE
 from hsimap.io.folder import check_folder, staged
-from hsimap.io.map_files import write_confidence, write_map, write_training
+from hsimap.io.map_files import write_confidence, write_map, write_need
 from hsimap.io.model_file import write_model
 from hsimap.report.data import report_json
 from hsimap.report.page import report_html
+from hsimap.report.pictures import lattice_step
 
 MODEL_FILE, REPORT_FILE = "model.hsimap", "report.json"
-CONFIDENCE_FILE, TRAINING_FILE = "confidence.tif", "training-pixels.tif"
-_RASTERS = [name + sidecar for name in (MAP_FILE, CONFIDENCE_FILE, TRAINING_FILE) for sidecar in ("", ".aux.xml")]
+CONFIDENCE_FILE, NEED_FILE = "confidence.tif", "label-need.tif"
+_RASTERS = [name + sidecar for name in (MAP_FILE, CONFIDENCE_FILE, NEED_FILE) for sidecar in ("", ".aux.xml")]
 _FILES = (*_RASTERS, "map.qml", MODEL_FILE, "report.html", REPORT_FILE)
 _SPECTRA_PER_CLASS = 500
 
@@ -43,12 +45,19 @@ class Result(MappedScene):
         with staged(folder, _FILES, overwrite) as place:
             write_map(place / MAP_FILE, self.map, self.grid, self.classifier.legend)
             write_confidence(place / CONFIDENCE_FILE, self.confidence, self.unlike, self.grid)
-            if self.labels is not None:
-                write_training(place / TRAINING_FILE, self.labels)
+            write_need(place / NEED_FILE, need_of(self), self.grid)
             write_model(place / MODEL_FILE, self.classifier)
             (place / "report.html").write_text(report_html(self), encoding="utf-8", errors="replace")
             (place / REPORT_FILE).write_text(report_json(self), encoding="utf-8", errors="replace")
         return folder
+
+
+def need_of(scene: MappedScene) -> Array:
+    """How much a label would help at each pixel. A suggestion that was left empty is not made again."""
+    seen = np.empty((0, 2), np.int64)
+    if scene.labels is not None:
+        seen = np.vstack([scene.labels.positions, np.array(scene.labels.passed_over, np.int64).reshape(-1, 2)])
+    return label_need(scene.map, scene.confidence, scene.unlike, scene.preview, lattice_step(scene.grid), seen)
 
 
 def area_input(area: object) -> dict[str, str]:

@@ -17,7 +17,7 @@ from hsimap.io.class_map import MAP_FILE
 from hsimap.io.formats import existing
 from hsimap.io.gdal import open_gdal
 from hsimap.io.point_layer import empty_column, write_layer
-from hsimap.workflows.result import CONFIDENCE_FILE, REPORT_FILE, TRAINING_FILE
+from hsimap.workflows.result import CONFIDENCE_FILE, NEED_FILE, REPORT_FILE, need_of
 
 MAX_COUNT = 2000
 _FIELD = "class"
@@ -46,7 +46,7 @@ class _Mapped:
     ids: Array
     confidence: Array
     unlike: Array
-    labelled: Array
+    need: Array
     names: dict[int, str]
     field: str | None
 
@@ -59,18 +59,14 @@ def suggest(result: MappedScene | str | Path, count: int = 20, *, seed: int = 0)
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
     scene = _of_result(result) if isinstance(result, MappedScene) else _of_folder(existing(result))
-    positions = next_places(scene.ids, scene.confidence, scene.unlike, scene.labelled, count, Run(seed).seed)
+    positions = next_places(scene.ids, scene.need, count, Run(seed).seed)
     if not len(positions):
         raise InputError("Every pixel of the map has a label already, so there is nothing to suggest.")
     ids, confidence, unlike = (
         image[tuple(positions.T)].tolist() for image in (scene.ids, scene.confidence, scene.unlike)
     )
     reasons = [
-        "unlike the labels"
-        if strange == 1
-        else "far from the labels"
-        if sure == NO_CONFIDENCE
-        else f"only {sure}% sure"
+        "unlike the labels" if strange == 1 else "far from the labels" if sure == NO_CONFIDENCE else f"{sure}% sure"
         for sure, strange in zip(confidence, unlike, strict=True)
     ]
     mapped = [scene.names.get(value, str(value)) for value in ids]
@@ -79,31 +75,31 @@ def suggest(result: MappedScene | str | Path, count: int = 20, *, seed: int = 0)
 
 
 def _of_result(scene: MappedScene) -> _Mapped:
-    labelled = np.empty((0, 2), np.int64) if scene.labels is None else scene.labels.positions
     names = {entry.id: entry.name for entry in scene.classes}
-    return _Mapped(scene.grid, scene.map, scene.confidence, scene.unlike, labelled, names, scene.inputs.get("field"))
+    return _Mapped(
+        scene.grid, scene.map, scene.confidence, scene.unlike, need_of(scene), names, scene.inputs.get("field")
+    )
 
 
 def _of_folder(folder: Path) -> _Mapped:
     folder = folder if folder.is_dir() else folder.parent
-    if missing := [name for name in (MAP_FILE, CONFIDENCE_FILE, REPORT_FILE) if not (folder / name).exists()]:
+    if missing := [
+        name for name in (MAP_FILE, CONFIDENCE_FILE, NEED_FILE, REPORT_FILE) if not (folder / name).exists()
+    ]:
         raise InputError(f"{folder} has no {missing[0]}. Give the folder that `hsimap classify` wrote.")
     with reading(folder, "a result"):
         report = json.loads((folder / REPORT_FILE).read_text(encoding="utf-8"))
         classes = open_gdal(folder / MAP_FILE)
         window = classes.grid.window
         confidence, unlike = np.moveaxis(open_gdal(folder / CONFIDENCE_FILE).read(window), 2, 0)
-        fitted = "labels" in report["inputs"]
-        labelled = (
-            np.argwhere(open_gdal(folder / TRAINING_FILE).read(window)[..., 0]) if fitted else np.empty((0, 2), int)
-        )
+        need = open_gdal(folder / NEED_FILE).read(window)[..., 0]
         names = {entry["id"]: entry["name"] for entry in report["classes"]}
         return _Mapped(
             classes.grid,
             classes.read(window)[..., 0],
             confidence,
             unlike,
-            labelled,
+            need,
             names,
             report["inputs"].get("field"),
         )
