@@ -121,6 +121,8 @@ def test_a_sample_is_drawn_filled_in_and_assessed(run):
 def test_a_sample_of_format_1_still_gives_its_figures(class_map):
     found = hsimap.assess(class_map, STORED / "sample.gpkg")
     assert found.overall == 1 and [entry.area_ha for entry in found.classes] == pytest.approx([54, 27, 9])
+    old, new = strict((STORED / "assessment.json").read_text("utf-8")), strict(found.to_json())
+    assert {*old, *old["classes"][0]} <= {*new, *new["classes"][0]}
 
 
 @pytest.mark.parametrize("ending", ["gpkg", "geojson"])

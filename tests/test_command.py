@@ -30,6 +30,7 @@ import hsimap
 
 CUBE, TRUTH = fields()
 FILES = [
+    "confidence.qml",
     "confidence.tif",
     "label-need.tif",
     "map.qml",

@@ -36,6 +36,12 @@ def test_a_reducer_of_format_1_gives_the_features_and_the_map_that_it_gave(reduc
         assert_array_equal(result.map, saved[reducer])
 
 
+def test_the_unlike_mark_of_format_1_marks_what_it_marked():
+    with np.load(STORED / "maps.npz") as scene, np.load(STORED / "marked.npz") as saved:
+        assert_array_equal(hsimap.predict(STORED / "marked.hsimap", scene["cube"]).unlike, saved["unlike"])
+        assert (hsimap.predict(STORED / "svm.hsimap", scene["cube"]).unlike == 255).all()
+
+
 def test_presnet_has_the_arrays_of_format_1():
     shapes = {name: list(value.shape) for name, value in hsimap.nets.PResNet(8, 3).state_dict().items()}
     assert shapes == json.loads((STORED / "presnet-shapes.json").read_text())

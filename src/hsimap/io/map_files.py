@@ -13,6 +13,17 @@ from hsimap.io.gdal import quiet_gdal
 
 # Name, type (0 integer, 2 text) and use, in GDAL's codes.
 _TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 7), ("blue", 0, 8), ("alpha", 0, 9))
+# Without it QGIS shows two bands as red and green.
+_CONFIDENCE_STYLE = """<qgis version="3.28" styleCategories="Symbology">
+  <pipe>
+    <rasterrenderer type="singlebandgray" grayBand="1" gradient="BlackToWhite" opacity="1" alphaBand="-1">
+      <contrastEnhancement>
+        <minValue>0</minValue><maxValue>100</maxValue><algorithm>StretchToMinimumMaximum</algorithm>
+      </contrastEnhancement>
+    </rasterrenderer>
+  </pipe>
+</qgis>
+"""
 
 
 def write_map(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
@@ -31,6 +42,7 @@ def write_need(path: Path, need: Array, grid: Grid) -> None:
 def write_confidence(path: Path, confidence: Array, unlike: Array, grid: Grid) -> None:
     bands = {"confidence (percent)": confidence, "unlike the labels (1) or not (0)": unlike}
     _write(path, bands, grid, NO_CONFIDENCE, "average")
+    path.with_suffix(".qml").write_text(_CONFIDENCE_STYLE, encoding="utf-8")
 
 
 def _write(

@@ -185,10 +185,13 @@ def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, total: float 
         notes.append(f"No intervals, since these mapped classes have only one answer: {listing(single)}.")
     elif few := [entry.name for entry in mapped if entry.answers < min(PER_STRATUM, entry.mapped_pixels)]:
         notes.append(f"With fewer than {PER_STRATUM} answers, intervals tend to be too narrow: {listing(few)}.")
-    if exact := [entry.name for entry in classes if (ends := entry.area_share_interval) and ends[0] == ends[1]]:
-        notes.append(
-            f"The sample holds no error for {listing(exact)}, so the interval has no width. It is not that sure."
-        )
+    intervals = [(entry.area_share_interval, entry.users_accuracy_interval) for entry in classes]
+    if exact := [
+        entry.name
+        for entry, own in zip(classes, intervals, strict=True)
+        if any(ends and ends[0] == ends[1] for ends in own)
+    ]:
+        notes.append(f"An interval has no width where all answers agree, as for {listing(exact)}. It is not that sure.")
     if total is None:
         notes.append("The map has no CRS on the Earth, so areas are shares and not hectares.")
     return notes

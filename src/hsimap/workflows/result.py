@@ -23,7 +23,7 @@ from hsimap.report.pictures import lattice_step
 MODEL_FILE, REPORT_FILE = "model.hsimap", "report.json"
 CONFIDENCE_FILE, NEED_FILE = "confidence.tif", "label-need.tif"
 _RASTERS = [name + sidecar for name in (MAP_FILE, CONFIDENCE_FILE, NEED_FILE) for sidecar in ("", ".aux.xml")]
-_FILES = (*_RASTERS, "map.qml", MODEL_FILE, "report.html", REPORT_FILE)
+_FILES = (*_RASTERS, "map.qml", "confidence.qml", MODEL_FILE, "report.html", REPORT_FILE)
 _SPECTRA_PER_CLASS = 500
 
 
