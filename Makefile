@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 demo: .venv/.core
 	$(BIN)/hsimap demo --overwrite
 
+# Passive, since idle PyTorch threads would spin and starve the other test processes.
 test: .venv/.dev
-	$(BIN)/pytest --quiet
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -45,7 +45,7 @@ def strict(output):
 
 def test_a_small_case_worked_by_hand(run, tmp_path):
     # W = 0.6, 0.3, 0.1. The strata answer (4, 1, 0), (1, 3, 0) and (0, 0, 2). One row is empty, and one on nodata.
-    answers = ["maize", "1", "MAIZE ", "1.0", "2", "maize", "=1+1", "2", "2", "玉米", "300", "", "2"]
+    answers = ["maize", "1", "MAIZE ", "1.0", "2", "maize", "=1+1", "2", "2", "玉米", "300", "?", "2"]
     points(tmp_path / "other.gpkg", [0] * 5 + [16] * 4 + [23] * 2 + [0, 29], answers)
     found = strict(run("assess", "map.tif", "other.gpkg", "--stratified", "--json", "--out", "table")[1])
     error = (0.6**2 * 0.8 * 0.2 / 4 + 0.3**2 * 0.75 * 0.25 / 3) ** 0.5
@@ -115,7 +115,9 @@ def test_a_sample_is_drawn_filled_in_and_assessed(run):
     assert (lake["id"], lake["name"], lake["users_accuracy"], lake["producers_accuracy"]) == (None, "lake", None, 0)
     assert lake["area_ha_interval"][0] < 18 < lake["area_ha_interval"][1]
     assert sum(entry["area_ha"] for entry in found["classes"]) == pytest.approx(90)
-    assert "Not seen (nodata), and in no figure above: 18.0000 ha" in run("assess", "map.tif", "points.gpkg")[1]
+    assert (
+        "Not seen (nodata on the map), and in no figure above: 18.0000 ha" in run("assess", "map.tif", "points.gpkg")[1]
+    )
 
 
 def test_a_sample_of_format_1_still_gives_its_figures(class_map):
@@ -151,7 +153,7 @@ def test_an_area_bounds_the_sample_and_the_figures(tmp_path, class_map):
     for name, area in ("west", west), ("west", None), ("all", west):
         found = hsimap.assess(class_map, tmp_path / f"{name}.gpkg", area=area)
         assert [entry.area_ha for entry in found.classes] == pytest.approx([27, 14.4, 3.6])
-        assert found.not_seen_ha == pytest.approx(9)
+        assert found.not_seen_ha == pytest.approx(9) and any("33.3% of the area" in note for note in found.notes)
     with pytest.raises(hsimap.InputError, match="another area"):
         hsimap.assess(class_map, tmp_path / "west.gpkg", area=east)
 
@@ -213,3 +215,44 @@ def test_any_class_map_with_zero_as_a_class_in_any_crs(tmp_path, transform, crs,
 def test_a_fault_is_named(run, arguments, cause):
     status, _, errors = run(*arguments.split())
     assert status == 2 and cause in errors
+
+
+def rewritten(path, rows):
+    about, _, shapes, cells = pyogrio.raw.read(path)
+    metadata = pyogrio.read_info(path)["layer_metadata"]
+    cells, other = [column[rows] for column in cells], path.with_name("edited.gpkg")
+    pyogrio.raw.write(
+        other, shapes[rows], cells, about["fields"], geometry_type="Point", crs=about["crs"], layer_metadata=metadata
+    )
+    return other
+
+
+def test_copied_rows_count_once_missing_ones_are_named_and_the_sample_knows_the_names(tmp_path, class_map):
+    path = hsimap.sample(class_map, 90).save(tmp_path / "points.gpkg")
+    fill_in(path, "reference", lambda row, column: "maize" if column % 3 else "玉米")
+    plain, copied = (
+        hsimap.assess(tmp_path / "bare.tif", file) for file in (path, rewritten(path, np.arange(180) % 90))
+    )
+    assert (
+        copied.classes == plain.classes and plain.classes[0].name == "maize" and "90 copied rows" in str(copied.notes)
+    )
+    assert "30 of the 90 points" in hsimap.assess(class_map, rewritten(path, np.arange(60))).notes[-1]
+
+
+@pytest.mark.parametrize("answers", [["0", "1", "2"], ["1", "2", "3"]])
+def test_numbers_are_names_or_ids_throughout_a_column(tmp_path, answers):
+    grid = open_gdal(tmp_path / "bare.tif").grid
+    write_map(tmp_path / "x.tif", MAP.clip(max=3), grid, make_legend([1, 2, 3], ["0", "1", "2"]))
+    assert (
+        hsimap.assess(tmp_path / "x.tif", points(tmp_path / "x.gpkg", [0, 16, 23], answers), stratified=True).overall
+        == 1
+    )
+
+
+def test_a_class_that_the_legend_names_but_no_pixel_has_is_one_class_by_name_or_id(tmp_path):
+    grid = open_gdal(tmp_path / "bare.tif").grid
+    write_map(tmp_path / "x.tif", MAP, grid, make_legend([1, 2, 300, 7], [*NAMES, "rye"]))
+    found = hsimap.assess(
+        tmp_path / "x.tif", points(tmp_path / "x.gpkg", [0, 16, 23], ["7", "Rye", "300"]), stratified=True
+    )
+    assert [(entry.id, entry.name, entry.area_ha) for entry in found.classes[3:]] == [(7, "rye", pytest.approx(81))]

@@ -30,8 +30,10 @@ def check_notes(check: LabelCheck) -> list[str]:
         named = (f"{_where(group)} ({group.name}, but like {group.predicted})" for group in check.suspects)
         notes.append(f"The other labels contradict these, so look at them again: {listing(named, 5)}.")
     if check.confused_pairs:
-        pairs = listing((f"{pair.first} from {pair.second}" for pair in check.confused_pairs), 5)
-        notes.append(f"The model can hardly tell {pairs}. Merge such classes, or give them more labels.")
+        pairs = listing((f"{pair.first} / {pair.second}" for pair in check.confused_pairs), 5)
+        notes.append(
+            f"The model can hardly tell these pairs apart: {pairs}. Merge such classes, or give them more labels."
+        )
     return notes
 
 

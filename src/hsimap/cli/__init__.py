@@ -38,6 +38,7 @@ def _options(
 def main() -> None:
     # Leave by an exception, as on Ctrl-C, so that unfinished files are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for class names that it lacks
     try:
         app(prog_name="hsimap")
     except HsimapError as error:

@@ -20,11 +20,23 @@ MAP_FILE = "map.tif"
 
 
 class ClassMap(Cube):
-    """``places`` holds each pixel's place in the legend, plus 1, and 0 for nodata. As a cube it takes labels."""
+    """``places`` holds each pixel's place in the legend, plus 1, and 0 for nodata. As a cube it takes labels.
 
-    def __init__(self, name: str, grid: Grid, legend: Legend, places: Array, notes: tuple[str, ...] = ()) -> None:
-        self.name, self.grid, self.legend, self.places, self.notes = name, grid, legend, places, notes
-        self.bands = Bands(1, (0,))
+    ``names`` are by id, and may include classes that no pixel has.
+    """
+
+    def __init__(
+        self, name: str, grid: Grid, legend: Legend, places: Array, names: dict[int, str], notes: tuple[str, ...] = ()
+    ) -> None:
+        self.name, self.grid, self.legend, self.places, self.names = name, grid, legend, places, names
+        self.bands, self.notes = Bands(1, (0,)), notes
+
+    def named(self, names: dict[int, str]) -> "ClassMap":
+        """With these names, if it has none of its own."""
+        if any(entry.name != str(entry.id) for entry in self.legend):
+            return self
+        legend = tuple(replace(entry, name=str(names[entry.id])) for entry in self.legend)
+        return ClassMap(self.name, self.grid, legend, self.places, self.names, self.notes)
 
     def read(self, window: Window | None = None) -> Array:
         places = self.places[(window or self.grid.window).slices]
@@ -69,6 +81,14 @@ def open_class_map(source: str | Path) -> ClassMap:
     styles = raster_style(Path(raster.name))[0] or raster.styles
     plain = make_legend(ids, [str(value) for value in ids])
     legend = tuple(replace(entry, alias=None) if entry.name.isdigit() else entry for entry in styled(plain, styles))
-    guessed = raster.nodata is None and raster.dtype.kind != "f" and not places.all()
-    notes = [f"{raster.name} declares no nodata value, so 0 is taken as nodata."] if guessed else []
-    return ClassMap(raster.name, raster.grid, legend, in_order[places], (*raster.notes, *notes))
+    names = {int(key): style.name for key, style in styles.items() if key.isdecimal() and int(key) and style.name}
+    notes = []
+    if raster.nodata is None and not places.all():
+        notes.append(
+            f"{raster.name} declares no nodata value, so 0 is taken as nodata. If 0 is a class, declare another."
+        )
+    if raster.nodata is None and (odd := [value for value in ids if value in (255, 65535, -9999, -32768)]):
+        notes.append(
+            f"{raster.name} declares no nodata value, so {odd[0]} is a class. If it is background, declare it."
+        )
+    return ClassMap(raster.name, raster.grid, legend, in_order[places], names, (*raster.notes, *notes))

@@ -38,7 +38,9 @@ class Novelty:
         points = projection(read_pixels(cube, labels.positions[chosen]))
         distances = squared_distances(points.astype(np.float64), points.astype(np.float64))
         distances[groups[chosen, None] == groups[chosen]] = np.inf
-        nearest = np.sqrt(distances.min(axis=1))
+        # Suggested pixels are odd on purpose. They add points, and must not stretch the reach.
+        plain = np.flatnonzero(~labels.hard[chosen]) if not labels.hard[chosen].all() else np.arange(len(chosen))
+        nearest = np.sqrt(distances[np.ix_(plain, plain)].min(axis=1))
         if not np.isfinite(nearest).all():
             return None
         # Above float32's rounding, for scenes in which a class has one single spectrum.

@@ -70,7 +70,7 @@ def assessment_text(found: AreaAssessment) -> str:
     lines = [f"Overall accuracy {overall}, from {found.answered:,} {basis}.", "", *aligned(rows, "<>>>>>")]
     if found.not_seen_pixels:
         unseen = f"{found.not_seen_ha:{hectares}} ha" if in_hectares else f"{found.not_seen_pixels:,} pixels"
-        lines.append(f"Not seen (nodata), and in no figure above: {unseen}")
+        lines.append(f"Not seen (nodata on the map), and in no figure above: {unseen}")
     matrix = [("", *(str(place + 1) for place in range(len(found.classes))))]
     matrix += [
         (f"{place + 1:>2} {entry.name}", *(f"{count:,}" if count else "·" for count in row))

@@ -34,13 +34,11 @@ def _how_sure(scene: MappedScene) -> str:
     accuracy = scene.accuracy
     if accuracy.overall is None:
         return ""
-    control = f"position alone, without any spectrum, scores {accuracy.position_only:.0%}"
+    near = f"That holds for places like the labelled ones (position alone scores {accuracy.position_only:.0%} there)"
     if accuracy.away is None:
-        return f"That holds for places like the labelled ones, where {control}; far from them it is not known."
-    return (
-        f"That holds for places like the labelled ones, where {control}; about {accuracy.away_distance:,.0f} pixels "
-        f"from the nearest label it is {accuracy.away:.0%}."
-    )
+        return f"{near}; far from them the map's accuracy is not known."
+    far = f"about {accuracy.away_distance:,.0f} pixels from the nearest label"
+    return f"{near}; {far} the map is {accuracy.away:.0%} right."
 
 
 def _unlike_share(scene: MappedScene) -> float:
@@ -83,7 +81,7 @@ def _next_step(scene: MappedScene) -> str:
     elif accuracy.away is not None and accuracy.overall is not None and accuracy.away < accuracy.overall - _FAR_WORSE:
         steps.append("add labels far from the present ones (`hsimap suggest`)")
     measure = "measure the whole map and its areas with `hsimap sample` and `hsimap assess`"
-    return f"Next, {' and '.join(steps)}; then {measure}." if steps else f"Next, {measure}."
+    return f"Next, {'; '.join(steps)}; then {measure}." if steps else f"Next, {measure}."
 
 
 def methods_paragraph(scene: MappedScene, version: str) -> str:

@@ -11,12 +11,11 @@ from hsimap.accuracy.stratified import PER_STRATUM, count_plainly, estimate
 from hsimap.core.arrays import Array
 from hsimap.core.assessment import AreaAssessment, AssessedClass
 from hsimap.core.errors import InputError, listing
-from hsimap.core.labels import MAX_CLASSES, Legend
-from hsimap.io.class_values import value_key
 from hsimap.io.folder import check_folder, staged
 from hsimap.io.own_mask import MaskSource
 from hsimap.report.areas import areas_csv, assessment_json, assessment_text
-from hsimap.workflows.reference import Reference, read_reference
+from hsimap.workflows.answers import match_answers
+from hsimap.workflows.reference import read_reference
 from hsimap.workflows.strata import MapSource, open_strata
 
 _FILES = ("assessment.json", "areas.csv")
@@ -76,17 +75,17 @@ def assess(
         reference, open_strata(class_map, area), field, stratified, layer=layer, crs=crs, encoding=encoding
     )
     name = str(reference) if isinstance(reference, str | Path) else "<reference array>"
-    strata, inside, filled = found.strata, found.mapped > 0, found.values != ""
+    strata, inside = found.strata, found.mapped > 0
+    answers = match_answers(name, found.values, found.aliases, strata.map)
+    ids, names, filled = answers.ids, answers.names, answers.places >= 0
     if not (used := inside & filled).any():
         cause = f"lies on {strata.map.name} or in the area" if filled.any() else "is filled in yet"
         raise InputError(
             f"No reference of {name} {cause}. If you are editing it in QGIS, save the layer's edits first."
         )
-    ids, names, truth = _match(found, used, strata.map.legend, name)
     size, known = len(names), len(strata.map.legend)
-    counts = np.bincount((found.mapped[used].astype(np.int64) - 1) * size + truth, minlength=size**2).reshape(
-        size, size
-    )
+    counts = np.zeros((size, size), np.int64)
+    np.add.at(counts, (found.mapped[used].astype(np.int64) - 1, answers.places[used]), 1)
     pixels, weights = (np.pad(values, (0, size - known)) for values in (strata.pixels, strata.weights))
     total = None if strata.hectares is None else float(strata.hectares.sum())
     figures = estimate(counts, weights, pixels) if found.is_sample else count_plainly(counts)
@@ -106,14 +105,16 @@ def assess(
         for own in shown.tolist()
     )
     empty, outside = int(np.sum(inside & ~filled)), int(np.sum(~inside))
-    notes = [*_cautions(classes, found.is_sample, total), *found.notes, *strata.map.notes]
+    notes = [*_cautions(classes, found.is_sample, total), *answers.notes, *found.notes, *strata.notes]
     if empty:
         notes.append(
             f"Skipped {empty:,} of {inside.sum():,} rows that are still empty. If they are the hard ones, "
             "the figures are too good."
         )
     if outside:
-        notes.append(f"Skipped {outside:,} references, which lie on nodata, off the map or outside the area.")
+        notes.append(
+            f"Skipped {outside:,} {'points' if found.is_sample else 'reference pixels'} on nodata or outside the area."
+        )
     confusion = tuple(map(tuple, counts[np.ix_(shown, shown)].T.tolist()))
     return Assessment(
         strata.map.name,
@@ -132,48 +133,18 @@ def assess(
     )
 
 
-def _match(found: Reference, used: Array, legend: Legend, name: str) -> tuple[list[int | None], list[str], Array]:
-    """The ids and names of the map's classes and then of any others, and each answer's place among those."""
-    ids: list[int | None] = [entry.id for entry in legend]
-    names = [entry.name for entry in legend]
-    by_name = {value_key(text): place for place, text in enumerate(names)}
-    by_id = {str(entry.id): place for place, entry in enumerate(legend)}
-    values, index = np.unique(found.values[used], return_inverse=True)
-    if len(values) > 2 * MAX_CLASSES:
-        raise InputError(f"{name} has {len(values):,} different values. Check that --field names the class column.")
-    numbered = all(_is_number(text) for text in names)
-    places = []
-    for text in map(str, values):
-        key = value_key(found.aliases.get(text, text) if numbered else text)
-        if key not in by_name and key not in by_id:
-            by_name[key] = len(names)
-            ids.append(int(key) if _is_number(key) else None)
-            names.append(key if _is_number(key) else text)
-        places.append(by_name[key] if key in by_name else by_id[key])
-    if (
-        all(value is None for value in ids[len(legend) :])
-        and min(places) >= len(legend)
-        and (numbered or len(values) > 1)
-    ):
-        raise InputError(
-            f"{name} has the classes {listing(values)}, and none is among the map's: {listing(names[: len(legend)])}. "
-            "Use the map's names or ids."
-        )
-    return ids, names, np.array(places)[index]
-
-
-def _is_number(text: str) -> bool:
-    return text.isascii() and text.removeprefix("-").isdigit()
-
-
 def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, total: float | None) -> list[str]:
     notes = []
     if unmapped := [entry.name for entry in classes if not entry.mapped_pixels]:
-        notes.append(f"In the reference, but nowhere on the map: {listing(unmapped)}. If one is a slip, correct it.")
+        notes.append(
+            f"In the reference, but nowhere on the map: {listing(unmapped)}. "
+            "Correct any slip, and leave a row empty where you cannot tell."
+        )
     if not is_sample:
         return [
             "These reference data are not known to be a random sample, so they give no areas and no intervals, "
-            "and their accuracy need not be the map's. Draw one with `hsimap sample`, or give --stratified.",
+            "and their accuracy need not be the map's. Draw one with `hsimap sample`. Give --stratified only if "
+            "another tool drew them at random within the mapped classes, and they did not train the map.",
             *notes,
         ]
     mapped = [entry for entry in classes if entry.mapped_pixels]
@@ -191,7 +162,9 @@ def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, total: float 
         for entry, own in zip(classes, intervals, strict=True)
         if any(ends and ends[0] == ends[1] for ends in own)
     ]:
-        notes.append(f"An interval has no width where all answers agree, as for {listing(exact)}. It is not that sure.")
+        notes.append(
+            f"The sample found no error for {listing(exact)}, so an interval has no width. The truth is less certain."
+        )
     if total is None:
         notes.append("The map has no CRS on the Earth, so areas are shares and not hectares.")
     return notes

@@ -84,7 +84,7 @@ def classify(
     with running(threads, progress):
         cube = open_cube(cube)
         labels = training_labels(open_labels(labels, cube, field), cube)
-        inside = None if area is None else read_area(area, cube.name, cube.grid)
+        inside, area_notes = (None, []) if area is None else read_area(area, cube.name, cube.grid)
         if test is not None:
             test = testing_labels(open_labels(test, cube, field), labels, cube, inside)
         # Groups are found first: thinning would break them into pieces.
@@ -131,7 +131,16 @@ def classify(
                 f"Labelled, but nowhere on the map: {listing(unmapped)}." + " Give each more labels." * (area is None)
             )
         check = check_labels(used, groups, held, classifier.calibration)
-        notes = [*fit_notes, *notes, *check_notes(check), *away_notes, *labels.notes, *thinning_notes, *seen.notes]
+        notes = [
+            *fit_notes,
+            *notes,
+            *check_notes(check),
+            *away_notes,
+            *labels.notes,
+            *thinning_notes,
+            *area_notes,
+            *seen.notes,
+        ]
         return Result(
             ids,
             confidence,

@@ -37,14 +37,14 @@ def predict(
     with running(threads, progress):
         cube = open_cube(cube)
         matched, matching_notes = as_trained(cube, classifier)
-        inside = None if area is None else read_area(area, cube.name, cube.grid)
+        inside, area_notes = (None, []) if area is None else read_area(area, cube.name, cube.grid)
         ids, confidence, unlike = map_scene(classifier, matched, tile, inside)
         caution = (
             f"The confidence was calibrated on the model's own scene, and may be too high on {cube.name}."
             if classifier.calibration
             else "The model had no labels to calibrate on, so the confidence is left as nodata."
         )
-        notes = (*matching_notes, caution, *cube.notes)
+        notes = (*matching_notes, caution, *area_notes, *cube.notes)
         classes = summarise_classes(ids, unlike, cube, classifier, Accuracy())
         inputs = {
             "cube": cube.name,

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import shapely
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, members
 from hsimap.core.errors import InputError, listing, reading
 from hsimap.io.class_column import find_column, only_candidate
+from hsimap.io.class_values import value_key
 from hsimap.io.formats import existing
 from hsimap.io.labels import open_labels, read_features
 from hsimap.io.point_layer import layer_about
@@ -49,7 +50,8 @@ def read_reference(
     if table is not None:
         if stratified and about.get("kind") == "suggestions":
             raise InputError(f"{table.name} was chosen for being hard, not at random. Draw one with `hsimap sample`.")
-        ours = about.get("kind") == "sample" or {REFERENCE, STRATUM, WEIGHT} <= {name.lower() for name in table.columns}
+        converted = not stratified and {REFERENCE, STRATUM, WEIGHT} <= {name.lower() for name in table.columns}
+        ours = about.get("kind") == "sample" or converted
         if field is None and any(name.lower() == REFERENCE for name in table.columns):
             field = REFERENCE
         if ours or stratified:
@@ -85,7 +87,9 @@ def _points(table: FeatureTable, strata: Strata, field: str | None, about: dict[
     if about is not None:
         on_whole_map = strata.map.places[cells] * inside
         strata, more = _as_drawn(table, strata, about, rows, on_whole_map)
-        notes, placing_notes = notes + more, []
+        once, twice_notes = _each_once(table, grid.flatten(np.transpose(cells)), values[rows], about)
+        notes, placing_notes = notes + more + twice_notes, []
+        rows, inside, cells = rows[once], inside[once], (cells[0][once], cells[1][once])
     return Reference(strata, strata.image[cells] * inside, values[rows], True, (*notes, *placing_notes), {})
 
 
@@ -114,8 +118,16 @@ def _as_drawn(
         if not about and not np.allclose(
             weights.astype(float), strata.weights[places.astype(int) - 1], rtol=0, atol=1e-4
         ):
-            raise InputError(f"The weights in {name} do not fit: the map has changed, or --area differs. {changed}")
-        if not about or about["area"] in ("", strata.area):
+            raise InputError(
+                f"The weights in {name} do not fit: the map has changed, or --area differs. {changed} "
+                "If they were only rounded, give --stratified."
+            )
+        if not about:
+            return strata, []
+        names = {entry["id"]: entry["name"] for entry in about["strata"]}
+        strata = replace(strata, map=strata.map.named(names))
+        everywhere = sum(entry["pixels"] for entry in about["strata"]) == np.count_nonzero(strata.map.places)
+        if about["area"] in ("", strata.area) or (strata.area and everywhere):
             return strata, []
         if strata.area:
             raise InputError(f"{name} was drawn inside another area. Give that one as --area, or none.")
@@ -126,5 +138,24 @@ def _as_drawn(
             hectares=None if None in hectares else np.array(hectares),
             unseen_pixels=about["not_seen"]["pixels"],
             unseen_hectares=about["not_seen"]["hectares"],
+            notes=(*strata.notes, *about.get("area_notes", ())),
         )
     return stored, [f"{name} was drawn inside an area, and the figures are for that area."]
+
+
+def _each_once(table: FeatureTable, pixels: Array, values: Array, about: dict[str, Any]) -> tuple[Array, list[str]]:
+    """Our points are drawn without replacement, so a pixel that recurs is a copied row. Rows may be missing too."""
+    keys, once, notes = np.array([value_key(value) for value in values]), [], []
+    for copies in members(pixels):
+        filled = copies[keys[copies] != ""]
+        if len(set(keys[filled])) > 1:
+            raise InputError(f"{table.name} has one point several times, as {listing(values[filled])}. Keep one row.")
+        once.append(filled[0] if len(filled) else copies[0])
+    if len(once) < len(pixels):
+        notes.append(f"{table.name} has {len(pixels) - len(once):,} copied rows. Each point counts once.")
+    if len(once) < (drawn := about.get("points", 0)):
+        notes.append(
+            f"{drawn - len(once):,} of the {drawn:,} points that were drawn are missing from {table.name}. Unless they "
+            "went by chance, the figures are wrong. To assess a part of the map, give --area."
+        )
+    return np.array(once), notes

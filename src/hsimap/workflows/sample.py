@@ -43,7 +43,9 @@ class Sample:
             "kind": "sample",
             "map": strata.map.digest,
             "area": strata.area,
+            "area_notes": [note for note in strata.notes if note not in strata.map.notes],
             "seed": self.seed,
+            "points": len(own),
             "strata": [
                 {"id": entry.id, "name": entry.name, "colour": entry.colour, "pixels": pixels, "hectares": area}
                 for entry, pixels, area in zip(legend, strata.pixels.tolist(), hectares, strict=True)
@@ -72,7 +74,7 @@ def sample(class_map: MapSource, count: int, *, area: MaskSource | None = None, 
         )
     points = np.zeros(len(strata.pixels), np.int64)
     points[present] = allocate(strata.pixels[present], strata.weights[present], count)
-    names, notes = [entry.name for entry in strata.map.legend], list(strata.map.notes)
+    names, notes = [entry.name for entry in strata.map.legend], list(strata.notes)
     if points.sum() < count:
         notes.append(f"The map has only {points.sum():,} pixels, and all were taken.")
     if few := [names[own] for own in present if points[own] < min(PER_STRATUM, strata.pixels[own])]:

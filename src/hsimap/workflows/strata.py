@@ -30,6 +30,7 @@ class Strata:
     unseen_pixels: int
     unseen_hectares: float | None
     area: str
+    notes: tuple[str, ...]
 
     @property
     def weights(self) -> Array:
@@ -40,16 +41,16 @@ class Strata:
 def open_strata(source: MapSource, area: MaskSource | None) -> Strata:
     class_map = _of_result(source) if isinstance(source, MappedScene) else open_class_map(source)
     size, image, mark = len(class_map.legend) + 1, class_map.places, ""
-    counted = image
+    counted, notes = image, list[str]()
     if area is not None:
-        inside = read_area(area, class_map.name, class_map.grid)
+        inside, notes = read_area(area, class_map.name, class_map.grid)
         image, mark = image * inside, hashlib.sha256(np.packbits(inside).data).hexdigest()
         counted = np.where(inside, image, np.uint16(size))
     pixels, hectares = pixels_by_id(counted, size + 1), hectares_by_id(counted, class_map.grid, size + 1)
     if not pixels[1:size].any():
         raise InputError(f"{class_map.name} is nodata throughout the area. Check that both belong together.")
     own, unseen = (None, None) if hectares is None else (hectares[1:size], float(hectares[0]))
-    return Strata(class_map, image, pixels[1:size], own, int(pixels[0]), unseen, mark)
+    return Strata(class_map, image, pixels[1:size], own, int(pixels[0]), unseen, mark, (*class_map.notes, *notes))
 
 
 def _of_result(scene: MappedScene) -> ClassMap:
@@ -60,4 +61,10 @@ def _of_result(scene: MappedScene) -> ClassMap:
     )
     place_of = np.zeros(max(mapped, default=0) + 1, np.uint8)
     place_of[[entry.id for entry in legend]] = np.arange(1, len(legend) + 1)
-    return ClassMap(f"the map of {scene.inputs['cube']}", scene.grid, legend, place_of[scene.map])
+    return ClassMap(
+        f"the map of {scene.inputs['cube']}",
+        scene.grid,
+        legend,
+        place_of[scene.map],
+        {entry.id: entry.name for entry in scene.classes},
+    )
