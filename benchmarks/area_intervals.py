@@ -11,33 +11,30 @@ import hsimap
 SAMPLES = 1000
 
 
+def intervals(result: hsimap.Result, truth: np.ndarray, count: int, seed: int) -> list:
+    """From one sample: that of the overall accuracy, each class's share, and each cautious one."""
+    answers, at = np.zeros_like(truth), tuple(hsimap.sample(result, count, seed=seed).positions.T)
+    answers[at] = truth[at]
+    found = hsimap.assess(result, answers, stratified=True)
+    plain = [entry.area_share_interval for entry in found.classes]
+    return [found.overall_interval, *plain, *(entry.area_share_cautious_interval for entry in found.classes)]
+
+
 def main() -> None:
     scenes, seeds = parse_scenes(__doc__)
-    print_row("Scene", "Points", "All classes", "Worst class", "Best class", "Overall accuracy", header=True)
+    areas = ("Areas: mean", "worst class", "Cautious: mean", "worst class")
+    print_row("Scene", "Points", "Overall accuracy", *areas, header=True)
     for title, (cube, labels) in scenes.items():
         truth = raster_of(labels)
         result = hsimap.classify(cube, hsimap.split_labels(labels, "count:10", seeds[0])[0], area=truth, seed=seeds[0])
         mapped = result.map > 0
-        true = [
-            *(np.mean(truth[mapped] == entry.id) for entry in labels.legend),
-            np.mean((truth == result.map)[mapped]),
-        ]
+        shares = [np.mean(truth[mapped] == entry.id) for entry in labels.legend]
+        true = np.array([np.mean((truth == result.map)[mapped]), *shares, *shares])
         for count in 50 * len(labels.legend), 150 * len(labels.legend):
-            held = []
-            for seed in range(SAMPLES):
-                answers, at = np.zeros_like(truth), tuple(hsimap.sample(result, count, seed=seed).positions.T)
-                answers[at] = truth[at]
-                found = hsimap.assess(result, answers, stratified=True)
-                intervals = [*(entry.area_share_interval for entry in found.classes), found.overall_interval]
-                held.append(
-                    [low - 1e-9 <= value <= high + 1e-9 for value, (low, high) in zip(true, intervals, strict=True)]
-                )
-            *classes, overall = 100 * np.mean(held, axis=0)
-            print_row(
-                title,
-                f"{count:,}",
-                *(f"{share:.1f}" for share in (np.mean(classes), min(classes), max(classes), overall)),
-            )
+            low, high = np.moveaxis([intervals(result, truth, count, seed) for seed in range(SAMPLES)], 2, 0)
+            held = 100 * np.mean((low - 1e-9 <= true) & (true <= high + 1e-9), axis=0)
+            figures = [figure for part in np.split(held[1:], 2) for figure in (part.mean(), part.min())]
+            print_row(title, f"{count:,}", *(f"{share:.1f}" for share in (held[0], *figures)))
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ SIDE, GAP, LINE = 435, 12, 27
 
 result = demo()
 sheet = Image.new("RGB", (2 * SIDE + 2 * GAP + 250, SIDE), "white")
-for place, picture in enumerate([result.preview, map_picture(result.map, result.classifier.legend)]):
-    sheet.paste(Image.fromarray(picture).resize((SIDE, SIDE), Image.Resampling.NEAREST), (place * (SIDE + GAP), 0))
+for place, picture in enumerate([Image.fromarray(result.preview), map_picture(result.map, result.classifier.legend)]):
+    sheet.paste(picture.resize((SIDE, SIDE), Image.Resampling.NEAREST), (place * (SIDE + GAP), 0))
 pen, left = ImageDraw.Draw(sheet), 2 * (SIDE + GAP)
 for line, entry in enumerate(result.classes):
     top = 6 + line * LINE

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import hsimap
-from hsimap.accuracy.stratified import allocate, draw, estimate
+from hsimap.accuracy.stratified import allocate, cautious_shares, draw, estimate
 from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.io.gdal import open_gdal
@@ -256,3 +256,16 @@ def test_a_class_that_the_legend_names_but_no_pixel_has_is_one_class_by_name_or_
         tmp_path / "x.tif", points(tmp_path / "x.gpkg", [0, 16, 23], ["7", "Rye", "300"]), stratified=True
     )
     assert [(entry.id, entry.name, entry.area_ha) for entry in found.classes[3:]] == [(7, "rye", pytest.approx(81))]
+
+
+def test_the_cautious_interval_holds_a_small_class_that_hides_in_a_large_one(run, tmp_path):
+    rng, weights, truth = np.random.default_rng(0), np.array([0.97, 0.03]), np.array([[0.995, 0.005], [0.02, 0.98]])
+    sizes, true_share, held = (10**6 * weights).astype(int), (weights @ truth)[1], []
+    for _ in range(500):
+        counts = rng.multinomial([170, 30], truth)
+        both = estimate(counts, weights, sizes).share.at(1)[1], cautious_shares(counts, weights, sizes)[1]
+        held.append([low <= true_share <= high for low, high in both])
+    plain, cautious = np.mean(held, axis=0)
+    assert plain < 0.7 and cautious > 0.93
+    points(tmp_path / "x.gpkg", [0, 0, 16, 16, 23, 23], [1, 1, 2, 2, 300, 300])
+    assert "Allowing for that" in run("assess", "map.tif", "x.gpkg", "--stratified")[1]

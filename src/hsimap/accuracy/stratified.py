@@ -95,6 +95,23 @@ def estimate(counts: Array, weights: Array, sizes: Array) -> Estimates:
         )
 
 
+def cautious_shares(counts: Array, weights: Array, sizes: Array) -> Array:
+    """95% limits of each class's share, (classes, 2), that also hold where errors are too rare to show in the sample.
+
+    Each stratum's part gets Wilson's limits, and their distances from the estimate add in quadrature. Of the strata
+    in which a class was never found, only the one that could hide most of it counts.
+    """
+    counts, weights, sizes = counts[weights > 0], weights[weights > 0, None], sizes[weights > 0, None]
+    answers = counts.sum(axis=1, keepdims=True)
+    q, centre = counts / answers, (counts + Z**2 / 2) / (answers + Z**2)
+    half = Z * np.sqrt(answers * q * (1 - q) + Z**2 / 4) / (answers + Z**2)
+    sampled = weights * (answers < sizes)  # a stratum that was answered in full hides nothing
+    down, up = (sampled * (q - centre + half)) ** 2, (sampled * (centre + half - q)) ** 2
+    above = (up * (counts > 0)).sum(axis=0) + (up * (counts == 0)).max(axis=0)
+    share = (weights * q).sum(axis=0)
+    return np.c_[share - np.sqrt(down.sum(axis=0)), share + np.sqrt(above)].clip(0, 1)
+
+
 def count_plainly(counts: Array) -> Estimates:
     """For reference data that are no probability sample: plain ratios, with no areas and no intervals."""
     unknown = np.full(len(counts), np.nan)

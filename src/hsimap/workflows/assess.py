@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from rasterio.crs import CRS
 
-from hsimap.accuracy.stratified import PER_STRATUM, count_plainly, estimate
+from hsimap.accuracy.stratified import PER_STRATUM, cautious_shares, count_plainly, estimate
 from hsimap.core.arrays import Array
 from hsimap.core.assessment import AreaAssessment, AssessedClass
 from hsimap.core.errors import InputError, listing
@@ -89,6 +89,7 @@ def assess(
     pixels, weights = (np.pad(values, (0, size - known)) for values in (strata.pixels, strata.weights))
     total = None if strata.hectares is None else float(strata.hectares.sum())
     figures = estimate(counts, weights, pixels) if found.is_sample else count_plainly(counts)
+    limits = cautious_shares(counts, weights, pixels) if figures.share.at()[1] else None
     shown = np.flatnonzero(pixels + counts.sum(axis=0))
     classes = tuple(
         AssessedClass(
@@ -101,6 +102,8 @@ def assess(
             *figures.share.at(own),
             *figures.users.at(own),
             *figures.producers.at(own),
+            None if limits is None or total is None else tuple((total * limits[own]).tolist()),
+            None if limits is None else tuple(limits[own].tolist()),
         )
         for own in shown.tolist()
     )
@@ -156,15 +159,8 @@ def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, total: float 
         notes.append(f"No intervals, since these mapped classes have only one answer: {listing(single)}.")
     elif few := [entry.name for entry in mapped if entry.answers < min(PER_STRATUM, entry.mapped_pixels)]:
         notes.append(f"With fewer than {PER_STRATUM} answers, intervals tend to be too narrow: {listing(few)}.")
-    intervals = [(entry.area_share_interval, entry.users_accuracy_interval) for entry in classes]
-    if exact := [
-        entry.name
-        for entry, own in zip(classes, intervals, strict=True)
-        if any(ends and ends[0] == ends[1] for ends in own)
-    ]:
-        notes.append(
-            f"The sample found no error for {listing(exact)}, so an interval has no width. The truth is less certain."
-        )
+    if exact := [entry.name for entry in mapped if (ends := entry.users_accuracy_interval) and ends[0] == ends[1]]:
+        notes.append(f"All answers agree for {listing(exact)}, so an interval has no width. The truth is less certain.")
     if total is None:
         notes.append("The map has no CRS on the Earth, so areas are shares and not hectares.")
     return notes
