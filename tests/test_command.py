@@ -119,7 +119,7 @@ def test_class_names_stay_text_everywhere(run, tmp_path):
     page.feed(Path("result/report.html").read_text(encoding="utf-8"))
     assert set(names) <= set(texts) and [tag for tag, _ in tags].count("script") == 2  # the viewer and its data
     links = [value for _, attributes in tags for key, value in attributes.items() if key in ("src", "href")]
-    assert len(links) == 3 and all(link.startswith("data:") for link in links)
+    assert len(links) == 5 and all(link.startswith("data:") for link in links)
     sidecar = ElementTree.parse("result/map.tif.aux.xml")
     assert [item.text for item in sidecar.iter("Category")] == [None, *names]
     assert [row[1].text for row in sidecar.iter("Row")] == names
