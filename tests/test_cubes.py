@@ -221,3 +221,9 @@ def test_scattered_pixels_are_read_from_the_right_places():
     values = coded(700, 600, 2)
     positions = np.random.default_rng(0).integers((700, 600), size=(200, 2))
     assert_array_equal(read_pixels(open_cube(values), positions), values[tuple(positions.T)])
+
+
+def test_floats_in_the_wrong_byte_order_are_refused(tmp_path):
+    header = write_envi(tmp_path / "x.img", np.random.default_rng(0).random((9, 11, 8)), dtype=">f4", byte_order="")
+    with pytest.raises(InputError, match="byte order"):
+        open_cube(header)

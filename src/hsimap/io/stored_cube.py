@@ -39,6 +39,11 @@ class StoredCube(Cube):
             raise InputError(f"{self.name} {'has no band left. Drop fewer' if 'as asked' in self.dropped else cause}.")
 
         rows, spectra = self._survey()
+        if _is_noise_of_bits(spectra):
+            raise InputError(
+                f"The values of {self.name} run from under 1e-15 to over 1e15, as when the byte order or the data type "
+                "is wrong. Correct its header."
+            )
         notes = list(raster.notes)
         if undeclared := [fill for fill in _USUAL_FILLS if fill not in self.fills and (spectra == fill).any()]:
             self.fills += undeclared
@@ -157,6 +162,11 @@ class StoredCube(Cube):
 def _as_float(stored: Array) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         return np.array(stored, np.float32, order="C")
+
+
+def _is_noise_of_bits(values: Array) -> bool:
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return min(np.sum(sizes < 1e-15), np.sum((sizes > 1e15) & (sizes < _HUGE))) > 0.05 * len(sizes)
 
 
 def _is_blank(low: Array, high: Array) -> Array:
