@@ -95,7 +95,7 @@ class StoredCube(Cube):
         for start in np.roll(np.arange(sweeps), -(sweeps // 2)).tolist():
             rows = [Window(row, 0, row + 1, width) for row in range(start, height, sweeps)]
             spectra = np.concatenate([_as_float(self._thinned(self.raster.read(row))[:, self._used]) for row in rows])
-            if (self._has_data(spectra) & spectra.any(axis=1)).any():
+            if (self._has_data(spectra) & (spectra != 0).any(axis=1)).any():
                 break
         return rows, spectra
 
