@@ -4,7 +4,7 @@ A `Method` holds settings. Shown a scene, but no labels, it becomes a `Learner`.
 makes a `Model`, once for each fold and once for the map. Classes are numbered from 0 without gaps.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
@@ -25,12 +25,26 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 
 @dataclass(frozen=True)
+class Training:
+    """A network's size, where it was trained, and how many seconds of that a checkpoint already held."""
+
+    parameters: int
+    device: str
+    resumed_seconds: float = 0.0
+
+
+@dataclass(frozen=True)
 class Run:
-    """The circumstances of a run. Only networks use a device, or a folder for checkpoints."""
+    """The circumstances of a run. Only networks use a device and a folder for checkpoints, and call ``on_trained``.
+
+    ``folds`` says whether the learner will also be fitted with groups held out.
+    """
 
     seed: int = 0
     device: str = "auto"
     checkpoints: Path | None = None
+    on_trained: Callable[[Training], None] | None = None
+    folds: bool = True
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
@@ -41,6 +55,10 @@ class Run:
 
 class Model(Protocol):
     """A fitted classifier. The class with the highest score is mapped."""
+
+    @property
+    def reach(self) -> float:
+        """How many rows or columns away a pixel can affect another's scores; infinite for the whole scene."""
 
     def score(self, features: Features) -> Array:
         """Score pixels that its learner gathered: (n, classes)."""

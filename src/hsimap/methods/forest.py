@@ -83,6 +83,7 @@ class ForestModel:
     bands: Array
     thresholds: Array
     leaves: Array
+    reach: ClassVar[float] = 0
 
     def score(self, features: Array) -> Array:
         arrays = self.roots, self.children, self.bands, self.thresholds, self.leaves

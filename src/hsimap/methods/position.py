@@ -48,6 +48,7 @@ class PositionModel:
     scene: Array
     positions: Array
     classes: Array
+    reach: ClassVar[float] = np.inf
 
     @cached_property
     def _tree(self) -> KDTree:

@@ -14,7 +14,7 @@ from hsimap.core.groups import group_folds, thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
-from hsimap.core.settings import number
+from hsimap.core.settings import number, or_none
 from hsimap.methods.common import in_blocks
 from hsimap.reducers.projection import Scaling
 
@@ -24,16 +24,21 @@ _LOG_C, _LOG_GAMMA = range(-5, 16, 2), range(-15, 4, 2)
 
 @dataclass(frozen=True)
 class Svm:
-    """Beyond ``max_pixels`` the training pixels are thinned: fitting time grows with their square."""
+    """Beyond ``max_pixels`` the training pixels are thinned: fitting time grows with their square.
+
+    ``c`` and ``gamma`` are searched for unless they are set.
+    """
 
     name: ClassVar[str] = "svm"
     about: ClassVar[str] = "a support vector machine with a radial kernel, on single spectra"
     single_fold: ClassVar[bool] = False
 
     max_pixels: int = number(10_000, 300, 1_000_000)
+    c: float | None = or_none(number(1.0, 1e-6, 1e6))
+    gamma: float | None = or_none(number(1.0, 1e-9, 1e6))
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "SvmLearner":
-        return SvmLearner(Scaling.learn(sample.spectra, together=cube.reduced), self.max_pixels, run.seed)
+        return SvmLearner(Scaling.learn(sample.spectra, together=cube.reduced), self, run.seed)
 
     def from_state(self, state: State, device: str) -> "SvmModel":
         classes = state.sizes["classes"]
@@ -53,7 +58,7 @@ class Svm:
 @dataclass(frozen=True)
 class SvmLearner:
     scaling: Scaling
-    max_pixels: int
+    settings: Svm
     seed: int
 
     def gather(self, cube: Cube, positions: Array) -> Array:
@@ -63,9 +68,11 @@ class SvmLearner:
         from sklearn.svm import SVC  # takes a second to load, and only fitting needs it
 
         rng = np.random.default_rng(self.seed)
-        few, many = (thin(classes, groups, limit, rng) for limit in (_SEARCH_PIXELS, self.max_pixels))
-        found = _search(self.scaling(features[few]), classes[few], groups[few], rng)
-        c, gamma = found or (100, 1 / np.count_nonzero(self.scaling.gain))
+        few, many = (thin(classes, groups, limit, rng) for limit in (_SEARCH_PIXELS, self.settings.max_pixels))
+        c, gamma = self.settings.c, self.settings.gamma
+        if c is None or gamma is None:
+            found = _search(self.scaling(features[few]), classes[few], groups[few], self.settings, rng)
+            c, gamma = found or (c or 100, gamma or 1 / np.count_nonzero(self.scaling.gain))
         svc = SVC(C=c, gamma=gamma).fit(self.scaling(features[many]), classes[many])
         sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn turns the two-class case round
         return SvmModel(
@@ -78,7 +85,9 @@ class SvmLearner:
         )
 
 
-def _search(spectra: Array, classes: Array, groups: Array, rng: np.random.Generator) -> tuple[float, float] | None:
+def _search(
+    spectra: Array, classes: Array, groups: Array, fixed: Svm, rng: np.random.Generator
+) -> tuple[float, float] | None:
     """Find C and γ, coarse to fine, on up to 5 folds of whole groups. None if there is nothing to hold out."""
     from sklearn.svm import SVC
 
@@ -89,22 +98,29 @@ def _search(spectra: Array, classes: Array, groups: Array, rng: np.random.Genera
     distances = squared_distances(spectra.astype(np.float64), spectra.astype(np.float64))
     natural = -np.log2(max(distances.mean() / 2, 1e-12))
 
+    # A value that is set stands in for a whole axis of the grid.
+    log_c, log_gamma = _LOG_C[2:3] if fixed.c else _LOG_C, _LOG_GAMMA[1:2] if fixed.gamma else _LOG_GAMMA
+
+    def values(point: tuple[int, int]) -> tuple[float, float]:
+        return fixed.c or 2.0 ** point[0], fixed.gamma or 2.0 ** point[1]
+
     def merit(point: tuple[int, int]) -> tuple[int, float]:
-        gram, right = np.exp(-(2.0 ** point[1]) * distances), 0
+        c, gamma = values(point)
+        gram, right = np.exp(-gamma * distances), 0
         for train, test in folds:
-            svc = SVC(C=2.0 ** point[0], kernel="precomputed").fit(gram[np.ix_(train, train)], classes[train])
+            svc = SVC(C=c, kernel="precomputed").fit(gram[np.ix_(train, train)], classes[train])
             right += np.sum(svc.predict(gram[np.ix_(test, train)]) == classes[test])
         # Few labels give many ties: those go to the setting nearest the untuned one.
         return right, -abs(point[0] - np.log2(100)) - abs(point[1] - natural)
 
-    coarse = list(product(_LOG_C[2::3], _LOG_GAMMA[1::3]))
+    coarse = [(c, gamma) for c, gamma in product(_LOG_C[2::3], _LOG_GAMMA[1::3]) if c in log_c and gamma in log_gamma]
     merits = dict(zip(coarse, each(merit, coarse), strict=True))
     while True:
         c, gamma = max(merits, key=lambda point: merits[point])
         near = product((c - 2, c, c + 2), (gamma - 2, gamma, gamma + 2))
-        fresh = [point for point in near if point not in merits and point[0] in _LOG_C and point[1] in _LOG_GAMMA]
+        fresh = [point for point in near if point not in merits and point[0] in log_c and point[1] in log_gamma]
         if not fresh:
-            return 2.0**c, 2.0**gamma
+            return values((c, gamma))
         merits.update(zip(fresh, each(merit, fresh), strict=True))
 
 
@@ -118,6 +134,7 @@ class SvmModel:
     counts: Array
     dual: Array
     intercepts: Array
+    reach: ClassVar[float] = 0
 
     @cached_property
     def _offsets(self) -> Array:

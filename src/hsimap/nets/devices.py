@@ -19,6 +19,10 @@ def pick_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def device_name(device: torch.device) -> str:
+    return f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else device.type
+
+
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16 itself. Emulation is slower than float32."""
     if device.type == "cuda":

@@ -28,12 +28,14 @@ def train(
     title: str,
     checkpoint: Path | None = None,
     on_estimate: Callable[[float], None] | None = None,
+    on_resume: Callable[[float], None] | None = None,
 ) -> nn.Module:
     """Train a new network and return it in evaluation mode, with the weights of the last step.
 
     ``loss(network, step)`` must depend on nothing but its arguments and PyTorch's random numbers, which
     are seeded afresh for each step. A run resumed from ``checkpoint`` then ends with the very weights of
-    an unbroken one. ``on_estimate`` is told early on how many seconds remain.
+    an unbroken one. ``on_estimate`` is told early on how many seconds remain, and ``on_resume`` how many
+    the checkpoint's steps had taken.
     """
     use_thread_budget()
     bfloat16 = has_bfloat16(device)
@@ -43,10 +45,12 @@ def train(
         network = build().to(device).train()
         optimiser = _optimiser(network, recipe)
         norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
-        first = _resume(checkpoint, network, optimiser)
+        first, earlier = _resume(checkpoint, network, optimiser)
+        if on_resume:
+            on_resume(earlier)
         if first:
             logging.getLogger("hsimap").warning(f"{title}: resuming after step {first:,} of {recipe.steps:,}.")
-        saved = time.monotonic()
+        started = saved = time.monotonic()
         for step in range(first, recipe.steps):
             began = time.monotonic()
             report_progress(title, step, recipe.steps)
@@ -64,7 +68,7 @@ def train(
             if on_estimate and step == first + 1:  # the very first step also warms up
                 on_estimate((now - began) * (recipe.steps - step))
             if checkpoint and (now - saved > CHECKPOINT_SECONDS or step + 1 == recipe.steps):
-                _save(checkpoint, step + 1, network, optimiser)
+                _save(checkpoint, step + 1, earlier + now - started, network, optimiser)
                 saved = now
     report_progress(title, recipe.steps, recipe.steps)
     return network.eval().requires_grad_(False)
@@ -78,9 +82,10 @@ def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     return getattr(torch.optim, recipe.optimiser)(groups, lr=recipe.rate(0), **recipe.options)
 
 
-def _save(path: Path, step: int, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+def _save(path: Path, step: int, seconds: float, network: nn.Module, optimiser: torch.optim.Optimizer) -> None:
     content, draft = BytesIO(), path.with_suffix(".draft")
-    torch.save({"step": step, "network": network.state_dict(), "optimiser": optimiser.state_dict()}, content)
+    states = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+    torch.save({"step": step, "seconds": seconds, **states}, content)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(content.getvalue())
@@ -89,11 +94,11 @@ def _save(path: Path, step: int, network: nn.Module, optimiser: torch.optim.Opti
         raise OutputError(f"Cannot write a checkpoint to {path.parent}: {error}. Check the space there.") from error
 
 
-def _resume(path: Path | None, network: nn.Module, optimiser: torch.optim.Optimizer) -> int:
+def _resume(path: Path | None, network: nn.Module, optimiser: torch.optim.Optimizer) -> tuple[int, float]:
     if path is None or not path.exists():
-        return 0
+        return 0, 0.0
     with reading(path, "a checkpoint", "Delete it to start the training afresh."):
         stored = torch.load(path, map_location="cpu", weights_only=True)
         network.load_state_dict(stored["network"])
         optimiser.load_state_dict(stored["optimiser"])
-        return int(stored["step"])
+        return int(stored["step"]), float(stored["seconds"])

@@ -69,6 +69,10 @@ class ContextModel:
     kernel: Kernel
     coefficients: Array
 
+    @property
+    def reach(self) -> float:
+        return self.views.reach(self.kernel.views.tolist())
+
     def score(self, features: Array) -> Array:
         return self._score(features[:, self.kernel.views])
 

@@ -64,6 +64,9 @@ class Views:
         """The number of views, and of features in each."""
         return 2 + len(self.scales), self.projection.axes.shape[1] // 2
 
+    def reach(self, views: Sequence[int]) -> int:
+        return max((self.scales[view - 2].reach for view in views if view > _PCA), default=0)
+
     def read(
         self, cube: Cube, window: Window, views: Sequence[int], positions: Array | None = None
     ) -> tuple[Array, Array]:
@@ -71,8 +74,7 @@ class Views:
 
         Returns the positions, (n, 2), and their features, (n, views, features).
         """
-        reach = max((self.scales[view - 2].reach for view in views if view > _PCA), default=0)
-        outer = window.grown(reach, cube.grid.window)
+        outer = window.grown(self.reach(views), cube.grid.window)
         plain = np.split(self.projection.of(cube).read(outer), 2, axis=2)
         if positions is None:
             positions = window.positions()[has_data(plain[_GLMS][window.within(outer).slices])]

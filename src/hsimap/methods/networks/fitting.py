@@ -8,9 +8,9 @@ from importlib.metadata import version
 from torch import Tensor, nn
 
 from hsimap.core.errors import InputError
-from hsimap.core.model import Method, Run
+from hsimap.core.model import Method, Run, Training
 from hsimap.core.recipe import Recipe
-from hsimap.nets.devices import pick_device
+from hsimap.nets.devices import device_name, pick_device
 from hsimap.nets.training import train
 
 LONG_SECONDS = 600
@@ -34,6 +34,7 @@ class Trainer:
         """``data`` identifies the inputs and labels, so that no other training's checkpoint is resumed."""
         key = hashlib.sha256(f"{version('hsimap')} {self.method!r} {self.run.seed}".encode() + data).hexdigest()
         self._trainings += 1
+        resumed: list[float] = []
         network = train(
             build,
             loss,
@@ -43,18 +44,22 @@ class Trainer:
             title=f"Training on {pixels:,} pixels",
             checkpoint=self.run.checkpoints and self.run.checkpoints / f"{key[:24]}.checkpoint",
             on_estimate=self._warn_if_long,
+            on_resume=resumed.append,
         )
         if not all(value.isfinite().all() for value in network.state_dict().values()):
             raise InputError(f"The training of {self.method.name} diverged. Set a lower rate.")
+        if self.run.on_trained:
+            size = sum(parameter.numel() for parameter in network.parameters())
+            self.run.on_trained(Training(size, device_name(self.device), sum(resumed)))
         return network
 
     def _warn_if_long(self, seconds: float) -> None:
-        seconds *= _RUN_OVER_FIRST_TRAINING if self._trainings == 1 else 1
+        seconds *= _RUN_OVER_FIRST_TRAINING if self._trainings == 1 and self.run.folds else 1
         if self.device.type == "cpu" and seconds > LONG_SECONDS and not self._warned:
             self._warned = True
             faster = "context" if self.method.name == "sdln-lite" else "sdln-lite"
             resume = " If it is stopped, the same command resumes it." if self.run.checkpoints else ""
+            advice = f" For a map much sooner, use --method {faster}." if self.run.folds else ""
             logging.getLogger("hsimap").warning(
-                f"Training {self.method.name} on this CPU will take about {seconds / 60:,.0f} minutes.{resume} "
-                f"For a map much sooner, use --method {faster}."
+                f"Training {self.method.name} on this CPU will take about {seconds / 60:,.0f} minutes.{resume}{advice}"
             )

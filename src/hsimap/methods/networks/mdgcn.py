@@ -98,6 +98,7 @@ class MdgcnModel:
     scene: Array
     nodes: Array
     scores: Array
+    reach: ClassVar[float] = np.inf
 
     def score(self, features: Array) -> Array:
         return np.where(features[..., None] < 0, np.float32("nan"), self.scores[features])

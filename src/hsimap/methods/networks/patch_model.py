@@ -103,6 +103,10 @@ class PatchModel:
     network: PatchNetwork
     classes: int
 
+    @property
+    def reach(self) -> float:
+        return self.method.patch // 2
+
     def _logits(self, block: Array, corners: Array) -> Array:
         """Work only on the part of a padded block that the patches at these corners cover."""
         use_thread_budget()
