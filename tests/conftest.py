@@ -1,9 +1,11 @@
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from hsimap.cli import main
+from hsimap.io.scenes import SCENES
 
 settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
@@ -24,3 +26,14 @@ def run(monkeypatch, capsys, tmp_path):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def cache(monkeypatch, tmp_path):
+    """An empty cache of benchmark scenes, and no address from which to fill it."""
+    monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "cache")
+    for name, scene in SCENES.items():
+        if scene.cube:
+            cube, truth = (replace(file, folders=()) for file in (scene.cube, scene.truth))
+            monkeypatch.setitem(SCENES, name, replace(scene, cube=cube, truth=truth))
+    return tmp_path / "cache"

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hsimap.io.cubes import open_cube as open_cube
     from hsimap.io.labels import join_labels as join_labels
     from hsimap.io.labels import open_labels as open_labels
+    from hsimap.methods.networks.patch_net import PatchNet as PatchNet
     from hsimap.reducers.linear import GLMS as GLMS
     from hsimap.reducers.linear import LLTSA as LLTSA
     from hsimap.reducers.linear import LPP as LPP
@@ -28,11 +29,15 @@ if TYPE_CHECKING:
     from hsimap.workflows.assess import Assessment as Assessment
     from hsimap.workflows.assess import assess as assess
     from hsimap.workflows.classify import classify as classify
+    from hsimap.workflows.compare import compare as compare
+    from hsimap.workflows.compare.comparison import Comparison as Comparison
+    from hsimap.workflows.compare.comparison import open_comparison as open_comparison
     from hsimap.workflows.inspect import Inspection as Inspection
     from hsimap.workflows.inspect import inspect as inspect
     from hsimap.workflows.predict import predict as predict
     from hsimap.workflows.reduce import Features as Features
     from hsimap.workflows.reduce import reduce as reduce
+    from hsimap.workflows.reproduce import reproduce as reproduce
     from hsimap.workflows.result import Result as Result
     from hsimap.workflows.sample import sample as sample
     from hsimap.workflows.suggest import suggest as suggest
@@ -42,6 +47,7 @@ __version__ = "0.1.0.dev0"
 # Each name is imported when first used, so that `hsimap --help` loads no numerical library.
 _HOMES = {
     "Assessment": "workflows.assess",
+    "Comparison": "workflows.compare.comparison",
     "Cube": "core.cube",
     "Features": "workflows.reduce",
     "GLMS": "reducers.linear",
@@ -58,18 +64,22 @@ _HOMES = {
     "NPE": "reducers.linear",
     "OutputError": "core.errors",
     "PCA": "reducers.linear",
+    "PatchNet": "methods.networks.patch_net",
     "ReducerWarning": "core.errors",
     "Result": "workflows.result",
     "SPP": "reducers.linear",
     "Window": "core.grid",
     "assess": "workflows.assess",
     "classify": "workflows.classify",
+    "compare": "workflows.compare",
     "inspect": "workflows.inspect",
     "join_labels": "io.labels",
+    "open_comparison": "workflows.compare.comparison",
     "open_cube": "io.cubes",
     "open_labels": "io.labels",
     "predict": "workflows.predict",
     "reduce": "workflows.reduce",
+    "reproduce": "workflows.reproduce",
     "sample": "workflows.sample",
     "split_labels": "accuracy.splits",
     "suggest": "workflows.suggest",

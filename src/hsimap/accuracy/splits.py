@@ -35,8 +35,8 @@ def split_truth(truth: Array, rule: str, seed: int) -> Masks:
     (4, 16)
     """
     name, _, text = rule.partition(":")
-    if name not in _RULES:
-        raise InputError(f"'{rule}' is no split rule. Use one of {listing(_RULES)}, as in count:10.")
+    if name not in RULES:
+        raise InputError(f"'{rule}' is no split rule. Use one of {listing(RULES)}, as in count:10.")
     try:
         amount = float(text)
     except ValueError:
@@ -45,7 +45,7 @@ def split_truth(truth: Array, rule: str, seed: int) -> Masks:
         raise InputError(f"The split '{rule}' needs a share between 0 and 1, as in share:0.05.")
     if name != "share" and not (amount >= 1 and amount.is_integer()):
         raise InputError(f"The split '{rule}' needs a whole number of at least 1, as in {name}:10.")
-    train, test = _RULES[name](truth, amount, np.random.default_rng(seed))
+    train, test = RULES[name](truth, amount, np.random.default_rng(seed))
     return train, test & (truth > 0) & ~train
 
 
@@ -101,7 +101,7 @@ def _fields(truth: Array, count: float, rng: np.random.Generator) -> Masks:
     return _draw(truth * chosen, lambda _: count, rng), ~chosen
 
 
-_RULES: dict[str, Callable[[Array, float, np.random.Generator], Masks]] = {
+RULES: dict[str, Callable[[Array, float, np.random.Generator], Masks]] = {
     "share": _share,
     "count": _count,
     "polygons": _polygons,

@@ -9,16 +9,18 @@ import typer
 
 from hsimap.cli.assess import assess
 from hsimap.cli.classify import classify
+from hsimap.cli.compare import compare
 from hsimap.cli.demo import demo
 from hsimap.cli.inspect import inspect
 from hsimap.cli.predict import predict
 from hsimap.cli.reduce import reduce
+from hsimap.cli.reproduce import reproduce
 from hsimap.cli.sample import sample
 from hsimap.cli.suggest import suggest
 from hsimap.core.errors import HsimapError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in demo, inspect, classify, predict, suggest, sample, assess, reduce:
+for command in demo, inspect, classify, predict, suggest, sample, assess, reduce, compare, reproduce:
     app.command()(command)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hsimap.cli.options import Crs, Encoding
+from hsimap.cli.options import Crs, Data, Encoding
 
 if TYPE_CHECKING:
     from hsimap.core.cube import Cube
@@ -32,6 +32,7 @@ class CubeOptions:
         str,
         Option(metavar="CHOICE", help="The provider's masks: mask (cloud, shadow), strict (cirrus, haze too), keep."),
     ] = "mask"
+    data: Data = None
 
     def open(self, path: str) -> "Cube":
         from hsimap.io.cubes import open_cube
@@ -56,6 +57,7 @@ class LabelOptions:
     ] = 0
     style: Annotated[str | None, Option(metavar="FILE.qml", help="A QGIS style with class names and colours.")] = None
     encoding: Encoding = None
+    data: Data = None
 
     def open(self, path: str, cube: "Cube") -> "Labels":
         """LABELS, joined with every further file of training labels."""
@@ -71,21 +73,21 @@ class LabelOptions:
 
         if Path(path).suffix.lower() == Path(first).suffix.lower():
             more |= {"crs": self.crs, "encoding": self.encoding}
-        return open_labels(path, cube, self.field, **more)
+        return open_labels(path, cube, self.field, data=self.data, **more)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
     own = signature(command).parameters
     groups: dict[str, Any] = {name: entry.annotation for name, entry in own.items() if is_dataclass(entry.annotation)}
+    grouped = {name: entry for group in groups.values() for name, entry in signature(group).parameters.items()}
     parameters = [entry for name, entry in own.items() if name not in groups]
-    for group in groups.values():
-        parameters += [entry.replace(kind=Parameter.KEYWORD_ONLY) for entry in signature(group).parameters.values()]
+    parameters += [entry.replace(kind=Parameter.KEYWORD_ONLY) for entry in grouped.values()]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        made = {name: group(*(given.pop(entry.name) for entry in fields(group))) for name, group in groups.items()}
-        command(**given, **made)
+        made = {name: group(*(given[entry.name] for entry in fields(group))) for name, group in groups.items()}
+        command(**{name: value for name, value in given.items() if name not in grouped}, **made)
 
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {entry.name: entry.annotation for entry in parameters}

@@ -9,7 +9,7 @@ REDUCERS = "glms, glms-spatial, pca, mnf, isomap, lle, le, npe, lpp, lltsa or sp
 LABELS_HELP = "Points or polygons, a CSV, ENVI ROIs, or a raster with 0 for unlabelled."
 
 CubePath = Annotated[
-    str, Argument(metavar="CUBE", help="A sensor product, ENVI, GeoTIFF, .mat, .npy, or indian-pines.")
+    str, Argument(metavar="CUBE", help="A sensor product, ENVI, GeoTIFF, .mat, .npy, or a benchmark scene's name.")
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
@@ -23,6 +23,7 @@ Crs = Annotated[
     str | None, Option("--crs", metavar="CRS", help="The labels' CRS, such as EPSG:32633; or pixels, or pixels-from-1.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The labels' text encoding, if not UTF-8.")]
+Data = Annotated[str | None, Option(metavar="DIR", help="A folder that holds the files of benchmark scenes.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result. Other files are kept.")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
 Threads = Annotated[int | None, Option(min=1, metavar="N", help="The cores to use; all by default.")]

@@ -12,6 +12,10 @@ class InputError(HsimapError, ValueError):
     """A cube, label file, model or setting cannot be used as given."""
 
 
+class UnavailableError(InputError):
+    """A benchmark scene is neither here nor to be downloaded."""
+
+
 class OutputError(HsimapError):
     """A result cannot be written where it was asked for."""
 

@@ -14,7 +14,7 @@ from hsimap.io.bare_arrays import parse_axes
 from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.own_mask import MaskSource, open_mask
 from hsimap.io.raster import Raster, Request, array_raster
-from hsimap.io.scenes import SCENES
+from hsimap.io.scenes import SCENES, mended, scene_cube
 from hsimap.io.stored_cube import StoredCube
 from hsimap.io.wavelengths import chosen_bands
 
@@ -33,6 +33,7 @@ def open_cube(
     drop_bands: str | Iterable[int] | None = None,
     mask: MaskSource | None = None,
     clouds: str = "mask",
+    data: str | Path | None = None,
 ) -> Cube:
     """Open an image without reading it.
 
@@ -40,7 +41,8 @@ def open_cube(
     ----------
     source
         A sensor's product, an ENVI header or data file, anything that GDAL opens, a .mat, .npy or HDF5
-        file, the name ``indian-pines``, or an array of rows × columns × bands with NaN for nodata.
+        file, a benchmark scene's name such as ``indian-pines``, or an array of rows × columns × bands with NaN
+        for nodata.
     variable, axes
         Which array of a .mat or HDF5 file, and the order of a bare array's axes, such as ``bands,rows,columns``.
     nodata
@@ -51,6 +53,8 @@ def open_cube(
         Polygons, or a raster or array that is not 0, where pixels are to be left out.
     clouds
         ``mask`` applies the provider's cloud and shadow masks, ``strict`` also cirrus and haze, ``keep`` none.
+    data
+        A folder in which a benchmark scene's files are looked for, before the cache and the network.
 
     Examples
     --------
@@ -63,7 +67,7 @@ def open_cube(
         return source
     if clouds not in _CLOUDS:
         raise InputError(f"--clouds takes {listing(_CLOUDS)}, not '{clouds}'.")
-    raster = _raster(source, Request(3, variable, parse_axes(axes) if axes else None))
+    raster = _raster(source, Request(3, variable, parse_axes(axes) if axes else None), data)
     if raster.bands == 1:
         raise InputError(f"{raster.name} has one band, so it is no cube. Give the cube first, then the labels.")
     if drop_bands is not None:
@@ -84,9 +88,9 @@ def open_cube(
     return StoredCube(replace(raster, masks=tuple(masks)), nodata)
 
 
-def _raster(source: Array | str | Path, request: Request) -> Raster:
+def _raster(source: Array | str | Path, request: Request, data: str | Path | None) -> Raster:
     if isinstance(source, str) and source in SCENES:
-        return SCENES[source]().cube
+        return scene_cube(source, request, data)
     if not isinstance(source, str | Path):
         return array_raster("<cube array>", np.asanyarray(source), order=request.order)
     path = existing(source)
@@ -94,4 +98,4 @@ def _raster(source: Array | str | Path, request: Request) -> Raster:
         raise InputError(
             f"{source} is a vector file or a table, so it is no cube. Give the cube first, then the labels."
         )
-    return open_raster(path, request)
+    return mended(open_raster(path, request), path)

@@ -84,6 +84,7 @@ def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:
     moves += [(new / name, folder / name) for name in names if (new / name).exists()]
     try:
         for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
             source.replace(target)
     except BaseException:
         for source, target in reversed(moves):

@@ -20,7 +20,7 @@ from hsimap.io.formats import HDF5_ENDINGS, VECTOR_ENDINGS, existing, open_raste
 from hsimap.io.label_features import feature_labels
 from hsimap.io.label_raster import raster_labels
 from hsimap.io.raster import Raster, Request, array_raster
-from hsimap.io.scenes import SCENES
+from hsimap.io.scenes import SCENES, scene_truth
 from hsimap.io.styles import given_style, raster_style
 from hsimap.io.text_files import read_text
 from hsimap.io.vectors.csv_points import read_csv
@@ -47,6 +47,7 @@ def open_labels(
     point_radius: float = 0,
     style: str | Path | None = None,
     encoding: str | None = None,
+    data: str | Path | None = None,
 ) -> Labels:
     """Place labels on the pixels of a cube.
 
@@ -54,7 +55,7 @@ def open_labels(
     ----------
     source
         Points or polygons in any vector format and CRS, as CSV, or as ENVI ROIs; or a raster, a .mat or .npy
-        file or an array of rows × columns, with 0 for unlabelled; or ``indian-pines`` for its ground truth.
+        file or an array of rows × columns, with 0 for unlabelled; or a benchmark scene's name for its ground truth.
     field
         The column of a vector file that holds the class. Needed unless only one could.
     group_field
@@ -69,13 +70,15 @@ def open_labels(
         A QGIS .qml with class names and colours, in place of the one beside or inside the file.
     encoding
         That of a CSV, ROI, shapefile or classification header, if it is not UTF-8.
+    data
+        A folder in which a benchmark scene's files are looked for.
 
     Examples
     --------
     >>> open_labels("indian-pines", "indian-pines")
     <Labels indian-pines: 10249 pixels in 16 classes>
     """
-    cube = open_cube(cube)
+    cube = open_cube(cube, data=data)
     if isinstance(source, Labels):
         if source.grid != cube.grid:
             raise InputError(f"{source.name} was opened for another image than {cube.name}. Open it for this one.")
@@ -83,7 +86,7 @@ def open_labels(
     _check_options(point_radius, encoding)
     frame, style_file = parse_frame(crs), existing(style) if style else None
     if isinstance(source, str) and source in SCENES:
-        raster = SCENES[source]().truth
+        raster = scene_truth(source, layer, data)
     elif not isinstance(source, str | Path):
         raster = array_raster("<label array>", np.asanyarray(source))
     else:

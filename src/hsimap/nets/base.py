@@ -57,6 +57,21 @@ class PatchNetwork(nn.Module):
         )
 
 
+class AnyPatchNetwork(PatchNetwork):
+    """A module of which only its input and output are known, so that it has to map patch by patch."""
+
+    def __init__(self, module: nn.Module, bands: int, classes: int, patch: int) -> None:
+        super().__init__(bands)
+        self.module = module.cpu().eval()
+        with torch.no_grad():  # this also gives lazy layers their shapes
+            logits = module(torch.zeros(2, bands, patch, patch))
+        if (found := tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__) != (2, classes):
+            raise InputError(f"The network must take (2, {bands}, {patch}, {patch}) to (2, {classes}), not to {found}.")
+
+    def per_patch(self, features: Tensor) -> Tensor:
+        return self.module(features.permute(0, 3, 1, 2).contiguous())
+
+
 def as_band_image(spectra: Tensor) -> Tensor:
     """Lay out (n, bands) as n images of one channel and one row, for `band_conv`."""
     return spectra[:, None, :, None].permute(0, 3, 1, 2)

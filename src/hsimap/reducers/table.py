@@ -53,6 +53,11 @@ class SceneReducer:
     dims: int | None
     settings: dict[str, Any]
 
+    @property
+    def nested(self) -> bool:
+        """Whether its features are the first of those that it gives when asked for more."""
+        return self.dims is not None and self.name != "lltsa" and not self.settings.get("pca_variance")
+
     def fit(self, cube: Cube, seed: int) -> ReducedCube:
         """Standardise the bands and fit on a seeded sample."""
         sample = sample_scene(cube, seed, self.settings["max_samples"])

@@ -13,6 +13,10 @@ FORMAT_VERSION = 1
 _PACKAGES = ("hsimap", "numpy", "scipy", "scikit-learn", "numba", "rasterio")
 
 
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+
+
 def grid_entries(grid: Grid) -> dict[str, object]:
     return {
         "rows": grid.rows,
@@ -41,6 +45,6 @@ def report_json(scene: MappedScene) -> str:
         "seed": classifier.seed,
         "methods_paragraph": methods_paragraph(scene, version("hsimap")),
         "command": scene.command,
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "versions": versions(),
     }
     return json.dumps(report, indent=2, ensure_ascii=False, allow_nan=False) + "\n"

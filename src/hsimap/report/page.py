@@ -27,7 +27,7 @@ from hsimap.report.text import headline, methods_paragraph
 _LOSSLESS_PIXELS = 200_000
 
 
-def report_html(scene: MappedScene) -> str:
+def templates() -> Environment:
     pages = Environment(
         loader=PackageLoader("hsimap.report"),
         autoescape=True,
@@ -38,6 +38,11 @@ def report_html(scene: MappedScene) -> str:
     pages.filters["figure"] = lambda value, form: "–" if value is None else format(value, form)
     pages.filters["file_name"] = lambda path: PurePath(path).name
     pages.filters["with_commands"] = _with_commands
+    return pages
+
+
+def report_html(scene: MappedScene) -> str:
+    pages = templates()
     script, legend = pages.get_template("viewer.js").render(), scene.classifier.legend
     spectra = [entry.spectrum for entry in scene.classes if entry.spectrum]
     preview = Image.fromarray(scene.preview)
@@ -55,10 +60,10 @@ def report_html(scene: MappedScene) -> str:
         accuracy=scene.accuracy,
         headline=headline(scene),
         methods=methods_paragraph(scene, version("hsimap")),
-        image=_embedded(preview, "png" if preview.width * preview.height <= _LOSSLESS_PIXELS else "webp"),
-        map=_embedded(map_picture(scene.map, legend)),
-        confidence=_embedded(confidence_picture(scene.confidence, scene.unlike)),
-        labels=scene.labels and _embedded(Image.fromarray(label_overlay(scene.labels))),
+        image=embedded(preview, "png" if preview.width * preview.height <= _LOSSLESS_PIXELS else "webp"),
+        map=embedded(map_picture(scene.map, legend)),
+        confidence=embedded(confidence_picture(scene.confidence, scene.unlike)),
+        labels=scene.labels and embedded(Image.fromarray(label_overlay(scene.labels))),
         unlike_colour=UNLIKE_COLOUR,
         chart=spectra and spectra_chart(scene.classifier.bands, spectra),
         chart_size=f"{WIDTH} {HEIGHT}",
@@ -73,7 +78,7 @@ def _with_commands(sentence: str) -> Markup:
     return Markup(re.sub("`(hsimap [a-z -]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
-def _embedded(picture: Image.Image, kind: str = "png") -> str:
+def embedded(picture: Image.Image, kind: str = "png") -> str:
     file = BytesIO()
     picture.save(file, kind, compress_level=6, quality=85)
     return f"data:image/{kind};base64,{b64encode(file.getvalue()).decode()}"

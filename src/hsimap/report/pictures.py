@@ -27,6 +27,10 @@ def _lattice(grid: Grid) -> tuple[slice, slice]:
     return slice(0, grid.rows, step), slice(0, grid.columns, step)
 
 
+def at_picture_size(image: Array) -> Array:
+    return image[_lattice(Grid(*image.shape))]
+
+
 def preview(cube: Cube) -> Array:
     """RGBA in natural colour where the wavelengths allow, else from three bands spread over the range."""
     bands = (np.array([0.75, 0.25, 0.08]) * len(cube.bands)).astype(np.int64)
@@ -65,7 +69,7 @@ def map_picture(ids: Array, legend: Legend) -> Image.Image:
     """A class map, on the same pixels as `preview`."""
     place_of = np.zeros(max(entry.id for entry in legend) + 1, np.uint8)
     place_of[[entry.id for entry in legend]] = np.arange(1, len(legend) + 1)
-    return _paletted(place_of[ids[_lattice(Grid(*ids.shape))]], distinct_colours(legend))
+    return _paletted(place_of[at_picture_size(ids)], distinct_colours(legend))
 
 
 def confidence_picture(confidence: Array, unlike: Array) -> Image.Image:

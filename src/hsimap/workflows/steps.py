@@ -7,21 +7,25 @@ from hsimap.core.model import Method
 from hsimap.methods import make_method
 from hsimap.reducers.table import SceneReducer, make_reducer
 
-_PREFIX = "reduce."
+REDUCER_PREFIX = "reduce."
 
 
 def choose_steps(method: str, reduce: str | None, settings: Mapping[str, object]) -> tuple[Method, SceneReducer | None]:
     """Settings named ``reduce.KEY`` go to the reducer, and the others to the method."""
-    theirs = {key.removeprefix(_PREFIX): value for key, value in settings.items() if key.startswith(_PREFIX)}
-    own = {key: value for key, value in settings.items() if not key.startswith(_PREFIX)}
+    theirs = {
+        key.removeprefix(REDUCER_PREFIX): value for key, value in settings.items() if key.startswith(REDUCER_PREFIX)
+    }
+    own = {key: value for key, value in settings.items() if not key.startswith(REDUCER_PREFIX)}
     if reduce is None:
         if theirs:
-            raise InputError(f"{listing(_PREFIX + key for key in theirs)} would set a reducer. Add --reduce NAME.")
+            raise InputError(
+                f"{listing(REDUCER_PREFIX + key for key in theirs)} would set a reducer. Add --reduce NAME."
+            )
         return make_method(method, own), None
     reducer = make_reducer(reduce, settings=theirs)
     try:
         return make_method(method, own), reducer
     except InputError as error:
-        if meant := [_PREFIX + key for key in own if key in reducer.settings]:
+        if meant := [REDUCER_PREFIX + key for key in own if key in reducer.settings]:
             raise InputError(f"{error} For the reducer, write {listing(meant)}.") from error
         raise

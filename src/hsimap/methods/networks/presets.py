@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 _BALANCES = ("none", "sampling", "logits")
 
 
-@dataclass(frozen=True)
+def cosine_recipe(steps: int, rate: float) -> Recipe:
+    return Recipe(steps, lambda step: rate * (1 + math.cos(math.pi * step / steps)) / 2)
+
+
+@dataclass(frozen=True, kw_only=True)
 class PatchMethod(ABC):
     """A network that classifies a pixel from the patch around it.
 
@@ -84,8 +88,7 @@ class Sdln(PatchMethod):
         return SDLN(bands, classes, self.filters, self.dense, self.separable)
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
-        steps = self.total_steps(steps_per_epoch)
-        return Recipe(steps, lambda step: self.rate * (1 + math.cos(math.pi * step / steps)) / 2)
+        return cosine_recipe(self.total_steps(steps_per_epoch), self.rate)
 
 
 @dataclass(frozen=True)

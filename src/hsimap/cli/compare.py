@@ -1,0 +1,68 @@
+"""``hsimap compare``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
+from hsimap.cli.options import CubePath, Device, Overwrite, Quiet, Threads, parse_settings
+from hsimap.cli.output import command_line, progress_bars, show_notes
+
+_METHODS = "Such as context,glms:20+svm,forest@trees=50,package.module:factory. By default context,svm,forest."
+_SPLIT = "share:P, count:N, polygons:N, blocks:N, fields:N, or saved splits. By default blocks:20."
+_SWEEP = "Vary a setting, dims, or a split's size, as in share=0.01,0.05."
+_BESIDE = "Take the splits and runs of a comparison, such as sdln/indian-pines/table."
+
+
+@with_option_groups
+def compare(
+    cube: CubePath,
+    labels: Annotated[str, Argument(metavar="LABELS", help="The ground truth, or a benchmark scene's name.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the runs, tables and splits.")],
+    methods: Annotated[list[str] | None, Option(metavar="A,B", help=_METHODS)] = None,
+    split: Annotated[str | None, Option(metavar="RULE", help=_SPLIT)] = None,
+    runs: Annotated[int | None, Option(metavar="N", help="How many splits: 10, or all that were saved.")] = None,
+    sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help=_SWEEP)] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting for every method that has it.")
+    ] = None,
+    beside: Annotated[str | None, Option(metavar="DIR", help=_BESIDE)] = None,
+    test: Annotated[str | None, Option(metavar="FILE", help="Labels to test on, in place of a split.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="The first run's seed; the others count up.")] = None,
+    device: Device = "auto",
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+    quiet: Quiet = False,
+    *,
+    label_options: LabelOptions,
+    cube_options: CubeOptions,
+) -> None:
+    """Run methods on the same splits, and write tables, curves and maps."""
+    from hsimap.report.comparison.tables import remarks
+    from hsimap.workflows import compare as workflow
+
+    with progress_bars(quiet) as progress:
+        image = cube_options.open(cube)
+        comparison = workflow.compare(
+            image,
+            label_options.open(labels, image),
+            ",".join(methods) if methods else workflow.METHODS,
+            split=split,
+            runs=runs,
+            sweep=parse_settings(sweep) if sweep else None,
+            settings=parse_settings(settings),
+            beside=beside,
+            test=label_options.open_one(test, image, labels) if test else None,
+            out=out,
+            overwrite=overwrite,
+            seed=seed,
+            device=device,
+            threads=threads,
+            progress=progress,
+            command=command_line(),
+        )
+    show_notes(remarks(comparison), quiet)
+    print(comparison, "", f"Results: {out / 'results.csv'}", f"Report:  {out / 'report.html'}", sep="\n")
+    if comparison.failures:
+        raise Exit(1)

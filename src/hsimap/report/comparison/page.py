@@ -1,0 +1,28 @@
+"""The page of a comparison: one file that uses no network and no script."""
+
+from pathlib import PurePath
+
+from hsimap.core.comparison import Compared
+from hsimap.report.comparison.charts import captioned_maps, svg_address
+from hsimap.report.comparison.tables import all_tables, failures, remarks
+from hsimap.report.page import embedded, templates
+from hsimap.report.pictures import map_picture
+
+
+def comparison_html(compared: Compared, curve: str | None) -> str:
+    """``curve`` is what `curve_svg` gives, for a sweep."""
+    settings: dict[str, dict[str, dict[str, None]]] = {}
+    for run in compared.runs:
+        for key, value in run.settings.items():
+            settings.setdefault(run.method, {}).setdefault(key, {})[value] = None
+    page = templates().get_template("comparison.html")
+    return page.render(
+        title=f"Methods compared on {PurePath(compared.scene).name}",
+        compared=compared,
+        failures=failures(compared),
+        tables=all_tables(compared),
+        remarks=remarks(compared),
+        curve=curve and svg_address(curve),
+        maps=[(caption, embedded(map_picture(ids, compared.legend))) for caption, ids in captioned_maps(compared)],
+        settings=settings,
+    )
