@@ -6,6 +6,8 @@ pResNet would take 4 MB, so only the names and shapes of its arrays are kept.
 """
 
 import json
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import hsimap
+from hsimap.workflows.reproduce import study_of
+from hsimap.workflows.reproduce.reproduction import Reproduction
 
 STORED = Path(__file__).parent / "stored" / "1"
 METHODS = ["context", "svm", "forest", "position", "sdln", "sdln-lite", "ssrn", "dbda", "mdgcn"]
@@ -55,6 +59,25 @@ def test_todays_report_has_every_key_of_format_1(tmp_path):
         folder = hsimap.classify(saved["cube"], saved["context"][0]).save(tmp_path / "result")
     old, new = (json.loads((place / "report.json").read_text(encoding="utf-8")) for place in (STORED, folder))
     assert old["format_version"] == 1 and keys(old) <= keys(new)
+
+
+def test_a_comparison_of_format_1_opens_whole_and_its_splits_give_its_figures():
+    old = hsimap.open_comparison(STORED / "comparison")
+    assert (old.methods, old.sweep, old.values) == (("forest", "pca:99+svm", "position"), "count", ["2", "4"])
+    assert (len(old.runs), len(old.failures), list(old.maps)) == (8, 4, ["forest", "position"])
+    assert "Overall accuracy against count" in repr(old)
+    with np.load(STORED / "maps.npz") as saved:
+        new = hsimap.compare(saved["cube"], old.truth, "position", beside=STORED / "comparison")
+    assert [(run.method, run.overall, run.recalls) for run in new.runs] == [
+        (run.method, run.overall, run.recalls) for run in old.runs
+    ]
+
+
+def test_claims_of_format_1_are_known_as_ours_and_keep_their_keys(tmp_path):
+    old = json.loads(Path(shutil.copy(STORED / "claims.json", tmp_path)).read_bytes())
+    Reproduction(replace(study_of("sdln", "full"), label=old["label"]), {}).save_summary(tmp_path, overwrite=False)
+    new = json.loads((tmp_path / "claims.json").read_bytes())
+    assert set(old) <= set(new) and set(old["findings"][0]) <= set(new["findings"][0])
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from uuid import uuid4
@@ -39,6 +39,12 @@ def checkpoint_folder(folder: Path) -> Path:
     return _partial(folder.expanduser().resolve()) / _CHECKPOINTS
 
 
+def delete_checkpoints(place: Path) -> None:
+    shutil.rmtree(place, ignore_errors=True)
+    with suppress(OSError):
+        place.parent.rmdir()
+
+
 def _partial(folder: Path) -> Path:
     # Renaming works only within a file system, and only where we may write.
     beside = not folder.exists() or (not os.path.ismount(folder) and os.access(folder.parent, os.W_OK))
@@ -46,9 +52,7 @@ def _partial(folder: Path) -> Path:
 
 
 @contextmanager
-def staged(
-    folder: Path, names: Sequence[str], overwrite: bool, partial: Path | None = None, keep_checkpoints: bool = False
-) -> Iterator[Path]:
+def staged(folder: Path, names: Sequence[str], overwrite: bool, partial: Path | None = None) -> Iterator[Path]:
     """Yield a place to write some of ``names``, and move them into ``folder`` once all are written.
 
     Files in ``folder`` with other names are never touched. The place lies in ``partial``, by default beside it.
@@ -66,8 +70,6 @@ def staged(
             _exchange(folder, names, new, old)
         else:
             new.rename(folder)
-        if not keep_checkpoints:
-            shutil.rmtree(partial / _CHECKPOINTS, ignore_errors=True)
     except OSError as error:
         raise OutputError(f"Cannot write to {folder}: {error}. Check the space and permissions there.") from error
     finally:
@@ -75,6 +77,11 @@ def staged(
         for emptied in old, partial:
             with suppress(OSError):
                 emptied.rmdir()
+
+
+def staged_beside(path: Path, names: Sequence[str], overwrite: bool) -> AbstractContextManager[Path]:
+    """`staged`, for one file and its companions."""
+    return staged(path.parent, names, overwrite, path.with_name(path.name + ".partial"))
 
 
 def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:

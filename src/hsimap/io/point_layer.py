@@ -13,7 +13,7 @@ import shapely
 from hsimap.core.arrays import Array
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import Grid, transformed
-from hsimap.io.folder import check_folder, staged
+from hsimap.io.folder import check_folder, staged_beside
 
 _KEY = "hsimap"
 
@@ -42,7 +42,7 @@ def write_layer(
     rows, across = positions.T + 0.5
     points = shapely.points(*((across, -rows) if grid.transform is None else transformed(grid.transform, across, rows)))
     with (
-        staged(path.parent, _names(path), overwrite, path.with_name(path.name + ".partial")) as place,
+        staged_beside(path, _names(path), overwrite) as place,
         warnings.catch_warnings(action="ignore"),  # of a missing CRS
     ):
         try:

@@ -38,7 +38,7 @@ class Assessment(AreaAssessment):
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
         """Write ``assessment.json`` and ``areas.csv``."""
         folder = Path(folder).expanduser()
-        with staged(folder, _FILES, overwrite, keep_checkpoints=True) as place:
+        with staged(folder, _FILES, overwrite) as place:
             (place / _FILES[0]).write_text(self.to_json() + "\n", encoding="utf-8")
             # Without the mark, Excel reads UTF-8 as something else.
             (place / _FILES[1]).write_text(areas_csv(self), encoding="utf-8-sig", newline="")

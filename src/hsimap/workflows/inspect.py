@@ -14,7 +14,7 @@ from hsimap.core.parallel import Progress, each, running
 from hsimap.core.sample import sample_scene
 from hsimap.core.summary import InputSummary, LabelledClass
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.folder import check_folder, spare_inputs, staged
+from hsimap.io.folder import check_folder, spare_inputs, staged_beside
 from hsimap.io.labels import LabelSource, open_labels
 from hsimap.io.stored_cube import StoredCube
 from hsimap.report.inspection import inspection_json, inspection_text
@@ -41,7 +41,7 @@ class Inspection(InputSummary):
         path = picture_path(path, [self.cube.name, *([self.labels.name] if self.labels else [])], overwrite)
         with running():
             figure = input_picture(self, preview(self.cube), self._spectra())
-        with staged(path.parent, [path.name], overwrite, path.with_name(path.name + ".partial")) as place:
+        with staged_beside(path, [path.name], overwrite) as place:
             (place / path.name).write_bytes(figure)
         return path
 

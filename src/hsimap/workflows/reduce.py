@@ -11,7 +11,7 @@ from hsimap.core.parallel import Progress, running
 from hsimap.core.reduction import ReducedCube
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.feature_file import write_features
-from hsimap.io.folder import check_folder, spare_inputs, staged
+from hsimap.io.folder import check_folder, spare_inputs, staged_beside
 from hsimap.mapping.tiles import read_tiles, tile_size
 from hsimap.reducers.table import make_reducer
 from hsimap.report.components import Thumbnail, is_components_picture, save_components
@@ -39,8 +39,7 @@ class Features(ReducedCube):
                 thumbnail.add(window, values)
                 yield window, values
 
-        partial = path.with_name(path.name + ".partial")
-        with running(threads, progress), staged(path.parent, _names(path), overwrite, partial) as place:
+        with running(threads, progress), staged_beside(path, _names(path), overwrite) as place:
             write_features(place / path.name, self, tiles())
             save_components(place / picture.name, thumbnail.values, self.reduction.name)
         return path, picture

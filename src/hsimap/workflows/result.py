@@ -13,7 +13,7 @@ from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.labels import Labels
 from hsimap.core.results import Accuracy, Classifier, ClassSummary, MappedScene
 from hsimap.io.class_map import MAP_FILE
-from hsimap.io.folder import check_folder, staged
+from hsimap.io.folder import check_folder, checkpoint_folder, delete_checkpoints, staged
 from hsimap.io.map_files import write_confidence, write_map, write_need
 from hsimap.io.model_file import write_model
 from hsimap.report.data import report_json
@@ -42,6 +42,7 @@ class Result(MappedScene):
         The files appear together or not at all. ``overwrite`` replaces those of an earlier result, and no others.
         """
         folder = Path(folder).expanduser()
+        checkpoints = checkpoint_folder(folder)
         with staged(folder, _FILES, overwrite) as place:
             write_map(place / MAP_FILE, self.map, self.grid, self.classifier.legend)
             write_confidence(place / CONFIDENCE_FILE, self.confidence, self.unlike, self.grid)
@@ -49,6 +50,7 @@ class Result(MappedScene):
             write_model(place / MODEL_FILE, self.classifier)
             (place / "report.html").write_text(report_html(self), encoding="utf-8", errors="replace")
             (place / REPORT_FILE).write_text(report_json(self), encoding="utf-8", errors="replace")
+        delete_checkpoints(checkpoints)
         return folder
 
 
