@@ -1,4 +1,5 @@
 import csv
+import random
 import shutil
 import sys
 from dataclasses import replace
@@ -10,7 +11,9 @@ import pytest
 from factories import fields, squares
 from own_methods import FITS, Broken, ByProtocol, Nearest
 from scipy.stats import ttest_rel
+from sklearn.decomposition import PCA
 from sklearn.metrics import cohen_kappa_score, recall_score
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import ExtraTreeClassifier
 
 import hsimap
@@ -268,6 +271,10 @@ def test_a_set_c_and_gamma_are_those_of_scikit_learn():
         ("svm", {"settings": {"trees": 3}}, "No method here takes"),
         ("forest", {"sweep": "trees=5,x"}, "takes a whole number"),
         ("forest", {"sweep": "trees"}, "different values"),
+        ("forest", {"sweep": {"trees": 3}}, "different values"),
+        ("forest", {"sweep": "trees=3,4", "settings": {"trees": 3}}, "both set and swept"),
+        ("forest", {"sweep": "share=0.1,0.2"}, "makes its own splits"),
+        ("svm", {"runs": 2.0}, "whole number"),
         ("svm", {"split": "half"}, "neither a saved split nor a rule"),
         ("svm", {"split": "polygons:500"}, "no pixel to test on"),
         ("svm", {"runs": 10**9}, "from 1 to 1,000"),
@@ -327,3 +334,48 @@ def test_the_command_reports_a_failure_and_takes_its_own_splits_back(run, monkey
     first, second = (list(csv.reader(Path(name, "results.csv").read_text().splitlines())) for name in "ab")
     assert first[0][:7] == ["method", "run", "overall", "average", "kappa", "fit_seconds", "predict_seconds"]
     assert len(first) == 5 and [row[:5] for row in first] == [row[:5] for row in second]
+
+
+def test_no_run_learns_from_another():
+    import torch
+
+    class Hoarder(ByProtocol):
+        def prepare(self, cube, sample, run):
+            self.runs = getattr(self, "runs", 0) + 1
+            assert self.runs == 1
+            return self
+
+    backbone = torch.nn.Linear(12, 4)
+    before = backbone.weight.clone()
+    net = hsimap.PatchNet(
+        lambda _, n: torch.nn.Sequential(torch.nn.Flatten(), backbone, torch.nn.Linear(4, n)), patch=1, epochs=2
+    )
+    assert not compare({"net": net, "hoarder": Hoarder()}).failures
+    assert torch.equal(backbone.weight, before) and backbone.weight.requires_grad
+
+
+def test_the_global_generators_are_seeded_and_do_not_hinder_resuming(tmp_path):
+    class Guesser(Nearest):
+        def predict(self, spectra, draws=(np.random.rand, random.random)):
+            return (3 * (draws[0](len(spectra)) + draws[1]())).astype(int) % 3
+
+    first = compare([Guesser()], out=tmp_path)
+    random.random(), np.random.rand()  # noqa: NPY002
+    assert figures(compare([Guesser()]), "Guesser") == figures(first, "Guesser")
+    assert compare([Guesser()], out=tmp_path).runs == first.runs
+
+
+def test_settings_reach_a_users_method_as_values():
+    table = compare(
+        "sklearn.svm:SVC@shrinking=no@class_weight=None,sklearn.naive_bayes:GaussianNB@priors=(.5,.3,.2)", runs=1
+    )
+    assert table.runs[0].settings["shrinking"] == "False" and not table.failures
+    steps = make_pipeline(PCA(), Nearest())
+    assert not compare([steps], sweep={"pca": [PCA(2), PCA(3)]}, runs=1).failures
+
+
+def test_a_users_own_splits_are_never_replaced(tmp_path):
+    (tmp_path / "splits").mkdir()
+    np.savez(tmp_path / "splits" / "run-0.npz", train=squares(TRUTH), test=squares(TRUTH) == 0)
+    with pytest.raises(hsimap.OutputError, match="no comparison there wrote"):
+        compare([Nearest()], split=tmp_path, out=tmp_path, overwrite=True)

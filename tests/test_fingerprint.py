@@ -10,6 +10,7 @@ from hsimap.io.fingerprint import fingerprint
 
 NOTEBOOK = """
 import functools, logging, threading
+import numba
 import numpy as np
 import torch
 
@@ -22,7 +23,11 @@ def cached():
     return 11
 
 def helper(x, power=2):
-    return [x**power + WIDTH for _ in NAMES] + [helper, cached()]
+    return [x**power + WIDTH for _ in NAMES] + [helper, cached(), compiled]
+
+@numba.njit
+def compiled():
+    return 20
 
 def closed(over):
     return lambda: over
@@ -66,7 +71,7 @@ def of(source):
 @pytest.mark.parametrize(
     "edit",
     [
-        *((str(number), "99") for number in range(11, 20)),
+        *((str(number), "99") for number in range(11, 21)),
         *[("= 3,", "= 4,"), ('"c"', '"d"'), ("1.5", "1.6"), ("0.25", "0.5"), ("power=2", "power=3")],
         *[("depth = 4", "depth = 5"), ("+ WIDTH", "- WIDTH"), ("Mine(Base)", "Mine")],
     ],

@@ -62,7 +62,7 @@ def test_the_nystrom_fit_is_the_exact_one_when_the_centres_span_the_pixels():
     rng = np.random.default_rng(0)
     centres, classes = rng.normal(size=(20, 2, 3)).astype(np.float32), np.arange(20) % 3
     kernel = Kernel(np.arange(2), np.array([0.3, 0.7]), np.array([2.0, 5.0]), centres)
-    assert_allclose(kernel(centres), kernel.gram(), atol=1e-5)
+    assert_allclose(kernel(centres.transpose(1, 0, 2)), kernel.gram(), atol=1e-5)
     # Every pixel twice is the same as every pixel once with half the ridge.
     twice = fit_coefficients(kernel, 0.2, np.tile(centres, (2, 1, 1)), np.tile(classes, 2))
     assert_allclose(twice, fit_coefficients(kernel, 0.1, centres, classes), atol=1e-3)

@@ -28,12 +28,14 @@ if TYPE_CHECKING:
     from hsimap.reducers.nonlinear import LaplacianEigenmaps as LaplacianEigenmaps
     from hsimap.workflows.assess import Assessment as Assessment
     from hsimap.workflows.assess import assess as assess
+    from hsimap.workflows.campaign import predict_all as predict_all
     from hsimap.workflows.classify import classify as classify
     from hsimap.workflows.compare import compare as compare
     from hsimap.workflows.compare.comparison import Comparison as Comparison
     from hsimap.workflows.compare.comparison import open_comparison as open_comparison
     from hsimap.workflows.inspect import Inspection as Inspection
     from hsimap.workflows.inspect import inspect as inspect
+    from hsimap.workflows.mosaic import open_mosaic as open_mosaic
     from hsimap.workflows.predict import predict as predict
     from hsimap.workflows.reduce import Features as Features
     from hsimap.workflows.reduce import reduce as reduce
@@ -77,7 +79,9 @@ _HOMES = {
     "open_comparison": "workflows.compare.comparison",
     "open_cube": "io.cubes",
     "open_labels": "io.labels",
+    "open_mosaic": "workflows.mosaic",
     "predict": "workflows.predict",
+    "predict_all": "workflows.campaign",
     "reduce": "workflows.reduce",
     "reproduce": "workflows.reproduce",
     "sample": "workflows.sample",

@@ -1,8 +1,8 @@
 """Ground area of mapped classes, in any coordinate system."""
 
 import numpy as np
+import scipy
 from rasterio.warp import transform
-from scipy.interpolate import RectBivariateSpline
 
 from hsimap.core.arrays import Array, chunks
 from hsimap.core.grid import Grid, transformed
@@ -26,8 +26,8 @@ def hectares_by_id(ids: Array, grid: Grid, size: int) -> Array | None:
         face_value = abs(grid.transform.determinant) * grid.crs.linear_units_factor[1] ** 2
         # Where the projection is as true as UTM, agree with what a GIS would count.
         if np.allclose(areas, face_value, rtol=0.003, atol=0):
-            areas[:] = face_value
-    area_at = RectBivariateSpline(rows, columns, areas)
+            return (pixels_by_id(ids, size) * face_value / 10_000).round(8)
+    area_at = scipy.interpolate.RectBivariateSpline(rows, columns, areas)
     totals = np.zeros(size)
     for part in chunks(grid.rows, 256):
         weights = area_at(np.arange(part.start, part.stop), np.arange(grid.columns))

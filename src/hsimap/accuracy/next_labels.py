@@ -1,8 +1,8 @@
 """Where a new label would help most."""
 
 import numpy as np
+import scipy
 from scipy.ndimage import uniform_filter
-from scipy.spatial import KDTree
 
 from hsimap.core.arrays import Array, members
 from hsimap.core.groups import find_groups
@@ -56,7 +56,7 @@ def next_places(ids: Array, need: Array, count: int, seed: int) -> Array:
     # A label at the image's edge has half as much around it, as if it lay near its own mirror image.
     gaps = (2.0 * np.minimum(places + 1, ids.shape - places).min(axis=1)) ** 2
     if len(seen):
-        gaps = np.minimum(gaps, KDTree(seen).query(places)[0] ** 2)
+        gaps = np.minimum(gaps, scipy.spatial.KDTree(seen).query(places)[0] ** 2)
     kinds = np.unique(ids[tuple(places.T)], return_inverse=True)[1]
     taken, fair = np.zeros(kinds.max() + 1), np.maximum(count * np.bincount(kinds) / len(kinds), 1)
     chosen = []

@@ -34,11 +34,16 @@ class CubeOptions:
     ] = "mask"
     data: Data = None
 
-    def open(self, path: str) -> "Cube":
+    @property
+    def keywords(self) -> dict[str, Any]:
+        return asdict(self) | {"drop_bands": ",".join(self.drop_bands) if self.drop_bands else None}
+
+    def open(self, path: str, threads: int | None = None) -> "Cube":
+        from hsimap.core.parallel import running
         from hsimap.io.cubes import open_cube
 
-        options: dict[str, Any] = asdict(self) | {"drop_bands": ",".join(self.drop_bands) if self.drop_bands else None}
-        return open_cube(path, **options)
+        with running(threads):  # a look at a compressed file unpacks much of it
+            return open_cube(path, **self.keywords)
 
 
 @dataclass(frozen=True)

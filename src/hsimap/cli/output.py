@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hsimap.workflows.result import Result
 
 _SECONDS_PER_LINE = 30
-_CIRCUMSTANCES = ("--out", "--threads", "--tile")
+_CIRCUMSTANCES = ("--out", "--threads", "--tile", "--scheduler")
 
 
 @contextmanager

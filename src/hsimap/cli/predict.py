@@ -1,12 +1,18 @@
 """``hsimap predict``."""
 
-from typing import Annotated
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Exit, Option
 
 from hsimap.cli.input_options import CubeOptions, with_option_groups
 from hsimap.cli.options import Area, Device, Out, Overwrite, Quiet, Threads, Tile
-from hsimap.cli.output import progress_bars, save_and_show
+from hsimap.cli.output import command_line, progress_bars, save_and_show, show_notes
+
+if TYPE_CHECKING:
+    from hsimap.workflows.campaign import Outcome
+    from hsimap.workflows.result import Result
 
 
 @with_option_groups
@@ -15,6 +21,9 @@ def predict(
     cubes: Annotated[list[str], Argument(metavar="CUBE...", help="One cube, or several for a subfolder each.")],
     out: Out,
     area: Area = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers map the tiles.")
+    ] = None,
     device: Device = "auto",
     threads: Threads = None,
     tile: Tile = None,
@@ -24,13 +33,53 @@ def predict(
     cube_options: CubeOptions,
 ) -> None:
     """Map scenes with a saved model."""
-    from hsimap.workflows import predict as workflow
+    from hsimap.report.text import unlike_share
+    from hsimap.workflows.campaign import predict_all
+    from hsimap.workflows.predict import predict as predict_one
+    from hsimap.workflows.result import check_output
 
-    folders = workflow.plan_folders(model, cubes, out, overwrite, cube_options.open)
-    for path, folder in zip(cubes, folders, strict=True):
-        cube = cube_options.open(path)
+    if len(cubes) == 1:
+        check_output(out, overwrite)
         with progress_bars(quiet) as progress:
-            result = workflow.predict(
-                model, cube, area=area, device=device, threads=threads, tile=tile, progress=progress
+            cube = cube_options.open(cubes[0], threads)
+            result = predict_one(
+                model,
+                cube,
+                area=area,
+                scheduler=scheduler,
+                device=device,
+                threads=threads,
+                tile=tile,
+                progress=progress,
             )
-        save_and_show(result, folder, overwrite, quiet)
+        save_and_show(result, out, overwrite, quiet)
+        return
+
+    def show(outcome: "Outcome", result: "Result | None") -> None:
+        if outcome.state == "failed":
+            print(f"Error in {outcome.cube}: {outcome.message}", file=sys.stderr)
+            return
+        show_notes(result.notes if result else (), quiet)
+        unlike = f", {unlike_share(result):.0%} unlike the labels" if result and result.classifier.novelty else ""
+        print(f"{outcome.folder / 'map.tif'}: {outcome.state}{unlike}", flush=True)
+
+    with progress_bars(quiet) as progress:
+        outcomes = predict_all(
+            model,
+            cubes,
+            out,
+            area=area,
+            scheduler=scheduler,
+            overwrite=overwrite,
+            device=device,
+            threads=threads,
+            tile=tile,
+            progress=progress,
+            on_outcome=show,
+            command=command_line(),
+            **cube_options.keywords,
+        )
+    states = Counter(outcome.state for outcome in outcomes)
+    print(f"Of {len(outcomes):,} cubes: " + ", ".join(f"{count:,} {state}" for state, count in states.items()) + ".")
+    if states["failed"]:
+        raise Exit(2)

@@ -39,7 +39,7 @@ class RunResult:
     value
         The sweep's value, or empty.
     fit_seconds, reduce_seconds, predict_seconds
-        From the cube to the fitted model; the reducer's part of that; mapping the whole scene.
+        From the scene's sample to the fitted model; the reducer's part of that; mapping the whole scene.
     recalls
         For each class of the legend.
     reach, within_reach

@@ -101,7 +101,8 @@ class DerivedCube(Cube):
     def read(self, window: Window | None = None) -> Array:
         window = window or self.grid.window
         features = np.empty((*window.shape, len(self.bands)), np.float32)
-        for strip in self.source.strips(window):
+
+        def fill(strip: Window) -> None:
             spectra, target = self.source.read(strip), features[strip.within(window).slices]
             valid = has_data(spectra)
             if valid.all():
@@ -109,6 +110,8 @@ class DerivedCube(Cube):
             else:
                 target[~valid] = np.nan
                 target[valid] = self.function(spectra[valid])
+
+        each(fill, self.source.strips(window))
         return features
 
 

@@ -20,6 +20,10 @@ class OutputError(HsimapError):
     """A result cannot be written where it was asked for."""
 
 
+class ClusterError(HsimapError):
+    """A Dask scheduler cannot be reached, or its workers failed."""
+
+
 class MissingExtraError(HsimapError, ImportError):
     """An optional part of hsimap is not installed."""
 

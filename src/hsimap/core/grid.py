@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from affine import Affine
     from rasterio.crs import CRS
 
-#: The side of the squares in which a scene is read and mapped, unless the user chooses another.
+#: The side of the squares in which a scene is read, unless the user chooses another.
 TILE = 512
 
 
@@ -46,6 +46,10 @@ class Window:
             min(self.bottom + margin, limit.bottom),
             min(self.right + margin, limit.right),
         )
+
+    def overlap(self, other: Window) -> Window | None:
+        shared = self.grown(0, other)
+        return shared if min(shared.shape) > 0 else None
 
     def tiles(self, height: int, width: int) -> list[Window]:
         """Cover this window once with tiles of at most the given size, row by row."""

@@ -18,7 +18,7 @@ from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Window
 from hsimap.core.sample import SceneSample
 
-#: What a learner gathers: an array or a lazy stand-in, which has a length and is indexed by pixel.
+#: What a learner gathers: an array or a lazy stand-in, which has a length, is indexed by pixel, and joins with +.
 Features = Any
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -114,6 +114,8 @@ class Method(Protocol):
     about: ClassVar[str]
     #: Whether fitting is so dear that it is assessed on one fold of 30% of the groups, not on ten.
     single_fold: ClassVar[bool]
+    #: Whether its model belongs to one scene, and so sees the lines of a mosaic as one image.
+    whole_scene: ClassVar[bool]
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> Learner:
         """Learn what needs no labels, such as band scaling and features."""

@@ -54,10 +54,18 @@ def report_progress(step: str | None, done: int, total: int) -> None:
         _budget.progress(step, done, total)
 
 
-def each(work: Callable[[Item], Outcome], items: Sequence[Item], step: str | None = None) -> list[Outcome]:
-    """Apply ``work`` to every item, in order. A named ``step`` shows its progress."""
-    threads = min(_budget.threads, len(items))
-    pool = ThreadPoolExecutor(threads) if threads > 1 else None
+def each(
+    work: Callable[[Item], Outcome], items: Sequence[Item], step: str | None = None, at_most: int | None = None
+) -> list[Outcome]:
+    """Apply ``work`` to every item, in order. A named ``step`` shows its progress.
+
+    For items that take much memory, ``at_most`` are in work at once, and the loops inside them share the cores.
+    """
+    threads = min(_budget.threads, len(items), at_most or len(items))
+    share = -(-_budget.threads // threads) if at_most and threads else 1
+    pool = (
+        ThreadPoolExecutor(threads, initializer=setattr, initargs=(_budget, "threads", share)) if threads > 1 else None
+    )
     outcomes: list[Outcome] = []
     try:
         report_progress(step, len(outcomes), len(items))

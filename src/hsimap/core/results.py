@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from hsimap.core.account import FeatureProblem
 from hsimap.core.arrays import Array
+from hsimap.core.brightness import normalised, with_brightness
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels, Legend
@@ -34,6 +35,8 @@ class Accuracy:
         The overall accuracy, on the same test, of copying the class of the nearest training pixel.
     away, away_interval, away_distance
         The overall accuracy on held-out blocks, whose pixels lay typically that many pixels from a training one.
+    line_left_out, line_left_out_interval, lines_left_out
+        With several cubes: the overall accuracy on a line that the model did not see, and how many took that turn.
     map_distance
         The typical distance in pixels from a pixel of the map to the nearest label.
     confusion
@@ -51,6 +54,9 @@ class Accuracy:
     away_interval: tuple[float, float] | None = None
     away_distance: float | None = None
     map_distance: float | None = None
+    line_left_out: float | None = None
+    line_left_out_interval: tuple[float, float] | None = None
+    lines_left_out: int = 0
     folds: int = 0
     tested_pixels: int = 0
     tested_groups: int = 0
@@ -85,8 +91,9 @@ class Calibration:
 
 def decide(scores: Array) -> tuple[Array, Array]:
     """The winning class of each row of scores, and its lead over the runner-up."""
-    best = np.partition(scores, -2, axis=1)
-    return scores.argmax(axis=1), best[:, -1] - best[:, -2]
+    rows, winners, others = np.arange(len(scores)), scores.argmax(axis=1), scores.copy()
+    others[rows, winners] = -np.inf
+    return winners, scores[rows, winners] - scores[rows, others.argmax(axis=1)]
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ class Classifier:
 
     ``level`` is the typical size of the values that it was fitted on. It and ``bands`` describe the
     cube itself, also where the model sees that through a ``reduction``. ``novelty`` gives 1 for a spectrum
-    that is unlike the labels.
+    that is unlike the labels. If ``brightness`` is ``normalise``, the model and both of those get normalised spectra.
     """
 
     method: str
@@ -108,10 +115,22 @@ class Classifier:
     calibration: Calibration | None
     reduction: Reduction | None = None
     novelty: FeatureMap | None = field(default=None, repr=False)
+    brightness: str = "keep"
 
     def view(self, cube: Cube) -> Cube:
         """The cube as the model takes it."""
-        return ReducedCube(cube, self.reduction) if self.reduction else cube
+        return seen_through(cube, self.brightness, self.reduction)
+
+    def unlike(self, values: Array) -> Array:
+        """The mark of ``novelty`` for rows × columns × bands. It means nothing at nodata."""
+        assert self.novelty
+        spectra = values.reshape(-1, values.shape[2])
+        return self.novelty(spectra if self.brightness == "keep" else normalised(spectra)).reshape(values.shape[:2])
+
+
+def seen_through(cube: Cube, brightness: str, reduction: Reduction | None) -> Cube:
+    cube = with_brightness(cube, brightness)
+    return ReducedCube(cube, reduction) if reduction else cube
 
 
 @dataclass(frozen=True)
@@ -182,6 +201,8 @@ class MappedScene:
         Those that it was fitted on. None for a saved model.
     command
         The command line that made it, if one did.
+    job
+        Among many cubes, identifies the model, files and options, so that a finished one is known again.
     feature_problems
         Each point or polygon that does not label all that it covers.
     """
@@ -200,3 +221,4 @@ class MappedScene:
     labels: Labels | None = field(default=None, repr=False)
     label_check: LabelCheck = field(default=LabelCheck(), repr=False)
     command: str | None = None
+    job: str | None = None

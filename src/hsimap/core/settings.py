@@ -6,7 +6,7 @@ from typing import Any
 
 from hsimap.core.errors import InputError, listing
 
-_YES_AND_NO = {"yes": "true", "on": "true", "1": "true", "no": "false", "off": "false", "0": "false"}
+YES_AND_NO = {"yes": "true", "on": "true", "1": "true", "no": "false", "off": "false", "0": "false"}
 
 
 def _setting(default: object, parse: Callable[[str], object], allowed: Callable[[Any], bool], takes: str) -> Any:
@@ -38,7 +38,7 @@ def choice(default: object, options: Sequence[object]) -> Any:
     by_word = {str(option).lower(): option for option in options}
 
     def parse(text: str) -> object:
-        return by_word.get(_YES_AND_NO.get(text.lower(), text.lower()))
+        return by_word.get(YES_AND_NO.get(text.lower(), text.lower()))
 
     return _setting(default, parse, lambda value: value is not None, f"one of {listing(by_word)}")
 

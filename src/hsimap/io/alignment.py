@@ -15,8 +15,8 @@ def lines_up(own: Grid, grid: Grid) -> bool:
     return own == grid or own.transform is None or grid.transform is None
 
 
-def reader_on(raster: Raster, grid: Grid) -> Callable[[Window], Array]:
-    """Each pixel takes the values under its centre, and 0 where the raster does not reach."""
+def reader_on(raster: Raster, grid: Grid, outside: float = 0) -> Callable[[Window], Array]:
+    """Each pixel takes the values under its centre, and ``outside`` where the raster does not reach."""
     if lines_up(raster.grid, grid):
         return raster.read
 
@@ -29,8 +29,8 @@ def reader_on(raster: Raster, grid: Grid) -> Callable[[Window], Array]:
         places = np.floor(np.transpose(transformed(~raster.grid.transform, *points.T))[:, ::-1].round(6))
         inside = np.flatnonzero(((places >= 0) & (places < raster.grid.shape)).all(axis=1))
         found = places[inside].astype(np.int64)
-        values = np.zeros((len(rows), raster.bands))
-        for area, indices in windows_around(found, 4 * TILE):
+        values = np.full((len(rows), raster.bands), outside, np.float64)
+        for area, indices in windows_around(found, 4 * TILE // raster.bands + 32):
             values[inside[indices]] = raster.read(area)[tuple((found[indices] - (area.top, area.left)).T)]
         return values.reshape(*window.shape, -1)
 

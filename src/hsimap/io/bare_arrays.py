@@ -7,7 +7,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-from scipy.io import loadmat, whosmat
+import scipy
 
 from hsimap.core.errors import InputError, listing, reading
 from hsimap.io.hdf5 import dataset_raster, open_file
@@ -57,13 +57,13 @@ def choose_variable(path: Path, shapes: Mapping[str, tuple[int, ...]], request: 
 def open_matlab(path: Path, request: Request) -> Raster:
     with reading(path, "a MATLAB file"):
         if not h5py.is_hdf5(path):
-            shapes = {name: shape for name, shape, _ in whosmat(path)}
+            shapes = {name: shape for name, shape, _ in scipy.io.whosmat(path)}
             name = choose_variable(path, shapes, request)
             if math.prod(shapes[name]) > _MAX_LOADED_VALUES:
                 raise InputError(
                     f"{path} claims over {_MAX_LOADED_VALUES:,} values. If that is true, save it with -v7.3."
                 )
-            array = loadmat(path, variable_names=[name])[name]
+            array = scipy.io.loadmat(path, variable_names=[name])[name]
             return _with_assumption(array_raster(str(path), array, "MATLAB", request.order), request)
         file = open_file(path)
         # HDF5 shows MATLAB's axes in reverse.

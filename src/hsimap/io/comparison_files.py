@@ -68,10 +68,14 @@ def read_comparison(folder: Path) -> Compared:
         )
 
 
-def stored_runs(folder: Path) -> list[tuple[str, str]]:
-    """The method and key of each run of a comparison, even if its other files are gone."""
-    with reading(folder / COMPARISON_FILE, "a comparison", "Add --overwrite, or choose another --out."):
-        return [(run["method"], run["key"]) for run in json.loads((folder / COMPARISON_FILE).read_bytes())["runs"]]
+def contents_of(folder: Path) -> tuple[list[tuple[str, str]], set[str]]:
+    """The method and key of each run of a comparison, and the names of its splits, even if those files are gone."""
+    if not (folder / COMPARISON_FILE).is_file():
+        return [], set()
+    with reading(folder / COMPARISON_FILE, "a comparison", "Delete it, or choose another --out."):
+        content = json.loads((folder / COMPARISON_FILE).read_bytes())
+        splits = {name for own in content["splits"].values() for name in own}
+        return [(run["method"], run["key"]) for run in content["runs"]], splits
 
 
 def _run_result(entry: Mapping[str, Any]) -> RunResult:

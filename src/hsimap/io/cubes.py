@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +69,27 @@ def open_cube(
         return source
     if clouds not in _CLOUDS:
         raise InputError(f"--clouds takes {listing(_CLOUDS)}, not '{clouds}'.")
-    raster = _raster(source, Request(3, variable, parse_axes(axes) if axes else None), data)
+    if not isinstance(drop_bands, str | None):
+        drop_bands = list(drop_bands)
+    request = Request(3, variable, parse_axes(axes) if axes else None)
+    anywhere = _absolute(source), request, drop_bands, _absolute(mask), clouds, _absolute(data)
+    return StoredCube(_as_asked(source, request, drop_bands, mask, clouds, data), nodata, partial(_as_asked, *anywhere))
+
+
+def _absolute(source: Any) -> Any:
+    is_path = isinstance(source, Path) or (isinstance(source, str) and source not in SCENES)
+    return Path(source).expanduser().absolute() if is_path else source
+
+
+def _as_asked(
+    source: Array | str | Path,
+    request: Request,
+    drop_bands: str | Iterable[int] | None,
+    mask: MaskSource | None,
+    clouds: str,
+    data: str | Path | None,
+) -> Raster:
+    raster = _raster(source, request, data)
     if raster.bands == 1:
         raise InputError(f"{raster.name} has one band, so it is no cube. Give the cube first, then the labels.")
     if drop_bands is not None:
@@ -85,7 +107,7 @@ def open_cube(
             raster = raster.noting(
                 f"The mask {own.source} hides no pixel of {raster.name}. If it should, check its CRS."
             )
-    return StoredCube(replace(raster, masks=tuple(masks)), nodata)
+    return replace(raster, masks=tuple(masks))
 
 
 def _raster(source: Array | str | Path, request: Request, data: str | Path | None) -> Raster:

@@ -6,6 +6,8 @@ with all the functions, classes, modules and values that it names. Comments and 
 
 import dis
 import hashlib
+import os
+import random
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +19,8 @@ from typing import Any
 import numpy as np
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, type(...))
+# These differ in every process. Each run seeds the two generators.
+_OF_THE_PROCESS = (os.environ, random._inst, np.random.mtrand._rand)
 # What Python notes on a class or a module by itself.
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"),
@@ -49,6 +53,10 @@ def _parts(thing: Any) -> list[object]:
         return list(thing.items())
     if type(thing) in (set, frozenset):
         return sorted(thing, key=repr)
+    if any(thing is shared for shared in _OF_THE_PROCESS):
+        return []
+    if type(thing).__module__.startswith("numba.") and hasattr(thing, "py_func"):
+        return [thing.py_func, getattr(thing, "targetoptions", None)]
     if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
         return [str(thing.dtype), thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()]
     if (torch := sys.modules.get("torch")) and isinstance(thing, torch.Tensor):
@@ -93,6 +101,8 @@ def _named_by(code: CodeType, scope: dict[str, Any]) -> Iterator[object]:
     for place, step in enumerate(steps):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             yield scope.get(step.argval)
+            if step.argval in ("globals", "eval", "exec"):  # it may read any of them
+                yield [(name, value) for name, value in scope.items() if not name.startswith("_")]
         elif step.opname == "IMPORT_NAME":
             level, names = (earlier.argval for earlier in steps[place - 2 : place])
             with suppress(Exception):  # the run itself will report it

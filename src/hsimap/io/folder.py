@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import product
@@ -11,6 +12,7 @@ from uuid import uuid4
 from hsimap.core.errors import OutputError, listing
 
 _CHECKPOINTS = "hsimap-checkpoints"
+_STARTED = time.time()
 
 
 def check_folder(folder: Path, names: Sequence[str], overwrite: bool) -> None:
@@ -70,6 +72,10 @@ def staged(folder: Path, names: Sequence[str], overwrite: bool, partial: Path | 
             _exchange(folder, names, new, old)
         else:
             new.rename(folder)
+        for other in partial.glob("new-????????"):
+            with suppress(OSError):
+                if other.stat().st_mtime < _STARTED:  # untouched during all of this run: its own was killed
+                    shutil.rmtree(other)
     except OSError as error:
         raise OutputError(f"Cannot write to {folder}: {error}. Check the space and permissions there.") from error
     finally:
@@ -85,9 +91,12 @@ def staged_beside(path: Path, names: Sequence[str], overwrite: bool) -> Abstract
 
 
 def _exchange(folder: Path, names: Sequence[str], new: Path, old: Path) -> None:
-    """Move the old files out and the new ones in. If that is interrupted, move them all back."""
+    """Move the old files out and the new ones in. If that is interrupted, move them all back.
+
+    The last of ``names`` leaves first and arrives last, so even after a kill its presence vouches for the others.
+    """
     old.mkdir()
-    moves = [(folder / name, old / name) for name in names if (folder / name).exists()]
+    moves = [(folder / name, old / name) for name in reversed(names) if (folder / name).exists()]
     moves += [(new / name, folder / name) for name in names if (new / name).exists()]
     try:
         for source, target in moves:

@@ -15,12 +15,14 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.io.raster import MARKED_BAD, Raster, check_size
 from hsimap.io.styles import gdal_styles
+from hsimap.io.unpacking import Unpacked, worth_unpacking
 from hsimap.io.wavelengths import band_list, described_centres, in_nanometres
 
 #: Names the reducer in the files that `hsimap reduce` writes.
 REDUCER_TAG = "HSIMAP_REDUCER"
 _FORMATS = {"GTiff": "GeoTIFF", "LAN": "ERDAS", "HFA": "ERDAS Imagine", "EHdr": "ESRI raw"}
 _MAX_BLOCK_BYTES = 2 * 10**9
+_opening = threading.Lock()  # the filters of warnings are shared by all threads
 
 
 @contextmanager
@@ -53,13 +55,18 @@ def open_gdal(path: Path, centres: Array | None = None, foreign: str = "") -> Ra
         lock = threading.Lock()
 
         def read(window: Window) -> Array:
-            area = rasterio.windows.Window.from_slices(*window.slices)
             with lock, reading(path, "an image"):
-                values = dataset.read(window=area)
-                if masked:
-                    values = np.where(dataset.read_masks(1, window=area), values, np.float32("nan"))
-            return values.transpose(1, 2, 0)
+                return _read(dataset, window, masked).transpose(1, 2, 0)
 
+        def fetch(window: Window) -> Array:
+            """From a dataset of its own, which needs no lock and frees GDAL's cache of its blocks when closed."""
+            with reading(path, "an image"), _opening, quiet_gdal():
+                own = rasterio.open(whole_path)
+            with reading(path, "an image"), own:
+                return _read(own, window, masked)
+
+        kept, whole_path = np.result_type(dtype, np.float32) if masked else dtype, path.absolute()
+        large = worth_unpacking(grid.rows * grid.columns * dataset.count * kept.itemsize)
         unused = {"transparency": np.array([use == ColorInterp.alpha for use in dataset.colorinterp])}
         if (good := _per_band(dataset, "bbl")) is not None:
             unused[MARKED_BAD] = good == 0
@@ -70,7 +77,7 @@ def open_gdal(path: Path, centres: Array | None = None, foreign: str = "") -> Ra
             grid,
             dataset.count,
             dtype,
-            read,
+            Unpacked(fetch, (*grid.shape, dataset.count), kept, dataset.block_shapes[0]) if large else read,
             dataset.nodata,
             unused,
             _wavelengths(dataset, centres),
@@ -80,6 +87,12 @@ def open_gdal(path: Path, centres: Array | None = None, foreign: str = "") -> Ra
             notes=(f"{path} is placed only by control points, which the map will not carry.",) if unplaced else (),
             reducer=dataset.tags().get(REDUCER_TAG),
         )
+
+
+def _read(dataset: rasterio.DatasetReader, window: Window, masked: bool) -> Array:
+    area = rasterio.windows.Window.from_slices(*window.slices)
+    values = dataset.read(window=area)
+    return np.where(dataset.read_masks(1, window=area), values, np.float32("nan")) if masked else values
 
 
 def grid_of(dataset: rasterio.DatasetReader) -> Grid:

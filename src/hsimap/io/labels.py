@@ -13,6 +13,7 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels
+from hsimap.core.mosaic import Mosaic
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.envi import SELF_DESCRIBING
 from hsimap.io.envi_header import header_of
@@ -92,6 +93,11 @@ def open_labels(
     else:
         with reading(path := existing(source), "labels"):
             if (table := read_features(path, cube, layer, frame, encoding)) is not None:
+                if isinstance(cube, Mosaic) and isinstance(table.frame, Pixels):
+                    raise InputError(
+                        f"{path} gives rows and columns, which do not say which of several cubes is meant. "
+                        "Give the labels in map coordinates, as a vector file."
+                    )
                 return feature_labels(table, cube, field, group_field, point_radius, style_file).settled()
             raster = open_raster(path, Request(2, layer, encoding=encoding))
             raster = raster if style_file else _with_own_style(raster)

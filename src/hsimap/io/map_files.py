@@ -56,15 +56,15 @@ def _write(
     dtype = next(iter(bands.values())).dtype
     layout = {"height": grid.rows, "width": grid.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
     options = {"compress": "deflate", "overview_resampling": resampling}
-    with (
-        quiet_gdal(),
-        rasterio.open(path, "w", "COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file,
-    ):
-        for band, (description, values) in enumerate(bands.items(), start=1):
-            file.write(values, band)
-            file.set_band_description(band, description)
-        if colours:
-            file.write_colormap(1, colours)
+    # In memory first: GDAL may only log that a disk is full, and leave a file that looks finished.
+    with quiet_gdal(), rasterio.MemoryFile() as memory:
+        with memory.open(driver="COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file:
+            for band, (description, values) in enumerate(bands.items(), start=1):
+                file.write(values, band)
+                file.set_band_description(band, description)
+            if colours:
+                file.write_colormap(1, colours)
+        path.write_bytes(memory.getbuffer())
 
 
 def _write_style(path: Path, legend: Legend) -> None:

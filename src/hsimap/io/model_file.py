@@ -12,6 +12,7 @@ from safetensors import safe_open
 from safetensors.numpy import save
 
 from hsimap.core.arrays import Array
+from hsimap.core.brightness import BRIGHTNESS
 from hsimap.core.cube import Bands
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend
@@ -37,6 +38,7 @@ def write_model(path: Path, classifier: Classifier) -> None:
         "legend": [{"id": entry.id, "name": entry.name, "colour": entry.colour} for entry in classifier.legend],
         "calibration": classifier.calibration and asdict(classifier.calibration),
         "reducer": classifier.reduction and classifier.reduction.describe(),
+        "brightness": classifier.brightness,
     }
     state = classifier.model.state()
     for prefix, part in (
@@ -74,6 +76,7 @@ def read_model(path: Path, device: str) -> Classifier:
             Calibration(**{key: _finite(value) for key, value in curve.items()}) if curve else None,
             reduction,
             Novelty.from_state(_part(arrays, _NOVELTY, len(bands))) if _NOVELTY + "points" in arrays else None,
+            BRIGHTNESS[BRIGHTNESS.index(header.get("brightness", "keep"))],
         )
 
 

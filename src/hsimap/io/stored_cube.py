@@ -1,11 +1,14 @@
 """From a raster as stored to a cube: drop bad bands, then mask nodata, then scale."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Window
+from hsimap.core.parallel import each
 from hsimap.io.raster import Raster, stored_value
 from hsimap.io.wavelengths import runs
 
@@ -19,9 +22,11 @@ class StoredCube(Cube):
     """A raster's usable bands and pixels, in true units. ``docs/inputs.md`` gives the rules.
 
     ``dropped`` holds the numbers, from 1, of the bands left out for each reason. ``fills`` are the nodata values.
+    It is pickled as ``reopen`` and what was found out about the file, so that another process opens that for itself.
     """
 
-    def __init__(self, raster: Raster, nodata: float | None = None) -> None:
+    def __init__(self, raster: Raster, nodata: float | None, reopen: Callable[[], Raster]) -> None:
+        self._reopen = reopen
         self.raster, self.name, self.grid = raster, raster.name, raster.grid
         self.masks = raster.masks
         given = stored_value(nodata, raster.dtype)
@@ -70,6 +75,16 @@ class StoredCube(Cube):
         if not (np.abs([self._gain, self._offset]) < _HUGE).all():
             raise InputError(f"{self.name} has an absurd scale or offset. Correct its metadata.")
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name not in ("raster", "masks")}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.raster = self._reopen()
+        self.masks = self.raster.masks
+        if (self.raster.grid.shape, self.raster.bands) != (self.grid.shape, self.bands.stored):
+            raise InputError(f"{self.raster.name} has another size than when it was first opened.")
+
     def _drop(self, which: Array, reason: str) -> None:
         if which.any():
             self.dropped[reason] = (self._used[which] + 1).tolist()
@@ -94,7 +109,9 @@ class StoredCube(Cube):
         sweeps = -(-height // _SURVEY_ROWS)
         for start in np.roll(np.arange(sweeps), -(sweeps // 2)).tolist():
             rows = [Window(row, 0, row + 1, width) for row in range(start, height, sweeps)]
-            spectra = np.concatenate([_as_float(self._thinned(self.raster.read(row))[:, self._used]) for row in rows])
+            spectra = np.concatenate(
+                each(lambda row: _as_float(self._thinned(self.raster.read(row))[:, self._used]), rows)
+            )
             if (self._has_data(spectra) & (spectra != 0).any(axis=1)).any():
                 break
         return rows, spectra
@@ -140,8 +157,10 @@ class StoredCube(Cube):
         if window.grown(0, self.grid.window) != window or min(window.shape) < 1:
             raise InputError(f"{window} is empty, or reaches outside {self.name}, which has {self.grid}.")
         stored = self.raster.read(window)
-        values = _as_float(stored if len(self._used) == self.raster.bands else stored[..., self._used])
-        low, high = values.min(axis=2), values.max(axis=2)
+        stored = stored if len(self._used) == self.raster.bands else stored[..., self._used]
+        values = _as_float(stored)
+        with np.errstate(invalid="ignore"):  # in the stored type and order, which is several times as fast
+            low, high = _as_float(stored.min(axis=2)), _as_float(stored.max(axis=2))
         nodata = ~((low > -_HUGE) & (high < _HUGE))
         if self._blank_is_nodata and len(self._used) > 1:
             nodata |= _is_blank(low, high)

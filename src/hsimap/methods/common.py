@@ -13,11 +13,16 @@ BLOCK = 256
 
 def in_blocks(score: Callable[[Array], Array], features: Array, classes: int) -> Array:
     """Apply ``score`` to a block of pixels at a time: (n, classes)."""
-    scores = np.empty((len(features), classes), np.float32)
+    return by_blocks(lambda pixels: score(features[pixels]), len(features), classes)
 
-    def run(part: slice) -> None:
-        for block in chunks(part.stop - part.start, BLOCK):
-            scores[part][block] = score(features[part][block])
 
-    each(run, chunks(len(features), 16 * BLOCK))
+def by_blocks(score: Callable[[slice], Array], pixels: int, classes: int) -> Array:
+    """The same, where ``score`` is told which pixels."""
+    scores, blocks = np.empty((pixels, classes), np.float32), chunks(pixels, BLOCK)
+
+    def run(some: slice) -> None:
+        for block in blocks[some]:
+            scores[block] = score(block)
+
+    each(run, chunks(len(blocks), 16))
     return scores

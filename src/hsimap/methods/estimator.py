@@ -11,7 +11,7 @@ from hsimap.core.cube import Cube, DerivedCube, read_pixels
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.model import Model, Run, State
-from hsimap.core.parallel import thread_budget
+from hsimap.core.parallel import running, thread_budget
 from hsimap.core.sample import SceneSample
 from hsimap.reducers.projection import Scaling
 
@@ -25,6 +25,7 @@ class Estimator:
     name: ClassVar[str] = "your classifier"
     about: ClassVar[str] = "a classifier of the user's, on single spectra"
     single_fold: ClassVar[bool] = False
+    whole_scene: ClassVar[bool] = False
 
     estimator: Any
 
@@ -81,7 +82,8 @@ class EstimatorModel:
         return np.eye(self.classes, dtype=np.float32)[predicted.astype(np.int64)]
 
     def score_window(self, cube: Cube, window: Window) -> Array:
-        with threadpool_limits(thread_budget()):
+        cores = thread_budget()
+        with running(1), threadpool_limits(cores):  # its predict need not be thread-safe
             return DerivedCube(cube, self.score, self.classes).read(window)
 
     def state(self) -> dict[str, Array]:

@@ -23,6 +23,7 @@ class Forest:
     name: ClassVar[str] = "forest"
     about: ClassVar[str] = "a random forest on single spectra"
     single_fold: ClassVar[bool] = False
+    whole_scene: ClassVar[bool] = False
 
     trees: int = number(100, 1, 5000)
     max_pixels: int = number(20_000, 300, 1_000_000)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.cube import Cube, read_pixels
@@ -12,7 +13,6 @@ from hsimap.core.groups import thin
 from hsimap.core.labels import Labels
 from hsimap.core.model import State
 from hsimap.core.sample import SceneSample
-from hsimap.methods.common import in_blocks
 from hsimap.reducers.projection import Projection, Scaling, principal_axes
 
 _COMPONENTS = 12
@@ -49,11 +49,9 @@ class Novelty:
 
     def __call__(self, spectra: Array) -> Array:
         """1 where unlike and 0 elsewhere, as (n, 1)."""
-
-        def beyond(block: Array) -> Array:
-            return squared_distances(self.projection(block), self.points).min(axis=1, keepdims=True) > self.reach**2
-
-        return in_blocks(beyond, spectra, 1)
+        return _beyond(self.projection(spectra), np.ascontiguousarray(self.points.T), np.float32(self.reach**2))[
+            :, None
+        ]
 
     def state(self) -> dict[str, Array]:
         return self.projection.state() | {"points": self.points, "reach": np.array([self.reach])}
@@ -62,3 +60,25 @@ class Novelty:
     def from_state(cls, state: State) -> Novelty:
         projection, points = Projection.from_state(state), state.take("points", np.float32, "points", "features")
         return cls(projection, points, float(state.take("reach", np.float64, 1)[0]))
+
+
+@njit(cache=True, nogil=True)
+def _beyond(pixels: Array, points: Array, limit: np.float32) -> Array:
+    """Which pixels have no column of ``points`` within a squared distance. The last one's nearest is tried first."""
+    beyond, distances, last = np.zeros(len(pixels), np.uint8), np.empty(points.shape[1], np.float32), 0
+    for pixel in range(len(pixels)):
+        distance = np.float32(0)
+        for axis in range(len(points)):
+            distance += (pixels[pixel, axis] - points[axis, last]) ** 2
+        if distance > limit:  # and so not NaN
+            for point in range(len(distances)):
+                distances[point] = 0
+            for axis in range(len(points)):
+                value = pixels[pixel, axis]
+                for point in range(len(distances)):
+                    distances[point] += (value - points[axis, point]) ** 2
+            for point in range(len(distances)):
+                if distances[point] < distance:
+                    last, distance = point, distances[point]
+            beyond[pixel] = distance > limit
+    return beyond

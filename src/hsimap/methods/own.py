@@ -10,7 +10,7 @@ from typing import Any
 
 from hsimap.core.errors import InputError
 from hsimap.core.model import Method
-from hsimap.core.settings import parse_setting
+from hsimap.core.settings import YES_AND_NO, parse_setting
 from hsimap.methods.estimator import Estimator
 
 
@@ -58,23 +58,27 @@ def with_settings(method: Method, settings: Mapping[str, object]) -> Method:
     """A copy with some of `settings_of` changed. Values may be text as typed on a command line."""
     if not settings:
         return method
+    now = settings_of(method)
     if isinstance(method, Estimator):
-        return Estimator(method.copy({key: _literal(value) for key, value in settings.items()}))
+        return Estimator(method.copy({key: _literal(value, now[key]) for key, value in settings.items()}))
     known = {entry.name: entry for entry in fields(method)}
     values = {
-        key: parse_setting(known[key], value) if "parse" in known[key].metadata else _literal(value)
+        key: parse_setting(known[key], value) if "parse" in known[key].metadata else _literal(value, now[key])
         for key, value in settings.items()
     }
     return replace(method, **values)
 
 
-def _literal(value: object) -> object:
-    """
-    >>> [_literal(text) for text in ("1e3", "false", "none", "rbf")]
-    [1000.0, False, None, 'rbf']
+def _literal(value: object, present: object = None) -> object:
+    """Text as the Python value that it spells. Where the ``present`` value is true or false, so are yes and no.
+
+    >>> [_literal(text) for text in ("1e3", "false", "none", "no")], _literal("no", True)
+    ([1000.0, False, None, 'no'], False)
     """
     if not isinstance(value, str):
         return value
+    if isinstance(present, bool):
+        value = YES_AND_NO.get(value.strip().lower(), value)
     try:
         return ast.literal_eval(value.title() if value.lower() in ("true", "false", "none") else value)
     except (ValueError, SyntaxError):

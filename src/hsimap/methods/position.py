@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data, pick_bands
@@ -20,6 +20,7 @@ class Position:
     name: ClassVar[str] = "position"
     about: ClassVar[str] = "the class of the nearest training pixel, without any spectrum"
     single_fold: ClassVar[bool] = False
+    whole_scene: ClassVar[bool] = True
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "PositionLearner":
         return PositionLearner(scene_mark(cube))
@@ -51,8 +52,8 @@ class PositionModel:
     reach: ClassVar[float] = np.inf
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.positions)
+    def _tree(self) -> "scipy.spatial.KDTree":
+        return scipy.spatial.KDTree(self.positions)
 
     def nearest(self, positions: Array) -> tuple[Array, Array]:
         """The distance to the nearest training pixel, and its class."""

@@ -1,5 +1,7 @@
 """What the patch networks share: a stage that sees single pixels, and a stage that sees their patch."""
 
+from copy import deepcopy
+
 import torch
 from torch import Tensor, nn
 
@@ -62,9 +64,12 @@ class AnyPatchNetwork(PatchNetwork):
 
     def __init__(self, module: nn.Module, bands: int, classes: int, patch: int) -> None:
         super().__init__(bands)
-        self.module = module.cpu().eval()
+        if not isinstance(module, nn.Module):
+            raise InputError(f"PatchNet's build must return a torch.nn.Module, not a {type(module).__name__}.")
+        # A copy: a part that outlives the run, such as a pretrained one, would carry its labels into the next.
+        self.module = deepcopy(module).cpu().eval()
         with torch.no_grad():  # this also gives lazy layers their shapes
-            logits = module(torch.zeros(2, bands, patch, patch))
+            logits = self.module(torch.zeros(2, bands, patch, patch))
         if (found := tuple(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__) != (2, classes):
             raise InputError(f"The network must take (2, {bands}, {patch}, {patch}) to (2, {classes}), not to {found}.")
 

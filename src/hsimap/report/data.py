@@ -42,9 +42,11 @@ def report_json(scene: MappedScene) -> str:
         "method": classifier.method,
         "settings": classifier.settings,
         "reducer": classifier.reduction and classifier.reduction.describe(),
+        "brightness": classifier.brightness,
         "seed": classifier.seed,
         "methods_paragraph": methods_paragraph(scene, version("hsimap")),
         "command": scene.command,
+        "job": scene.job,
         "versions": versions(),
     }
     return json.dumps(report, indent=2, ensure_ascii=False, allow_nan=False) + "\n"

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from PIL import Image
 
+from hsimap.core.lattice import lattice_step
 from hsimap.core.results import MappedScene
 from hsimap.report.pictures import (
     UNLIKE_COLOUR,
@@ -18,7 +19,6 @@ from hsimap.report.pictures import (
     confidence_ramp,
     distinct_colours,
     label_overlay,
-    lattice_step,
     map_picture,
 )
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart

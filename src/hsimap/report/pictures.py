@@ -8,18 +8,12 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels, Legend
+from hsimap.core.lattice import colour_bands, lattice_step
 from hsimap.core.results import NO_CONFIDENCE
 
 UNLIKE_COLOUR = "#d55e00"
-_MAX_SIDE, _OVERLAY_SIDE = 1000, 1500
+_OVERLAY_SIDE = 1500
 _PERCENT_STEP = 5
-_RED_GREEN_BLUE_NM = (640, 550, 470)
-_COLOUR_TOLERANCE_NM = 60
-
-
-def lattice_step(grid: Grid) -> int:
-    """The pictures show every so many rows and columns."""
-    return -(-max(grid.shape) // _MAX_SIDE)
 
 
 def _lattice(grid: Grid) -> tuple[slice, slice]:
@@ -32,21 +26,20 @@ def at_picture_size(image: Array) -> Array:
 
 
 def preview(cube: Cube) -> Array:
-    """RGBA in natural colour where the wavelengths allow, else from three bands spread over the range."""
-    bands = (np.array([0.75, 0.25, 0.08]) * len(cube.bands)).astype(np.int64)
-    if cube.bands.wavelengths_nm:
-        gaps = np.abs(np.subtract.outer(_RED_GREEN_BLUE_NM, cube.bands.wavelengths_nm))
-        if gaps.min(axis=1).max() <= _COLOUR_TOLERANCE_NM:
-            bands = gaps.argmin(axis=1)
+    """A picture of a cube that is not being mapped."""
     positions = np.moveaxis(np.mgrid[_lattice(cube.grid)], 0, -1)
-    values = read_pixels(pick_bands(cube, bands.tolist()), positions.reshape(-1, 2))
-    valid = has_data(values)
-    picture = np.zeros((len(values), 4), np.uint8)
+    values = read_pixels(pick_bands(cube, colour_bands(cube.bands)), positions.reshape(-1, 2))
+    return stretched(values.reshape(*positions.shape[:2], 3))
+
+
+def stretched(values: Array) -> Array:
+    """RGBA from an image of three bands."""
+    valid, picture = has_data(values), np.zeros((*values.shape[:2], 4), np.uint8)
     if valid.any():
         low, high = np.percentile(values[valid], [0.5, 99], axis=0)
         picture[valid, :3] = 255 * ((values[valid] - low) / np.where(high > low, high - low, 1)).clip(0, 1) ** 0.8
         picture[valid, 3] = 255
-    return picture.reshape(*positions.shape[:2], 4)
+    return picture
 
 
 def distinct_colours(legend: Legend) -> list[tuple[int, ...]]:

@@ -10,9 +10,8 @@ _FAR_WORSE = 0.1
 
 def headline(scene: MappedScene) -> list[str]:
     """Three or four sentences: how good the map is, how sure that is, and what to do next."""
-    return [
-        sentence for sentence in (_how_good(scene), _how_sure(scene), _unlike(scene), _next_step(scene)) if sentence
-    ]
+    sure = f"{_how_sure(scene)} {_on_another_line(scene)}".strip()
+    return [sentence for sentence in (_how_good(scene), sure, _unlike(scene), _next_step(scene)) if sentence]
 
 
 def _how_good(scene: MappedScene) -> str:
@@ -41,7 +40,12 @@ def _how_sure(scene: MappedScene) -> str:
     return f"{near}; {far} the map is {accuracy.away:.0%} right."
 
 
-def _unlike_share(scene: MappedScene) -> float:
+def _on_another_line(scene: MappedScene) -> str:
+    found = scene.accuracy.line_left_out
+    return "" if found is None else f"On a flight line that was left out of the training it is {found:.0%} right."
+
+
+def unlike_share(scene: MappedScene) -> float:
     return sum(entry.unlike_pixels or 0 for entry in scene.classes) / max(
         sum(entry.mapped_pixels for entry in scene.classes), 1
     )
@@ -58,7 +62,7 @@ def _doubted_classes(scene: MappedScene) -> list[str]:
 def _unlike(scene: MappedScene) -> str:
     if scene.classifier.novelty is None:
         return "Every pixel gets one of the classes, even if it is a cover that no label describes."
-    share = _unlike_share(scene)
+    share = unlike_share(scene)
     if share < 0.01:
         return "Under 1% of the map is unlike anything labelled."
     hectares = sum(entry.unlike_ha or 0 for entry in scene.classes)
@@ -76,7 +80,7 @@ def _next_step(scene: MappedScene) -> str:
         steps.append(f"label a second place of {listing(lone, 3)}")
     if doubted := _doubted_classes(scene):
         steps.append(f"add labels in the unlike parts of {listing(doubted, 3)} (`hsimap suggest`)")
-    elif _unlike_share(scene) > _MUCH_UNLIKE:
+    elif unlike_share(scene) > _MUCH_UNLIKE:
         steps.append("add labels where the map is unlike them (`hsimap suggest`)")
     elif accuracy.away is not None and accuracy.overall is not None and accuracy.away < accuracy.overall - _FAR_WORSE:
         steps.append("add labels far from the present ones (`hsimap suggest`)")
@@ -93,6 +97,8 @@ def methods_paragraph(scene: MappedScene, version: str) -> str:
         f"An image of {scene.grid.rows:,} × {scene.grid.columns:,} pixels ({len(classifier.bands)} bands{span}) was "
         f"classified into {len(scene.classes)} classes with hsimap {version}, using {METHODS[classifier.method].about}."
     ]
+    if classifier.brightness != "keep":
+        sentences.append("Each spectrum was divided by its mean absolute value.")
     if reduction := classifier.reduction:
         sentences.append(
             f"The standardised bands were first reduced to {reduction.mapping.size} features by {reduction.name}."
@@ -112,6 +118,8 @@ def methods_paragraph(scene: MappedScene, version: str) -> str:
         sentences.append("Its interval is a Bayesian bootstrap over groups.")
     if accuracy.away is not None:
         sentences.append("Accuracy away from the labels comes from spatial blocks with a buffer of 5 pixels.")
+    if accuracy.lines_left_out:
+        sentences.append(f"{accuracy.lines_left_out} of the mosaic's lines were also left out in turn, and tested on.")
     if classifier.calibration:
         sentences.append("The confidence was calibrated on held-out training groups.")
     if "area" in scene.inputs:

@@ -1,31 +1,35 @@
 """The main job: fit, assess and map."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from hsimap.accuracy.calibration import calibrate
 from hsimap.accuracy.folds import hold_out, make_folds
 from hsimap.accuracy.label_check import check_labels, check_notes
+from hsimap.core.brightness import with_brightness
 from hsimap.core.errors import listing
 from hsimap.core.model import Run
+from hsimap.core.mosaic import Mosaic
 from hsimap.core.parallel import Progress, running
-from hsimap.core.results import Classifier
+from hsimap.core.results import Classifier, seen_through
 from hsimap.core.sample import sample_scene
-from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.cubes import CubeSource
 from hsimap.io.labels import LabelSource, open_labels
 from hsimap.io.own_mask import MaskSource, read_area
-from hsimap.mapping.tiles import map_scene, tile_size
+from hsimap.mapping.tiles import check_tile, map_scene
 from hsimap.methods.novelty import Novelty
-from hsimap.report.pictures import preview
+from hsimap.report.pictures import stretched
+from hsimap.workflows.lines import LinesLearner, level_notes, with_line_left_out
+from hsimap.workflows.mosaic import open_mosaic
 from hsimap.workflows.result import Result, area_input, summarise_classes
-from hsimap.workflows.steps import choose_steps
+from hsimap.workflows.steps import choose_steps, split_brightness
 from hsimap.workflows.usable import at_most, testing_labels, training_labels
 from hsimap.workflows.validation import by_held_out_groups, by_test_labels, check_fit, free_pixels, with_away
 
 
 def classify(
-    cube: CubeSource,
+    cube: CubeSource | Sequence[CubeSource],
     labels: LabelSource,
     method: str = "context",
     *,
@@ -46,9 +50,10 @@ def classify(
     Parameters
     ----------
     cube, labels
-        What `open_cube` and `open_labels` return, or anything that they take.
+        What `open_cube` and `open_labels` return, or anything that they take. A list of cubes gives one mosaic.
     method, settings
         A method's name, such as ``context``, ``sdln-lite`` or ``svm``, and its settings by name.
+        Any method takes ``brightness``: ``normalise`` removes differences in illumination.
     reduce
         ``NAME`` or ``NAME:DIMS``, such as ``glms:20``: the method sees those features in place of the bands.
         The reducer's settings go in ``settings`` as ``reduce.KEY``.
@@ -62,7 +67,7 @@ def classify(
     device, checkpoints
         For the networks: ``auto``, ``cpu``, ``cuda`` or ``mps``, and a folder from which a stopped run resumes.
     threads, tile
-        The cores to use (all by default) and the side of a tile (512 pixels).
+        The cores to use (all by default) and the side of a tile (up to 600 pixels).
     progress
         Called with the name of a step, the items done and their total.
 
@@ -78,11 +83,13 @@ def classify(
     >>> result.accuracy.overall, result.map[0, [0, -1]].tolist()
     (1.0, [1, 2])
     """
-    chosen_method, reducer = choose_steps(method, reduce, settings or {})
-    tile = tile_size(tile)
+    brightness, settings = split_brightness(settings or {})
+    chosen_method, reducer = choose_steps(method, reduce, settings)
+    check_tile(tile)
     run = Run(seed, device, Path(checkpoints).expanduser() if checkpoints else None)
     with running(threads, progress):
-        cube = open_cube(cube)
+        cube = open_mosaic(cube if isinstance(cube, Sequence) and not isinstance(cube, str) else [cube])
+        line_notes = level_notes(cube, seed) if isinstance(cube, Mosaic) and brightness == "keep" else []
         labels = training_labels(open_labels(labels, cube, field), cube)
         inside, area_notes = (None, []) if area is None else read_area(area, cube.name, cube.grid)
         if test is not None:
@@ -91,10 +98,13 @@ def classify(
         chosen, thinning_notes = at_most(labels, seed)
         used, groups = labels.select(chosen), labels.groups[chosen]
 
-        sample = sample_scene(cube, seed)
-        reduced = reducer.fit(cube, seed) if reducer else None
-        seen = reduced or cube
+        spectra = with_brightness(cube, brightness)
+        sample = sample_scene(spectra, seed)
+        reduced = reducer.fit(spectra, seed) if reducer else None
+        seen, reduction = reduced or spectra, reduced.reduction if reduced else None
         learner = chosen_method.prepare(seen, sample_scene(seen, seed) if reduced else sample, run)
+        if isinstance(cube, Mosaic) and not chosen_method.whole_scene:
+            learner = LinesLearner(learner, cube.through(lambda line: seen_through(line, brightness, reduction)))
         features = learner.gather(seen, used.positions)
         folds = make_folds(chosen_method, used.classes, groups, free_pixels(used, groups), seed)
         held = hold_out(learner, features, used.classes, groups, folds, "Cross-validating" if len(folds) > 1 else None)
@@ -109,11 +119,13 @@ def classify(
             sample.level,
             labels.legend,
             calibrate(held.leads, right, groups[held.pixels], ceiling),
-            reduced.reduction if reduced else None,
-            Novelty.learn(cube, sample, used, groups, seed),
+            reduction,
+            Novelty.learn(spectra, sample, used, groups, seed),
+            brightness,
         )
         del sample
-        ids, confidence, unlike = map_scene(classifier, cube, tile, inside)
+        made = map_scene(classifier, cube, tile, inside)
+        ids, unlike = made.classes, made.unlike
 
         inputs = {"cube": cube.name, "labels": labels.name} | ({"field": labels.field} if labels.field else {})
         if test is None:
@@ -123,6 +135,9 @@ def classify(
             notes += test.notes
             inputs["test"] = test.name
         accuracy, away_notes = with_away(accuracy, chosen_method, learner, features, used, groups, ids, seed)
+        if isinstance(learner, LinesLearner):
+            accuracy, more = with_line_left_out(accuracy, chosen_method, learner, features, used, groups, seed)
+            line_notes += more
         if not folds:
             notes.append("No group of labels could be held out, so the confidence is unknown and left as nodata.")
         classes = summarise_classes(ids, unlike, cube, classifier, accuracy, labels)
@@ -136,6 +151,7 @@ def classify(
             *notes,
             *check_notes(check),
             *away_notes,
+            *line_notes,
             *labels.notes,
             *thinning_notes,
             *area_notes,
@@ -143,9 +159,9 @@ def classify(
         ]
         return Result(
             ids,
-            confidence,
+            made.confidence,
             unlike,
-            preview(cube),
+            stretched(made.colours),
             cube.grid,
             classifier,
             accuracy,

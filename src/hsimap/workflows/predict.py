@@ -1,10 +1,11 @@
 """Mapping a scene with a saved model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError
 from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
 from hsimap.core.results import Accuracy, Classifier
@@ -13,9 +14,10 @@ from hsimap.io.formats import existing
 from hsimap.io.model_file import read_model
 from hsimap.io.own_mask import MaskSource, read_area
 from hsimap.mapping.bands import as_trained
-from hsimap.mapping.tiles import map_scene, tile_size
-from hsimap.report.pictures import preview
-from hsimap.workflows.result import MODEL_FILE, Result, area_input, check_output, summarise_classes
+from hsimap.mapping.tiles import check_tile, map_scene
+from hsimap.report.pictures import stretched
+from hsimap.workflows.cluster import Cluster, connected
+from hsimap.workflows.result import MODEL_FILE, Result, area_input, summarise_classes
 
 
 def predict(
@@ -23,6 +25,7 @@ def predict(
     cube: CubeSource,
     *,
     area: MaskSource | None = None,
+    scheduler: str | None = None,
     device: str = "auto",
     threads: int | None = None,
     tile: int | None = None,
@@ -30,45 +33,64 @@ def predict(
 ) -> Result:
     """Map a cube with a ``model.hsimap`` file, or with the model of a result or of its folder.
 
-    The cube must have the model's bands. The other parameters are those of `classify`.
+    The cube must cover the model's bands. ``scheduler`` is the address of a Dask scheduler, whose workers then map
+    the tiles. The other parameters are those of `classify`.
     """
-    tile = tile_size(tile)
-    classifier = model.classifier if isinstance(model, Result) else _open_model(model, device)
-    with running(threads, progress):
-        cube = open_cube(cube)
+    with running(threads, progress), mapping_with(model, area, scheduler, device, tile) as mapper:
+        return mapper(open_cube(cube))
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """A model that is ready to map one cube after another."""
+
+    classifier: Classifier
+    name: str
+    area: MaskSource | None
+    tile: int | None
+    cluster: Cluster | None
+
+    def __call__(self, cube: Cube) -> Result:
+        classifier = self.classifier
         matched, matching_notes = as_trained(cube, classifier)
-        inside, area_notes = (None, []) if area is None else read_area(area, cube.name, cube.grid)
-        ids, confidence, unlike = map_scene(classifier, matched, tile, inside)
+        inside, area_notes = (None, []) if self.area is None else read_area(self.area, cube.name, cube.grid)
+        made = map_scene(classifier, matched, self.tile, inside, self.cluster.runner(matched) if self.cluster else None)
         caution = (
             f"The confidence was calibrated on the model's own scene, and may be too high on {cube.name}."
             if classifier.calibration
             else "The model had no labels to calibrate on, so the confidence is left as nodata."
         )
-        notes = (*matching_notes, caution, *area_notes, *cube.notes)
-        classes = summarise_classes(ids, unlike, cube, classifier, Accuracy())
-        inputs = {
-            "cube": cube.name,
-            "model": f"fitted on {model.inputs['cube']}" if isinstance(model, Result) else str(model),
-        } | area_input(area)
-        return Result(ids, confidence, unlike, preview(cube), cube.grid, classifier, Accuracy(), classes, notes, inputs)
+        return Result(
+            made.classes,
+            made.confidence,
+            made.unlike,
+            stretched(made.colours),
+            cube.grid,
+            classifier,
+            Accuracy(),
+            summarise_classes(made.classes, made.unlike, cube, classifier, Accuracy()),
+            (*matching_notes, caution, *area_notes, *cube.notes),
+            {"cube": cube.name, "model": self.name} | area_input(self.area),
+        )
 
 
-def plan_folders(
-    model: str | Path, cubes: Sequence[str], out: Path, overwrite: bool, opener: Callable[[str], Cube]
-) -> list[Path]:
-    """Give each cube its folder. With several, refuse a bad one before any is mapped."""
-    folders = [out] if len(cubes) == 1 else [out / Path(cube).stem for cube in cubes]
-    if len(set(folders)) < len(folders):
-        raise InputError(f"Two of the cubes have the same name, and would share a folder in {out}. Map them apart.")
-    for folder in folders:
-        check_output(folder, overwrite)
-    if len(cubes) > 1:
-        classifier = _open_model(model, "cpu")
-        for cube in cubes:
-            as_trained(opener(cube), classifier)
-    return folders
+@contextmanager
+def mapping_with(
+    model: Result | str | Path, area: MaskSource | None, scheduler: str | None, device: str, tile: int | None
+) -> Iterator[Mapper]:
+    check_tile(tile)
+    Run(device=device)
+    if isinstance(model, Result):
+        classifier, name = model.classifier, f"fitted on {model.inputs['cube']}"
+    else:
+        classifier, name = read_model(model_file(model), "cpu" if scheduler else device), str(model)
+    if scheduler is None:
+        yield Mapper(classifier, name, area, tile, None)
+    else:
+        with connected(scheduler, classifier, device) as cluster:
+            yield Mapper(classifier, name, area, tile, cluster)
 
 
-def _open_model(model: str | Path, device: str) -> Classifier:
+def model_file(model: str | Path) -> Path:
     path = existing(model)
-    return read_model(existing(path / MODEL_FILE) if path.is_dir() else path, Run(device=device).device)
+    return existing(path / MODEL_FILE) if path.is_dir() else path

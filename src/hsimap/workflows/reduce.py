@@ -12,7 +12,7 @@ from hsimap.core.reduction import ReducedCube
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.feature_file import write_features
 from hsimap.io.folder import check_folder, spare_inputs, staged_beside
-from hsimap.mapping.tiles import read_tiles, tile_size
+from hsimap.mapping.tiles import check_tile, read_tiles
 from hsimap.reducers.table import make_reducer
 from hsimap.report.components import Thumbnail, is_components_picture, save_components
 
@@ -30,7 +30,8 @@ class Features(ReducedCube):
         progress: Progress | None = None,
     ) -> tuple[Path, Path]:
         """Write a GeoTIFF, and beside it a PNG of the first features. They appear together or not at all."""
-        path, tile = Path(path).expanduser(), tile_size(tile)
+        path = Path(path).expanduser()
+        check_tile(tile)
         check_output(path, self.name, overwrite)
         thumbnail, picture = Thumbnail(self), path.with_suffix(".png")
 

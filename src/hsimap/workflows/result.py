@@ -11,6 +11,7 @@ from hsimap.accuracy.next_labels import label_need
 from hsimap.core.arrays import Array, members
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.labels import Labels
+from hsimap.core.lattice import lattice_step
 from hsimap.core.results import Accuracy, Classifier, ClassSummary, MappedScene
 from hsimap.io.class_map import MAP_FILE
 from hsimap.io.folder import check_folder, checkpoint_folder, delete_checkpoints, staged
@@ -18,7 +19,6 @@ from hsimap.io.map_files import write_confidence, write_map, write_need
 from hsimap.io.model_file import write_model
 from hsimap.report.data import report_json
 from hsimap.report.page import report_html
-from hsimap.report.pictures import lattice_step
 
 MODEL_FILE, REPORT_FILE = "model.hsimap", "report.json"
 CONFIDENCE_FILE, NEED_FILE = "confidence.tif", "label-need.tif"
@@ -30,6 +30,12 @@ _SPECTRA_PER_CLASS = 500
 def check_output(folder: str | Path, overwrite: bool) -> None:
     """Raise now the error that `Result.save` would raise after a long run."""
     check_folder(Path(folder).expanduser(), _FILES, overwrite)
+
+
+def is_whole(folder: Path) -> bool:
+    return all(
+        (folder / name).is_file() for name in (MAP_FILE, CONFIDENCE_FILE, MODEL_FILE, "report.html", REPORT_FILE)
+    )
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from hsimap.core.brightness import BRIGHTNESS
 from hsimap.core.errors import InputError, listing
 from hsimap.core.model import Method
 from hsimap.methods import make_method
@@ -29,3 +30,12 @@ def choose_steps(method: str, reduce: str | None, settings: Mapping[str, object]
         if meant := [REDUCER_PREFIX + key for key in own if key in reducer.settings]:
             raise InputError(f"{error} For the reducer, write {listing(meant)}.") from error
         raise
+
+
+def split_brightness(settings: Mapping[str, object]) -> tuple[str, dict[str, object]]:
+    """The setting ``brightness``, which goes in front of any reducer and method, and the other settings."""
+    others = dict(settings)
+    brightness = str(others.pop("brightness", "keep")).strip().lower().replace("ize", "ise")
+    if brightness not in BRIGHTNESS:
+        raise InputError(f"The setting brightness takes one of {listing(BRIGHTNESS)}, not '{settings['brightness']}'.")
+    return brightness, others

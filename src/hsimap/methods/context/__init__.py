@@ -6,14 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube
+from hsimap.core.cube import Cube, has_data
 from hsimap.core.grid import TILE, Window, windows_around
 from hsimap.core.groups import thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
 from hsimap.core.settings import number
-from hsimap.methods.common import in_blocks
+from hsimap.methods.common import by_blocks
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.ridge import fit_coefficients, tune
 from hsimap.methods.context.views import Views
@@ -28,6 +28,7 @@ class Context:
         "kernel ridge regression on each spectrum and on its surroundings, smoothed up to edges at four scales"
     )
     single_fold: ClassVar[bool] = False
+    whole_scene: ClassVar[bool] = False
 
     features: int = number(32, 1, 256)
     centres: int = number(800, 300, 5000)
@@ -52,9 +53,11 @@ class ContextLearner:
 
         def gather_tile(tile: tuple[Window, Array]) -> None:
             window, indices = tile
-            features[indices] = self.views.read(cube, window, every_view, positions[indices])[1]
+            places = tuple((positions[indices] - (window.top, window.left)).T)
+            for view, image in enumerate(self.views.read(cube, window, every_view)):
+                features[indices, view] = image[places]
 
-        each(gather_tile, windows_around(positions, TILE), "Reading around the labels")
+        each(gather_tile, windows_around(positions, TILE), "Reading around the labels", at_most=2)
         return features
 
     def fit(self, features: Array, classes: Array, groups: Array) -> "ContextModel":
@@ -74,15 +77,20 @@ class ContextModel:
         return self.views.reach(self.kernel.views.tolist())
 
     def score(self, features: Array) -> Array:
-        return self._score(features[:, self.kernel.views])
+        return self._score([features[:, view] for view in self.kernel.views])
 
-    def _score(self, features: Array) -> Array:
-        return in_blocks(lambda block: self.kernel(block) @ self.coefficients, features, self.coefficients.shape[1])
+    def _score(self, views: list[Array]) -> Array:
+        def score_block(pixels: slice) -> Array:
+            return self.kernel([view[pixels] for view in views]) @ self.coefficients
+
+        return by_blocks(score_block, len(views[0]), self.coefficients.shape[1])
 
     def score_window(self, cube: Cube, window: Window) -> Array:
-        positions, features = self.views.read(cube, window, self.kernel.views.tolist())
+        views = list(self.views.read(cube, window, self.kernel.views.tolist()))
+        if (valid := has_data(views[0])).all():
+            return self._score([view.reshape(valid.size, -1) for view in views]).reshape(*window.shape, -1)
         scores = np.full((*window.shape, self.coefficients.shape[1]), np.nan, np.float32)
-        scores[tuple((positions - (window.top, window.left)).T)] = self._score(features)
+        scores[valid] = self._score([views.pop(0)[valid] for _ in self.kernel.views])
         return scores
 
     def state(self) -> dict[str, Array]:

@@ -5,6 +5,7 @@ This Cauchy kernel classifies as well as a Gaussian one, and costs a division in
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,16 +48,12 @@ class Kernel:
         factors = np.concatenate([-2 * centres, np.ones_like(lengths), lengths + widths], axis=1) / widths
         return np.ascontiguousarray(factors, np.float32)
 
-    def __call__(self, features: Array) -> Array:
-        """Take a block of pixels, (n, views, features), to (n, centres) in float32."""
-        extended = np.ones((*features.shape[:2], features.shape[2] + 2), np.float32)
-        extended[..., :-2] = features
-        extended[..., -2] = np.einsum("nvf,nvf->nv", features, features)
-        total = np.zeros((len(features), len(self.centres)), np.float32)
-        part = np.empty_like(total)
-        for view, weight in enumerate(self.weights.astype(np.float32)):
-            np.matmul(extended[:, view], self._factors[view], out=part)
-            _add_reciprocal(total.ravel(), weight, part.ravel())
+    def __call__(self, views: Sequence[Array]) -> Array:
+        """Take a block of pixels, as (n, features) for each view, to (n, centres) in float32."""
+        total = np.zeros((len(views[0]), len(self.centres)), np.float32)
+        for features, factors, weight in zip(views, self._factors, self.weights, strict=True):
+            part = _extended(np.ascontiguousarray(features)) @ factors
+            _add_reciprocal(total.ravel(), np.float32(weight), part.ravel())
         return total
 
     def state(self) -> dict[str, Array]:
@@ -75,3 +72,17 @@ class Kernel:
 def _add_reciprocal(total: Array, weight: np.float32, values: Array) -> None:
     for index in range(len(total)):
         total[index] += weight / max(values[index], np.float32(1))
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _extended(features: Array) -> Array:
+    """Each row x as (x, |x|², 1)."""
+    size = features.shape[1]
+    extended = np.empty((len(features), size + 2), np.float32)
+    for pixel in range(len(features)):
+        length = np.float32(0)
+        for place in range(size):
+            extended[pixel, place] = features[pixel, place]
+            length += features[pixel, place] * features[pixel, place]
+        extended[pixel, size], extended[pixel, size + 1] = length, 1
+    return extended

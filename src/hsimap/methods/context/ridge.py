@@ -1,8 +1,8 @@
 """Kernel ridge regression on one-hot classes, tuned by holding out one whole group at a time."""
 
 import numpy as np
+import scipy
 from scipy.linalg.lapack import dtrtri
-from scipy.optimize import nnls
 
 from hsimap.core.arrays import Array, chunks, members
 from hsimap.core.groups import can_hold_out
@@ -68,8 +68,10 @@ def _blend(predictions: Array, targets: Array, groups: Array) -> Array:
     """
     index = np.unique(groups, return_inverse=True)[1]
     design, pull = predictions.reshape(targets.size, -1), (index.max() + 1) ** -0.5
-    best = nnls(np.vstack([design, pull * np.eye(design.shape[1])]), np.append(targets, pull * PRIOR_WEIGHTS))[0]
-    plain = PLAIN_WEIGHTS * nnls(design @ PLAIN_WEIGHTS[:, None], targets.ravel())[0]
+    best = scipy.optimize.nnls(
+        np.vstack([design, pull * np.eye(design.shape[1])]), np.append(targets, pull * PRIOR_WEIGHTS)
+    )[0]
+    plain = PLAIN_WEIGHTS * scipy.optimize.nnls(design @ PLAIN_WEIGHTS[:, None], targets.ravel())[0]
     before, after = (np.square(predictions @ weights - targets).sum(axis=1) for weights in (plain, best))
     gains = np.bincount(index, before - after)
     signal, noise = max(gains.mean(), 0) ** 2, gains.var() / len(gains)
@@ -91,7 +93,7 @@ def fit_coefficients(kernel: Kernel, ridge: float, features: Array, classes: Arr
         return np.linalg.solve(gram + ridge * np.eye(len(gram)), one_hot[classes]).astype(np.float32)
     normal, pull = np.zeros_like(gram), np.zeros((len(gram), len(one_hot)))
     for block in chunks(len(features), 1024):
-        rows = kernel(features[block, kernel.views]).astype(np.float64)
+        rows = kernel([features[block, view] for view in kernel.views]).astype(np.float64)
         normal += rows.T @ rows
         pull += rows.T @ one_hot[classes[block]]
     # Centres that are all but equal make K singular, so solve in the directions that it does span.

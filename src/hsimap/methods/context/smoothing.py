@@ -6,7 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, chunks
+from hsimap.core.grid import Window
+from hsimap.core.parallel import each
+
+_LINES_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,13 @@ class Scale:
         return [3 * self.pixels * 2 ** (2 - turn) / math.sqrt(63) for turn in range(3)]
 
     @property
+    def reaches(self) -> list[int]:
+        return [math.ceil(radius - 0.5) for radius in self.radii]
+
+    @property
     def reach(self) -> int:
         """No pixel farther off than this, in rows or columns, changes the result."""
-        return sum(math.ceil(radius - 0.5) for radius in self.radii)
+        return sum(self.reaches)
 
 
 def edge_steps(guide: Array) -> tuple[Array, Array]:
@@ -32,83 +40,114 @@ def edge_steps(guide: Array) -> tuple[Array, Array]:
     A step is the root mean square of the differences in the channels of ``guide``, (rows, columns,
     channels). It is NaN at nodata. Steps pass over gaps, so a missing pixel is no edge.
     """
-    guide = np.ascontiguousarray(guide)
-    return _steps(guide, False), _steps(guide, True)
+    return _steps(np.ascontiguousarray(guide))
 
 
-def smooth(features: Array, steps: tuple[Array, Array], scale: Scale) -> Array:
+def smooth(
+    features: Array,
+    steps: tuple[Array, Array],
+    scale: Scale,
+    wanted: Window | None = None,
+    scratch: Array | None = None,
+) -> Array:
     """Average (rows, columns, channels) along rows, then columns, three times with shrinking radius.
 
     The distance from one pixel to the next is 1 + (σs/σr)·step. Nodata has no weight and stays NaN.
+    Only the ``wanted`` window is returned, so each pass needs less of a margin than the one before.
+    ``scratch``, (2, features.size), saves several calls the fresh memory, which costs as much as the sums.
     """
-    smoothed = np.array(features, np.float32, order="C")
-    along_rows, along_columns = (np.ascontiguousarray(step) for step in steps)
-    for radius in scale.radii:
-        _box(smoothed, along_rows, False, scale.pixels / scale.contrast, radius)
-        _box(smoothed, along_columns, True, scale.pixels / scale.contrast, radius)
-    return smoothed
+    whole = Window(0, 0, *features.shape[:2])
+    wanted, margin, stretch = wanted or whole, scale.reach, scale.pixels / scale.contrast
+    values, held = np.ascontiguousarray(features, np.float32), whole
+    first, second = np.empty((2, values.size), np.float32) if scratch is None else scratch
+    for radius, reach in zip(scale.radii, scale.reaches, strict=True):
+        before, after = wanted.grown(margin, whole), wanted.grown(margin - reach, whole)
+        rows, columns = before.within(held).slices[0], after.within(held).slices[1]
+        values = _pass(values[rows], steps[0][held.slices][rows], columns, stretch, radius, first)
+        down = steps[1][before.slices[0], after.slices[1]].T
+        values = _pass(values, down, after.within(before).slices[0], stretch, radius, second)
+        held, margin = after, margin - reach
+    return values.copy()
+
+
+def _pass(values: Array, steps: Array, kept: slice, stretch: float, radius: float, room: Array) -> Array:
+    """Smooth each line, keep a part of it, and exchange the axes: the next pass then also reads in memory order."""
+    steps, shape = np.ascontiguousarray(steps), (kept.stop - kept.start, len(values), values.shape[2])
+    turned = room[: math.prod(shape)].reshape(shape)
+    each(
+        lambda lines: _box(values, steps, lines.start, lines.stop, kept.start, stretch, radius, turned),
+        chunks(len(values), _LINES_AT_ONCE),
+    )
+    return turned
 
 
 @njit(cache=True, nogil=True)
-def _steps(guide: Array, down: bool) -> Array:
+def _steps(guide: Array) -> tuple[Array, Array]:
     rows, columns, channels = guide.shape
-    steps = np.empty((rows, columns), np.float32)
-    for line in range(columns if down else rows):
-        last_row = last_column = -1
-        for place in range(rows if down else columns):
-            row, column = (place, line) if down else (line, place)
+    along_rows, along_columns = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    last_rows = np.zeros(columns, np.int64)  # counted from 1, so that 0 means none
+    for row in range(rows):
+        last_column = -1
+        for column in range(columns):
             if math.isnan(guide[row, column, 0]):
-                steps[row, column] = math.nan
+                along_rows[row, column] = along_columns[row, column] = math.nan
                 continue
-            total = 0.0
-            if last_row >= 0:
-                for channel in range(channels):
-                    total += (guide[row, column, channel] - guide[last_row, last_column, channel]) ** 2
-            steps[row, column] = math.sqrt(total / channels)
-            last_row, last_column = row, column
-    return steps
+            left = column if last_column < 0 else last_column
+            above = last_rows[column] - 1 if last_rows[column] else row
+            across = down = 0.0
+            for channel in range(channels):
+                across += (guide[row, column, channel] - guide[row, left, channel]) ** 2
+                down += (guide[row, column, channel] - guide[above, column, channel]) ** 2
+            along_rows[row, column], along_columns[row, column] = (
+                math.sqrt(across / channels),
+                math.sqrt(down / channels),
+            )
+            last_column, last_rows[column] = column, row + 1
+    return along_rows, along_columns
 
 
-@njit(cache=True, nogil=True)
-def _box(values: Array, steps: Array, down: bool, stretch: float, radius: float) -> None:
-    """Replace each valid pixel by the mean of those within ``radius`` of it on its line, in place.
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+def _box(
+    values: Array, steps: Array, start: int, stop: int, offset: int, stretch: float, radius: float, turned: Array
+) -> None:
+    """On some lines, give ``turned[place − offset, line]`` the mean of the valid pixels within ``radius``.
 
     A pixel at distance d has weight clip(radius + ½ − d, 0, 1). With a hard cut-off, rounding could
     move a whole pixel in or out of the mean, and the map would depend on where tiles begin.
     """
-    rows, columns, channels = values.shape
-    length = rows if down else columns
-    places = np.empty(length, np.int64)
-    at = np.empty(length, np.float64)
-    sums = np.empty((length + 1, channels), np.float64)
-    for channel in range(channels):
-        sums[0, channel] = 0.0
+    length, channels = values.shape[1:]
+    at = np.empty(length + 1, np.float64)
+    sums = np.zeros((length + 1, channels), np.float64)
     outer = radius + 0.5
-    for line in range(columns if down else rows):
-        count, stretched = 0, 0.0
+    for line in range(start, stop):
+        count, index, stretched = 0, 0, 0.0
         for place in range(length):
-            row, column = (place, line) if down else (line, place)
-            if not math.isnan(steps[row, column]):
+            if not math.isnan(steps[line, place]):
                 # Any step beyond the radius is a full stop; the cap keeps a wild value from eating digits.
-                stretched += min(stretch * steps[row, column], outer)
-                places[count], at[count] = place, place + stretched
+                stretched += min(stretch * steps[line, place], outer)
+                at[count] = place + stretched
                 for channel in range(channels):
-                    sums[count + 1, channel] = sums[count, channel] + values[row, column, channel]
+                    sums[count + 1, channel] = sums[count, channel] + values[line, place, channel]
                 count += 1
+                index += place < offset
+        at[count] = math.inf
         first = last = 0
-        for index in range(count):
-            while at[index] - at[first] >= outer:
-                first += 1
-            while last + 1 < count and at[last + 1] - at[index] < outer:
-                last += 1
-            if first == last:
+        for kept in range(len(turned)):
+            if math.isnan(steps[line, offset + kept]):
+                for channel in range(channels):
+                    turned[kept, line, channel] = math.nan
                 continue
+            here = at[index]
+            while here - at[first] >= outer:
+                first += 1
+            while at[last + 1] - here < outer:
+                last += 1
             # The shares by which the two end pixels stick out of the box.
-            head = max(1.0 - outer + at[index] - at[first], 0.0) if first < index else 0.0
-            tail = max(1.0 - outer + at[last] - at[index], 0.0) if last > index else 0.0
+            head = max(1.0 - outer + here - at[first], 0.0) if first < index else 0.0
+            tail = max(1.0 - outer + at[last] - here, 0.0) if last > index else 0.0
             share = 1.0 / (last - first + 1 - head - tail)
-            row, column = (places[index], line) if down else (line, places[index])
             for channel in range(channels):
                 high = (1.0 - tail) * sums[last + 1, channel] + tail * sums[last, channel]
                 low = (1.0 - head) * sums[first, channel] + head * sums[first + 1, channel]
-                values[row, column, channel] = (high - low) * share
+                turned[kept, line, channel] = (high - low) * share
+            index += 1

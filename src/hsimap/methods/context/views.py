@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube, has_data
+from hsimap.core.cube import Cube
 from hsimap.core.grid import Window
 from hsimap.core.model import State
-from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 from hsimap.reducers.image import glms_spatial_axes
@@ -67,34 +66,22 @@ class Views:
     def reach(self, views: Sequence[int]) -> int:
         return max((self.scales[view - 2].reach for view in views if view > _PCA), default=0)
 
-    def read(
-        self, cube: Cube, window: Window, views: Sequence[int], positions: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Compute some views at positions in a window, by default at all its valid pixels.
-
-        Returns the positions, (n, 2), and their features, (n, views, features).
-        """
-        outer = window.grown(self.reach(views), cube.grid.window)
-        plain = np.split(self.projection.of(cube).read(outer), 2, axis=2)
-        if positions is None:
-            positions = window.positions()[has_data(plain[_GLMS][window.within(outer).slices])]
-        features = np.empty((len(positions), len(views), self.shape[1]), np.float32)
-        if not len(positions):
-            return positions, features
-        along_rows, along_columns = edge_steps(plain[_GLMS][..., : len(self.guide_gain)] * self.guide_gain)
-
-        def compute(place: int) -> None:
-            if views[place] <= _PCA:
-                area, image = outer, plain[views[place]]
-            else:
-                scale = self.scales[views[place] - 2]
-                area = window.grown(scale.reach, outer)
-                part = area.within(outer).slices
-                image = smooth(plain[_GLMS][part], (along_rows[part], along_columns[part]), scale)
-            features[:, place] = image[tuple((positions - (area.top, area.left)).T)]
-
-        each(compute, range(len(views)))
-        return positions, features
+    def read(self, cube: Cube, window: Window, views: Sequence[int]) -> Iterator[Array]:
+        """Compute some views of a window, one after another: (rows, columns, features), NaN at nodata."""
+        outer, size = window.grown(self.reach(views), cube.grid.window), self.shape[1]
+        axes = self.projection.axes if _PCA in views else self.projection.axes[:, :size]
+        plain, inner = Projection(self.projection.mean, axes).of(cube).read(outer), window.within(outer)
+        glms = np.ascontiguousarray(plain[..., :size])
+        unsmoothed = {_GLMS: glms[inner.slices], _PCA: plain[inner.slices][..., size:].copy()}
+        del plain
+        steps = edge_steps(glms[..., : len(self.guide_gain)] * self.guide_gain) if max(views) > _PCA else None
+        scratch = np.empty((2, glms.size), np.float32)
+        for view in views:
+            yield (
+                smooth(glms, steps, self.scales[view - 2], inner, scratch)
+                if steps and view > _PCA
+                else unsmoothed[view]
+            )
 
     def state(self) -> dict[str, Array]:
         return {

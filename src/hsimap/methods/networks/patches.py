@@ -67,6 +67,10 @@ class Patches:
     def __getitem__(self, pixels: Array) -> Patches:
         return replace(self, places=self.places[pixels])
 
+    def __add__(self, other: Patches) -> Patches:
+        places = np.concatenate([self.places, other.places + np.array([len(self.blocks), 0, 0])])
+        return Patches(self.size, self.blocks + other.blocks, places, self.digest + other.digest)
+
     def cut(self) -> Array:
         """(n, size, size, bands)."""
         size = self.size

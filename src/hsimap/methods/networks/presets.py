@@ -37,6 +37,7 @@ class PatchMethod(ABC):
     name: ClassVar[str]
     about: ClassVar[str]
     single_fold: ClassVar[bool] = True
+    whole_scene: ClassVar[bool] = False
     reflect: ClassVar[bool] = False
 
     patch: int = odd_number(11, 3, 31)

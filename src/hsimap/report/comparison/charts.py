@@ -45,7 +45,7 @@ def _drawing() -> Iterator[None]:
 
 
 def curve_svg(compared: Compared) -> str:
-    """The three figures and the time to fit, with a band of one standard deviation."""
+    """The three figures, with a band of one standard deviation, and the time to fit."""
     from matplotlib.figure import Figure
 
     places = _places(compared.values)
@@ -56,9 +56,8 @@ def curve_svg(compared: Compared) -> str:
         for axes, (name, title) in zip(figure.subplots(2, 2).flat, titles.items(), strict=True):
             lines = []
             for method, colour, marker in zip(compared.methods, cycle(_COLOURS), cycle(_MARKERS)):
-                found = [estimate(compared.figures(method, name, value).values()) for value in compared.values]
-                points = np.array([(own.mean, own.spread or 0) if own else (np.nan, 0) for own in found])[order]
-                mean, spread = points.T * (100 if name in TITLES else 1)
+                found = [list(compared.figures(method, name, value).values()) for value in compared.values]
+                mean, spread = np.array([_point(own, name) for own in found])[order].T
                 shade, dashes = ("#777777", "--") if method == CONTROL else (colour, "-")
                 lines += axes.plot(places[order], mean, color=shade, linestyle=dashes, marker=marker, markersize=4)
                 axes.fill_between(places[order], mean - spread, mean + spread, color=shade, alpha=0.12, linewidth=0)
@@ -74,6 +73,13 @@ def curve_svg(compared: Compared) -> str:
         file = BytesIO()
         figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return file.getvalue().decode()
+
+
+def _point(figures: list[float], name: str) -> tuple[float, float]:
+    """As in the tables: the mean and spread of an accuracy, and the median of a time."""
+    if (found := estimate(figures)) is None:
+        return np.nan, 0
+    return (100 * found.mean, 100 * (found.spread or 0)) if name in TITLES else (float(np.median(figures)), 0)
 
 
 def _places(values: list[str]) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import PurePath
 from statistics import median
 
 from hsimap.accuracy.over_runs import Estimate, estimate, paired_difference
@@ -11,7 +12,7 @@ from hsimap.report.comparison.formats import Table
 
 TITLES = {"overall": "Overall accuracy", "average": "Average accuracy", "kappa": "Kappa"}
 NONE = "–"
-_SPREAD = "Mean ± standard deviation over the runs, times 100."
+_SPREAD = "Mean, and with several runs ± standard deviation, times 100."
 _SHORT = [figure.capitalize() for figure in FIGURES]
 
 
@@ -35,7 +36,7 @@ def setup(compared: Compared) -> str:
     splits = [split for own in compared.splits.values() for split in own]
     train, test = (_span(len(getattr(split, part)) for split in splits) for part in ("train", "test"))
     rules = listing(dict.fromkeys(split.rule for split in splits), 6)
-    return f"{compared.scene}, {rules}, with {train} training and {test} test pixels"
+    return f"{PurePath(compared.scene).name}, {rules}, with {train} training and {test} test pixels"
 
 
 def summary(compared: Compared) -> Table:
@@ -72,9 +73,11 @@ def differences(compared: Compared) -> Table:
 
         return [*(minus(first, figure) for figure in FIGURES), minus(CONTROL, "overall")]
 
+    same_pixels = all(len({split.digest for split in own}) == 1 for own in compared.splits.values())
+    luck = "the luck of seeds alone, since all runs have one split" if same_pixels else "the luck of splits and seeds"
     note = (
-        "In points, paired split by split over the runs that both have, with Student's 95% interval. That covers the "
-        "luck of splits and seeds on this scene, and is not corrected for the number of pairs."
+        "In points, paired run by run over the runs that both have. Where those differ, Student's 95% interval covers "
+        f"{luck}. It holds for this scene only, and is not corrected for the number of pairs."
     )
     return _by_method(compared, f"Each method minus {first}", [*_SHORT, f"Overall, minus {CONTROL}"], cells, note)
 
@@ -184,7 +187,7 @@ def with_interval(found: Estimate | None) -> str:
     if found is None:
         return NONE
     mean, *ends = (f"{100 * value:+z.1f}".replace("-", "−") for value in (found.mean, *(found.interval or ())))
-    return f"{mean} ({' to '.join(ends)})" if ends else mean
+    return f"{mean} ({' to '.join(ends)})" if ends and found.spread else mean
 
 
 def seconds(times: Iterable[float | None]) -> str:

@@ -11,9 +11,17 @@ from hsimap.io.comparison_files import RunStore
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.labels import LabelSource, open_labels
 from hsimap.workflows.compare.beside import plan_beside
-from hsimap.workflows.compare.comparison import Comparison, assemble, check_output, open_comparison, planned_runs
+from hsimap.workflows.compare.comparison import (
+    PUBLISHED,
+    Comparison,
+    assemble,
+    check_output,
+    open_comparison,
+    planned_runs,
+    shipped,
+)
 from hsimap.workflows.compare.entries import Methods, make_entries, with_setting
-from hsimap.workflows.compare.plan import Sweep, check_numbers, make_plan
+from hsimap.workflows.compare.plan import Sweep, check_numbers, make_plan, parse_sweep
 from hsimap.workflows.compare.runner import Runner
 from hsimap.workflows.compare.scene import LabelledScene
 
@@ -33,6 +41,7 @@ def compare(
     beside: Comparison | str | Path | None = None,
     test: LabelSource | None = None,
     field: str | None = None,
+    data: str | Path | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     seed: int | None = None,
@@ -45,8 +54,8 @@ def compare(
 
     Parameters
     ----------
-    cube, labels, field
-        As for `classify`. The labels are a ground truth, which the splits divide.
+    cube, labels, field, data
+        As for `open_cube` and `open_labels`. The labels are a ground truth, which the splits divide.
     methods
         A mapping from the name of each row to a method, or just the methods. A method is text such as ``svm``,
         ``glms:20+svm``, ``forest@trees=50`` or ``package.module:factory``; a scikit-learn classifier; a `PatchNet`;
@@ -79,12 +88,18 @@ def compare(
     check_numbers(runs, seed, device)
     seed = None if seed is None else int(seed)
     entries = make_entries(methods)
+    if not isinstance(split, str | Path | None):
+        raise InputError("split takes a rule or a path. To take over the splits of a comparison, give it as beside.")
+    if str(split) in shipped() and not Path(str(split)).exists():
+        split = PUBLISHED / str(split)
     for key, value in (settings or {}).items():
+        if key == parse_sweep(sweep)[0]:
+            raise InputError(f"{key} is both set and swept. To fix it for one method, write METHOD@{key}={value}.")
         entries = with_setting(entries, key, value)
     folder = None if out is None else Path(out).expanduser()
     with running(threads, progress):
-        cube = open_cube(cube)
-        labels = open_labels(labels, cube, field)
+        cube = open_cube(cube, data=data)
+        labels = open_labels(labels, cube, field, data=data)
         scene = LabelledScene.of(cube, labels, None if test is None else open_labels(test, cube, field))
         if beside is None:
             plan = make_plan(scene, entries, split, runs, seed, sweep)
@@ -98,7 +113,7 @@ def compare(
             note = "A split divides pixels, and so can divide a plot. To keep plots whole, give some as --test."
             plan = replace(plan, notes=(note,))
         if folder:
-            check_output(folder, planned_runs(plan), overwrite)
+            check_output(folder, plan.splits, planned_runs(plan), overwrite)
         runner = Runner(scene, RunStore(folder / STORE) if folder else None, device)
         left = runner.pending(plan.jobs)
         if stored := len(runner.results):

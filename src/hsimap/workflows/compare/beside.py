@@ -15,13 +15,13 @@ def plan_beside(scene: LabelledScene, entries: Sequence[Entry], other: Compared,
     if other.data != scene.digest:
         raise InputError(
             f"{name} was made on {other.scene}, and the values or labels of {scene.cube.name} differ from those. "
-            "Give the same cube and labels, with the same bands and mask."
+            "Give the same cube and labels, with the same bands, mask and --test."
         )
     if runs and runs > (held := max(map(len, other.splits.values()))):
         raise InputError(f"{name} has {held} runs, and {runs} were asked for. Ask for fewer.")
     splits = {value: scene.checked(list(own)[:runs], name, None, None) for value, own in other.splits.items()}
     applies = other.sweep and (varies_split(other.sweep) or any(entry.takes(other.sweep) for entry in entries))
-    plan = plan_on(scene, entries, other.sweep if applies else None, splits)
+    plan = plan_on(scene, entries, other.sweep if applies else None, splits, {value: value for value in splits})
     label = other.label and f"For the rows from {name}: {other.label}"
     return borrowing(replace(plan, sweep=other.sweep, label=label), other, name, other.methods)
 

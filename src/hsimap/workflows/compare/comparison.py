@@ -1,16 +1,18 @@
 """A finished comparison: how it is put together, shown, saved and opened."""
 
 from dataclasses import dataclass, fields, replace
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from hsimap.accuracy.over_runs import Estimate, estimate, paired_difference
-from hsimap.core.comparison import Compared, Failure
+from hsimap.core.comparison import FIGURES, Compared, Failure, Splits
 from hsimap.core.errors import InputError, OutputError, listing
-from hsimap.io.comparison_files import COMPARISON_FILE, MAPS_FILE, read_comparison, stored_runs, write_comparison
+from hsimap.io.comparison_files import COMPARISON_FILE, MAPS_FILE, contents_of, read_comparison, write_comparison
 from hsimap.io.folder import check_folder, staged
-from hsimap.io.split_files import FOLDER, split_files, split_names
+from hsimap.io.split_files import FOLDER, split_names
 from hsimap.report.comparison.charts import curve_svg, maps_png
 from hsimap.report.comparison.formats import as_html, as_latex, as_markdown, as_text
 from hsimap.report.comparison.page import comparison_html
@@ -22,6 +24,7 @@ from hsimap.workflows.compare.plan import Plan
 from hsimap.workflows.compare.runner import Runner
 
 PUBLISHED = Path(__file__).parents[2] / "published"
+_NUMBERS = (*FIGURES, "fit_seconds", "reduce_seconds", "predict_seconds", "parameters", "reach", "within_reach")
 _FILES = ("results.csv", "tables.md", "tables.tex", "report.html", "maps.png", "curve.svg", MAPS_FILE, COMPARISON_FILE)
 
 
@@ -48,6 +51,8 @@ class Comparison(Compared):
     def _known(self, method: str, figure: str, value: object) -> dict[int, float]:
         if method not in self.methods:
             raise InputError(f"There is no method '{method}' in this comparison. It has: {listing(self.methods)}.")
+        if figure not in _NUMBERS:
+            raise InputError(f"There is no figure '{figure}'. Choose from: {listing(_NUMBERS)}.")
         if str(value) not in self.splits:
             raise InputError(f"Give as value one of the sweep's: {listing(self.values) or 'there is no sweep'}.")
         return self.figures(method, figure, value)
@@ -64,8 +69,7 @@ class Comparison(Compared):
         Without ``overwrite``, an earlier comparison there is replaced only if this one has all its runs.
         """
         folder = Path(folder).expanduser()
-        check_output(folder, {(run.method, run.key) for run in self.runs}, overwrite)
-        splits = [name for own in split_names(self.splits).values() for name in own]
+        files = check_output(folder, self.splits, {(run.method, run.key) for run in self.runs}, overwrite)
         tables, notes = all_tables(self), [*failures(self), *remarks(self)]
         curve = curve_svg(self) if self.sweep else None
         texts = {
@@ -74,7 +78,7 @@ class Comparison(Compared):
             "tables.tex": as_latex(tables, notes),
             "report.html": comparison_html(self, curve),
         } | ({"curve.svg": curve} if curve else {})
-        with staged(folder, list(dict.fromkeys([*splits, *_our_files(folder)])), overwrite=True) as place:
+        with staged(folder, files, overwrite=True) as place:
             write_comparison(place, self)
             for name, text in texts.items():
                 (place / name).write_text(text, encoding="utf-8", errors="replace", newline="")
@@ -82,20 +86,23 @@ class Comparison(Compared):
         return folder
 
 
-def check_output(folder: Path, runs: set[tuple[str, str]], overwrite: bool) -> None:
-    """Refuse to lose anything. ``runs`` are the method and key of each run that is to be saved."""
-    extends = not overwrite and (folder / COMPARISON_FILE).is_file()
-    if extends and (lost := [method for method, key in stored_runs(folder) if (method, key) not in runs]):
+def check_output(folder: Path, splits: Splits, runs: set[tuple[str, str]], overwrite: bool) -> list[str]:
+    """Refuse to lose anything, and name the files to replace. ``runs`` are the method and key of each to be saved."""
+    earlier, earlier_splits = contents_of(folder)
+    if not overwrite and (lost := [method for method, key in earlier if (method, key) not in runs]):
         raise OutputError(
             f"{folder} holds a comparison with runs of {listing(dict.fromkeys(lost))} that this one does not have: "
             "the methods, settings, code, data or splits differ. Add --overwrite, or choose another --out."
         )
-    check_folder(folder, _our_files(folder), overwrite or extends)
-
-
-def _our_files(folder: Path) -> list[str]:
-    places = [folder / FOLDER, *(folder / FOLDER).glob("[0-9]*-*/")]
-    return [*(file.relative_to(folder).as_posix() for place in places for file in split_files(place)), *_FILES]
+    present = {file.relative_to(folder).as_posix() for file in (folder / FOLDER).rglob("*.npz")}
+    names = {name for own in split_names(splits).values() for name in own}
+    if theirs := sorted(present & names - earlier_splits):
+        raise OutputError(
+            f"{folder} holds splits that no comparison there wrote: {listing(theirs, 3)}. Choose another --out."
+        )
+    files = [*sorted(names | present & earlier_splits), *_FILES]
+    check_folder(folder, files, overwrite or bool(earlier_splits))
+    return files
 
 
 def planned_runs(plan: Plan) -> set[tuple[str, str]]:
@@ -128,7 +135,8 @@ def assemble(plan: Plan, runner: Runner, command: str | None = None) -> Comparis
         {name: maps[name] for name in plan.methods if name in maps},
         at_picture_size(ids),
         (*plan.notes, *truth.notes, *cube.notes),
-        versions(),
+        versions()
+        | ({"torch": version("torch")} if any(run.parameters for run in runs) and find_spec("torch") else {}),
         command,
         plan.label,
     )

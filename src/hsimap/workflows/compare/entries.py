@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -57,10 +58,18 @@ class Entry:
         return replace(self, reducer=make_reducer(name, dims, settings | {own.removeprefix(REDUCER_PREFIX): value}))
 
 
+def at_commas(text: str) -> list[str]:
+    """
+    >>> at_commas("a,b@sizes=(4,4),c")
+    ['a', 'b@sizes=(4,4)', 'c']
+    """
+    return re.split(r",(?![^(\[]*[)\]])", text)
+
+
 def make_entries(methods: Methods) -> list[Entry]:
     """In the order given, and then the control, unless it is among them."""
     if isinstance(methods, str):
-        methods = [text for text in methods.split(",") if text.strip()]
+        methods = [text for text in at_commas(methods) if text.strip()]
     if isinstance(methods, Mapping):
         named = [(str(name), given) for name, given in methods.items()]
     else:
@@ -117,4 +126,8 @@ def _method(text: str) -> Method:
     head, _, tail = text.lower().partition(":")
     if head in REDUCERS and (not tail or tail.isdigit()):
         raise InputError(f"{text} is a reducer, and needs a method after it, as in {text}+svm.")
-    return import_method(text) if ":" in text else make_method(text.lower())
+    if ":" not in text and head not in METHODS:
+        raise InputError(
+            f"There is no method '{text}'. Choose from: {listing(METHODS)}; or name yours as package.module:factory."
+        )
+    return import_method(text) if ":" in text else make_method(head)

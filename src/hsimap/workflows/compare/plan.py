@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distributions
+from itertools import islice
+from numbers import Integral
 from pathlib import Path
 
 import hsimap
@@ -14,7 +16,7 @@ from hsimap.core.comparison import Compared, RunResult, Split, Splits
 from hsimap.core.errors import InputError, listing
 from hsimap.core.model import Run
 from hsimap.io.fingerprint import fingerprint
-from hsimap.workflows.compare.entries import MAX_RUNS, Entry, with_setting
+from hsimap.workflows.compare.entries import MAX_RUNS, Entry, at_commas, with_setting
 from hsimap.workflows.compare.scene import LabelledScene
 
 #: ``KEY=A,B,C``, or a mapping of one key to its values.
@@ -67,23 +69,27 @@ def make_plan(
     key, values = parse_sweep(sweep)
     if scene.given and (split is not None or varies_split(key)):
         raise InputError("--test already says which pixels to test on, so a split does not apply. Leave one out.")
+    if key in RULES and split is not None and str(split).partition(":")[0] != key:
+        raise InputError(f"The sweep of {key} makes its own splits, so --split {split} does not apply. Leave it out.")
     source = None if scene.given else split or DEFAULT_SPLIT
     if varies_split(key):
         rule = str(source).partition(":")[0] if key == "split" else key
         splits = {value: scene.splits(_sized(rule, value), runs, seed) for value in values}
     else:
         splits = dict.fromkeys(values, scene.splits(source, runs, seed))
-    return plan_on(scene, entries, key, splits)
+    return plan_on(scene, entries, key, splits, values)
 
 
-def plan_on(scene: LabelledScene, entries: Sequence[Entry], sweep: str | None, splits: Splits) -> Plan:
+def plan_on(
+    scene: LabelledScene, entries: Sequence[Entry], sweep: str | None, splits: Splits, values: Mapping[str, object]
+) -> Plan:
     """A sweep that does not touch an entry gives it the same keys at every value, and so runs it once."""
     versions = [found.version for name in _LIBRARIES for found in distributions(name=name)]
     classes = len(scene.truth.legend), scene.truth.plots, [entry.id for entry in scene.truth.legend]
     setting = fingerprint(platform.python_version(), versions, hsimap, scene.digest, scene.cube.bands, classes)
     jobs = []
     for value, own in splits.items():
-        for entry in entries if sweep is None or varies_split(sweep) else with_setting(entries, sweep, value):
+        for entry in entries if sweep is None or varies_split(sweep) else with_setting(entries, sweep, values[value]):
             code = _code(entry)
             code = _BEFORE_RUNNING.get(code, code)
             for run, split in enumerate(own[: entry.runs]):
@@ -107,21 +113,25 @@ def varies_split(key: str | None) -> bool:
     return key == "split" or key in RULES
 
 
-def parse_sweep(sweep: Sweep | None) -> tuple[str | None, list[str]]:
-    """
-    >>> parse_sweep("patch = 5, 9"), parse_sweep({"dims": range(1, 3)}), parse_sweep(None)
-    (('patch', ['5', '9']), ('dims', ['1', '2']), (None, ['']))
+def parse_sweep(sweep: Sweep | None) -> tuple[str | None, dict[str, object]]:
+    """The key, and the values by their names in the tables.
+
+    >>> parse_sweep("patch = 5, 9"), parse_sweep({"rate": [1 / 3]})
+    (('patch', {'5': '5', '9': '9'}), ('rate', {'0.333333': 0.3333333333333333}))
     """
     if sweep is None:
-        return None, [""]
+        return None, {"": None}
     if isinstance(sweep, str):
         key, _, text = sweep.partition("=")
         sweep = {key: text}
     if len(sweep) != 1:
         raise InputError(f"A sweep varies one key, not {listing(sweep) or 'none'}.")
     ((key, given),) = sweep.items()
-    values = [text for value in (given.split(",") if isinstance(given, str) else given) if (text := str(value).strip())]
-    if not 0 < len(set(values)) == len(values) <= _MAX_VALUES:
+    if isinstance(given, str):
+        given = [text.strip() for text in at_commas(given) if text.strip()]
+    listed = list(islice(given, _MAX_VALUES + 1)) if isinstance(given, Iterable) else []
+    values = {f"{value:g}" if isinstance(value, float) else str(value): value for value in listed}
+    if not 0 < len(values) == len(listed) <= _MAX_VALUES:
         raise InputError(f"A sweep takes a key and up to {_MAX_VALUES} different values, as in --sweep patch=5,9,13.")
     return key.strip(), values
 
@@ -138,6 +148,6 @@ def _sized(rule: str | None, value: str) -> str:
 
 
 def check_numbers(runs: int | None, seed: int | None, device: str) -> None:
-    if runs is not None and runs not in range(1, MAX_RUNS + 1):
-        raise InputError(f"The number of runs must be from 1 to {MAX_RUNS:,}, not {runs}.")
+    if runs is not None and not (isinstance(runs, Integral) and 1 <= runs <= MAX_RUNS):
+        raise InputError(f"The number of runs must be a whole number from 1 to {MAX_RUNS:,}, not {runs}.")
     Run(seed or 0, device)

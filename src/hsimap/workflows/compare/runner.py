@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import logging
 import platform
+import random
 import re
+import sys
 import time
 import traceback
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -63,7 +66,8 @@ class Runner:
             for done, job in enumerate(left):
                 report_progress("Comparing", done, len(left))
                 try:
-                    result, picture = self._run(job, shared.of(job))
+                    with _seeded(job.split.seed):
+                        result, picture = self._run(job, shared.of(job))
                 except OutputError:
                     raise
                 except Exception as error:
@@ -90,8 +94,10 @@ class Runner:
         run = Run(seed, self.device, checkpoints, trainings.append, folds=False)
         cube, reduce_seconds = features.cube, features.fit_seconds
 
+        # A copy, so that no method can remember one run's training pixels when it is tested on them in the next.
+        method, sample = deepcopy(job.entry.method), sample_scene(cube, seed)
         began = time.perf_counter()
-        learner = job.entry.method.prepare(cube, sample_scene(cube, seed), run)
+        learner = method.prepare(cube, sample, run)
         model = learner.fit(learner.gather(cube, train.positions.copy()), classes, train.groups)
         fitted = time.perf_counter()
         places = _map(model, cube, trained)
@@ -129,6 +135,23 @@ class Runner:
         )
         ids = np.array([*(entry.id for entry in test.legend), 0], np.uint16)
         return result, ids[at_picture_size(places)]
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators, on which a user's method may draw, and put them back afterwards."""
+    torch = sys.modules.get("torch")
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    with torch.random.fork_rng([]) if torch else nullcontext():
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch:
+            torch.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])  # noqa: NPY002
 
 
 def _map(model: Model, cube: Cube, trained: Array) -> Array:

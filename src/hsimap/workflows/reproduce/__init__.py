@@ -76,7 +76,7 @@ def reproduce(
         if not work:
             raise InputError(f"The paper has {listing(wanted)} on {_LOCAL} only. Leave out --scene.")
         for place, plan in (item for _, plans in work for item in plans.items()):
-            check_output(folder / place, planned_runs(plan), overwrite)
+            check_output(folder / place, plan.splits, planned_runs(plan), overwrite)
         announce(_expected(work, study))
         if dry_run:
             return Reproduction(study, {}, tuple(notes))

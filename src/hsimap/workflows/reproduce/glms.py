@@ -138,6 +138,7 @@ def _maps(scale: Scale) -> Experiment:
 def _timing(scale: Scale) -> Experiment:
     methods = _methods(_PAPERS_SVM, scale.timed_pixels, scale.usual_dims)
     del methods[_NONE]
+    methods["spp"] += "@runs=1" * bool(scale.label)  # it takes longer than all the others together
     methods = {"glms, exact": methods["glms"] + "@reduce.n_landmarks=none"} | methods
 
     def slowest(compared: Compared) -> Judgement:

@@ -58,7 +58,7 @@ _ALL = {name: name for name in ("sdln", *_RIVALS, "sdln-lite", "context")}
 FULL = Scale(None, 10, _ALL, "sdln", _ALL, _timed(_ALL), 10)
 LAPTOP = Scale(
     "Cut down for a CPU: one run of each rival network, and three of sdln-lite, which stands in for sdln in the "
-    "ablation and the sweeps. The timing is of 2 epochs.",
+    "ablation and the sweeps. The timing is of one epoch.",
     10,
     {
         "ssrn": "ssrn@runs=1",
@@ -71,7 +71,7 @@ LAPTOP = Scale(
     },
     "sdln-lite",
     {name: name for name in ("sdln-lite", "svm", "context")},
-    _timed(_ALL | {"mdgcn": "mdgcn@steps=50"}, "@epochs=2"),
+    _timed(_ALL | {"mdgcn": "mdgcn@steps=25"}, "@epochs=1"),
     3,
     stored="sdln/indian-pines/sdln-40-epochs",
 )

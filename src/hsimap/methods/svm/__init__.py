@@ -1,21 +1,19 @@
 """``svm``: a support vector machine with an RBF kernel, on single standardised spectra."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import ClassVar
 
 import numpy as np
 
 from hsimap.core.arrays import Array, squared_distances
-from hsimap.core.cube import Cube, DerivedCube, read_pixels
-from hsimap.core.grid import Window
+from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import group_folds, thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
 from hsimap.core.settings import number, or_none
-from hsimap.methods.common import in_blocks
+from hsimap.methods.svm.model import SvmModel
 from hsimap.reducers.projection import Scaling
 
 _SEARCH_PIXELS = 1000
@@ -32,6 +30,7 @@ class Svm:
     name: ClassVar[str] = "svm"
     about: ClassVar[str] = "a support vector machine with a radial kernel, on single spectra"
     single_fold: ClassVar[bool] = False
+    whole_scene: ClassVar[bool] = False
 
     max_pixels: int = number(10_000, 300, 1_000_000)
     c: float | None = or_none(number(1.0, 1e-6, 1e6))
@@ -40,7 +39,7 @@ class Svm:
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "SvmLearner":
         return SvmLearner(Scaling.learn(sample.spectra, together=cube.reduced), self, run.seed)
 
-    def from_state(self, state: State, device: str) -> "SvmModel":
+    def from_state(self, state: State, device: str) -> SvmModel:
         classes = state.sizes["classes"]
         model = SvmModel(
             Scaling.from_state(state),
@@ -64,7 +63,7 @@ class SvmLearner:
     def gather(self, cube: Cube, positions: Array) -> Array:
         return read_pixels(cube, positions)
 
-    def fit(self, features: Array, classes: Array, groups: Array) -> "SvmModel":
+    def fit(self, features: Array, classes: Array, groups: Array) -> SvmModel:
         from sklearn.svm import SVC  # takes a second to load, and only fitting needs it
 
         rng = np.random.default_rng(self.seed)
@@ -122,48 +121,3 @@ def _search(
         if not fresh:
             return values((c, gamma))
         merits.update(zip(fresh, each(merit, fresh), strict=True))
-
-
-@dataclass(frozen=True)
-class SvmModel:
-    """One machine per pair of classes, laid out as LIBSVM does: ``counts`` support vectors for each class."""
-
-    scaling: Scaling
-    gamma: Array
-    vectors: Array
-    counts: Array
-    dual: Array
-    intercepts: Array
-    reach: ClassVar[float] = 0
-
-    @cached_property
-    def _offsets(self) -> Array:
-        offsets = np.zeros((len(self.counts), len(self.counts)))
-        offsets[np.triu_indices(len(offsets), 1)] = self.intercepts
-        return offsets - offsets.T
-
-    def score(self, features: Array) -> Array:
-        return in_blocks(self._score_block, features, len(self.counts))
-
-    def _score_block(self, spectra: Array) -> Array:
-        """A class scores its worst margin against any other; the winner of the vote is put on top."""
-        # In float64: with a large C the terms of a decision cancel to a millionth of their size.
-        kernel = squared_distances(self.scaling(spectra).astype(np.float64), self.vectors.astype(np.float64))
-        np.exp(np.multiply(kernel, -self.gamma[0], out=kernel), out=kernel)
-        size, ends = len(self.counts), np.cumsum(self.counts)
-        pulls = np.zeros((len(spectra), size, size))
-        for own, (start, end) in enumerate(zip(ends - self.counts, ends, strict=True)):
-            pulls[:, own, np.arange(size) != own] = kernel[:, start:end] @ self.dual[:, start:end].T
-        lower_wins = pulls + pulls.transpose(0, 2, 1)
-        margins = np.triu(lower_wins) - np.tril(lower_wins) + self._offsets
-        winners = (margins > 0).sum(axis=2).argmax(axis=1)
-        scores = (margins + np.diag(np.full(size, np.inf))).min(axis=2).clip(-10, 10)
-        scores[np.arange(len(scores)), winners] = scores.max(axis=1) + 1e-4
-        return scores
-
-    def score_window(self, cube: Cube, window: Window) -> Array:
-        return DerivedCube(cube, self.score, len(self.counts)).read(window)
-
-    def state(self) -> dict[str, Array]:
-        own = ("gamma", "vectors", "counts", "dual", "intercepts")
-        return self.scaling.state() | {key: getattr(self, key) for key in own}

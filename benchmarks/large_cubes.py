@@ -1,0 +1,58 @@
+"""Cubes of a satellite scene's size: Indian Pines mirrored and repeated, with noise, as int16."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import rasterio
+from affine import Affine
+
+import hsimap
+
+BANDS = 200
+LAYOUTS = ("bil", "bsq", "tif")
+_ROWS = 256  # the side of a GeoTIFF's tiles
+_PLACE = {"crs": "EPSG:32616", "transform": Affine(20, 0, 500_000, 0, -20, 4_480_000)}
+
+
+def _strips(side: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Bands × rows × columns, from the top down."""
+    small = hsimap.open_cube("indian-pines").read().astype(np.int16).transpose(2, 0, 1)
+    mirrored, rng = np.pad(np.arange(145), (0, side - 145), "symmetric"), np.random.default_rng(0)
+    for top in range(0, side, _ROWS):
+        values = small.take(mirrored[top : top + _ROWS], axis=1).take(mirrored, axis=2)
+        values += rng.integers(-10, 11, values.shape, np.int16)
+        yield top, values
+
+
+def write_cube(folder: Path, side: int, layout: str) -> Path:
+    """Every layout holds the same values. A cube that is in the folder already is kept."""
+    path = folder / f"{side}-{layout}.{'tif' if layout == 'tif' else 'img'}"
+    if path.exists():
+        return path
+    draft = path.with_suffix(".draft")
+    if layout == "tif":
+        options = {"tiled": True, "compress": "deflate", "zlevel": 1, "predictor": 2, "bigtiff": "yes"}
+        with rasterio.open(draft, "w", "GTiff", side, side, BANDS, dtype="int16", **_PLACE, **options) as file:
+            for top, values in _strips(side):
+                file.write(values, window=((top, top + values.shape[1]), (0, side)))
+    else:
+        stored = np.memmap(draft, "<i2", "w+", shape=(side, BANDS, side) if layout == "bil" else (BANDS, side, side))
+        for top, values in _strips(side):
+            (stored.transpose(1, 0, 2) if layout == "bil" else stored)[:, top : top + _ROWS] = values
+        stored.flush()
+        path.with_suffix(".hdr").write_text(
+            f"ENVI\nsamples = {side}\nlines = {side}\nbands = {BANDS}\ndata type = 2\ninterleave = {layout}\n"
+            "byte order = 0\nmap info = {UTM, 1, 1, 500000, 4480000, 20, 20, 16, North, WGS-84}\n"
+        )
+    return draft.rename(path)
+
+
+def write_labels(folder: Path) -> Path:
+    """The 510 training pixels of `share:0.05`, in the first copy of the scene."""
+    train = hsimap.split_labels(hsimap.open_labels("indian-pines", "indian-pines"), "share:0.05")[0]
+    ids = np.zeros((145, 145), np.uint8)
+    ids[tuple(train.positions.T)] = train.classes + 1
+    with rasterio.open(folder / "labels.tif", "w", "GTiff", 145, 145, 1, dtype="uint8", **_PLACE) as file:
+        file.write(ids, 1)
+    return folder / "labels.tif"

@@ -1,0 +1,34 @@
+"""Which pixels and bands the pictures of a scene show. Their size does not grow with the scene's."""
+
+import numpy as np
+
+from hsimap.core.cube import Bands
+from hsimap.core.grid import Grid, Window
+
+_MAX_SIDE = 1000
+_RED_GREEN_BLUE_NM = (640, 550, 470)
+_COLOUR_TOLERANCE_NM = 60
+
+
+def lattice_step(grid: Grid) -> int:
+    """The pictures show every so many rows and columns."""
+    return -(-max(grid.shape) // _MAX_SIDE)
+
+
+def on_lattice(window: Window, step: int) -> tuple[tuple[slice, slice], Window]:
+    """Which of a window's pixels are shown, and where in the picture.
+
+    >>> on_lattice(Window(4, 0, 10, 3), 3)
+    ((slice(2, None, 3), slice(0, None, 3)), Window(top=2, left=0, bottom=4, right=1))
+    """
+    edges = (-(-edge // step) for edge in (window.top, window.left, window.bottom, window.right))
+    return (slice(-window.top % step, None, step), slice(-window.left % step, None, step)), Window(*edges)
+
+
+def colour_bands(bands: Bands) -> list[int]:
+    """Red, green and blue where the wavelengths allow, else three bands spread over the range."""
+    if bands.wavelengths_nm:
+        gaps = np.abs(np.subtract.outer(_RED_GREEN_BLUE_NM, bands.wavelengths_nm))
+        if gaps.min(axis=1).max() <= _COLOUR_TOLERANCE_NM:
+            return gaps.argmin(axis=1).tolist()
+    return [int(share * len(bands)) for share in (0.75, 0.25, 0.08)]

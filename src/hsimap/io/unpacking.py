@@ -1,0 +1,83 @@
+"""Large images that are stored in blocks: each block is unpacked once, into a temporary file.
+
+Tiles, their margins and a scene's sample all cut across a file's blocks. Unpacking those again for each would take
+time that grows with the image's width, and keeping them in memory would take space that does.
+"""
+
+import shutil
+import threading
+import weakref
+from collections.abc import Callable
+from tempfile import TemporaryFile, gettempdir
+
+import numpy as np
+
+from hsimap.core.arrays import Array
+from hsimap.core.errors import OutputError
+from hsimap.core.grid import Window
+from hsimap.core.parallel import each
+
+#: An image of up to this many bytes stays in its library's own cache.
+SMALL_BYTES = 64 * 2**20
+_CHUNK_BYTES = 16 * 2**20
+_BYTES_IN_WORK = 120 * 2**20
+
+
+def worth_unpacking(size: int) -> bool:
+    return SMALL_BYTES < size < shutil.disk_usage(gettempdir()).free / 2
+
+
+class Unpacked:
+    """Reads windows as rows × columns × bands. ``fetch`` gives bands × rows × columns, and may run in many threads."""
+
+    def __init__(
+        self,
+        fetch: Callable[[Window], Array],
+        shape: tuple[int, int, int],
+        dtype: np.dtype[np.generic],
+        block: tuple[int, int],
+    ) -> None:
+        self._fetch, self._scene, self._bands, self._dtype = fetch, Window(0, 0, *shape[:2]), shape[2], dtype
+        height, width = (min(side, length) for side, length in zip(block, shape, strict=False))
+        pixels = _CHUNK_BYTES // (self._bands * dtype.itemsize)
+        width *= int(np.clip(pixels // (height * width), 1, -(-shape[1] // width)))
+        self._chunk = height * max(1, pixels // (height * width)), width
+        self._in_work = threading.Semaphore(
+            max(1, _BYTES_IN_WORK // (self._chunk[0] * width * shape[2] * dtype.itemsize))
+        )
+        self._file, self._writing = TemporaryFile(), threading.Lock()  # noqa: SIM115 (it lives as long as the image)
+        weakref.finalize(self, self._file.close)
+        self._locks: dict[Window, threading.Lock] = {}
+        self._starts: dict[Window, int] = {}
+
+    def __call__(self, window: Window) -> Array:
+        height, width = self._chunk
+        aligned = Window(window.top // height * height, window.left // width * width, window.bottom, window.right)
+        chunks = [
+            Window(part.top, part.left, part.top + height, part.left + width).grown(0, self._scene)
+            for part in aligned.tiles(height, width)
+        ]
+        each(self._unpack, [chunk for chunk in chunks if chunk not in self._starts])
+        values = np.empty((self._bands, *window.shape), self._dtype)
+        for chunk in chunks:
+            part = window.grown(0, chunk)
+            with self._writing:
+                stored = np.memmap(self._file, self._dtype, "r", self._starts[chunk], (self._bands, *chunk.shape))
+            values[:, *part.within(window).slices] = stored[:, *part.within(chunk).slices]
+        return values.transpose(1, 2, 0)
+
+    def _unpack(self, chunk: Window) -> None:
+        with self._locks.setdefault(chunk, threading.Lock()), self._in_work:
+            if chunk in self._starts:
+                return
+            values = np.ascontiguousarray(self._fetch(chunk), self._dtype)
+            try:
+                with self._writing:
+                    start = self._file.seek(0, 2)
+                    self._file.write(values.data)
+                    self._file.flush()
+            except OSError as error:
+                raise OutputError(
+                    f"Cannot unpack the image in {gettempdir()}: {error}. Set TMPDIR to a roomier folder."
+                ) from error
+            self._starts[chunk] = start

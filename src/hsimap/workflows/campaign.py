@@ -1,0 +1,104 @@
+"""Mapping many cubes with one model, each into a folder of its own."""
+
+import glob
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from hsimap.core.errors import ClusterError, HsimapError, InputError, listing
+from hsimap.core.parallel import Progress, each, running
+from hsimap.io.cubes import open_cube
+from hsimap.workflows.cluster import CUBES_AT_ONCE
+from hsimap.workflows.predict import mapping_with, model_file
+from hsimap.workflows.result import REPORT_FILE, Result, check_output, is_whole
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a cube. ``message`` is the error where it failed."""
+
+    cube: str
+    folder: Path
+    state: Literal["mapped", "finished before", "failed"]
+    message: str = ""
+
+
+def predict_all(
+    model: str | Path,
+    cubes: Sequence[str | Path],
+    out: str | Path,
+    *,
+    area: str | Path | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    device: str = "auto",
+    threads: int | None = None,
+    tile: int | None = None,
+    progress: Progress | None = None,
+    on_outcome: Callable[[Outcome, Result | None], None] = lambda *_: None,
+    command: str | None = None,
+    **cube_options: Any,
+) -> list[Outcome]:
+    """Map each cube into a folder of ``out`` that is named after its file. One that fails does not stop the others.
+
+    A cube is skipped if its folder holds the result of the same model, files and options, unless ``overwrite`` is set.
+    ``on_outcome`` hears of each as it is done. ``cube_options`` go to `open_cube`; the rest is as for `predict`.
+    """
+    folders = {str(cube): Path(out).expanduser() / Path(cube).stem for cube in cubes}
+    names = [folder.name.casefold() for folder in folders.values()]
+    if twins := [cube for cube, folder in folders.items() if names.count(folder.name.casefold()) > 1]:
+        raise InputError(f"{listing(twins, 4)} have the same name, and would share a folder in {out}. Map them apart.")
+    with running(threads, progress), mapping_with(model, area, scheduler, device, tile) as mapper:
+        options = sorted((key, str(value)) for key, value in cube_options.items() if key != "mask")
+        common = hashlib.sha256(model_file(model).read_bytes()).hexdigest(), options
+
+        def attempt(cube: str) -> tuple[Outcome, Result | None]:
+            folder, files = folders[cube], [_files(source) for source in (cube, area, cube_options.get("mask"))]
+            job = hashlib.sha256(repr((common, files)).encode()).hexdigest()
+            if not overwrite and _job_in(folder) == job:
+                return Outcome(cube, folder, "finished before"), None
+            check_output(folder, overwrite)
+            result = replace(mapper(open_cube(cube, **cube_options)), command=command, job=job)
+            return Outcome(cube, result.save(folder, overwrite=overwrite), "mapped"), result
+
+        def map_one(cube: str) -> Outcome:
+            try:
+                outcome, result = attempt(cube)
+            except (HsimapError, MemoryError) as error:
+                if isinstance(error, ClusterError) and mapper.cluster and mapper.cluster.client.status != "running":
+                    raise
+                outcome, result = Outcome(cube, folders[cube], "failed", str(error) or "Out of memory."), None
+            on_outcome(outcome, result)
+            return outcome
+
+        # One cube has too few tiles for a cluster, and its report is written here.
+        return each(map_one, list(folders), "Cubes", at_most=CUBES_AT_ONCE if scheduler else 1)
+
+
+def _files(source: object) -> object:
+    """The size and date of an input's files: those in a folder, or those that share its name. No value is read."""
+    if not isinstance(source, str | Path):
+        return None if source is None else hashlib.sha256(memoryview(source).tobytes()).hexdigest()  # type: ignore[arg-type]
+    path = Path(source).expanduser()
+    with suppress(OSError):
+        own = (
+            path.iterdir()
+            if path.is_dir()
+            else [*path.parent.glob(glob.escape(path.stem) + ".*"), path.with_suffix("")]
+        )
+        # A GIS writes such sidecars whenever it shows a file.
+        kept = sorted(
+            file for file in own if file.is_file() and not file.name.endswith((".aux.xml", ".ovr", "-wal", "-shm"))
+        )
+        return path.name, [(file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in kept]
+    return str(source)
+
+
+def _job_in(folder: Path) -> str | None:
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return json.loads((folder / REPORT_FILE).read_bytes())["job"] if is_whole(folder) else None
+    return None

@@ -1,0 +1,111 @@
+"""Laying several cubes on one grid, with the bands that they share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+from affine import Affine
+
+from hsimap.core.arrays import Array
+from hsimap.core.cube import Bands, Cube
+from hsimap.core.errors import InputError, listing
+from hsimap.core.grid import Grid, Window, transformed
+from hsimap.core.mosaic import Line, Mosaic
+from hsimap.io.alignment import reader_on
+from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.raster import Raster, check_size
+from hsimap.io.vectors.placing import to_pixels
+from hsimap.mapping.bands import covered, with_bands
+
+_SLACK = 0.01  # of a pixel
+_LEAST_SHARED = 0.5
+
+
+def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
+    """Open several georeferenced cubes, such as flight lines, as one. `classify` then fits one model on them all.
+
+    The grid is that of the first, extended. A cube on another grid is resampled to it, by the nearest pixel.
+    """
+    cubes = [open_cube(source) for source in sources]
+    if len(cubes) < 2:
+        if not cubes:
+            raise InputError("A mosaic needs at least one cube.")
+        return cubes[0]
+    first = cubes[0]
+    if loose := [cube.name for cube in cubes if not cube.grid.transform or bool(cube.grid.crs) != bool(first.grid.crs)]:
+        raise InputError(
+            f"{listing(loose)} cannot be laid beside the other cubes, for lack of a georeference or a common CRS. "
+            "Georeference them all, or fit on one and map the others with `hsimap predict`."
+        )
+    name = listing((cube.name for cube in cubes), 3)
+    outlines = [_outline(cube, first.grid) for cube in cubes]
+    places = [
+        Window(
+            *np.floor(o.min(axis=0) + _SLACK).astype(int).tolist(),
+            *np.ceil(o.max(axis=0) - _SLACK).astype(int).tolist(),
+        )
+        for o in outlines
+    ]
+    whole = Window(
+        *(
+            edge(getattr(own, side) for own in places)
+            for side, edge in (("top", min), ("left", min), ("bottom", max), ("right", max))
+        )
+    )
+    check_size(f"The mosaic of {name}", *whole.shape, len(first.bands))
+    bands, notes = _shared_bands(cubes)
+    lines = []
+    for cube, outline, place in zip(cubes, outlines, places, strict=True):
+        line, matching = with_bands(cube, bands, first.name)
+        notes += [*matching * (cube is not first), *cube.notes]
+        if np.abs(outline - _frame(cube.grid) - (place.top, place.left)).max() > _SLACK:
+            line = _Regridded(line, _part(first.grid, place))
+            notes.append(f"{cube.name} is on another grid than {first.name}, and was resampled by the nearest pixel.")
+        lines.append(Line(line, place.within(whole)))
+    return Mosaic(name, _part(first.grid, whole), lines, notes)
+
+
+def _frame(grid: Grid) -> Array:
+    """Rows and columns of points spread over an image, out to its edges."""
+    return np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * grid.shape
+
+
+def _outline(cube: Cube, grid: Grid) -> Array:
+    """Where those points of a cube lie on another grid."""
+    points = np.transpose(transformed(cube.grid.transform, *_frame(cube.grid).T[::-1]))
+    outline = to_pixels(points, cube.grid.crs, grid)[:, ::-1]
+    if not (np.abs(outline) < 2**31).all():
+        raise InputError(f"{cube.name} lies far from the first cube. Check that they belong together, and their CRS.")
+    return outline
+
+
+def _part(grid: Grid, window: Window) -> Grid:
+    a, b, _, d, e, _ = tuple(grid.transform or ())[:6]
+    x, y = transformed(grid.transform, np.array(window.left), np.array(window.top))
+    return Grid(*window.shape, Affine(a, b, float(x), d, e, float(y)), grid.crs)
+
+
+def _shared_bands(cubes: Sequence[Cube]) -> tuple[Bands, list[str]]:
+    first, bands = cubes[0], cubes[0].bands
+    shared = np.ones(len(bands), bool)
+    for cube in cubes[1:]:
+        shared &= covered(cube.bands, bands) & (cube.bands.reducer == bands.reducer)
+        if shared.mean() < _LEAST_SHARED:
+            raise InputError(
+                f"{cube.name} and the cubes before it share only {shared.sum()} of the {len(bands)} bands of "
+                f"{first.name}. Give cubes of one sensor, each with its wavelengths or with the same number of bands."
+            )
+    centres = bands.wavelengths_nm and tuple(compress(bands.wavelengths_nm, shared))
+    note = f"Left out {np.sum(~shared)} bands of {first.name}, which not all the cubes have."
+    return replace(bands, used=tuple(compress(bands.used, shared)), wavelengths_nm=centres), [note] * (not shared.all())
+
+
+class _Regridded(Cube):
+    def __init__(self, source: Cube, grid: Grid) -> None:
+        self.name, self.grid, self.bands = source.name, grid, source.bands
+        raster = Raster(source.name, "cube", source.grid, len(source.bands), np.dtype(np.float32), source.read)
+        self._read = reader_on(raster, grid, outside=np.nan)
+
+    def read(self, window: Window | None = None) -> Array:
+        return self._read(window or self.grid.window).astype(np.float32)
