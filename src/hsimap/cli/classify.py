@@ -79,4 +79,4 @@ def classify(
             tile=tile,
             progress=progress,
         )
-    save_and_show(result, out, overwrite, quiet)
+    save_and_show(result, out, overwrite, threads, quiet)

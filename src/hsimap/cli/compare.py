@@ -43,7 +43,7 @@ def compare(
     from hsimap.workflows import compare as workflow
 
     with progress_bars(quiet) as progress:
-        image = cube_options.open(cube)
+        image = cube_options.open(cube, threads)
         comparison = workflow.compare(
             image,
             label_options.open(labels, image),

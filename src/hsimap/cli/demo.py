@@ -20,4 +20,4 @@ def demo(
     check_output(out, overwrite)
     with progress_bars(quiet) as progress:
         result = workflow.demo(seed, threads, progress)
-    save_and_show(result, out, overwrite, quiet)
+    save_and_show(result, out, overwrite, threads, quiet)

@@ -70,9 +70,9 @@ def command_line() -> str:
     return shlex.join(["hsimap", *kept, "--out", "repeated"])
 
 
-def save_and_show(result: Result, folder: Path, overwrite: bool, quiet: bool) -> None:
+def save_and_show(result: Result, folder: Path, overwrite: bool, threads: int | None, quiet: bool) -> None:
     from hsimap.report.text import headline
 
-    folder = replace(result, command=command_line()).save(folder, overwrite=overwrite)
+    folder = replace(result, command=command_line()).save(folder, overwrite=overwrite, threads=threads)
     show_notes(result.notes, quiet)
     print(*headline(result), f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")

@@ -52,7 +52,7 @@ def predict(
                 tile=tile,
                 progress=progress,
             )
-        save_and_show(result, out, overwrite, quiet)
+        save_and_show(result, out, overwrite, threads, quiet)
         return
 
     def show(outcome: "Outcome", result: "Result | None") -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hsimap.core.errors import ClusterError, HsimapError, InputError, listing
-from hsimap.core.parallel import Progress, each, running
+from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube
 from hsimap.workflows.cluster import CUBES_AT_ONCE
 from hsimap.workflows.predict import mapping_with, model_file
@@ -63,7 +63,7 @@ def predict_all(
                 return Outcome(cube, folder, "finished before"), None
             check_output(folder, overwrite)
             result = replace(mapper(open_cube(cube, **cube_options)), command=command, job=job)
-            return Outcome(cube, result.save(folder, overwrite=overwrite), "mapped"), result
+            return Outcome(cube, result.save(folder, overwrite=overwrite, threads=thread_budget()), "mapped"), result
 
         def map_one(cube: str) -> Outcome:
             try:

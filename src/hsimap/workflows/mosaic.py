@@ -33,26 +33,20 @@ def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
             raise InputError("A mosaic needs at least one cube.")
         return cubes[0]
     first = cubes[0]
-    if loose := [cube.name for cube in cubes if not cube.grid.transform or bool(cube.grid.crs) != bool(first.grid.crs)]:
+    if loose := [
+        cube.name for cube in cubes if cube.grid.transform is None or bool(cube.grid.crs) != bool(first.grid.crs)
+    ]:
         raise InputError(
             f"{listing(loose)} cannot be laid beside the other cubes, for lack of a georeference or a common CRS. "
             "Georeference them all, or fit on one and map the others with `hsimap predict`."
         )
     name = listing((cube.name for cube in cubes), 3)
     outlines = [_outline(cube, first.grid) for cube in cubes]
-    places = [
-        Window(
-            *np.floor(o.min(axis=0) + _SLACK).astype(int).tolist(),
-            *np.ceil(o.max(axis=0) - _SLACK).astype(int).tolist(),
-        )
-        for o in outlines
-    ]
-    whole = Window(
-        *(
-            edge(getattr(own, side) for own in places)
-            for side, edge in (("top", min), ("left", min), ("bottom", max), ("right", max))
-        )
+    corners = np.array(
+        [(np.floor(own.min(axis=0) + _SLACK), np.ceil(own.max(axis=0) - _SLACK)) for own in outlines], int
     )
+    places = [Window(*pair.ravel().tolist()) for pair in corners]
+    whole = Window(*corners[:, 0].min(axis=0).tolist(), *corners[:, 1].max(axis=0).tolist())
     check_size(f"The mosaic of {name}", *whole.shape, len(first.bands))
     bands, notes = _shared_bands(cubes)
     lines = []
@@ -73,6 +67,7 @@ def _frame(grid: Grid) -> Array:
 
 def _outline(cube: Cube, grid: Grid) -> Array:
     """Where those points of a cube lie on another grid."""
+    assert cube.grid.transform is not None
     points = np.transpose(transformed(cube.grid.transform, *_frame(cube.grid).T[::-1]))
     outline = to_pixels(points, cube.grid.crs, grid)[:, ::-1]
     if not (np.abs(outline) < 2**31).all():
@@ -81,7 +76,8 @@ def _outline(cube: Cube, grid: Grid) -> Array:
 
 
 def _part(grid: Grid, window: Window) -> Grid:
-    a, b, _, d, e, _ = tuple(grid.transform or ())[:6]
+    assert grid.transform is not None
+    a, b, _, d, e, _ = tuple(grid.transform)[:6]
     x, y = transformed(grid.transform, np.array(window.left), np.array(window.top))
     return Grid(*window.shape, Affine(a, b, float(x), d, e, float(y)), grid.crs)
 

@@ -1,5 +1,6 @@
 """A mapped scene, and how it is made and saved."""
 
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from hsimap.core.arrays import Array, members
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
+from hsimap.core.parallel import each, running
 from hsimap.core.results import Accuracy, Classifier, ClassSummary, MappedScene
 from hsimap.io.class_map import MAP_FILE
 from hsimap.io.folder import check_folder, checkpoint_folder, delete_checkpoints, staged
@@ -42,20 +44,26 @@ def is_whole(folder: Path) -> bool:
 class Result(MappedScene):
     """What `classify` and `predict` return: ``map``, ``confidence``, ``accuracy``, ``classes`` and ``notes``."""
 
-    def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
+    def save(self, folder: str | Path, *, overwrite: bool = False, threads: int | None = None) -> Path:
         """Write the map, its confidence, the model that made it, and the report.
 
         The files appear together or not at all. ``overwrite`` replaces those of an earlier result, and no others.
         """
         folder = Path(folder).expanduser()
         checkpoints = checkpoint_folder(folder)
-        with staged(folder, _FILES, overwrite) as place:
+
+        def write_rasters() -> None:
             write_map(place / MAP_FILE, self.map, self.grid, self.classifier.legend)
             write_confidence(place / CONFIDENCE_FILE, self.confidence, self.unlike, self.grid)
             write_need(place / NEED_FILE, need_of(self), self.grid)
+
+        def write_others() -> None:
             write_model(place / MODEL_FILE, self.classifier)
             (place / "report.html").write_text(report_html(self), encoding="utf-8", errors="replace")
             (place / REPORT_FILE).write_text(report_json(self), encoding="utf-8", errors="replace")
+
+        with running(threads), staged(folder, _FILES, overwrite) as place:
+            each(operator.call, [write_rasters, write_others])
         delete_checkpoints(checkpoints)
         return folder
 
