@@ -43,7 +43,7 @@ def test_bands_are_interpolated_between_near_centres_but_not_across_a_gap(tmp_pa
     )
     assert_allclose(cube.read(), CUBE[..., :1] + (500, 510, 520, 527, 703, 710), rtol=1e-6)
     assert "6 of the 6 bands" in notes[0] and "3.0 nm" in notes[0]
-    with pytest.raises(hsimap.InputError, match="no band within 11 nm of 700, 710"):
+    with pytest.raises(hsimap.InputError, match="no usable band within 11 nm of 700, 710"):
         with_bands(with_centres(tmp_path, centres[2:], CUBE[..., :5]), Bands(6, tuple(range(6)), wanted), "it")
 
 
@@ -53,17 +53,23 @@ def test_a_bad_cube_stops_no_other_and_finished_ones_are_skipped(run, model):
     Path("b.npy").write_text("damaged")
     command = "predict", model, "a.npy", "b.npy", "absent.npy", "c.npy", "--out", "maps"
     status, printed, errors = run(*command)
-    assert status == 2 and "2 mapped, 2 failed" in printed and "Error in b.npy" in errors and "unlike" in printed
+    assert status == 2 and "2 mapped, 2 failed" in printed and "b.npy is not mapped" in errors and "unlike" in printed
     assert sorted(os.listdir("maps")) == ["a", "c"]  # noqa: PTH208
 
     np.save("b.npy", CUBE)
     before = Path("maps/a/map.tif").stat().st_mtime_ns
     assert "2 finished before, 1 mapped, 1 failed" in run(*command)[1]
-    np.save("c.npy", CUBE[1:])
-    assert "Error in c.npy: maps/c already holds" in run(*command)[2]
+    date = Path("c.npy").stat().st_mtime
+    np.save("c.npy", CUBE[::-1])
+    os.utime("c.npy", (date, date))
+    assert "maps/c is of another model, cube or options" in run(*command)[2]
     assert "4 failed" in run(*command, "--nodata", "7")[1]
     assert Path("maps/a/map.tif").stat().st_mtime_ns == before
     assert "3 mapped" in run(*command, "--overwrite")[1]
+
+    Path("more").mkdir()
+    np.save("more/a.npy", CUBE)
+    assert "maps/more-a/map.tif: mapped" in run("predict", model, "a.npy", "more/a.npy", "--out", "maps")[1]
 
 
 def test_a_cluster_gives_the_same_map_also_when_a_worker_is_killed(model, tmp_path, monkeypatch):
@@ -99,6 +105,8 @@ def test_a_cluster_gives_the_same_map_also_when_a_worker_is_killed(model, tmp_pa
 
 
 def test_a_scheduler_that_does_not_answer_is_named(model, monkeypatch):
+    with pytest.raises(ClusterError, match="no address"):
+        hsimap.predict(model, CUBE, scheduler="tpc://127.0.0.1:1")
     monkeypatch.setattr("hsimap.workflows.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as closed, pytest.raises(ClusterError, match="No Dask scheduler answers"):
         closed.bind(("127.0.0.1", 0))

@@ -183,7 +183,7 @@ def test_a_model_refuses_a_cube_that_does_not_fit(run, tmp_path):
     np.save("other.npy", fields(seed=1)[0])
     write_envi(tmp_path / "shifted.img", CUBE, wavelength=braces(WAVELENGTHS + 1000))
     assert_refused(run, ["predict", "result", "fewer.npy"], "11 usable bands", "fitted on 12")
-    assert_refused(run, ["predict", "result", "shifted.hdr"], "does not cover", "no band within 15 nm of 450")
+    assert_refused(run, ["predict", "result", "shifted.hdr"], "does not cover", "no usable band within 15 nm of 450")
     assert_refused(run, ["predict", "result", "scaled.npy"], "same scale")
     assert_refused(run, ["predict", "control", "other.npy"], "not the scene")
     assert_refused(run, ["predict", "scene.img", "scene.hdr"], "cannot be read as an hsimap model")

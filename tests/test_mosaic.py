@@ -100,3 +100,6 @@ def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
     assert "which of several cubes" in run(*start, "pixels.csv", "--out", "refused")[2]
     np.save("bare.npy", CUBE)
     assert "lack of a georeference" in run(*start, "fields.gpkg", "--cube", "bare.npy", "--out", "refused")[2]
+    write_tiff(tmp_path / "zone.tif", CUBE, crs="EPSG:32632")
+    assert "zone.tif lies so far from" in run(*start, "fields.gpkg", "--cube", "zone.tif", "--out", "refused")[2]
+    assert "given twice" in run(*start, "fields.gpkg", "--cube", third, "--out", "refused")[2]

@@ -57,7 +57,7 @@ def predict(
 
     def show(outcome: "Outcome", result: "Result | None") -> None:
         if outcome.state == "failed":
-            print(f"Error in {outcome.cube}: {outcome.message}", file=sys.stderr)
+            print(f"Error: {outcome.cube} is not mapped. {outcome.message}", file=sys.stderr)
             return
         show_notes(result.notes if result else (), quiet)
         unlike = f", {unlike_share(result):.0%} unlike the labels" if result and result.classifier.novelty else ""

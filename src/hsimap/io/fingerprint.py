@@ -55,7 +55,7 @@ def _parts(thing: Any) -> list[object]:
         return sorted(thing, key=repr)
     if any(thing is shared for shared in _OF_THE_PROCESS):
         return []
-    if type(thing).__module__.startswith("numba.") and hasattr(thing, "py_func"):
+    if str(type(thing).__module__).startswith("numba.") and hasattr(thing, "py_func"):
         return [thing.py_func, getattr(thing, "targetoptions", None)]
     if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
         return [str(thing.dtype), thing.shape, hashlib.sha256(thing.tobytes()).hexdigest()]

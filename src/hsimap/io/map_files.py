@@ -3,6 +3,7 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import rasterio
 
 from hsimap.core.arrays import Array
@@ -56,15 +57,21 @@ def _write(
     dtype = next(iter(bands.values())).dtype
     layout = {"height": grid.rows, "width": grid.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
     options = {"compress": "deflate", "overview_resampling": resampling}
-    # In memory first: GDAL may only log that a disk is full, and leave a file that looks finished.
-    with quiet_gdal(), rasterio.MemoryFile() as memory:
-        with memory.open(driver="COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file:
-            for band, (description, values) in enumerate(bands.items(), start=1):
-                file.write(values, band)
-                file.set_band_description(band, description)
-            if colours:
-                file.write_colormap(1, colours)
-        path.write_bytes(memory.getbuffer())
+    try:
+        with quiet_gdal():
+            with rasterio.open(path, "w", "COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file:
+                for band, (description, values) in enumerate(bands.items(), start=1):
+                    file.write(values, band)
+                    file.set_band_description(band, description)
+                if colours:
+                    file.write_colormap(1, colours)
+            # GDAL may only log that a disk is full, and leave a file that looks finished.
+            with rasterio.open(path) as file:
+                whole = all(map(np.array_equal, file.read(), bands.values())) and bool(file.crs or not grid.crs)
+    except Exception as error:  # GDAL's errors have no public base class
+        raise OSError(f"{path.name}: {error}") from error
+    if not whole:
+        raise OSError(f"{path.name} was not written whole")
 
 
 def _write_style(path: Path, legend: Legend) -> None:

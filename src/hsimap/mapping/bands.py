@@ -38,7 +38,7 @@ def compare_levels(name: str, level: float, other: str, other_level: float) -> l
     low, high = sorted((level, other_level))
     levels = f"The values of {name} are typically {level:.3g}, and those of {other} {other_level:.3g}."
     if high > low * _MAX_LEVEL_RATIO:
-        raise InputError(f"{levels} Give both cubes the same scale, or fit a model on this one.")
+        raise InputError(f"{levels} Give both cubes the same scale, or fit with --set brightness=normalise.")
     doubt = f"{levels} Unless the land is that much brighter or darker, the map is wrong."
     return [doubt] if high > low * _ODD_LEVEL_RATIO else []
 
@@ -59,10 +59,12 @@ def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[str]]:
     counts = f"{cube.name} has {len(have)} usable bands and {whose} was fitted on {len(wanted)}."
     if have.wavelengths_nm and wanted.wavelengths_nm:
         if lacking.any():
+            unused = f"Of its {have.stored} bands, some are left out as bad or empty. " * (have.stored > len(have))
             raise InputError(
-                f"{counts} It does not cover their range: it has no band within "
+                f"{counts} It does not cover their range: it has no usable band within "
                 f"{_allowance(have.wavelengths_nm, wanted.wavelengths_nm):.3g} nm of "
-                f"{listing((f'{nm:.0f}' for nm in np.array(wanted.wavelengths_nm)[lacking]), 5)} nm. {_WAY_OUT}"
+                f"{listing((f'{nm:.0f}' for nm in np.array(wanted.wavelengths_nm)[lacking]), 5)} nm. "
+                f"{unused}{_WAY_OUT}"
             )
         matched, notes = _by_wavelength(cube, have.wavelengths_nm, wanted.wavelengths_nm, whose)
     elif lacking.any():

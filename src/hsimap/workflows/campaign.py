@@ -3,13 +3,14 @@
 import glob
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from hsimap.core.errors import ClusterError, HsimapError, InputError, listing
+from hsimap.core.errors import ClusterError, HsimapError, InputError, OutputError, listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube
 from hsimap.workflows.cluster import CUBES_AT_ONCE
@@ -48,10 +49,7 @@ def predict_all(
     A cube is skipped if its folder holds the result of the same model, files and options, unless ``overwrite`` is set.
     ``on_outcome`` hears of each as it is done. ``cube_options`` go to `open_cube`; the rest is as for `predict`.
     """
-    folders = {str(cube): Path(out).expanduser() / Path(cube).stem for cube in cubes}
-    names = [folder.name.casefold() for folder in folders.values()]
-    if twins := [cube for cube, folder in folders.items() if names.count(folder.name.casefold()) > 1]:
-        raise InputError(f"{listing(twins, 4)} have the same name, and would share a folder in {out}. Map them apart.")
+    folders = _folders([str(cube) for cube in cubes], Path(out).expanduser())
     with running(threads, progress), mapping_with(model, area, scheduler, device, tile) as mapper:
         options = sorted((key, str(value)) for key, value in cube_options.items() if key != "mask")
         common = hashlib.sha256(model_file(model).read_bytes()).hexdigest(), options
@@ -61,6 +59,11 @@ def predict_all(
             job = hashlib.sha256(repr((common, files)).encode()).hexdigest()
             if not overwrite and _job_in(folder) == job:
                 return Outcome(cube, folder, "finished before"), None
+            if not overwrite and (folder / REPORT_FILE).exists():
+                why = "is of another model, cube or options" if is_whole(folder) else "lacks some files"
+                raise OutputError(
+                    f"The result in {folder} {why}. Delete it, or add --overwrite to map every cube again."
+                )
             check_output(folder, overwrite)
             result = replace(mapper(open_cube(cube, **cube_options)), command=command, job=job)
             return Outcome(cube, result.save(folder, overwrite=overwrite, threads=thread_budget()), "mapped"), result
@@ -69,7 +72,7 @@ def predict_all(
             try:
                 outcome, result = attempt(cube)
             except (HsimapError, MemoryError) as error:
-                if isinstance(error, ClusterError) and mapper.cluster and mapper.cluster.client.status != "running":
+                if isinstance(error, ClusterError) and mapper.cluster and mapper.cluster.lost:
                     raise
                 outcome, result = Outcome(cube, folders[cube], "failed", str(error) or "Out of memory."), None
             on_outcome(outcome, result)
@@ -79,8 +82,22 @@ def predict_all(
         return each(map_one, list(folders), "Cubes", at_most=CUBES_AT_ONCE if scheduler else 1)
 
 
+def _folders(cubes: list[str], out: Path) -> dict[str, Path]:
+    """Files of one name get that of their own folder in front."""
+
+    def twins(names: dict[str, str]) -> list[str]:
+        counts = Counter(name.casefold() for name in names.values())
+        return [cube for cube, name in names.items() if counts[name.casefold()] > 1]
+
+    names = {cube: Path(cube).stem for cube in cubes}
+    names |= {cube: f"{Path(cube).absolute().parent.name}-{names[cube]}" for cube in twins(names)}
+    if same := twins(names):
+        raise InputError(f"{listing(same, 4)} have the same name, and would share a folder in {out}. Map them apart.")
+    return {cube: out / name for cube, name in names.items()}
+
+
 def _files(source: object) -> object:
-    """The size and date of an input's files: those in a folder, or those that share its name. No value is read."""
+    """A quick mark of an input's files: those in a folder, or those that share its name."""
     if not isinstance(source, str | Path):
         return None if source is None else hashlib.sha256(memoryview(source).tobytes()).hexdigest()  # type: ignore[arg-type]
     path = Path(source).expanduser()
@@ -94,8 +111,17 @@ def _files(source: object) -> object:
         kept = sorted(
             file for file in own if file.is_file() and not file.name.endswith((".aux.xml", ".ovr", "-wal", "-shm"))
         )
-        return path.name, [(file.name, file.stat().st_size, int(file.stat().st_mtime)) for file in kept]
+        return path.name, [_mark(file) for file in kept]
     return str(source)
+
+
+def _mark(path: Path) -> tuple[str, int, int, str]:
+    status, digest = path.stat(), hashlib.sha256()
+    with path.open("rb") as file:
+        for quarter in range(4):
+            file.seek(quarter * status.st_size // 4)
+            digest.update(file.read(2**16))
+    return path.name, status.st_size, int(status.st_mtime), digest.hexdigest()
 
 
 def _job_in(folder: Path) -> str | None:

@@ -38,27 +38,37 @@ class Cluster:
     model: Any
     device: str
 
+    @property
+    def lost(self) -> bool:
+        return self.client.status != "running"
+
     def runner(self, cube: Cube) -> TileRunner:
         def run(work: Sequence[tuple[Window, bool]], keep: Callable[[Tile], None]) -> None:
             import cloudpickle
             from distributed import as_completed
 
             # The mark keeps a worker from taking the cube for one that it opened before the file changed.
-            sent = self.client.submit(bytes, cloudpickle.dumps((uuid4(), cube)), pure=False)
-            shared = self.model, self.device, sent, version("hsimap")
-            tiles = as_completed(
-                [self.client.submit(_on_worker, *shared, *item, pure=False) for item in work], loop=self.client.loop
-            )
+            content, sent = cloudpickle.dumps((uuid4(), cube)), None
             try:
+                sent = self.client.submit(bytes, content, pure=False)
+                shared = self.model, self.device, sent, version("hsimap")
+                tiles = as_completed(
+                    [self.client.submit(_on_worker, *shared, *item, pure=False) for item in work], loop=self.client.loop
+                )
                 for done, future in enumerate(tiles, start=1):
                     keep(future.result())
                     report_progress("Mapping", done, len(work))
             except HsimapError:
                 raise
             except Exception as error:
+                if self.lost:
+                    raise ClusterError(
+                        "The connection to the scheduler is lost. Start it again, and repeat the command to go on."
+                    ) from error
                 raise ClusterError(f"The cluster could not map {cube.name}: {type(error).__name__}: {error}") from error
             finally:
-                self.client.cancel(sent)  # and with it the tiles that are left
+                if sent is not None and not self.lost:
+                    self.client.cancel(sent)  # and with it the tiles that are left
 
         return run
 
@@ -70,6 +80,8 @@ def connected(address: str, classifier: Classifier, device: str) -> Iterator[Clu
         raise MissingExtraError('--scheduler needs Dask. Install it with: pip install "hsimap[cluster]"')
     from distributed import Client
 
+    if address.rpartition("://")[0] not in ("", "tcp", "tls", "ws", "wss", "ucx", "inproc"):
+        raise ClusterError(f"{address} is no address of a Dask scheduler. Those look like tcp://HOST:8786.")
     with TemporaryDirectory() as folder:
         write_model(Path(folder, "model"), classifier)
         content = Path(folder, "model").read_bytes()

@@ -12,6 +12,7 @@ from hsimap.accuracy.folds import hold_out
 from hsimap.accuracy.metrics import measure
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
+from hsimap.core.errors import listing
 from hsimap.core.grid import Window
 from hsimap.core.labels import Labels
 from hsimap.core.model import Features, Learner, Method, Model
@@ -122,5 +123,13 @@ def with_line_left_out(
             f"The accuracy on a line left out omits {share:.0%} of that test's pixels, whose class has no label "
             "outside their line."
         )
+    lines, right = seen.lines[held.pixels], held.predicted == classes[held.pixels]
+    by_line = sorted(
+        (right[lines == line].mean(), learner.mosaic.lines[line].cube.name) for line in set(lines.tolist())
+    )
+    notes.append(
+        f"When left out, the lines score: {listing(f'{name} {own:.0%}' for own, name in by_line)}. "
+        "If one is far below the others and lit differently, try --set brightness=normalise."
+    )
     figures = {"line_left_out": found.overall, "line_left_out_interval": found.overall_interval}
     return replace(accuracy, **figures, lines_left_out=len(folds)), notes  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Laying several cubes on one grid, with the bands that they share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -20,6 +21,7 @@ from hsimap.mapping.bands import covered, with_bands
 
 _SLACK = 0.01  # of a pixel
 _LEAST_SHARED = 0.5
+_SMALL_PIXELS, _LEAST_FILLED = 4_000_000, 0.005
 
 
 def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
@@ -32,7 +34,9 @@ def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
         if not cubes:
             raise InputError("A mosaic needs at least one cube.")
         return cubes[0]
-    first = cubes[0]
+    first, names = cubes[0], [cube.name for cube in cubes if cube.grid.transform is not None]
+    if twice := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"{listing(twice)} is given twice. Give each cube once.")
     if loose := [
         cube.name for cube in cubes if cube.grid.transform is None or bool(cube.grid.crs) != bool(first.grid.crs)
     ]:
@@ -47,6 +51,14 @@ def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
     )
     places = [Window(*pair.ravel().tolist()) for pair in corners]
     whole = Window(*corners[:, 0].min(axis=0).tolist(), *corners[:, 1].max(axis=0).tolist())
+    pixels = math.prod(whole.shape)
+    if pixels > max(_SMALL_PIXELS, sum(math.prod(place.shape) for place in places) / _LEAST_FILLED):
+        farthest = cubes[int(np.abs(corners - corners[0]).max(axis=(1, 2)).argmax())]
+        raise InputError(
+            f"{farthest.name} lies so far from {first.name} that the mosaic would be {whole.shape[0]:,} × "
+            f"{whole.shape[1]:,} pixels, and over {1 - _LEAST_FILLED:.1%} empty. Check its CRS. If that is right, "
+            "fit on the cubes that lie together, and map the others with `hsimap predict`."
+        )
     check_size(f"The mosaic of {name}", *whole.shape, len(first.bands))
     bands, notes = _shared_bands(cubes)
     lines = []

@@ -1,6 +1,7 @@
 """From names and settings to a method, and the reducer in front of it."""
 
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from hsimap.core.brightness import BRIGHTNESS
 from hsimap.core.errors import InputError, listing
@@ -36,6 +37,8 @@ def split_brightness(settings: Mapping[str, object]) -> tuple[str, dict[str, obj
     """The setting ``brightness``, which goes in front of any reducer and method, and the other settings."""
     others = dict(settings)
     brightness = str(others.pop("brightness", "keep")).strip().lower().replace("ize", "ise")
+    if near := get_close_matches("brightness", others, 1, cutoff=0.8):
+        raise InputError(f"There is no setting '{near[0]}'. Did you mean brightness?")
     if brightness not in BRIGHTNESS:
         raise InputError(f"The setting brightness takes one of {listing(BRIGHTNESS)}, not '{settings['brightness']}'.")
     return brightness, others
