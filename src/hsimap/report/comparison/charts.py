@@ -51,9 +51,11 @@ def curve_svg(compared: Compared) -> str:
     places = _places(compared.values)
     order = np.argsort(places)
     with _drawing():
-        figure = Figure((10, 7), layout="constrained")
+        timed = any(run.fit_seconds is not None for run in compared.runs)
+        figure = Figure((10, 7) if timed else (12, 4.2), layout="constrained")
         titles = {name: f"{title} × 100" for name, title in TITLES.items()} | {"fit_seconds": "Seconds to fit"}
-        for axes, (name, title) in zip(figure.subplots(2, 2).flat, titles.items(), strict=True):
+        panels = figure.subplots(2, 2) if timed else figure.subplots(1, 3)
+        for axes, (name, title) in zip(panels.flat, titles.items(), strict=False):
             lines = []
             for method, colour, marker in zip(compared.methods, cycle(_COLOURS), cycle(_MARKERS)):
                 found = [list(compared.figures(method, name, value).values()) for value in compared.values]
@@ -66,7 +68,8 @@ def curve_svg(compared: Compared) -> str:
                 axes.set_xticks(places, compared.values)
             axes.grid(color="#e4e8eb")
             axes.spines[["top", "right"]].set_visible(False)
-        axes.set_ylim(bottom=0)
+        if timed:
+            axes.set_ylim(bottom=0)
         if compared.label:
             figure.supxlabel(compared.label, fontsize=8, wrap=True)
         figure.legend(lines, [_printable(name) for name in compared.methods], loc="outside right upper", frameon=False)

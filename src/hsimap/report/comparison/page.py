@@ -1,5 +1,6 @@
 """The page of a comparison: one file that uses no network and no script."""
 
+from dataclasses import replace
 from pathlib import PurePath
 
 from hsimap.core.comparison import Compared
@@ -20,7 +21,7 @@ def comparison_html(compared: Compared, curve: str | None) -> str:
         title=f"Methods compared on {PurePath(compared.scene).name}",
         compared=compared,
         failures=failures(compared),
-        tables=all_tables(compared),
+        tables=all_tables(replace(compared, label=None)),
         remarks=remarks(compared),
         curve=curve and svg_address(curve),
         maps=[(caption, embedded(map_picture(ids, compared.legend))) for caption, ids in captioned_maps(compared)],

@@ -81,7 +81,7 @@ def _curves(scale: Scale) -> list[Experiment]:
 
     def against(method: str, rivals: Sequence[str], higher: bool, compared: Compared) -> Judgement:
         ours, (theirs, rival) = best(compared, method), max((best(compared, name), name) for name in rivals)
-        return f"{ours:.1f}, against {theirs:.1f} for {rival}", ours > theirs if higher else ours < theirs
+        return f"{ours:.2f}, against {theirs:.2f} for {rival}", ours > theirs if higher else ours < theirs
 
     table = []
     for part, svm in zip(parts, ("the paper's SVM", "a tuned SVM"), strict=True):
