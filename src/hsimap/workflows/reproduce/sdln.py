@@ -122,7 +122,7 @@ def _table(scale: Scale, scene: str) -> Experiment:
     ]
     if scene == "indian-pines":
         claims += [
-            Claim("SDLN leads DBDA by about a point", "+1", "table", partial(above, "dbda", 0, 1 + TOLERANCE)),
+            Claim("SDLN leads DBDA by about a point", "+1", "table", partial(above, "dbda", 0.5, 1.5)),
             Claim("SDLN leads the SVM by over 20 points", "over +20", "table", partial(above, "svm", 20, 100)),
         ]
     parts = [
