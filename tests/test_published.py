@@ -16,6 +16,8 @@ def test_the_tables_of_the_results_page_are_those_of_the_shipped_runs():
 
 
 def test_a_method_beside_the_shipped_table_gets_its_splits_and_its_rivals():
-    table = hsimap.compare("indian-pines", "indian-pines", {"again": "context"}, beside="sdln/indian-pines/table", runs=1)
+    table = hsimap.compare(
+        "indian-pines", "indian-pines", {"again": "context"}, beside="sdln/indian-pines/table", runs=1
+    )
     assert {"ssrn", "presnet", "mdgcn", "svm", "sdln-lite"} < set(table.methods)
     assert table.difference("again", "context").mean == pytest.approx(0, abs=0.002)

@@ -1,5 +1,6 @@
 """The ``hsimap`` command. Each subcommand imports its work only when run, so that help is instant."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -40,6 +41,7 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(50_000)  # at Python's own, looking for cycles takes a fifth of the time to load the libraries
+    atexit.register(gc.freeze)  # nor need it look for any on the way out
     # Leave by an exception, as on Ctrl-C, so that unfinished files are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for class names that it lacks

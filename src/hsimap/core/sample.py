@@ -11,6 +11,8 @@ from hsimap.core.grid import Window
 from hsimap.core.parallel import each
 
 SAMPLE_SIZE = 5000
+#: Enough pixels for `SceneSample.level` alone.
+LEVEL_SIZE = 100
 _WILD = 50  # times the range of the scene's values
 _CELL = 8
 _CELLS_AT_ONCE = 400
@@ -55,7 +57,7 @@ def sample_scene(cube: Cube, seed: int, size: int = SAMPLE_SIZE) -> SceneSample:
         return block[tuple(chosen.T)], block[around[..., 0], around[..., 1]], chosen + np.array([frame.top, frame.left])
 
     found: list[tuple[Array, Array, Array]] = []
-    for batch in chunks(len(cells), _CELLS_AT_ONCE):
+    for batch in chunks(len(cells), min(size, _CELLS_AT_ONCE)):
         # In file order, so that a compressed block is unpacked once.
         found += [cell for cell in each(read_cell, np.sort(cells[batch]).tolist()) if len(cell[0])]
         if sum(len(cell[0]) for cell in found) >= size:

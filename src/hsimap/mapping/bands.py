@@ -9,7 +9,7 @@ from hsimap.core.cube import Bands, Cube, DerivedCube, pick_bands
 from hsimap.core.errors import InputError, listing
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.results import Classifier
-from hsimap.core.sample import sample_scene
+from hsimap.core.sample import LEVEL_SIZE, sample_scene
 
 _SAME_NM = 1.0
 _FARTHEST_NM = 15.0
@@ -28,7 +28,7 @@ def as_trained(cube: Cube, classifier: Classifier) -> tuple[Cube, list[str]]:
     if isinstance(cube, Mosaic):
         matched = cube.through(lambda line: with_bands(line, classifier.bands, "the model")[0])
     if classifier.brightness == "keep":
-        level = sample_scene(matched, classifier.seed).level
+        level = sample_scene(matched, classifier.seed, LEVEL_SIZE).level
         notes += compare_levels(cube.name, level, "the model's scene", classifier.level)
     return matched, notes
 

@@ -7,7 +7,8 @@ from torch.nn import functional
 from hsimap.nets.base import PatchNetwork, as_band_image, band_conv, depth_after
 
 _MAPS, _HIDDEN = 40, 128
-_VALUES_IN_CACHE, _VALUES_IN_STRIP = 500_000, 4_000_000
+_VOTES_AT_ONCE = 4096
+_VALUES_IN_CACHE, _VALUES_IN_STRIP = 500_000, 2_000_000
 
 
 def _unit(conv: nn.Conv2d) -> nn.Sequential:
@@ -83,6 +84,8 @@ class SDLN(PatchNetwork):
             features = torch.cat([features[-2:], self.each_pixel(strip)])
             maps.append(self._fuse(features[None]))
         votes = torch.cat(maps, dim=2)
+        del maps
         for box in (patch - 2, 1), (1, patch - 2):
             votes = functional.avg_pool2d(votes, box, stride=1)
-        return self.head(votes[0].permute(1, 2, 0)[wanted[:, 0], wanted[:, 1]])
+        image = votes[0].permute(1, 2, 0)
+        return torch.cat([self.head(image[part[:, 0], part[:, 1]]) for part in wanted.split(_VOTES_AT_ONCE)])

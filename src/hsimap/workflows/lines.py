@@ -18,7 +18,7 @@ from hsimap.core.labels import Labels
 from hsimap.core.model import Features, Learner, Method, Model
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.results import Accuracy, decide
-from hsimap.core.sample import sample_scene
+from hsimap.core.sample import LEVEL_SIZE, sample_scene
 from hsimap.mapping.bands import compare_levels
 from hsimap.workflows.validation import free_pixels
 
@@ -91,7 +91,9 @@ class LinesModel:
 
 def level_notes(mosaic: Mosaic, seed: int) -> list[str]:
     """Refuse lines whose values are on different scales."""
-    (first, level), *others = ((line.cube.name, sample_scene(line.cube, seed, 500).level) for line in mosaic.lines)
+    (first, level), *others = (
+        (line.cube.name, sample_scene(line.cube, seed, LEVEL_SIZE).level) for line in mosaic.lines
+    )
     return [note for name, own in others for note in compare_levels(name, own, first, level)]
 
 
