@@ -10,12 +10,16 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
 from hsimap import InputError, open_cube
+from hsimap.core.grid import Window
+from hsimap.core.lanes import padded
 from hsimap.core.model import Run
 from hsimap.core.sample import sample_scene
 from hsimap.methods import make_method
 from hsimap.methods.context.kernel import Kernel, view_gram
 from hsimap.methods.context.ridge import fit_coefficients, held_out_predictions
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
+from hsimap.methods.novelty import Novelty
+from hsimap.reducers.projection import Projection
 
 
 def slow_smooth(values, guide, scale):
@@ -31,20 +35,60 @@ def slow_smooth(values, guide, scale):
     return values
 
 
-@given(st.integers(1, 20), st.integers(1, 20), st.sampled_from([2, 6, 16]), st.integers(0, 1000))
-def test_smoothing_equals_its_definition(rows, columns, pixels, seed):
+def smoothed(values, guide, scale, wanted=None):
+    wanted, features = wanted or Window(0, 0, *values.shape[:2]), padded(values).copy()
+    out = np.empty((*wanted.shape, features.shape[2]), np.float32)
+    smooth(features, edge_steps(guide, np.ones(guide.shape[2], np.float32)), scale, wanted, features, out)
+    return out[..., : values.shape[2]]
+
+
+@given(
+    st.integers(1, 20), st.integers(1, 70), st.sampled_from([2, 6, 16]), st.sampled_from([3, 32]), st.integers(0, 1000)
+)
+def test_smoothing_equals_its_definition(rows, columns, pixels, channels, seed):
     rng, scale = np.random.default_rng(seed), Scale(pixels, 4)
-    values = rng.normal(size=(rows, columns, 3)).astype(np.float32)
+    values = rng.normal(size=(rows, columns, channels)).astype(np.float32)
     values[rng.random((rows, columns)) < 0.2] = np.nan
-    guide = values[..., :2]
-    assert_allclose(smooth(values, edge_steps(guide), scale), slow_smooth(values, guide, scale), atol=1e-5)
+    guide = values[..., :2] * rng.choice([0, 0.1, 1]).astype(np.float32)
+    top, left = rng.integers((rows, columns)).tolist()
+    wanted = Window(top, left, *(1 + rng.integers((top, left), (rows, columns))).tolist())
+    expected = slow_smooth(values, guide, scale)
+    assert_allclose(smoothed(values, guide, scale), expected, atol=1e-5)
+    assert_allclose(smoothed(values, guide, scale, wanted), expected[wanted.slices], atol=1e-5)
+
+
+@given(st.integers(1, 20), st.integers(1, 40), st.integers(1, 35), st.integers(2, 20), st.integers(0, 1000))
+def test_the_kernel_equals_its_definition_whichever_pixels_come_together(pixels, centres, features, classes, seed):
+    rng = np.random.default_rng(seed)
+    points, views = (rng.normal(size=(size, 2, features)).astype(np.float32) for size in (centres, pixels))
+    views[rng.random(pixels) < 0.3] = np.nan
+    kernel = Kernel(np.arange(2), np.array([0.3, 0.7]), np.array([2.0, 5.0]), points)
+    coefficients = rng.normal(size=(centres, classes)).astype(np.float32)
+    distances = np.square(views[:, None].astype(float) - points).sum(axis=3)
+    expected, views = (kernel.weights / (1 + distances / kernel.widths)).sum(axis=2), views.swapaxes(0, 1)
+    assert_allclose(kernel(views), expected, atol=1e-5)
+    assert_allclose(scores := kernel(views, coefficients), expected @ coefficients, atol=1e-4)
+    np.testing.assert_array_equal(kernel(views[:, pixels // 2 :], coefficients), scores[pixels // 2 :])
+
+
+@given(st.integers(0, 20), st.integers(1, 40), st.integers(1, 35), st.integers(1, 40), st.integers(0, 1000))
+def test_the_projection_and_the_unlike_mark_equal_their_definitions(pixels, bands, features, points, seed):
+    rng = np.random.default_rng(seed)
+    shapes = (pixels, bands), bands, (bands, features), (points, features)
+    spectra, mean, axes, points = (rng.integers(-3, 4, shape).astype(np.float32) for shape in shapes)  # no rounding
+    spectra[rng.random(pixels) < 0.2] = np.nan
+    expected = (spectra - mean) @ axes
+    np.testing.assert_array_equal(Projection(mean, axes)(spectra), expected)
+    nearest = np.square(expected[:, None] - points).sum(axis=2).min(axis=1)
+    limit = np.nan_to_num(nearest).sum() // max(pixels, 1) + 0.5
+    np.testing.assert_array_equal(Novelty(Projection(mean, axes), points, limit**0.5)(spectra)[:, 0], nearest > limit)
 
 
 def test_smoothing_stops_at_edges_but_not_at_a_missing_pixel_and_keeps_to_its_reach():
     scale, guide, pulse = Scale(6, 6), np.zeros((1, 80, 1), np.float32), np.zeros((1, 80, 1), np.float32)
     guide[0, 45:], pulse[0, 40] = 1000, 1
     guide[0, 38] = pulse[0, 38] = np.nan
-    touched = np.flatnonzero(smooth(pulse, edge_steps(guide), scale) > 0)
+    touched = np.flatnonzero(smoothed(pulse, guide, scale) > 0)
     assert (touched.min(), touched.max()) == (40 - scale.reach, 44)
 
 

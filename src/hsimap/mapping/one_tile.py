@@ -60,10 +60,10 @@ class _Watched(Cube):
         window = window or self.grid.window
         values = self.source.read(window)
         if (part := window.overlap(self.window)) and not self._seen[here := part.within(self.window).slices].all():
-            inside = values[part.within(window).slices]
-            self.colours[here], self._seen[here] = inside[..., self._colour_bands], True
-            if self.classifier.novelty:
-                self.unlike[here] = self.classifier.unlike(inside)
+            rows, columns = part.within(window).slices
+            self.colours[here], self._seen[here] = values[rows, columns, self._colour_bands], True
+            if self.classifier.novelty:  # on whole rows, which need no copy
+                self.unlike[here] = self.classifier.unlike(values[rows])[:, columns]
         return values
 
     def finish(self) -> None:

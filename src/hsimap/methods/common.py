@@ -13,16 +13,11 @@ BLOCK = 256
 
 def in_blocks(score: Callable[[Array], Array], features: Array, classes: int) -> Array:
     """Apply ``score`` to a block of pixels at a time: (n, classes)."""
-    return by_blocks(lambda pixels: score(features[pixels]), len(features), classes)
-
-
-def by_blocks(score: Callable[[slice], Array], pixels: int, classes: int) -> Array:
-    """The same, where ``score`` is told which pixels."""
-    scores, blocks = np.empty((pixels, classes), np.float32), chunks(pixels, BLOCK)
+    scores, blocks = np.empty((len(features), classes), np.float32), chunks(len(features), BLOCK)
 
     def run(some: slice) -> None:
         for block in blocks[some]:
-            scores[block] = score(block)
+            scores[block] = score(features[block])
 
     each(run, chunks(len(blocks), 16))
     return scores

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -11,7 +12,9 @@ from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import thin
 from hsimap.core.labels import Labels
+from hsimap.core.lanes import all_above, load, zeros
 from hsimap.core.model import State
+from hsimap.core.products import panels
 from hsimap.core.sample import SceneSample
 from hsimap.reducers.projection import Projection, Scaling, principal_axes
 
@@ -49,9 +52,11 @@ class Novelty:
 
     def __call__(self, spectra: Array) -> Array:
         """1 where unlike and 0 elsewhere, as (n, 1)."""
-        return _beyond(self.projection(spectra), np.ascontiguousarray(self.points.T), np.float32(self.reach**2))[
-            :, None
-        ]
+        return _beyond(self.projection(spectra), self._panels, self.reach**2)[:, None]
+
+    @cached_property
+    def _panels(self) -> Array:
+        return panels(self.points.T, fill=np.inf)
 
     def state(self) -> dict[str, Array]:
         return self.projection.state() | {"points": self.points, "reach": np.array([self.reach])}
@@ -63,22 +68,18 @@ class Novelty:
 
 
 @njit(cache=True, nogil=True)
-def _beyond(pixels: Array, points: Array, limit: np.float32) -> Array:
-    """Which pixels have no column of ``points`` within a squared distance. The last one's nearest is tried first."""
-    beyond, distances, last = np.zeros(len(pixels), np.uint8), np.empty(points.shape[1], np.float32), 0
+def _beyond(pixels: Array, points: Array, limit: float) -> Array:
+    """Which pixels have no point within a squared distance. The panel that held the last one's is tried first."""
+    beyond, panel = np.zeros(len(pixels), np.uint8), 0
     for pixel in range(len(pixels)):
-        distance = np.float32(0)
-        for axis in range(len(points)):
-            distance += (pixels[pixel, axis] - points[axis, last]) ** 2
-        if distance > limit:  # and so not NaN
-            for point in range(len(distances)):
-                distances[point] = 0
-            for axis in range(len(points)):
-                value = pixels[pixel, axis]
-                for point in range(len(distances)):
-                    distances[point] += (value - points[axis, point]) ** 2
-            for point in range(len(distances)):
-                if distances[point] < distance:
-                    last, distance = point, distances[point]
-            beyond[pixel] = distance > limit
+        for _ in range(len(points)):
+            distances = zeros()
+            for axis in range(points.shape[1]):
+                difference = load(points, (panel, axis, 0)) - pixels[pixel, axis]
+                distances = distances + difference * difference
+            if not all_above(distances, limit):
+                break
+            panel = panel + 1 if panel + 1 < len(points) else 0
+        else:
+            beyond[pixel] = 1
     return beyond

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.model import State
+from hsimap.core.products import centred_product, panels
 from hsimap.core.sample import SceneSample
 
 
@@ -68,7 +70,16 @@ class Projection:
         return self.axes.shape[1]
 
     def __call__(self, spectra: Array) -> Array:
-        return (spectra - self.mean) @ self.axes
+        if np.result_type(spectra, self.mean, self.axes) != np.float32:
+            return (spectra - self.mean) @ self.axes
+        features = np.empty((*spectra.shape[:-1], self.size), np.float32)
+        flat = np.ascontiguousarray(spectra).reshape(-1, len(self.mean))
+        centred_product(flat, self.mean, self._panels, features.reshape(-1, self.size))
+        return features
+
+    @cached_property
+    def _panels(self) -> Array:
+        return panels(self.axes)
 
     def of(self, cube: Cube) -> Cube:
         """The lazy cube of these features."""

@@ -6,14 +6,13 @@ from typing import ClassVar
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube, has_data
+from hsimap.core.cube import Cube
 from hsimap.core.grid import TILE, Window, windows_around
 from hsimap.core.groups import thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
 from hsimap.core.settings import number
-from hsimap.methods.common import by_blocks
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.ridge import fit_coefficients, tune
 from hsimap.methods.context.views import Views
@@ -53,9 +52,8 @@ class ContextLearner:
 
         def gather_tile(tile: tuple[Window, Array]) -> None:
             window, indices = tile
-            places = tuple((positions[indices] - (window.top, window.left)).T)
-            for view, image in enumerate(self.views.read(cube, window, every_view)):
-                features[indices, view] = image[places]
+            rows, columns = (positions[indices] - (window.top, window.left)).T
+            features[indices] = self.views.read(cube, window, every_view)[:, rows, columns].swapaxes(0, 1)
 
         each(gather_tile, windows_around(positions, TILE), "Reading around the labels", at_most=2)
         return features
@@ -77,21 +75,11 @@ class ContextModel:
         return self.views.reach(self.kernel.views.tolist())
 
     def score(self, features: Array) -> Array:
-        return self._score([features[:, view] for view in self.kernel.views])
-
-    def _score(self, views: list[Array]) -> Array:
-        def score_block(pixels: slice) -> Array:
-            return self.kernel([view[pixels] for view in views]) @ self.coefficients
-
-        return by_blocks(score_block, len(views[0]), self.coefficients.shape[1])
+        return self.kernel(features.swapaxes(0, 1)[self.kernel.views], self.coefficients)
 
     def score_window(self, cube: Cube, window: Window) -> Array:
-        views = list(self.views.read(cube, window, self.kernel.views.tolist()))
-        if (valid := has_data(views[0])).all():
-            return self._score([view.reshape(valid.size, -1) for view in views]).reshape(*window.shape, -1)
-        scores = np.full((*window.shape, self.coefficients.shape[1]), np.nan, np.float32)
-        scores[valid] = self._score([views.pop(0)[valid] for _ in self.kernel.views])
-        return scores
+        views = self.views.read(cube, window, self.kernel.views.tolist())
+        return self.kernel(views.reshape(len(views), -1, views.shape[3]), self.coefficients).reshape(*window.shape, -1)
 
     def state(self) -> dict[str, Array]:
         return {**self.views.state(), **self.kernel.state(), "coefficients": self.coefficients}

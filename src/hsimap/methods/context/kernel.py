@@ -5,15 +5,20 @@ This Cauchy kernel classifies as well as a Gaussian one, and costs a division in
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numba import njit
 
-from hsimap.core.arrays import Array, squared_distances
+from hsimap.core.arrays import Array, chunks, squared_distances
+from hsimap.core.lanes import LANES, at_least, load, store
 from hsimap.core.model import State
+from hsimap.core.parallel import each
+from hsimap.core.products import ROWS, panels, times_matrix, times_panel
+
+_PIXELS_AT_ONCE = 24_000
 
 
 def view_gram(points: Array, width: float | None = None) -> tuple[Array, float]:
@@ -42,19 +47,26 @@ class Kernel:
 
     @cached_property
     def _factors(self) -> Array:
-        """Per view, the matrix that takes (x, |x|², 1) to 1 + d²/width for every centre."""
+        """Per view, the matrix that takes (x, |x|², 1) to 1 + d²/width for every centre, in panels."""
         centres = self.centres.transpose(1, 2, 0).astype(np.float64)
         lengths, widths = np.square(centres).sum(axis=1, keepdims=True), self.widths[:, None, None]
-        factors = np.concatenate([-2 * centres, np.ones_like(lengths), lengths + widths], axis=1) / widths
-        return np.ascontiguousarray(factors, np.float32)
+        return panels(np.concatenate([-2 * centres, np.ones_like(lengths), lengths + widths], axis=1) / widths)
 
-    def __call__(self, views: Sequence[Array]) -> Array:
-        """Take a block of pixels, as (n, features) for each view, to (n, centres) in float32."""
-        total = np.zeros((len(views[0]), len(self.centres)), np.float32)
-        for features, factors, weight in zip(views, self._factors, self.weights, strict=True):
-            part = _extended(np.ascontiguousarray(features)) @ factors
-            _add_reciprocal(total.ravel(), np.float32(weight), part.ravel())
-        return total
+    def __call__(self, views: Array, coefficients: Array | None = None) -> Array:
+        """Take pixels, (views, n, features), to (n, centres) in float32, or to that times ``coefficients``.
+
+        A pixel that is NaN stays so, and takes no time.
+        """
+        views, weights = np.ascontiguousarray(views, np.float32), self.weights.astype(np.float32)
+        matrix, size = (
+            (None, len(self.centres)) if coefficients is None else (panels(coefficients), coefficients.shape[1])
+        )
+        factors, results = self._factors, np.empty((views.shape[1], size), np.float32)
+        each(
+            lambda part: _evaluate(views, part.start, part.stop, factors, weights, matrix, results),
+            chunks(len(results), _PIXELS_AT_ONCE),
+        )
+        return results
 
     def state(self) -> dict[str, Array]:
         return {"views": self.views, "weights": self.weights, "widths": self.widths, "centres": self.centres}
@@ -68,21 +80,52 @@ class Kernel:
         return cls(views, state.take("weights", np.float64, "views"), widths, centres)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _add_reciprocal(total: Array, weight: np.float32, values: Array) -> None:
-    for index in range(len(total)):
-        total[index] += weight / max(values[index], np.float32(1))
+@njit(cache=True, nogil=True)
+def _evaluate(
+    views: Array, start: int, stop: int, factors: Array, weights: Array, matrix: Array | None, results: Array
+) -> None:
+    assert factors.shape[1:3] == (len(views), views.shape[2] + 2)
+    extended, pixels = np.ones((len(views), ROWS, views.shape[2] + 2), np.float32), np.empty(ROWS, np.int64)
+    likeness = product = np.empty((ROWS, len(factors) * LANES), np.float32)
+    if matrix is not None:
+        assert matrix.shape[1] <= likeness.shape[1]
+        product = np.empty((ROWS, len(matrix) * LANES), np.float32)
+    count = 0
+    for pixel in range(start, stop):
+        if math.isnan(views[0, pixel, 0]):
+            for column in range(results.shape[1]):
+                results[pixel, column] = math.nan
+        else:
+            _extend(views, pixel, extended, count)
+            pixels[count] = pixel
+            count += 1
+        if count == ROWS or (count and pixel == stop - 1):
+            _liken(extended, factors, weights, likeness)
+            if matrix is not None:
+                times_matrix(likeness, matrix, product)
+            for row in range(count):
+                for column in range(results.shape[1]):
+                    results[pixels[row], column] = product[row, column]
+            count = 0
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _extended(features: Array) -> Array:
-    """Each row x as (x, |x|², 1)."""
-    size = features.shape[1]
-    extended = np.empty((len(features), size + 2), np.float32)
-    for pixel in range(len(features)):
+def _extend(views: Array, pixel: int, extended: Array, row: int) -> None:
+    """Write each view x of a pixel as (x, |x|², 1), where the 1 is in place."""
+    for view in range(len(views)):
         length = np.float32(0)
-        for place in range(size):
-            extended[pixel, place] = features[pixel, place]
-            length += features[pixel, place] * features[pixel, place]
-        extended[pixel, size], extended[pixel, size + 1] = length, 1
-    return extended
+        for place in range(views.shape[2]):
+            extended[view, row, place] = views[view, pixel, place]
+            length += views[view, pixel, place] * views[view, pixel, place]
+        extended[view, row, views.shape[2]] = length
+
+
+@njit(cache=True, nogil=True)
+def _liken(extended: Array, factors: Array, weights: Array, likeness: Array) -> None:
+    for panel in range(len(factors)):
+        for row in range(ROWS):
+            store(likeness, (row, panel * LANES), 0)
+        for view in range(len(extended)):
+            for row, distances in enumerate(times_panel(extended[view], factors[panel, view])):
+                place = row, panel * LANES
+                store(likeness, place, load(likeness, place) + weights[view] / at_least(distances, 1))

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from hsimap.core.arrays import Array, chunks
+from hsimap.core.arrays import Array
 from hsimap.core.grid import Window
+from hsimap.core.lanes import LANES, item, load, prefetch, store, whole_lanes
 from hsimap.core.parallel import each
 
 _LINES_AT_ONCE = 64
+_PREFETCHED = 24  # pixels ahead: the processor does not foresee reads down a column
 
 
 @dataclass(frozen=True)
@@ -34,56 +36,50 @@ class Scale:
         return sum(self.reaches)
 
 
-def edge_steps(guide: Array) -> tuple[Array, Array]:
+def edge_steps(features: Array, gain: Array) -> tuple[Array, Array]:
     """How much each valid pixel differs from the last valid one in its row, and in its column.
 
-    A step is the root mean square of the differences in the channels of ``guide``, (rows, columns,
-    channels). It is NaN at nodata. Steps pass over gaps, so a missing pixel is no edge.
+    A step is the root mean square of the differences in the first channels of ``features``, (rows, columns,
+    channels), each times its ``gain``. It is NaN at nodata. Steps pass over gaps, so a missing pixel is no edge.
+    The first array is (rows, columns) and the second (columns, rows).
     """
-    return _steps(np.ascontiguousarray(guide))
+    along_rows, along_columns = _steps(features, gain)
+    return along_rows, along_columns.T.copy()
 
 
-def smooth(
-    features: Array,
-    steps: tuple[Array, Array],
-    scale: Scale,
-    wanted: Window | None = None,
-    scratch: Array | None = None,
-) -> Array:
+def smooth(features: Array, steps: tuple[Array, Array], scale: Scale, wanted: Window, work: Array, out: Array) -> None:
     """Average (rows, columns, channels) along rows, then columns, three times with shrinking radius.
 
     The distance from one pixel to the next is 1 + (σs/σr)·step. Nodata has no weight and stays NaN.
-    Only the ``wanted`` window is returned, so each pass needs less of a margin than the one before.
-    ``scratch``, (2, features.size), saves several calls the fresh memory, which costs as much as the sums.
+    ``out`` gets only the ``wanted`` window, so each pass needs less of a margin than the one before.
+    The passes overwrite ``work``, which has the shape of the features and may be the features themselves.
+    All three are contiguous float32, with channels that fill whole lanes.
     """
-    whole = Window(0, 0, *features.shape[:2])
-    wanted, margin, stretch = wanted or whole, scale.reach, scale.pixels / scale.contrast
-    values, held = np.ascontiguousarray(features, np.float32), whole
-    first, second = np.empty((2, values.size), np.float32) if scratch is None else scratch
-    for radius, reach in zip(scale.radii, scale.reaches, strict=True):
-        before, after = wanted.grown(margin, whole), wanted.grown(margin - reach, whole)
-        rows, columns = before.within(held).slices[0], after.within(held).slices[1]
-        values = _pass(values[rows], steps[0][held.slices][rows], columns, stretch, radius, first)
-        down = steps[1][before.slices[0], after.slices[1]].T
-        values = _pass(values, down, after.within(before).slices[0], stretch, radius, second)
-        held, margin = after, margin - reach
-    return values.copy()
+    assert work.shape == features.shape and out.shape == (*wanted.shape, whole_lanes(features.shape[2]))
+    whole, stretch = Window(0, 0, *features.shape[:2]), scale.pixels / scale.contrast
+    channels = tuple(range(0, features.shape[2], LANES))  # a tuple's length is known to the compiler
 
+    def average(source: Array, down: bool, lines: slice, read: slice, kept: slice, radius: float, last: bool) -> None:
+        target, origin = (out, (wanted.left, wanted.top)) if last else (work, (0, 0))
+        places = read.start, kept.start, kept.stop, read.stop
 
-def _pass(values: Array, steps: Array, kept: slice, stretch: float, radius: float, room: Array) -> Array:
-    """Smooth each line, keep a part of it, and exchange the axes: the next pass then also reads in memory order."""
-    steps, shape = np.ascontiguousarray(steps), (kept.stop - kept.start, len(values), values.shape[2])
-    turned = room[: math.prod(shape)].reshape(shape)
-    each(
-        lambda lines: _box(values, steps, lines.start, lines.stop, kept.start, stretch, radius, turned),
-        chunks(len(values), _LINES_AT_ONCE),
-    )
-    return turned
+        def some(first: int) -> None:
+            own = first, min(first + _LINES_AT_ONCE, lines.stop)
+            _average(source, steps[down], down, own, places, channels, stretch, radius, target, origin)
+
+        each(some, range(lines.start, lines.stop, _LINES_AT_ONCE))
+
+    margin = scale.reach
+    for turn, (radius, reach) in enumerate(zip(scale.radii, scale.reaches, strict=True)):
+        (rows, columns), margin = wanted.grown(margin, whole).slices, margin - reach
+        kept_rows, kept_columns = wanted.grown(margin, whole).slices
+        average(work if turn else features, False, rows, columns, kept_columns, radius, False)
+        average(work, True, kept_columns, rows, kept_rows, radius, turn == len(scale.radii) - 1)
 
 
 @njit(cache=True, nogil=True)
-def _steps(guide: Array) -> tuple[Array, Array]:
-    rows, columns, channels = guide.shape
+def _steps(guide: Array, gain: Array) -> tuple[Array, Array]:
+    rows, columns, channels = *guide.shape[:2], len(gain)
     along_rows, along_columns = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
     last_rows = np.zeros(columns, np.int64)  # counted from 1, so that 0 means none
     for row in range(rows):
@@ -96,8 +92,9 @@ def _steps(guide: Array) -> tuple[Array, Array]:
             above = last_rows[column] - 1 if last_rows[column] else row
             across = down = 0.0
             for channel in range(channels):
-                across += (guide[row, column, channel] - guide[row, left, channel]) ** 2
-                down += (guide[row, column, channel] - guide[above, column, channel]) ** 2
+                here = guide[row, column, channel]
+                across += ((here - item(guide, (row, left, channel))) * gain[channel]) ** 2
+                down += ((here - item(guide, (above, column, channel))) * gain[channel]) ** 2
             along_rows[row, column], along_columns[row, column] = (
                 math.sqrt(across / channels),
                 math.sqrt(down / channels),
@@ -106,48 +103,90 @@ def _steps(guide: Array) -> tuple[Array, Array]:
     return along_rows, along_columns
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-def _box(
-    values: Array, steps: Array, start: int, stop: int, offset: int, stretch: float, radius: float, turned: Array
+@njit(cache=True, nogil=True)
+def _average(
+    source: Array,
+    steps: Array,
+    down: bool,
+    lines: tuple[int, int],
+    places: tuple[int, int, int, int],
+    channels: tuple[int, ...],
+    stretch: float,
+    radius: float,
+    target: Array,
+    origin: tuple[int, int],
 ) -> None:
-    """On some lines, give ``turned[place − offset, line]`` the mean of the valid pixels within ``radius``.
+    """On some rows, or columns if ``down``, give each pixel the mean of the valid ones within ``radius``.
 
-    A pixel at distance d has weight clip(radius + ½ − d, 0, 1). With a hard cut-off, rounding could
+    ``places`` say where on a line reading starts, writing starts, writing stops and reading stops. ``target`` starts
+    at the line and place ``origin``. It may be the source, since writing lags behind reading.
+    """
+    axes = (1, 0, 2) if down else (0, 1, 2)
+    values, means = source.transpose(axes), target.transpose(axes)
+    start, kept_start, kept_stop, stop = places
+    lag, ring = math.ceil(radius - 0.5), 1
+    # Running sums go round in a ring just longer than the box, so that they stay in the fastest cache.
+    while ring <= 2 * lag:
+        ring = 2 * ring + 1
+    sums, at = np.zeros((ring + 1, len(channels) * LANES)), np.empty(stop - start + 3)
+    ends, shares = np.empty((stop - start, 2), np.int64), np.empty((stop - start, 3))
+    for line in range(*lines):
+        _boxes(steps[line, start:stop], stretch, radius + 0.5, at, ends, shares)
+        for channel in channels:
+            store(sums, (0, channel), 0)
+        summed = done = 0
+        for ahead in range(start, kept_stop + lag):
+            if ahead < stop and not math.isnan(item(steps, (line, ahead))):
+                for channel in channels:
+                    prefetch(values, (line, ahead + _PREFETCHED, channel))
+                    total = load(sums, (summed & ring, channel)) + load(values, (line, ahead, channel))
+                    store(sums, ((summed + 1) & ring, channel), total)
+                summed += 1
+            place = ahead - lag
+            valid = place >= start and not math.isnan(item(steps, (line, place)))
+            if place >= kept_start and valid:
+                first, last = item(ends, (done, 0)), item(ends, (done, 1))
+                head, tail, share = item(shares, (done, 0)), item(shares, (done, 1)), item(shares, (done, 2))
+                first, second, before_last, last = first & ring, (first + 1) & ring, last & ring, (last + 1) & ring
+                for channel in channels:
+                    high = (1 - tail) * load(sums, (last, channel)) + tail * load(sums, (before_last, channel))
+                    low = (1 - head) * load(sums, (first, channel)) + head * load(sums, (second, channel))
+                    store(means, (line - origin[0], place - origin[1], channel), (high - low) * share)
+            elif place >= kept_start:
+                for channel in channels:
+                    store(means, (line - origin[0], place - origin[1], channel), math.nan)
+            done += valid
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _boxes(steps: Array, stretch: float, outer: float, at: Array, ends: Array, shares: Array) -> None:
+    """For a line's valid pixels, fill in where each lies, the two ``ends`` of its box, and three ``shares``.
+
+    Those are how far the two end pixels stick out of the box, and the weight of a whole pixel in the mean.
+    A pixel at distance d has weight clip(outer − d, 0, 1). With a hard cut-off, rounding could
     move a whole pixel in or out of the mean, and the map would depend on where tiles begin.
     """
-    length, channels = values.shape[1:]
-    at = np.empty(length + 1, np.float64)
-    sums = np.zeros((length + 1, channels), np.float64)
-    outer = radius + 0.5
-    for line in range(start, stop):
-        count, index, stretched = 0, 0, 0.0
-        for place in range(length):
-            if not math.isnan(steps[line, place]):
-                # Any step beyond the radius is a full stop; the cap keeps a wild value from eating digits.
-                stretched += min(stretch * steps[line, place], outer)
-                at[count] = place + stretched
-                for channel in range(channels):
-                    sums[count + 1, channel] = sums[count, channel] + values[line, place, channel]
-                count += 1
-                index += place < offset
-        at[count] = math.inf
-        first = last = 0
-        for kept in range(len(turned)):
-            if math.isnan(steps[line, offset + kept]):
-                for channel in range(channels):
-                    turned[kept, line, channel] = math.nan
-                continue
-            here = at[index]
-            while here - at[first] >= outer:
-                first += 1
-            while at[last + 1] - here < outer:
-                last += 1
-            # The shares by which the two end pixels stick out of the box.
-            head = max(1.0 - outer + here - at[first], 0.0) if first < index else 0.0
-            tail = max(1.0 - outer + at[last] - here, 0.0) if last > index else 0.0
-            share = 1.0 / (last - first + 1 - head - tail)
-            for channel in range(channels):
-                high = (1.0 - tail) * sums[last + 1, channel] + tail * sums[last, channel]
-                low = (1.0 - head) * sums[first, channel] + head * sums[first + 1, channel]
-                turned[kept, line, channel] = (high - low) * share
-            index += 1
+    count, stretched = 0, 0.0
+    for place in range(len(steps)):
+        if not math.isnan(steps[place]):
+            # Any step beyond the radius is a full stop; the cap keeps a wild value from eating digits.
+            stretched += min(stretch * steps[place], outer)
+            at[count] = place + stretched
+            count += 1
+    at[count] = at[count + 1] = at[count + 2] = math.inf
+    first = last = 0
+    for index in range(count):
+        low, high = at[index] - outer, at[index] + outer
+        # Three at a time, because a branch for each would often be guessed wrong.
+        moved = 3
+        while moved == 3:
+            moved = (item(at, (first,)) <= low) + (item(at, (first + 1,)) <= low) + (item(at, (first + 2,)) <= low)
+            first += moved
+        moved = 3
+        while moved == 3:
+            moved = (item(at, (last + 1,)) < high) + (item(at, (last + 2,)) < high) + (item(at, (last + 3,)) < high)
+            last += moved
+        head = max(1.0 + low - item(at, (first,)), 0.0) * (first < index)
+        tail = max(1.0 + item(at, (last,)) - high, 0.0) * (last > index)
+        ends[index, 0], ends[index, 1] = first, last
+        shares[index, 0], shares[index, 1], shares[index, 2] = head, tail, 1.0 / (last - first + 1 - head - tail)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.grid import Window
+from hsimap.core.lanes import aligned_empty, padded, whole_lanes
 from hsimap.core.model import State
+from hsimap.core.parallel import each
 from hsimap.core.sample import SceneSample
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 from hsimap.reducers.image import glms_spatial_axes
@@ -66,22 +68,30 @@ class Views:
     def reach(self, views: Sequence[int]) -> int:
         return max((self.scales[view - 2].reach for view in views if view > _PCA), default=0)
 
-    def read(self, cube: Cube, window: Window, views: Sequence[int]) -> Iterator[Array]:
-        """Compute some views of a window, one after another: (rows, columns, features), NaN at nodata."""
+    def read(self, cube: Cube, window: Window, views: Sequence[int]) -> Array:
+        """Compute some views of a window: (views, rows, columns, features), NaN at nodata."""
         outer, size = window.grown(self.reach(views), cube.grid.window), self.shape[1]
-        axes = self.projection.axes if _PCA in views else self.projection.axes[:, :size]
-        plain, inner = Projection(self.projection.mean, axes).of(cube).read(outer), window.within(outer)
-        glms = np.ascontiguousarray(plain[..., :size])
-        unsmoothed = {_GLMS: glms[inner.slices], _PCA: plain[inner.slices][..., size:].copy()}
-        del plain
-        steps = edge_steps(glms[..., : len(self.guide_gain)] * self.guide_gain) if max(views) > _PCA else None
-        scratch = np.empty((2, glms.size), np.float32)
-        for view in views:
-            yield (
-                smooth(glms, steps, self.scales[view - 2], inner, scratch)
-                if steps and view > _PCA
-                else unsmoothed[view]
-            )
+        stack = aligned_empty((len(views), *window.shape, whole_lanes(size)))
+        glms, images = aligned_empty((*outer.shape, stack.shape[3])), dict(zip(views, stack, strict=True))
+        to_glms, to_pca = (
+            Projection(self.projection.mean, padded(axes)) for axes in np.hsplit(self.projection.axes, 2)
+        )
+
+        def project(strip: Window) -> None:
+            spectra = cube.read(strip)
+            glms[strip.within(outer).slices] = to_glms(spectra)
+            if _PCA in images and (part := strip.overlap(window)):
+                images[_PCA][part.within(window).slices] = to_pca(spectra)[part.within(strip).slices]
+
+        each(project, cube.strips(outer))
+        if _GLMS in images:
+            images[_GLMS][:] = glms[window.within(outer).slices]
+        if smoothed := [view for view in views if view > _PCA]:
+            steps, work = edge_steps(glms, self.guide_gain), aligned_empty(glms.shape)
+            for view in smoothed:
+                work = glms if view == smoothed[-1] else work
+                smooth(glms, steps, self.scales[view - 2], window.within(outer), work, images[view])
+        return stack[..., :size]
 
     def state(self) -> dict[str, Array]:
         return {

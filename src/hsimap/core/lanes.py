@@ -1,0 +1,164 @@
+"""Sixteen numbers that compiled loops treat as one value, so that sums stay in the processor's vector registers.
+
+Numba vectorises single loops, but keeps no sums in registers across them. LLVM fits these values to whatever
+registers the processor has. Between two of them, or one and a number, there are ``+ − * /``, with products and sums
+fused. No index is checked: callers pad the last axis with `padded`, and it must be contiguous.
+
+Numba's cache does not see a change in this file. After one, delete the ``__pycache__`` folders.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from hsimap.core.arrays import Array
+
+LANES = 16
+
+# Its own annotation keeps the first parameter, which callers do not pass.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+
+def whole_lanes(size: int) -> int:
+    """The least multiple of `LANES` that holds ``size`` values."""
+    return -(-size // LANES) * LANES
+
+
+def padded(values: Array, fill: float = 0) -> Array:
+    """As contiguous float32, with the last axis filled up to whole lanes."""
+    values, lacking = np.ascontiguousarray(values, np.float32), -values.shape[-1] % LANES
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, lacking)], constant_values=fill) if lacking else values
+
+
+def aligned_empty(shape: tuple[int, ...]) -> Array:
+    """A float32 array that starts on a cache line, so that no lanes straddle two."""
+    room = np.empty(math.prod(shape) + LANES, np.float32)
+    return room[-room.ctypes.data // room.itemsize % LANES :][: math.prod(shape)].reshape(shape)
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: types.Float) -> None:
+        self.dtype = dtype
+        super().__init__(f"{LANES} x {dtype}")  # type: ignore[no-untyped-call]
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, wanted: _Lanes) -> Any:
+    """Repeat a number in every lane, or change the precision of lanes."""
+    vector = context.get_value_type(wanted)
+    if not isinstance(kind, _Lanes):
+        first = builder.insert_element(
+            vector(None), context.cast(builder, value, kind, wanted.dtype), cgutils.int32_t(0)
+        )
+        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+    if kind == wanted:
+        return value
+    return (builder.fpext if wanted.dtype.bitwidth > kind.dtype.bitwidth else builder.fptrunc)(value, vector)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    places = zip(cgutils.unpack_tuple(builder, arguments[1]), signature.args[1], strict=True)
+    index = [context.cast(builder, place, kind, types.intp) for place, kind in places]
+    return cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The values that start at a tuple ``index``."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.bitcast(_address(context, builder, signature, arguments), pointer), align=4)
+
+    return _Lanes(array.dtype)(array, index), build
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Any:
+    """The one value at a tuple ``index``, without the cost of allowing for a negative one."""
+    return array.dtype(array, index), lambda context, builder, *rest: builder.load(_address(context, builder, *rest))
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Put lanes, or a number in every lane, at a tuple ``index``."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes = _as_lanes(context, builder, arguments[2], value, _Lanes(array.dtype))
+        address = builder.bitcast(_address(context, builder, signature, arguments), lanes.type.as_pointer())
+        builder.store(lanes, address, align=4)
+
+    return types.none(array, index, value), build
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the values at a tuple ``index`` from memory. That may lie outside the array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache, as data
+
+    return types.none(array, index), build
+
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    """In float32."""
+    return _Lanes(types.float32)(), lambda context, _, signature, __: context.get_value_type(signature.return_type)(
+        None
+    )
+
+
+@intrinsic
+def all_above(_: Any, lanes: Any, limit: Any) -> Any:
+    """Whether every lane is above a number. NaN is not."""
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered(">", arguments[0], _as_lanes(context, builder, arguments[1], limit, lanes))
+        return builder.icmp_signed("==", builder.bitcast(above, ir.IntType(LANES)), ir.IntType(LANES)(-1))
+
+    return types.boolean(lanes, limit), build
+
+
+def _define(function: Callable[..., Any], build: Callable[[Any, Any, Any], Any]) -> None:
+    """Let a function of two numbers take lanes. It works in the higher precision of those that it is given."""
+
+    def result(first: Any, second: Any) -> _Lanes | None:
+        lanes = [kind for kind in (first, second) if isinstance(kind, _Lanes)]
+        return max(lanes, key=lambda kind: kind.dtype.bitwidth, default=None)
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        both = zip(arguments, signature.args, strict=True)
+        return build(builder, *(_as_lanes(context, builder, *one, signature.return_type) for one in both))
+
+    type_callable(function)(lambda _: result)
+    for kinds in (_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes):
+        lower_builtin(function, *kinds)(lower)
+
+
+def at_least(values: Any, floor: Any) -> Any:
+    """The greater of the two in each lane, for compiled code. NaN stays."""
+    return np.maximum(values, floor)
+
+
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_define(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
