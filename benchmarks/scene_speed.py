@@ -5,11 +5,13 @@ layout. Every command is a new process, so start-up counts, and so does hsimap's
 """
 
 import argparse
+import compileall
 import os
 import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import joblib
@@ -63,21 +65,22 @@ def fit_all(folder: Path, methods: list[str]) -> None:
             joblib.dump(svc, folder / "SVC.joblib")
 
 
-def speed(folder: Path, sides: list[int], methods: list[str], threads: int) -> None:
+def speed(folder: Path, sides: list[int], methods: list[str], threads: int, runs: int) -> None:
     fit_all(folder, methods)
     scripts = ["forest", "SVC"] if "svm" in methods else ["forest"]
     print_row(
         "Side", "Program", "Seconds", "Pixels a second", *(f"× {name}" for name in scripts), "Peak MB", header=True
     )
     for side in sides:
-        cube, found = write_cube(folder, side, "bil"), {}
-        for name in scripts:
-            arguments = folder / f"{name}.joblib", cube, side, BANDS, threads, folder / f"{name}.tif"
-            found[f"{name} script"] = measure(Path(__file__).with_name("plain_script.py"), *arguments)
-        for method in methods:
-            found[f"`{method}`"] = command(
-                "predict", folder / method, cube, out=folder / f"{method}-map", threads=threads
-            )
+        cube, trials = write_cube(folder, side, "bil"), defaultdict(list)
+        for _ in range(runs):  # in turn, so that a slow spell of the machine meets all alike
+            for name in scripts:
+                arguments = folder / f"{name}.joblib", cube, side, BANDS, threads, folder / f"{name}.tif"
+                trials[f"{name} script"].append(measure(Path(__file__).with_name("plain_script.py"), *arguments))
+            for method in methods:
+                out = folder / f"{method}-map"
+                trials[f"`{method}`"].append(command("predict", folder / method, cube, out=out, threads=threads))
+        found = {name: (np.median(own, axis=0)[0], np.max(own, axis=0)[1]) for name, own in trials.items()}
         for name, (seconds, megabytes) in found.items():
             ratios = (f"{found[f'{script} script'][0] / seconds:.1f}" for script in scripts)
             print_row(f"{side:,}", name, f"{seconds:.1f}", f"{side**2 / seconds:,.0f}", *ratios, f"{megabytes:,.0f}")
@@ -105,10 +108,12 @@ def main() -> None:
     parser.add_argument("--methods", nargs="+", default=["context", "svm", "sdln-lite"])
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--runs", type=int, default=3, help="of each program in `speed`, whose median time counts")
     options = parser.parse_args()
+    compileall.compile_dir(Path(hsimap.__file__).parent, quiet=1)  # as pip does, but for an editable install
     options.folder.mkdir(parents=True, exist_ok=True)
     if options.part == "speed":
-        speed(options.folder, options.sides, options.methods, options.threads)
+        speed(options.folder, options.sides, options.methods, options.threads, options.runs)
     else:
         memory(options.folder, options.sides, options.layouts, options.threads)
 

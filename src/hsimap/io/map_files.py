@@ -56,9 +56,10 @@ def _write(
 ) -> None:
     dtype = next(iter(bands.values())).dtype
     layout = {"height": grid.rows, "width": grid.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
-    options = {"compress": "deflate", "overview_resampling": resampling}
+    # Only the class map gains from a higher level, which takes twice the time.
+    options = {"compress": "deflate", "overview_resampling": resampling, "level": 6 if colours else 3}
     try:
-        with quiet_gdal():
+        with quiet_gdal(), rasterio.Env(COG_TMP_COMPRESSION="NONE"):
             with rasterio.open(path, "w", "COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file:
                 for band, (description, values) in enumerate(bands.items(), start=1):
                     file.write(values, band)

@@ -44,7 +44,7 @@ class StoredCube(Cube):
             raise InputError(f"{self.name} {'has no band left. Drop fewer' if 'as asked' in self.dropped else cause}.")
 
         rows, spectra = self._survey()
-        if _is_noise_of_bits(spectra):
+        if raster.dtype.kind == "f" and _is_noise_of_bits(spectra):
             raise InputError(
                 f"The values of {self.name} run from under 1e-15 to over 1e15, as when the byte order or the data type "
                 "is wrong. Correct its header."
@@ -53,12 +53,12 @@ class StoredCube(Cube):
         if undeclared := [fill for fill in _USUAL_FILLS if fill not in self.fills and (spectra == fill).any()]:
             self.fills += undeclared
             notes.append(f"{self.name}: {listing(undeclared)} is taken as nodata, though the file does not say so.")
-        spectra, with_data = self._drop_empty_bands(spectra)
+        spectra = self._drop_empty_bands(spectra)
         notes += [
             f"{self.name}: left out {len(bands)} of {raster.bands} bands, {reason}: {runs(bands)}."
             for reason, bands in self.dropped.items()
         ]
-        blank = self._blank(spectra) & ~self._missing(spectra).all(axis=1)
+        with_data, blank = self._kinds(spectra)
         # A file that declares its fill is believed, unless it has a blank border as well.
         self._blank_is_nodata = not any(self.fills) or 0 in self.fills or blank.sum() > 0.01 * with_data.sum()
         if self._blank_is_nodata and blank.any():
@@ -93,15 +93,19 @@ class StoredCube(Cube):
     def _missing(self, spectra: Array) -> Array:
         return ~(np.abs(spectra) < _HUGE) | np.isin(spectra, self.fills)
 
-    def _blank(self, spectra: Array) -> Array:
-        """Which spectra are one value throughout, of those used as fill, but for what is missing."""
-        missing = self._missing(spectra)
-        return _is_blank(
-            np.where(missing, np.inf, spectra).min(axis=1), np.where(missing, -np.inf, spectra).max(axis=1)
+    def _kinds(self, spectra: Array) -> tuple[Array, Array]:
+        """Which spectra have data, and which are one value, of those used as fill, but for what is missing."""
+        low, high = spectra.min(axis=1), spectra.max(axis=1)
+        gappy = ~((low > -_HUGE) & (high < _HUGE))
+        for fill in self.fills:
+            gappy |= (low <= fill) & (high >= fill)
+        present = ~self._missing(some := spectra[gappy])
+        low[gappy], high[gappy] = (
+            np.where(present, some, np.inf).min(axis=1),
+            np.where(present, some, -np.inf).max(axis=1),
         )
-
-    def _has_data(self, spectra: Array) -> Array:
-        return ~self._missing(spectra).all(axis=1) & ~(self._blank(spectra) & (spectra.shape[1] > 1))
+        blank = _is_blank(low, high)
+        return (low <= high) & ~(blank & (spectra.shape[1] > 1)), blank
 
     def _survey(self) -> tuple[list[Window], Array]:
         """Spectra from rows spread over the image: more of them, for as long as none shows any data."""
@@ -110,31 +114,29 @@ class StoredCube(Cube):
         for start in np.roll(np.arange(sweeps), -(sweeps // 2)).tolist():
             rows = [Window(row, 0, row + 1, width) for row in range(start, height, sweeps)]
             spectra = np.concatenate(
-                each(lambda row: _as_float(self._thinned(self.raster.read(row))[:, self._used]), rows)
+                each(lambda row: _as_float(self._thinned(self.raster.read(row)).take(self._used, axis=1)), rows)
             )
-            if (self._has_data(spectra) & (spectra != 0).any(axis=1)).any():
+            if (self._kinds(spectra)[0] & (spectra != 0).any(axis=1)).any():
                 break
         return rows, spectra
 
     def _thinned(self, row: Array) -> Array:
         return row[0, :: -(-self.grid.columns // _SURVEY_PIXELS)]
 
-    def _drop_empty_bands(self, spectra: Array) -> tuple[Array, Array]:
-        """Returns the survey's remaining bands, and which of its pixels have data."""
-        inside = spectra[self._has_data(spectra)]
+    def _drop_empty_bands(self, spectra: Array) -> Array:
+        """Returns the survey's remaining bands."""
+        inside, before = spectra[self._kinds(spectra)[0]], self._used
         # Where 0 is the fill, a dark band is often 0 too. One that is 0 throughout is caught below.
-        empty = (self._missing(inside) & (inside != 0)).sum(axis=0) > len(inside) / 2
+        gaps = self._missing(inside) & (inside != 0)
+        empty = np.count_nonzero(gaps, axis=0) > len(inside) / 2
         self._drop(empty, "mostly nodata")
-        spectra, inside = spectra[:, ~empty], inside[:, ~empty]
-        if not inside.size:
+        if empty.all() or not len(inside):
             raise InputError(f"{self.name} has no valid pixel: all are nodata or blank. Check its nodata value.")
-        inside = inside[~(self._missing(inside) & (inside != 0)).any(axis=1)]
+        inside = inside[~(gaps & ~empty).any(axis=1)]
         if len(inside) >= _ENOUGH_PIXELS:
-            low, high = inside.min(axis=0), inside.max(axis=0)
-            constant = _is_blank(low, high) & (np.count_nonzero(low < high) > 1)
-            self._drop(constant, "one fill value throughout")
-            spectra = spectra[:, ~constant]
-        return spectra, self._has_data(spectra)
+            low, high = inside.min(axis=0)[~empty], inside.max(axis=0)[~empty]
+            self._drop(_is_blank(low, high) & (np.count_nonzero(low < high) > 1), "one fill value throughout")
+        return spectra.compress(np.isin(before, self._used), axis=1)
 
     def _mask_notes(self, rows: list[Window], with_data: Array) -> list[str]:
         notes = []

@@ -9,7 +9,7 @@ from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
-from PIL import Image
+from PIL import Image, WebPImagePlugin  # noqa: F401 (or Pillow loads every plugin to find it)
 
 from hsimap.core.lattice import lattice_step
 from hsimap.core.results import MappedScene

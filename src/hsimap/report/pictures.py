@@ -36,9 +36,11 @@ def stretched(values: Array) -> Array:
     """RGBA from an image of three bands."""
     valid, picture = has_data(values), np.zeros((*values.shape[:2], 4), np.uint8)
     if valid.any():
-        low, high = np.percentile(values[valid], [0.5, 99], axis=0)
-        picture[valid, :3] = 255 * ((values[valid] - low) / np.where(high > low, high - low, 1)).clip(0, 1) ** 0.8
-        picture[valid, 3] = 255
+        for band in range(3):
+            shown = values[..., band][valid]
+            low, high = np.percentile(shown, [0.5, 99]).astype(np.float32)
+            picture[..., band][valid] = 255 * ((shown - low) / (high - low or 1)).clip(0, 1) ** 0.8
+        picture[..., 3] = 255 * valid
     return picture
 
 
