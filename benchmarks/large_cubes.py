@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import h5py
 import numpy as np
 import rasterio
 from affine import Affine
@@ -10,7 +11,12 @@ from affine import Affine
 import hsimap
 
 BANDS = 200
-LAYOUTS = ("bil", "bsq", "tif")
+_GEOTIFFS = {
+    "tif": {"tiled": True, "compress": "deflate", "zlevel": 1, "predictor": 2},
+    "tif-strips": {"compress": "lzw"},
+    "tif-bands": {"compress": "deflate", "zlevel": 1, "interleave": "band"},
+}
+LAYOUTS = ("bil", "bsq", *_GEOTIFFS, "h5")
 _ROWS = 256  # the side of a GeoTIFF's tiles
 _PLACE = {"crs": "EPSG:32616", "transform": Affine(20, 0, 500_000, 0, -20, 4_480_000)}
 
@@ -27,12 +33,18 @@ def _strips(side: int) -> Iterator[tuple[int, np.ndarray]]:
 
 def write_cube(folder: Path, side: int, layout: str) -> Path:
     """Every layout holds the same values. A cube that is in the folder already is kept."""
-    path = folder / f"{side}-{layout}.{'tif' if layout == 'tif' else 'img'}"
+    path = folder / f"{side}-{layout}.{'img' if layout in ('bil', 'bsq') else layout[:3]}"
     if path.exists():
         return path
     draft = path.with_suffix(".draft")
-    if layout == "tif":
-        options = {"tiled": True, "compress": "deflate", "zlevel": 1, "predictor": 2, "bigtiff": "yes"}
+    if layout == "h5":
+        with h5py.File(draft, "w") as file:
+            shape, chunks = (side, side, BANDS), (_ROWS, 32, 25)
+            stored = file.create_dataset("cube", shape, "i2", chunks=chunks, compression="gzip", compression_opts=1)
+            for top, values in _strips(side):
+                stored[top : top + _ROWS] = values.transpose(1, 2, 0)
+    elif layout in _GEOTIFFS:
+        options = _GEOTIFFS[layout] | {"bigtiff": "yes"}
         with rasterio.open(draft, "w", "GTiff", side, side, BANDS, dtype="int16", **_PLACE, **options) as file:
             for top, values in _strips(side):
                 file.write(values, window=((top, top + values.shape[1]), (0, side)))

@@ -46,13 +46,14 @@ def aligned_empty(shape: tuple[int, ...]) -> Array:
 class _Lanes(types.Type):
     def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
-        super().__init__(f"{LANES} x {dtype}")  # type: ignore[no-untyped-call]
+        super().__init__(f"{LANES} x {dtype}")
 
 
 @register_model(_Lanes)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+        vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES)
+        super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, wanted: _Lanes) -> Any:

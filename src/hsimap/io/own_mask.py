@@ -15,7 +15,6 @@ from hsimap.io.formats import VECTOR_ENDINGS, existing, open_raster
 from hsimap.io.gdal import quiet_gdal
 from hsimap.io.masks import raster_mask
 from hsimap.io.raster import Request, array_raster
-from hsimap.io.vectors.ogr import read_ogr
 from hsimap.io.vectors.placing import in_pixels
 
 MaskSource = Array | str | Path
@@ -44,6 +43,8 @@ def _open(source: MaskSource, image: str, grid: Grid, kind: str) -> tuple[Mask, 
     if not isinstance(source, str | Path):
         raster = array_raster(f"<{kind} array>", np.asanyarray(source))
     elif (path := existing(source)).suffix.lower() in (*VECTOR_ENDINGS, ".zip"):
+        from hsimap.io.vectors.ogr import read_ogr  # pyogrio loads pandas and Arrow, wherever they are installed
+
         with reading(path, "polygons"):
             shapes, _ = in_pixels(read_ogr(path, way_out=f"Save the {kind} as a file of its own"), image, grid)
         if not len(shapes := shapes[shapely.get_dimensions(shapes) == 2]):

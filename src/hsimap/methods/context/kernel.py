@@ -90,7 +90,7 @@ def _evaluate(
     if matrix is not None:
         assert matrix.shape[1] <= likeness.shape[1]
         product = np.empty((ROWS, len(matrix) * LANES), np.float32)
-    count = 0
+    count = np.int64(0)  # a plain 0 would get code of its own compiled
     for pixel in range(start, stop):
         if math.isnan(views[0, pixel, 0]):
             for column in range(results.shape[1]):
@@ -106,11 +106,11 @@ def _evaluate(
             for row in range(count):
                 for column in range(results.shape[1]):
                     results[pixels[row], column] = product[row, column]
-            count = 0
+            count = np.int64(0)
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc"})
-def _extend(views: Array, pixel: int, extended: Array, row: int) -> None:
+def _extend(views: Array, pixel: int, extended: Array, row: np.int64) -> None:
     """Write each view x of a pixel as (x, |x|², 1), where the 1 is in place."""
     for view in range(len(views)):
         length = np.float32(0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
+from numpy.lib.stride_tricks import as_strided
 
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Window
@@ -121,8 +122,7 @@ def _average(
     ``places`` say where on a line reading starts, writing starts, writing stops and reading stops. ``target`` starts
     at the line and place ``origin``. It may be the source, since writing lags behind reading.
     """
-    axes = (1, 0, 2) if down else (0, 1, 2)
-    values, means = source.transpose(axes), target.transpose(axes)
+    values, means = _by_line(source, down), _by_line(target, down)
     start, kept_start, kept_stop, stop = places
     lag, ring = math.ceil(radius - 0.5), 1
     # Running sums go round in a ring just longer than the box, so that they stay in the fastest cache.
@@ -156,6 +156,14 @@ def _average(
                 for channel in channels:
                     store(means, (line - origin[0], place - origin[1], channel), math.nan)
             done += valid
+
+
+@njit(cache=True, nogil=True)
+def _by_line(image: Array, down: bool) -> Array:
+    """With rows and columns exchanged if ``down``. Numba takes seconds to compile its own ``transpose``."""
+    line, place = int(down), 1 - down
+    shape, strides = image.shape, image.strides
+    return as_strided(image, (shape[line], shape[place], shape[2]), (strides[line], strides[place], strides[2]))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
