@@ -54,6 +54,7 @@ def test_a_bad_cube_stops_no_other_and_finished_ones_are_skipped(run, model):
     command = "predict", model, "a.npy", "b.npy", "absent.npy", "c.npy", "--out", "maps"
     status, printed, errors = run(*command)
     assert status == 2 and "2 mapped, 2 failed" in printed and "b.npy is not mapped" in errors and "unlike" in printed
+    assert errors.count("calibrated on the model's own scene") == 1 and "shown for the first" in errors
     assert sorted(os.listdir("maps")) == ["a", "c"]  # noqa: PTH208
 
     np.save("b.npy", CUBE)
@@ -102,6 +103,29 @@ def test_a_cluster_gives_the_same_map_also_when_a_worker_is_killed(model, tmp_pa
         Path("scene.hdr").unlink()
         with pytest.raises(hsimap.InputError, match="Every worker must see the cube"):
             hsimap.predict(model, cube, scheduler=cluster.scheduler_address)
+
+
+def test_a_lost_scheduler_ends_a_campaign_with_its_cause(model, tmp_path):
+    import dask
+    from distributed import LocalCluster
+
+    np.save(tmp_path / "a.npy", CUBE)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path, "silence_logs": 50}
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),  # or the cluster takes 30 seconds to give up
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **options) as cluster,
+    ):
+
+        def close(step, done, total):
+            if step == "Mapping" and done == 1:
+                cluster.sync(cluster.scheduler.close)
+
+        with pytest.raises(ClusterError, match="connection to the scheduler is lost"):
+            address = cluster.scheduler_address
+            hsimap.predict_all(
+                model, [tmp_path / "a.npy"], tmp_path / "maps", scheduler=address, tile=3, progress=close
+            )
+    assert not list(tmp_path.glob("maps/*"))
 
 
 def test_a_scheduler_that_does_not_answer_is_named(model, monkeypatch):

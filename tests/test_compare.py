@@ -379,3 +379,15 @@ def test_a_users_own_splits_are_never_replaced(tmp_path):
     np.savez(tmp_path / "splits" / "run-0.npz", train=squares(TRUTH), test=squares(TRUTH) == 0)
     with pytest.raises(hsimap.OutputError, match="no comparison there wrote"):
         compare([Nearest()], split=tmp_path, out=tmp_path, overwrite=True)
+
+
+def test_brightness_is_a_setting_of_every_row():
+    cube, truth = fields(noise=0.3)
+    lit = (5 + cube) * np.exp(np.random.default_rng(0).normal(0, 1, truth.shape))[..., None]
+    level = lit / lit.mean(axis=2, keepdims=True)
+    options = {"methods": "forest@trees=5,pca:2+forest@trees=5", "split": "count:5", "runs": 1}
+    swept = hsimap.compare(lit, truth, sweep="brightness=keep,normalise", **options)
+    by_value = {(run.method, run.value): run.overall for run in swept.runs}
+    for run in hsimap.compare(level, truth, **options).runs[:2]:
+        assert by_value[run.method, "normalise"] == pytest.approx(run.overall, abs=0.01)
+        assert by_value[run.method, "keep"] < run.overall - 0.1

@@ -103,3 +103,26 @@ def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
     write_tiff(tmp_path / "zone.tif", CUBE, crs="EPSG:32632")
     assert "zone.tif lies so far from" in run(*start, "fields.gpkg", "--cube", "zone.tif", "--out", "refused")[2]
     assert "given twice" in run(*start, "fields.gpkg", "--cube", third, "--out", "refused")[2]
+
+
+def test_inspect_says_why_a_mosaic_loses_a_label_and_each_note_once(run, tmp_path):
+    cube = CUBE.copy()
+    cube[..., 3] = cube[5, 5] = np.nan
+    first, second, third = lines(tmp_path, cube, [(0, 30), (20, 40), (50, 72)])
+    mask = np.zeros(TRUTH.shape, "u1")
+    mask[9, 25] = 1
+    write_tiff(tmp_path / "mask.tif", mask)
+    places = (5, 5), (9, 25), (9, 45), (1, 1), (1, 60)
+    rows = [f"{NORTH_UP.c + 30 * c + 15},{NORTH_UP.f - 30 * r - 15},{'ab'[c % 2]}" for r, c in places]
+    Path("points.csv").write_text("\n".join(["x,y,class", *rows]))
+    status, printed, _ = run(
+        "inspect", first, "points.csv", "--cube", second, "--cube", third, "--mask", "mask.tif", "--json"
+    )
+    found = json.loads(printed)
+    assert (status, found["format"], found["columns"], found["valid_pixels"]) == (0, "mosaic", 72, 36 * 62 - 2)
+    problems = [list(feature["problems"]) for feature in found["feature_problems"]]
+    assert problems == [["on nodata"], ["masked"], ["outside every line"]]
+    assert [note.split(":")[0] for note in found["notes"] if "mostly nodata" in note] == ["Every line"]
+    for command in ("inspect",), ("classify", "--out", "result"):
+        status, _, errors = run(*command, first, second, "points.csv")
+        assert status == 2 and "put --cube before each" in errors

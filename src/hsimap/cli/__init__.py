@@ -13,6 +13,7 @@ from hsimap.cli.assess import assess
 from hsimap.cli.classify import classify
 from hsimap.cli.compare import compare
 from hsimap.cli.demo import demo
+from hsimap.cli.input_options import TakesLines
 from hsimap.cli.inspect import inspect
 from hsimap.cli.predict import predict
 from hsimap.cli.reduce import reduce
@@ -23,7 +24,7 @@ from hsimap.core.errors import HsimapError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in demo, inspect, classify, predict, suggest, sample, assess, reduce, compare, reproduce:
-    app.command()(command)
+    app.command(cls=TakesLines if command in (inspect, classify) else None)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -11,6 +11,7 @@ from hsimap.cli.options import (
     Area,
     CubePath,
     Device,
+    MoreCubes,
     Out,
     Overwrite,
     Quiet,
@@ -28,10 +29,7 @@ def classify(
     cube: CubePath,
     labels: Annotated[str, Argument(metavar="LABELS", help=LABELS_HELP)],
     out: Out,
-    cubes: Annotated[
-        list[str] | None,
-        Option("--cube", metavar="FILE", help="A further flight line, for one mosaic. May be repeated."),
-    ] = None,
+    cubes: MoreCubes = None,
     method: Annotated[
         str,
         Option(metavar="NAME", help="context, sdln, sdln-lite, ssrn, dbda, presnet, mdgcn, svm, forest or position."),
@@ -58,11 +56,10 @@ def classify(
     """Fit a classifier, assess it, map the scene and write a report."""
     from hsimap.io.folder import checkpoint_folder
     from hsimap.workflows import classify as workflow
-    from hsimap.workflows.mosaic import open_mosaic
     from hsimap.workflows.result import check_output
 
     check_output(out, overwrite)
-    image = open_mosaic([cube_options.open(path, threads) for path in (cube, *(cubes or []))])
+    image = cube_options.open_all(cube, cubes, threads)
     with progress_bars(quiet) as progress:
         result = workflow.classify(
             image,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 from hsimap.cli.options import Crs, Data, Encoding
 
@@ -45,6 +46,12 @@ class CubeOptions:
         with running(threads):  # a look at a compressed file unpacks much of it
             return open_cube(path, **self.keywords)
 
+    def open_all(self, path: str, more: list[str] | None, threads: int | None) -> "Cube":
+        """CUBE, in one mosaic with any further flight lines."""
+        from hsimap.workflows.mosaic import open_mosaic
+
+        return open_mosaic([self.open(own, threads) for own in (path, *(more or []))])
+
 
 @dataclass(frozen=True)
 class LabelOptions:
@@ -79,6 +86,20 @@ class LabelOptions:
         if Path(path).suffix.lower() == Path(first).suffix.lower():
             more |= {"crs": self.crs, "encoding": self.encoding}
         return open_labels(path, cube, self.field, data=self.data, **more)
+
+
+class TakesLines(TyperCommand):
+    """A command with ``--cube``, which says so when it is given more files than it has places for."""
+
+    allow_extra_args = True
+
+    def invoke(self, ctx: Any) -> Any:
+        if ctx.args:
+            ctx.fail(
+                f"There is no place for {' '.join(ctx.args)}. Give one cube and one file of labels, and put --cube "
+                "before each further flight line. A name with spaces needs quotes."
+            )
+        return super().invoke(ctx)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
-from hsimap.cli.options import LABELS_HELP, CubePath, Json, Overwrite, Threads
+from hsimap.cli.options import LABELS_HELP, CubePath, Json, MoreCubes, Overwrite, Threads
 from hsimap.cli.output import progress_bars
 
 
@@ -15,6 +15,7 @@ from hsimap.cli.output import progress_bars
 def inspect(
     cube: CubePath,
     labels: Annotated[str | None, Argument(metavar="[LABELS]", help=LABELS_HELP)] = None,
+    cubes: MoreCubes = None,
     as_json: Json = False,
     out: Annotated[
         Path | None, Option(metavar="FILE.png", help="Draw the image with the labels on it, and the class spectra.")
@@ -30,8 +31,8 @@ def inspect(
     from hsimap.workflows import inspect as workflow
 
     if out:
-        workflow.picture_path(out, [cube, labels or cube], overwrite)
-    image = cube_options.open(cube)
+        workflow.picture_path(out, [cube, *(cubes or []), labels or cube], overwrite)
+    image = cube_options.open_all(cube, cubes, threads)
     with progress_bars(quiet) as progress:
         opened = label_options.open(labels, image) if labels else None
         found = workflow.inspect(image, opened, threads=threads, progress=progress)

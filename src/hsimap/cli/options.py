@@ -11,6 +11,9 @@ LABELS_HELP = "Points or polygons, a CSV, ENVI ROIs, or a raster with 0 for unla
 CubePath = Annotated[
     str, Argument(metavar="CUBE", help="A sensor product, ENVI, GeoTIFF, .mat, .npy, or a benchmark scene's name.")
 ]
+MoreCubes = Annotated[
+    list[str] | None, Option("--cube", metavar="FILE", help="A further flight line, for one mosaic. May be repeated.")
+]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method. May be repeated.")
 ]

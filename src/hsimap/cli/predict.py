@@ -55,11 +55,15 @@ def predict(
         save_and_show(result, out, overwrite, threads, quiet)
         return
 
+    told: Counter[str] = Counter()
+
     def show(outcome: "Outcome", result: "Result | None") -> None:
         if outcome.state == "failed":
             print(f"Error: {outcome.cube} is not mapped. {outcome.message}", file=sys.stderr)
             return
-        show_notes(result.notes if result else (), quiet)
+        kinds = {note.replace(result.inputs["cube"], ""): note for note in result.notes} if result else {}
+        show_notes([note for kind, note in kinds.items() if kind not in told], quiet)
+        told.update(kinds.keys())
         unlike = f", {unlike_share(result):.0%} unlike the labels" if result and result.classifier.novelty else ""
         print(f"{outcome.folder / 'map.tif'}: {outcome.state}{unlike}", flush=True)
 
@@ -79,6 +83,8 @@ def predict(
             command=command_line(),
             **cube_options.keywords,
         )
+    if told.total() > len(told):
+        show_notes(["Notes that hold for several cubes were shown for the first. Each report has all its own."], quiet)
     states = Counter(outcome.state for outcome in outcomes)
     print(f"Of {len(outcomes):,} cubes: " + ", ".join(f"{count:,} {state}" for state, count in states.items()) + ".")
     if states["failed"]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,6 +19,12 @@ class Line:
     cube: Cube
     place: Window
 
+    def holds(self, positions: Array) -> tuple[Array, Array]:
+        """Which of (n, 2) positions in the mosaic lie within the line, and where in it."""
+        own = positions - (self.place.top, self.place.left)
+        inside = np.flatnonzero(((own >= 0) & (own < self.place.shape)).all(axis=1))
+        return inside, own[inside]
+
 
 class Mosaic(Cube):
     """Lines with the same bands. Read as one cube, it gives the first line that has data at each pixel."""
@@ -31,17 +37,21 @@ class Mosaic(Cube):
         """The mosaic of what a function makes of each line."""
         return Mosaic(self.name, self.grid, [replace(line, cube=view(line.cube)) for line in self.lines], self.notes)
 
-    def within(self, window: Window) -> Iterator[tuple[Line, Window]]:
-        """Each line that reaches into a window, and the part of the window that it covers."""
-        for line in self.lines:
-            if part := window.overlap(line.place):
-                yield line, part
-
     def read(self, window: Window | None = None) -> Array:
         window = window or self.grid.window
         values = np.full((*window.shape, len(self.bands)), np.nan, np.float32)
-        for line, part in self.within(window):
+        for line, part in lines_within(self, window):
             target = values[part.within(window).slices]
             if (empty := ~has_data(target)).any():
                 np.copyto(target, line.cube.read(part.within(line.place)), where=empty[..., None])
         return values
+
+
+def lines_of(cube: Cube) -> Sequence[Line]:
+    """A cube that is no mosaic is its own only line."""
+    return cube.lines if isinstance(cube, Mosaic) else [Line(cube, cube.grid.window)]
+
+
+def lines_within(cube: Cube, window: Window) -> list[tuple[Line, Window]]:
+    """Each line that reaches into a window, and the part of the window that it covers."""
+    return [(line, part) for line in lines_of(cube) if (part := window.overlap(line.place))]

@@ -8,7 +8,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data
 from hsimap.core.grid import Window
 from hsimap.core.lattice import colour_bands, lattice_step, on_lattice
-from hsimap.core.mosaic import Line, Mosaic
+from hsimap.core.mosaic import Line, lines_within
 from hsimap.core.results import NO_CONFIDENCE, Classifier, decide
 
 
@@ -25,8 +25,8 @@ class Tile:
 
 def map_tile(classifier: Classifier, cube: Cube, window: Window, wanted: bool = True) -> Tile:
     """A tile that is not ``wanted`` gives only its picture. Where lines overlap, the more confident one is mapped."""
-    by_line = isinstance(cube, Mosaic) and np.isfinite(classifier.model.reach)
-    parts = cube.within(window) if isinstance(cube, Mosaic) and by_line else [(Line(cube, cube.grid.window), window)]
+    whole_scene = np.isinf(classifier.model.reach)
+    parts = [(Line(cube, cube.grid.window), window)] if whole_scene else lines_within(cube, window)
     places, leads = np.zeros(window.shape, np.uint8), np.full(window.shape, -1, np.float32)
     unlike = np.full(window.shape, NO_CONFIDENCE, np.uint8)
     colours = np.full((*window.shape, 3), np.nan, np.float32)

@@ -1,6 +1,5 @@
 """Mapping many cubes with one model, each into a folder of its own."""
 
-import glob
 import hashlib
 import json
 from collections import Counter
@@ -13,6 +12,7 @@ from typing import Any, Literal
 from hsimap.core.errors import ClusterError, HsimapError, InputError, OutputError, listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube
+from hsimap.io.file_marks import mark_of
 from hsimap.workflows.cluster import CUBES_AT_ONCE
 from hsimap.workflows.predict import mapping_with, model_file
 from hsimap.workflows.result import REPORT_FILE, Result, check_output, is_whole
@@ -55,7 +55,7 @@ def predict_all(
         common = hashlib.sha256(model_file(model).read_bytes()).hexdigest(), options
 
         def attempt(cube: str) -> tuple[Outcome, Result | None]:
-            folder, files = folders[cube], [_files(source) for source in (cube, area, cube_options.get("mask"))]
+            folder, files = folders[cube], [mark_of(source) for source in (cube, area, cube_options.get("mask"))]
             job = hashlib.sha256(repr((common, files)).encode()).hexdigest()
             if not overwrite and _job_in(folder) == job:
                 return Outcome(cube, folder, "finished before"), None
@@ -94,34 +94,6 @@ def _folders(cubes: list[str], out: Path) -> dict[str, Path]:
     if same := twins(names):
         raise InputError(f"{listing(same, 4)} have the same name, and would share a folder in {out}. Map them apart.")
     return {cube: out / name for cube, name in names.items()}
-
-
-def _files(source: object) -> object:
-    """A quick mark of an input's files: those in a folder, or those that share its name."""
-    if not isinstance(source, str | Path):
-        return None if source is None else hashlib.sha256(memoryview(source).tobytes()).hexdigest()  # type: ignore[arg-type]
-    path = Path(source).expanduser()
-    with suppress(OSError):
-        own = (
-            path.iterdir()
-            if path.is_dir()
-            else [*path.parent.glob(glob.escape(path.stem) + ".*"), path.with_suffix("")]
-        )
-        # A GIS writes such sidecars whenever it shows a file.
-        kept = sorted(
-            file for file in own if file.is_file() and not file.name.endswith((".aux.xml", ".ovr", "-wal", "-shm"))
-        )
-        return path.name, [_mark(file) for file in kept]
-    return str(source)
-
-
-def _mark(path: Path) -> tuple[str, int, int, str]:
-    status, digest = path.stat(), hashlib.sha256()
-    with path.open("rb") as file:
-        for quarter in range(4):
-            file.seek(quarter * status.st_size // 4)
-            digest.update(file.read(2**16))
-    return path.name, status.st_size, int(status.st_mtime), digest.hexdigest()
 
 
 def _job_in(folder: Path) -> str | None:

@@ -88,7 +88,7 @@ def classify(
     check_tile(tile)
     run = Run(seed, device, Path(checkpoints).expanduser() if checkpoints else None)
     with running(threads, progress):
-        cube = open_mosaic(cube if isinstance(cube, Sequence) and not isinstance(cube, str) else [cube])
+        cube = open_mosaic(cube)
         line_notes = level_notes(cube, seed) if isinstance(cube, Mosaic) and brightness == "keep" else []
         labels = training_labels(open_labels(labels, cube, field), cube)
         inside, area_notes = (None, []) if area is None else read_area(area, cube.name, cube.grid)

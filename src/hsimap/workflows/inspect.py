@@ -1,5 +1,6 @@
 """What was read from a cube and its labels, what was assumed, and what looks wrong."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,15 +11,17 @@ from hsimap.core.cube import Cube, has_data, pick_bands
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.labels import Labels
+from hsimap.core.mosaic import Mosaic
 from hsimap.core.parallel import Progress, each, running
 from hsimap.core.sample import sample_scene
 from hsimap.core.summary import InputSummary, LabelledClass
-from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.cubes import CubeSource
 from hsimap.io.folder import check_folder, spare_inputs, staged_beside
 from hsimap.io.labels import LabelSource, open_labels
 from hsimap.io.stored_cube import StoredCube
 from hsimap.report.inspection import inspection_json, inspection_text
 from hsimap.report.pictures import preview
+from hsimap.workflows.mosaic import open_mosaic
 from hsimap.workflows.result import class_spectra
 from hsimap.workflows.usable import usable_labels
 from hsimap.workflows.validation import lone_class_notes
@@ -63,14 +66,14 @@ def picture_path(path: str | Path, inputs: list[str], overwrite: bool) -> Path:
 
 
 def inspect(
-    cube: CubeSource,
+    cube: CubeSource | Sequence[CubeSource],
     labels: LabelSource | None = None,
     *,
     field: str | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Inspection:
-    """Read a cube through once, and account for its bands, its pixels and its labels.
+    """Read a cube through once, and account for its bands, its pixels and its labels. A list of cubes is one mosaic.
 
     Examples
     --------
@@ -79,7 +82,7 @@ def inspect(
     (21025, 'Alfalfa', 46)
     """
     with running(threads, progress):
-        cube = open_cube(cube)
+        cube = open_mosaic(cube)
         opened = None if labels is None else usable_labels(open_labels(labels, cube, field), cube)
         valid = sum(each(lambda window: _count_valid(cube, window), cube.grid.window.tiles(TILE, TILE), "Reading"))
         values = np.percentile(sample_scene(cube, 0).spectra, [1, 99]).tolist() if valid else None
@@ -88,7 +91,7 @@ def inspect(
     return Inspection(
         cube,
         used,
-        stored.raster.format if stored else "features",
+        stored.raster.format if stored else "mosaic" if isinstance(cube, Mosaic) else "features",
         stored.raster.dtype.name if stored else "float32",
         stored.dropped if stored else {},
         stored.fills if stored else [],

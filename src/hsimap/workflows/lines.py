@@ -54,12 +54,11 @@ class LinesLearner:
     def gather(self, cube: Cube, positions: Array) -> Sightings:
         parts, pixels, lines = [], [], []
         for number, line in enumerate(self.mosaic.lines):
-            own = positions - (line.place.top, line.place.left)
-            inside = np.flatnonzero(((own >= 0) & (own < line.place.shape)).all(axis=1))
-            if len(inside := inside[has_data(read_pixels(pick_bands(line.cube, [0]), own[inside]))]):
-                parts.append(self.learner.gather(line.cube, own[inside]))
-                pixels.append(inside)
-                lines.append(np.full(len(inside), number))
+            inside, own = line.holds(positions)
+            if (valid := has_data(read_pixels(pick_bands(line.cube, [0]), own))).any():
+                parts.append(self.learner.gather(line.cube, own[valid]))
+                pixels.append(inside[valid])
+                lines.append(np.full(valid.sum(), number))
         features = np.concatenate(parts) if isinstance(parts[0], np.ndarray) else reduce(operator.add, parts)
         return Sightings(len(positions), features, np.concatenate(pixels), np.concatenate(lines))
 

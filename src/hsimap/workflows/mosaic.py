@@ -24,11 +24,13 @@ _LEAST_SHARED = 0.5
 _SMALL_PIXELS, _LEAST_FILLED = 4_000_000, 0.005
 
 
-def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
+def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
     """Open several georeferenced cubes, such as flight lines, as one. `classify` then fits one model on them all.
 
     The grid is that of the first, extended. A cube on another grid is resampled to it, by the nearest pixel.
     """
+    if isinstance(sources, str) or not isinstance(sources, Sequence):
+        return open_cube(sources)
     cubes = [open_cube(source) for source in sources]
     if len(cubes) < 2:
         if not cubes:
@@ -69,7 +71,19 @@ def open_mosaic(sources: Sequence[CubeSource]) -> Cube:
             line = _Regridded(line, _part(first.grid, place))
             notes.append(f"{cube.name} is on another grid than {first.name}, and was resampled by the nearest pixel.")
         lines.append(Line(line, place.within(whole)))
-    return Mosaic(name, _part(first.grid, whole), lines, notes)
+    return Mosaic(name, _part(first.grid, whole), lines, _merged(notes, names))
+
+
+def _merged(notes: list[str], names: list[str]) -> list[str]:
+    """What holds for several lines is said once, of them all."""
+    whose: dict[str, list[str]] = {}
+    for note in notes:
+        name = next((name for name in names if note.startswith(f"{name}: ")), "")
+        whose.setdefault(note.removeprefix(name), []).append(name)
+    return [
+        ("Every line" if own == names else listing(own, len(own))) + rest if own[0] else rest
+        for rest, own in whose.items()
+    ]
 
 
 def _frame(grid: Grid) -> Array:

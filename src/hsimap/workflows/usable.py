@@ -1,5 +1,6 @@
 """Which labelled pixels may train, and which may test."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from hsimap.core.arrays import Array, members
 from hsimap.core.cube import Cube, has_data, pick_bands, read_pixels
 from hsimap.core.errors import InputError, listing
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, Labels
+from hsimap.core.mosaic import lines_of
 
 MAX_PIXELS = 200_000
 _KEPT_PER_CLASS = 500
@@ -59,10 +61,10 @@ def at_most(labels: Labels, seed: int) -> tuple[Array, list[str]]:
 
 def usable_labels(labels: Labels, cube: Cube) -> Labels:
     """Leave out the pixels on clouds and nodata, and count each of the sensor's pixels once."""
-    for mask in cube.masks:
-        reason = mask.reason if mask.reason == "masked" or " in " in mask.reason else f"on {mask.reason}"
-        labels = labels.without(mask.at(labels.positions), reason)
-    labels = labels.without(~has_data(read_pixels(pick_bands(cube, [0]), labels.positions)), "on nodata")
+    empty = ~has_data(read_pixels(pick_bands(cube, [0]), labels.positions))
+    gaps = labels.positions[empty]
+    for reason, which in [*_reasons(cube, gaps), ("on nodata", np.ones(len(gaps), bool))]:
+        labels = labels.without(np.isin(cube.grid.flatten(labels.positions), cube.grid.flatten(gaps[which])), reason)
     first, disputed = labels.first_of_each(cube.origins(labels.positions))
     if len(first) == len(labels):
         return labels
@@ -74,3 +76,15 @@ def usable_labels(labels: Labels, cube: Cube) -> Labels:
             f"{labels.name}: {repeated.sum():,} labelled pixels repeat the sensor pixel of another, and count once."
         )
     return labels.without(disputed[~repeated], UNDER_ANOTHER_CLASS)
+
+
+def _reasons(cube: Cube, gaps: Array) -> list[tuple[str, Array]]:
+    """Why a cube has no data at some positions: each reason that is known, and where it holds."""
+    found, covered = defaultdict[str, Array](lambda: np.zeros(len(gaps), bool)), np.zeros(len(gaps), bool)
+    for line in lines_of(cube):
+        inside, own = line.holds(gaps)
+        covered[inside] = True
+        for mask in line.cube.masks:
+            reason = mask.reason if mask.reason == "masked" or " in " in mask.reason else f"on {mask.reason}"
+            found[reason][inside] |= mask.at(own)
+    return [*found.items(), ("outside every line", ~covered)]

@@ -26,6 +26,9 @@ _COLOURS = (
     "#882255",
     "#999933",
     "#222222",
+    "#8c510a",
+    "#aa33ee",
+    "#66cc00",
 )
 _MARKERS = "os^vD<>PXhp"
 _MAPS_ACROSS = 5

@@ -13,7 +13,7 @@ from hsimap.core.model import Method
 from hsimap.methods import METHODS, make_method
 from hsimap.methods.own import as_method, import_method, settings_of, with_settings
 from hsimap.reducers.table import REDUCERS, SceneReducer, make_reducer
-from hsimap.workflows.steps import REDUCER_PREFIX
+from hsimap.workflows.steps import REDUCER_PREFIX, split_brightness
 
 #: Text with commas, a list, or a mapping from the names of the rows. See `compare`.
 Methods = str | Sequence[Any] | Mapping[str, Any]
@@ -30,11 +30,12 @@ class Entry:
     reducer: SceneReducer | None = None
     runs: int = MAX_RUNS
     pinned: frozenset[str] = frozenset()
+    brightness: str = "keep"
 
     @property
     def settings(self) -> dict[str, object]:
-        """Its method's, and its reducer's as ``dims`` and ``reduce.KEY``."""
-        own = settings_of(self.method)
+        """Its method's, and its reducer's as ``dims`` and ``reduce.KEY``. ``brightness`` is None if that is kept."""
+        own = {"brightness": None if self.brightness == "keep" else self.brightness} | settings_of(self.method)
         if self.reducer is None:
             return own
         return own | {"dims": self.reducer.dims} | {REDUCER_PREFIX + k: v for k, v in self.reducer.settings.items()}
@@ -49,7 +50,9 @@ class Entry:
     def changed(self, key: str, value: object) -> Entry:
         own = self.key_for(key)
         if own is None:
-            raise InputError(f"{self.name} has no setting '{key}'. It has: {listing(self.settings) or 'none'}.")
+            raise InputError(f"{self.name} has no setting '{key}'. It has: {listing(self.settings)}.")
+        if own == "brightness" and own not in settings_of(self.method):
+            return replace(self, brightness=split_brightness({own: value})[0])
         if self.reducer is None or not (own == "dims" or own.startswith(REDUCER_PREFIX)):
             return replace(self, method=with_settings(self.method, {own: value}))
         name, dims, settings = self.reducer.name, self.reducer.dims, self.reducer.settings

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hsimap.core.arrays import Array
+from hsimap.core.brightness import with_brightness
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
@@ -43,7 +44,7 @@ def family(job: Job) -> str:
     reducer = job.entry.reducer
     if reducer is None:
         return ""
-    return f"{replace(reducer, dims=0) if reducer.nested else reducer} {job.split.seed}"
+    return f"{replace(reducer, dims=0) if reducer.nested else reducer} {job.entry.brightness} {job.split.seed}"
 
 
 class SharedFeatures:
@@ -59,23 +60,25 @@ class SharedFeatures:
     def of(self, job: Job) -> Features:
         reducer = job.entry.reducer
         if reducer is None:
-            return Features(self._cube)
+            return Features(with_brightness(self._cube, job.entry.brightness))
         most = self._most.get(family(job))
         if self._cube.grid.rows * self._cube.grid.columns * (most or len(self._cube.bands)) > _HELD_VALUES:
-            return self._fit(reducer, job.split.seed, hold=False)
+            return self._fit(reducer, job, hold=False)
         if self._last[0] != family(job):
             try:
-                self._last = family(job), self._fit(replace(reducer, dims=most), job.split.seed, hold=True)
+                self._last = family(job), self._fit(replace(reducer, dims=most), job, hold=True)
             except InputError:  # too many features for this scene, perhaps, while this job's are not
                 if most == reducer.dims:
                     raise
-                return self._fit(reducer, job.split.seed, hold=True)
+                return self._fit(reducer, job, hold=True)
         shared = self._last[1]
-        return replace(shared, cube=_HeldCube(shared.cube, shared.cube.read(), reducer.dims or len(shared.cube.bands)))
+        held = shared.cube
+        assert isinstance(held, _HeldCube)
+        return replace(shared, cube=_HeldCube(held, held.values, reducer.dims or len(held.bands)))
 
-    def _fit(self, reducer: SceneReducer, seed: int, hold: bool) -> Features:
+    def _fit(self, reducer: SceneReducer, job: Job, hold: bool) -> Features:
         began = time.perf_counter()
-        reduced = reducer.fit(self._cube, seed)
+        reduced = reducer.fit(with_brightness(self._cube, job.entry.brightness), job.split.seed)
         fitted = time.perf_counter()
         if not hold:
             return Features(reduced, fitted - began)

@@ -106,7 +106,7 @@ def note_side_effects(jobs: Sequence[Job]) -> None:
 
 
 def _code(entry: Entry) -> str:
-    return fingerprint(entry.method, entry.reducer)
+    return fingerprint(entry.method, entry.reducer, entry.brightness)
 
 
 def varies_split(key: str | None) -> bool:
