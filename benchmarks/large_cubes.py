@@ -18,6 +18,7 @@ _GEOTIFFS = {
 }
 LAYOUTS = ("bil", "bsq", *_GEOTIFFS, "h5")
 _ROWS = 256  # the side of a GeoTIFF's tiles
+_MAP_INFO = "UTM, 1, 1, 500000, 4480000, 20, 20, 16, North, WGS-84"
 _PLACE = {"crs": "EPSG:32616", "transform": Affine(20, 0, 500_000, 0, -20, 4_480_000)}
 
 
@@ -31,6 +32,13 @@ def _strips(side: int) -> Iterator[tuple[int, np.ndarray]]:
         yield top, values
 
 
+def _neon_group(file: h5py.File) -> h5py.Group:
+    group = file.create_group("SITE/Reflectance")
+    group["Metadata/Spectral_Data/Wavelength"] = hsimap.open_cube("indian-pines").bands.wavelengths_nm
+    group["Metadata/Coordinate_System/Map_Info"], group["Metadata/Coordinate_System/EPSG Code"] = _MAP_INFO, "32616"
+    return group
+
+
 def write_cube(folder: Path, side: int, layout: str) -> Path:
     """Every layout holds the same values. A cube that is in the folder already is kept."""
     path = folder / f"{side}-{layout}.{'img' if layout in ('bil', 'bsq') else layout[:3]}"
@@ -39,8 +47,9 @@ def write_cube(folder: Path, side: int, layout: str) -> Path:
     draft = path.with_suffix(".draft")
     if layout == "h5":
         with h5py.File(draft, "w") as file:
-            shape, chunks = (side, side, BANDS), (_ROWS, 32, 25)
-            stored = file.create_dataset("cube", shape, "i2", chunks=chunks, compression="gzip", compression_opts=1)
+            stored = _neon_group(file).create_dataset(
+                "Reflectance_Data", (side, side, BANDS), "i2", chunks=(_ROWS, 32, 25), compression=1
+            )
             for top, values in _strips(side):
                 stored[top : top + _ROWS] = values.transpose(1, 2, 0)
     elif layout in _GEOTIFFS:
@@ -55,7 +64,7 @@ def write_cube(folder: Path, side: int, layout: str) -> Path:
         stored.flush()
         path.with_suffix(".hdr").write_text(
             f"ENVI\nsamples = {side}\nlines = {side}\nbands = {BANDS}\ndata type = 2\ninterleave = {layout}\n"
-            "byte order = 0\nmap info = {UTM, 1, 1, 500000, 4480000, 20, 20, 16, North, WGS-84}\n"
+            f"byte order = 0\nmap info = {{{_MAP_INFO}}}\n"
         )
     return draft.rename(path)
 

@@ -7,9 +7,11 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import rasterio
@@ -183,6 +185,36 @@ def test_a_large_geotiff_is_unpacked_once_and_reads_the_same(tmp_path, monkeypat
         for window, values in zip(windows, each(cube.read, windows), strict=True):
             assert_array_equal(values, expected[window.slices])
     assert sum(np.prod(window.shape) for window in fetched) == TRUTH.size and np.isnan(expected).any()
+
+
+@pytest.mark.parametrize("axes", ["rows,columns,bands", "bands,rows,columns", "bands,columns,rows"])
+def test_a_large_hdf5_cube_is_unpacked_and_reads_the_same(tmp_path, monkeypatch, axes):
+    order = [["rows", "columns", "bands"].index(axis) for axis in axes.split(",")]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("cube", data=CUBE.transpose(order), dtype=">f4", chunks=(5, 7, 3), compression=1)
+    monkeypatch.setattr("hsimap.io.unpacking.SMALL_BYTES", 0)
+    monkeypatch.setattr("hsimap.io.unpacking._CHUNK_BYTES", 5000)
+    with running(3):
+        cube = hsimap.open_cube(tmp_path / "a.h5", axes=axes)
+        windows = cube.grid.window.tiles(11, 13)
+        for window, values in zip(windows, each(cube.read, windows), strict=True):
+            assert_array_equal(values, CUBE[window.slices].astype("f4"))
+    assert isinstance(cube.raster.read, Unpacked)
+
+
+def test_a_thread_unpacks_further_chunks_while_another_is_at_its_own(monkeypatch):
+    monkeypatch.setattr("hsimap.io.unpacking._CHUNK_BYTES", 1)
+    values, last_fetched = np.arange(4.0).reshape(4, 1, 1), threading.Event()
+
+    def fetch(window):
+        if window.top == 3:
+            last_fetched.set()
+        assert window.top or last_fetched.wait(20)
+        return values[window.slices]
+
+    read = Unpacked(fetch, values.shape, values.dtype, (1, 1))
+    with running(2):
+        assert each(lambda _: read(hsimap.Window(0, 0, 1, 1)).item(), range(2)) == [0, 0]
 
 
 def test_few_large_items_share_all_the_cores():

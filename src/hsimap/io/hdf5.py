@@ -13,8 +13,10 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.io.raster import MAX_BANDS, Order, Raster
+from hsimap.io.unpacking import BYTES_IN_WORK, Unpacked, worth_unpacking
 
 # Chunks often span hundreds of rows, and are unpacked whole for every strip unless they stay in the cache.
+# It fills only for an image that is not `Unpacked`.
 _CACHE = {"rdcc_nbytes": 400 * 2**20, "rdcc_nslots": 100_003}
 _MAX_SMALL_BYTES = 10**7
 
@@ -62,13 +64,21 @@ def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = (
         values = data[tuple(wanted[axis] for axis in order[: data.ndim])]
         return np.atleast_3d(values).transpose(np.argsort(order))
 
+    def fetch(window: Window) -> Array:
+        values = read(window).transpose(2, 0, 1)
+        data.refresh()  # which empties the cache
+        return values
+
+    block = dict(zip(order, data.chunks or data.shape, strict=False))
+    block_bytes = block[0] * block[1] * shape[2] * data.dtype.itemsize
+    large = data.chunks and block_bytes <= BYTES_IN_WORK and worth_unpacking(data.nbytes)
     return Raster(
         str(path),
         format,
         Grid(shape[0], shape[1]),
         shape[2],
         data.dtype,
-        read,
+        Unpacked(fetch, (shape[0], shape[1], shape[2]), data.dtype, (block[0], block[1])) if large else read,
         nodata=number(data.attrs, "_FillValue", number(data.attrs, "missing_value")),
         gain=number(data.attrs, "scale_factor", 1),
         offset=number(data.attrs, "add_offset", 0),

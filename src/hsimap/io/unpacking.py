@@ -20,7 +20,8 @@ from hsimap.core.parallel import each
 #: An image of up to this many bytes stays in its library's own cache.
 SMALL_BYTES = 64 * 2**20
 _CHUNK_BYTES = 16 * 2**20
-_BYTES_IN_WORK = 120 * 2**20
+#: The most that is being unpacked at once, if the blocks allow.
+BYTES_IN_WORK = 120 * 2**20
 
 
 def worth_unpacking(size: int) -> bool:
@@ -43,33 +44,50 @@ class Unpacked:
         width *= int(np.clip(pixels // (height * width), 1, -(-shape[1] // width)))
         self._chunk = height * max(1, pixels // (height * width)), width
         self._in_work = threading.Semaphore(
-            max(1, _BYTES_IN_WORK // (self._chunk[0] * width * shape[2] * dtype.itemsize))
+            max(1, BYTES_IN_WORK // (self._chunk[0] * width * shape[2] * dtype.itemsize))
         )
         self._file, self._writing = TemporaryFile(), threading.Lock()  # noqa: SIM115 (it lives as long as the image)
         weakref.finalize(self, self._file.close)
-        self._locks: dict[Window, threading.Lock] = {}
-        self._starts: dict[Window, int] = {}
+        self._chunks = self._scene.tiles(*self._chunk)
+        self._locks = [threading.Lock() for _ in self._chunks]
+        self._starts: dict[int, int] = {}
 
     def __call__(self, window: Window) -> Array:
-        height, width = self._chunk
-        aligned = Window(window.top // height * height, window.left // width * width, window.bottom, window.right)
-        chunks = [
-            Window(part.top, part.left, part.top + height, part.left + width).grown(0, self._scene)
-            for part in aligned.tiles(height, width)
+        (height, width), across = self._chunk, -(-self._scene.right // self._chunk[1])
+        numbers = [
+            row * across + column
+            for row in range(window.top // height, -(-window.bottom // height))
+            for column in range(window.left // width, -(-window.right // width))
         ]
-        each(self._unpack, [chunk for chunk in chunks if chunk not in self._starts])
+        each(self._obtain, [number for number in numbers if number not in self._starts])
         values = np.empty((self._bands, *window.shape), self._dtype)
-        for chunk in chunks:
+        for number in numbers:
+            chunk = self._chunks[number]
             part = window.grown(0, chunk)
             with self._writing:
-                stored = np.memmap(self._file, self._dtype, "r", self._starts[chunk], (self._bands, *chunk.shape))
+                stored = np.memmap(self._file, self._dtype, "r", self._starts[number], (self._bands, *chunk.shape))
             values[:, *part.within(window).slices] = stored[:, *part.within(chunk).slices]
         return values.transpose(1, 2, 0)
 
-    def _unpack(self, chunk: Window) -> None:
-        with self._locks.setdefault(chunk, threading.Lock()), self._in_work:
-            if chunk in self._starts:
+    def _obtain(self, wanted: int) -> None:
+        """While another thread is at that chunk, unpack those that follow it rather than wait."""
+        for number in range(wanted, len(self._chunks)):
+            if wanted in self._starts:
                 return
+            self._unpack(number, wait=False)
+        self._unpack(wanted, wait=True)
+
+    def _unpack(self, number: int, wait: bool) -> None:
+        if self._locks[number].acquire(wait):
+            try:
+                if number not in self._starts:
+                    self._starts[number] = self._append(self._chunks[number])
+            finally:
+                self._locks[number].release()
+
+    def _append(self, chunk: Window) -> int:
+        """Returns where in the file the chunk starts."""
+        with self._in_work:
             values = np.ascontiguousarray(self._fetch(chunk), self._dtype)
             try:
                 with self._writing:
@@ -80,4 +98,4 @@ class Unpacked:
                 raise OutputError(
                     f"Cannot unpack the image in {gettempdir()}: {error}. Set TMPDIR to a roomier folder."
                 ) from error
-            self._starts[chunk] = start
+        return start
