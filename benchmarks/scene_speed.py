@@ -21,7 +21,7 @@ from large_cubes import BANDS, LAYOUTS, write_cube, write_labels
 from scenes import print_row
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 import hsimap
@@ -59,9 +59,11 @@ def fit_all(folder: Path, methods: list[str]) -> None:
             result = hsimap.classify(cube, labels, method, settings=SVM if method == "svm" else None)
             result.save(folder / method, overwrite=True)
         if method == "svm":
-            scaling, scaler = result.classifier.model.scaling, StandardScaler().fit(spectra)
-            scaler.mean_, scaler.scale_ = scaling.mean, 1 / scaling.gain
-            svc = make_pipeline(scaler, SVC(C=SVM["c"], gamma=SVM["gamma"]).fit(scaling(spectra), ids))
+            # Our arithmetic to the last bit: dividing by 1/gain moves a pixel that lies on a boundary.
+            scaling = result.classifier.model.scaling
+            centre, stretch = StandardScaler(with_std=False).fit(spectra), MinMaxScaler().fit(spectra)
+            centre.mean_, stretch.scale_, stretch.min_ = scaling.mean, scaling.gain, 0
+            svc = make_pipeline(centre, stretch, SVC(C=SVM["c"], gamma=SVM["gamma"]).fit(scaling(spectra), ids))
             joblib.dump(svc, folder / "SVC.joblib")
 
 

@@ -14,6 +14,8 @@ from hsimap.core.results import decide
 #: The pixels to train on, and those to test.
 Fold = tuple[Array, Array]
 
+_PIXELS_IN_WORK = 200_000  # each fold copies its features
+
 
 def make_folds(method: Method, classes: Array, groups: Array, free: Array, seed: int) -> list[Fold]:
     """Up to ten folds, or one with 30% of the groups. Only ``free`` pixels are ever tested."""
@@ -54,4 +56,6 @@ def hold_out(
 
     if not folds:
         return HeldOut(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0))
-    return HeldOut(*(np.concatenate(part) for part in zip(*each(run, folds, step), strict=True)))
+    room = max(2, _PIXELS_IN_WORK // len(classes))
+    done = each(run, folds, step, at_most=room if room < len(folds) else None)
+    return HeldOut(*(np.concatenate(part) for part in zip(*done, strict=True)))

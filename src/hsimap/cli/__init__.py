@@ -1,7 +1,9 @@
 """The ``hsimap`` command. Each subcommand imports its work only when run, so that help is instant."""
 
 import atexit
+import ctypes
 import gc
+import platform
 import signal
 import sys
 from importlib.metadata import version
@@ -21,6 +23,8 @@ from hsimap.cli.reproduce import reproduce
 from hsimap.cli.sample import sample
 from hsimap.cli.suggest import suggest
 from hsimap.core.errors import HsimapError
+
+_M_ARENA_MAX = -8
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in demo, inspect, classify, predict, suggest, sample, assess, reduce, compare, reproduce:
@@ -43,6 +47,8 @@ def _options(
 def main() -> None:
     gc.set_threshold(50_000)  # at Python's own, looking for cycles takes a fifth of the time to load the libraries
     atexit.register(gc.freeze)  # nor need it look for any on the way out
+    if platform.libc_ver()[0] == "glibc":  # which would keep up to 64 MB of freed memory for each thread
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
     # Leave by an exception, as on Ctrl-C, so that unfinished files are cleared away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for class names that it lacks

@@ -10,8 +10,8 @@ from hsimap.core.arrays import Array
 from hsimap.core.grid import TILE, Grid, Window, windows_around
 from hsimap.core.parallel import each
 
-#: How many values a strip holds: 8 MB as float32.
-STRIP_VALUES = 2_000_000
+#: How many values a strip holds: 4 MB as float32. Each thread may have a few.
+STRIP_VALUES = 1_000_000
 
 
 @dataclass(frozen=True)
