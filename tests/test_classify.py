@@ -56,6 +56,19 @@ def test_the_widest_smoothing_has_no_seams_and_the_cube_is_read_in_parts(monkeyp
     assert max(widths) == 40 + 2 * 105
 
 
+@pytest.mark.parametrize("wild", [1e9, 1e20, -1e29])
+def test_one_damaged_value_does_the_same_to_context_however_wild_it_is(wild):
+    cube, truth = fields(noise=3)
+    model = hsimap.classify(cube, squares(truth)).classifier.model
+    scores = []
+    for value in 1e5, wild:
+        cube[5, 5, 2] = value
+        opened = hsimap.open_cube(cube)
+        scores.append(model.score_window(opened, opened.grid.window))
+    assert model.reach and np.isfinite(scores[1]).all()
+    np.testing.assert_allclose(*scores, atol=1e-3)
+
+
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_context_sees_through_noise_that_defeats_single_pixels(seed):
     cube, truth = fields(noise=3, seed=seed)

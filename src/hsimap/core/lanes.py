@@ -4,7 +4,7 @@ Numba vectorises single loops, but keeps no sums in registers across them. LLVM 
 registers the processor has. Between two of them, or one and a number, there are ``+ − * /``, with products and sums
 fused. No index is checked: callers pad the last axis with `padded`, and it must be contiguous.
 
-Numba's cache does not see a change in this file. After one, delete the ``__pycache__`` folders.
+Numba's cache does not see a change in this file or in ``products.py``. After one, delete the ``__pycache__`` folders.
 """
 
 import math
@@ -121,9 +121,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def zeros(_: Any) -> Any:
     """In float32."""
-    return _Lanes(types.float32)(), lambda context, _, signature, __: context.get_value_type(signature.return_type)(
-        None
-    )
+    kind = _Lanes(types.float32)
+    return kind(), lambda context, *_: context.get_value_type(kind)(None)
 
 
 @intrinsic

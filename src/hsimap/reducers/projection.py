@@ -73,7 +73,7 @@ class Projection:
         if np.result_type(spectra, self.mean, self.axes) != np.float32:
             return (spectra - self.mean) @ self.axes
         features = np.empty((*spectra.shape[:-1], self.size), np.float32)
-        flat = np.ascontiguousarray(spectra).reshape(-1, len(self.mean))
+        flat = np.ascontiguousarray(spectra).reshape(-1, spectra.shape[-1])
         centred_product(flat, self.mean, self._panels, features.reshape(-1, self.size))
         return features
 

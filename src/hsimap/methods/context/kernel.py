@@ -74,7 +74,7 @@ class Kernel:
     @classmethod
     def from_state(cls, state: State) -> Kernel:
         views, widths = state.take("views", np.int64, "views"), state.take("widths", np.float64, "views")
-        if views.min() < 0 or views.max() >= state.sizes["possible views"] or widths.min() <= 0:
+        if np.diff(views, prepend=-1).min() <= 0 or views.max() >= state.sizes["possible views"] or widths.min() <= 0:
             raise ValueError("its views are out of range")
         centres = state.take("centres", np.float32, "centres", "views", "features")
         return cls(views, state.take("weights", np.float64, "views"), widths, centres)
