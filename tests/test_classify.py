@@ -69,6 +69,17 @@ def test_one_damaged_value_does_the_same_to_context_however_wild_it_is(wild):
     np.testing.assert_allclose(*scores, atol=1e-3)
 
 
+@pytest.mark.parametrize("method", ["context", "svm", "forest"])
+@pytest.mark.parametrize("hot", [3e4, 1e20])
+def test_a_hot_pixel_under_a_label_leaves_the_unlike_mark_working(method, hot):
+    cube, truth = fields(noise=0.1)
+    labels = squares(truth) * (truth != 3)
+    cube[tuple(np.argwhere(labels)[0])] = hot
+    result = hsimap.classify(cube, labels, method, settings={"trees": 10} if method == "forest" else None)
+    assert result.unlike[truth == 3].mean() > 0.99 and result.unlike[truth != 3].mean() < 0.3
+    assert np.mean(result.map[truth != 3] == truth[truth != 3]) > 0.99
+
+
 @pytest.mark.parametrize("seed", [0, 1, 2])
 def test_context_sees_through_noise_that_defeats_single_pixels(seed):
     cube, truth = fields(noise=3, seed=seed)

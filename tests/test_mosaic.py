@@ -66,6 +66,7 @@ def test_normalising_removes_a_lines_brightness_also_from_a_saved_model(tmp_path
         for brightness in ("keep", "normalise")
     )
     assert level.accuracy.line_left_out > 0.85 > 0.7 > plain.accuracy.line_left_out
+    assert "try --set brightness" in str(plain.notes) and "try --set brightness" not in str(level.notes)
     again = hsimap.predict(level.save(tmp_path / "result"), shapes * 1024)
     assert np.mean(again.map == level.map) > 0.999 and np.mean(again.unlike == level.unlike) > 0.99
     with pytest.raises(hsimap.InputError, match="same scale"):
@@ -89,7 +90,9 @@ def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
     start = "classify", first, "--cube", second, "--cube", third, "--method", "forest", "--set", "trees=10"
     status, printed, _ = run(*start, "fields.gpkg", "--field", "crop", "--out", "result")
     assert status == 0 and "flight line that was left out" in printed
-    assert "On a line left out" in Path("result/report.html").read_text("utf-8")
+    page = Path("result/report.html").read_text("utf-8")
+    assert "On a line left out" in page and "<h1>Land-cover map of line20.tif and 2 more</h1>" in page
+    assert json.loads(Path("result/report.json").read_bytes())["inputs"]["lines"] == f"{first}, {second}, {third}"
     with rasterio.open("result/map.tif") as file:
         mapped = file.read(1)
     assert run("sample", "result", "--count", 90, "--out", "points.gpkg")[0] == 0

@@ -20,7 +20,8 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
     own, grid, notes = raster.grid, cube.grid, list(raster.notes)
     if raster.bands != 1:
         raise InputError(
-            f"{raster.name} has {raster.bands} bands, and a label raster has one. Give the cube first, then the labels."
+            f"{raster.name} has {raster.bands} bands, and a label raster has one. "
+            "Give the cube first, then the labels. A further flight line takes --cube."
         )
     aligned = lines_up(own, grid)
     if aligned and own.shape != grid.shape:
@@ -33,7 +34,10 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
             f"× {cube.bands.stored} bands. {way_out}"
         )
     if not aligned:
-        notes.append(f"{raster.name} is on another grid than the image, and was aligned by its georeference.")
+        notes.append(
+            f"{raster.name} is on another grid than the image, and was aligned by its georeference. "
+            "Any labels beyond the image are left out."
+        )
 
     if not aligned and not (own.crs and grid.crs):
         notes.append(f"{cube.name if own.crs else raster.name} has no CRS, so image and labels are taken to share one.")

@@ -21,6 +21,7 @@ from hsimap.reducers.projection import Projection, Scaling, principal_axes
 _COMPONENTS = 12
 _MOST_POINTS = 600
 _QUANTILE, _MARGIN = 0.9, 1.1
+_WILD = 10  # times as far from the mean as nearly all of the scene
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,19 @@ class Novelty:
         projection = scaling.then(principal_axes(scaling(sample.spectra))[:, :_COMPONENTS])
         chosen = thin(labels.classes, groups, _MOST_POINTS, np.random.default_rng(seed))
         points = projection(read_pixels(cube, labels.positions[chosen]))
-        distances = squared_distances(points.astype(np.float64), points.astype(np.float64))
-        distances[groups[chosen, None] == groups[chosen]] = np.inf
-        # Suggested pixels are odd on purpose. They add points, and must not stretch the reach.
-        plain = np.flatnonzero(~labels.hard[chosen]) if not labels.hard[chosen].all() else np.arange(len(chosen))
-        nearest = np.sqrt(distances[np.ix_(plain, plain)].min(axis=1))
+        lengths, typical = (
+            np.linalg.norm(own.astype(np.float64), axis=1) for own in (points, projection(sample.spectra))
+        )
+        # Suggested pixels are odd on purpose, and hot ones by accident. Neither may stretch the reach.
+        tame = lengths <= _WILD * np.quantile(typical, 0.99)
+        plain = next((own for own in (tame & ~labels.hard[chosen], tame) if own.any()), ~tame)
+        distances = squared_distances(points[plain].astype(np.float64), points[plain].astype(np.float64))
+        distances[groups[chosen][plain, None] == groups[chosen][plain]] = np.inf
+        nearest = np.sqrt(distances.min(axis=1))
         if not np.isfinite(nearest).all():
             return None
         # Above float32's rounding, for scenes in which a class has one single spectrum.
-        reach = max(_MARGIN * np.quantile(nearest, _QUANTILE), 0.003 * np.linalg.norm(points, axis=1).max())
+        reach = max(_MARGIN * np.quantile(nearest, _QUANTILE), 0.003 * lengths[plain].max())
         return cls(projection, points, float(reach))
 
     def __call__(self, spectra: Array) -> Array:

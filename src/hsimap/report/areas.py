@@ -12,6 +12,8 @@ FORMAT_VERSION = 1
 _FAR_WIDER = 1.25
 _FIGURES = ("area_ha", "area_share", "users_accuracy", "producers_accuracy")
 
+_SHORT_NAME = 5
+
 
 def assessment_json(found: AreaAssessment) -> str:
     return json.dumps({"format_version": FORMAT_VERSION, **asdict(found)}, indent=2, allow_nan=False)
@@ -87,10 +89,13 @@ def assessment_text(found: AreaAssessment) -> str:
     if found.not_seen_pixels:
         unseen = f"{found.not_seen_ha:{hectares}} ha" if in_hectares else f"{found.not_seen_pixels:,} pixels"
         lines.append(f"Not seen (nodata on the map), and in no figure above: {unseen}")
-    matrix = [("", *(str(place + 1) for place in range(len(found.classes))))]
+    names = [entry.name for entry in found.classes]
+    # A bare number would be taken for a class of that name.
+    heads = names if max(map(len, names)) <= _SHORT_NAME else [f"({place + 1})" for place in range(len(names))]
+    matrix = [("", *heads)]
     matrix += [
-        (f"{place + 1:>2} {entry.name}", *(f"{count:,}" if count else "·" for count in row))
-        for place, (entry, row) in enumerate(zip(found.classes, found.confusion, strict=True))
+        (name if heads is names else f"{head:>4} {name}", *(f"{count:,}" if count else "·" for count in row))
+        for head, name, row in zip(heads, names, found.confusion, strict=True)
     ]
     lines += [
         "",

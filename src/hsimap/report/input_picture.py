@@ -46,7 +46,7 @@ def input_picture(found: InputSummary, preview: Array, spectra: list[Array]) -> 
         chart.spines[["top", "right"]].set_visible(False)
         if legend:
             handles = [Patch(facecolor=entry.colour, edgecolor="#555") for entry in shown]
-            names = [f"{entry.id}  {entry.name[:40]}" for entry in shown]
+            names = [entry.name if entry.name == str(entry.id) else f"{entry.id}  {entry.name[:40]}" for entry in shown]
             figure.legend(handles, names, loc="outside lower center", ncols=_LEGEND_COLUMNS, frameon=False)
         file = BytesIO()
         figure.savefig(file, format="png", dpi=110)

@@ -22,7 +22,7 @@ from hsimap.methods.novelty import Novelty
 from hsimap.report.pictures import stretched
 from hsimap.workflows.lines import LinesLearner, level_notes, with_line_left_out
 from hsimap.workflows.mosaic import open_mosaic
-from hsimap.workflows.result import Result, area_input, summarise_classes
+from hsimap.workflows.result import Result, area_input, cube_inputs, summarise_classes
 from hsimap.workflows.steps import choose_steps, split_brightness
 from hsimap.workflows.usable import at_most, testing_labels, training_labels
 from hsimap.workflows.validation import by_held_out_groups, by_test_labels, check_fit, free_pixels, with_away
@@ -127,7 +127,7 @@ def classify(
         made = map_scene(classifier, cube, tile, inside)
         ids, unlike = made.classes, made.unlike
 
-        inputs = {"cube": cube.name, "labels": labels.name} | ({"field": labels.field} if labels.field else {})
+        inputs = cube_inputs(cube) | {"labels": labels.name} | ({"field": labels.field} if labels.field else {})
         if test is None:
             accuracy, notes = by_held_out_groups(used, groups, folds, held, seed)
         else:
@@ -136,7 +136,9 @@ def classify(
             inputs["test"] = test.name
         accuracy, away_notes = with_away(accuracy, chosen_method, learner, features, used, groups, ids, seed)
         if isinstance(learner, LinesLearner):
-            accuracy, more = with_line_left_out(accuracy, chosen_method, learner, features, used, groups, seed)
+            accuracy, more = with_line_left_out(
+                accuracy, chosen_method, learner, features, used, groups, brightness, seed
+            )
             line_notes += more
         if not folds:
             notes.append("No group of labels could be held out, so the confidence is unknown and left as nodata.")

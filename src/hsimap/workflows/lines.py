@@ -97,7 +97,14 @@ def level_notes(mosaic: Mosaic, seed: int) -> list[str]:
 
 
 def with_line_left_out(
-    accuracy: Accuracy, method: Method, learner: LinesLearner, seen: Sightings, labels: Labels, groups: Array, seed: int
+    accuracy: Accuracy,
+    method: Method,
+    learner: LinesLearner,
+    seen: Sightings,
+    labels: Labels,
+    groups: Array,
+    brightness: str,
+    seed: int,
 ) -> tuple[Accuracy, list[str]]:
     """Add the accuracy on each line of a model that saw neither that line nor any group that reaches into it."""
     free, classes, groups = free_pixels(labels, groups)[seen.pixels], labels.classes[seen.pixels], groups[seen.pixels]
@@ -128,9 +135,9 @@ def with_line_left_out(
     by_line = sorted(
         (right[lines == line].mean(), learner.mosaic.lines[line].cube.name) for line in set(lines.tolist())
     )
-    notes.append(
-        f"When left out, the lines score: {listing(f'{name} {own:.0%}' for own, name in by_line)}. "
-        "If one is far below the others and lit differently, try --set brightness=normalise."
+    hint = " If one is far below the others and lit differently, try --set brightness=normalise." * (
+        brightness == "keep"
     )
+    notes.append(f"When left out, the lines score: {listing(f'{name} {own:.0%}' for own, name in by_line)}.{hint}")
     figures = {"line_left_out": found.overall, "line_left_out_interval": found.overall_interval}
     return replace(accuracy, **figures, lines_left_out=len(folds)), notes  # type: ignore[arg-type]

@@ -46,7 +46,7 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
             f"{listing(loose)} cannot be laid beside the other cubes, for lack of a georeference or a common CRS. "
             "Georeference them all, or fit on one and map the others with `hsimap predict`."
         )
-    name = listing((cube.name for cube in cubes), 3)
+    name = listing((cube.name for cube in cubes), 1)
     outlines = [_outline(cube, first.grid) for cube in cubes]
     corners = np.array(
         [(np.floor(own.min(axis=0) + _SLACK), np.ceil(own.max(axis=0) - _SLACK)) for own in outlines], int

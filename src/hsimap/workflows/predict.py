@@ -17,7 +17,7 @@ from hsimap.mapping.bands import as_trained
 from hsimap.mapping.tiles import check_tile, map_scene
 from hsimap.report.pictures import stretched
 from hsimap.workflows.cluster import Cluster, connected
-from hsimap.workflows.result import MODEL_FILE, Result, area_input, summarise_classes
+from hsimap.workflows.result import MODEL_FILE, Result, area_input, cube_inputs, summarise_classes
 
 
 def predict(
@@ -70,7 +70,7 @@ class Mapper:
             Accuracy(),
             summarise_classes(made.classes, made.unlike, cube, classifier, Accuracy()),
             (*matching_notes, caution, *area_notes, *cube.notes),
-            {"cube": cube.name, "model": self.name} | area_input(self.area),
+            cube_inputs(cube) | {"model": self.name} | area_input(self.area),
         )
 
 

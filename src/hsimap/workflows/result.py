@@ -13,6 +13,7 @@ from hsimap.core.arrays import Array, members
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
+from hsimap.core.mosaic import lines_of
 from hsimap.core.parallel import each, running
 from hsimap.core.results import Accuracy, Classifier, ClassSummary, MappedScene
 from hsimap.io.class_map import MAP_FILE
@@ -74,6 +75,11 @@ def need_of(scene: MappedScene) -> Array:
     if scene.labels is not None:
         seen = np.vstack([scene.labels.positions, np.array(scene.labels.passed_over, np.int64).reshape(-1, 2)])
     return label_need(scene.map, scene.confidence, scene.unlike, scene.preview, lattice_step(scene.grid), seen)
+
+
+def cube_inputs(cube: Cube) -> dict[str, str]:
+    lines = [line.cube.name for line in lines_of(cube)]
+    return {"cube": cube.name} | ({"lines": ", ".join(lines)} if len(lines) > 1 else {})
 
 
 def area_input(area: object) -> dict[str, str]:

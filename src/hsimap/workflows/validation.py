@@ -92,8 +92,8 @@ def with_away(
     blocks = block_folds(labels.positions, labels.classes, groups, free_pixels(labels, groups), wanted, seed)
     if blocks is None:
         return accuracy, [
-            f"{unknown}: the map's pixels lie typically {wanted:,.0f} pixels from a label, and too few labels lie "
-            f"{max(wanted, BUFFER + 1):,.0f} or more from others of their class. "
+            f"{unknown}: the map's pixels lie typically {wanted:,.0f} pixel{'s' * (round(wanted) != 1)} from a label, "
+            f"and too few labels lie {max(wanted, BUFFER + 1):,.0f} or more from others of their class. "
             "Label each class in several parts of the scene."
         ]
     held = hold_out(learner, features, labels.classes, groups, blocks.folds, "Testing away from the labels")

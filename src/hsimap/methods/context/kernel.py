@@ -26,7 +26,7 @@ def view_gram(points: Array, width: float | None = None) -> tuple[Array, float]:
     points = points.astype(np.float64)
     distances = squared_distances(points, points)
     if width is None:
-        apart = distances[distances > 1e-9 * np.square(points).sum(axis=1).mean()]
+        apart = distances[distances > 1e-9 * np.median(np.square(points).sum(axis=1))]
         width = float(np.median(apart)) if apart.size else 1.0
     return 1 / (1 + distances / width), width
 

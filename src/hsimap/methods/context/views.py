@@ -22,7 +22,7 @@ _GLMS, _PCA = 0, 1  # the views after these are smoothed
 _SCALES = (Scale(2, 4), Scale(6, 6), Scale(16, 8), Scale(40, 12))
 _GUIDES = 10
 _MAX_SCALE = 200
-_WILD = 1e6  # a larger feature, as from one damaged value, would eat the digits of the sums along its row
+_WILD = 1e4  # a far larger feature, as from one damaged value, would eat the digits of sums and distances
 
 #: How much each view counts until held-out labels say otherwise: half goes to the plain spectrum.
 PRIOR_WEIGHTS = np.array([0.1, 0.5, 0.1, 0.1, 0.1, 0.1])

@@ -60,9 +60,9 @@ class SvmModel:
 
     def _score_quickly(self, spectra: Array) -> Array:
         """NaN where in doubt."""
-        vectors, lengths, dual, offsets = self._single
-        scaled = self.scaling(spectra).astype(np.float32, copy=False)
         with np.errstate(over="ignore", invalid="ignore"):
+            vectors, lengths, dual, offsets = self._single
+            scaled = self.scaling(spectra).astype(np.float32, copy=False)
             own = np.float32(self.gamma[0]) * np.einsum("ij,ij->i", scaled, scaled)
             kernel = vectors @ scaled.T
             kernel -= lengths[:, None]
