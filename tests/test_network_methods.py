@@ -179,3 +179,10 @@ def test_without_pytorch_the_networks_name_the_install_command(tmp_path):
     ran = subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 2 and 'pip install "hsimap[nets]"' in ran.stderr
     assert not list(tmp_path.glob("result*"))
+
+
+@pytest.mark.parametrize("method", ["sdln-lite", "ssrn", "mdgcn"])
+def test_a_hot_pixel_under_a_label_does_not_ruin_a_network(method):
+    cube = CUBE.copy()
+    cube[tuple(np.argwhere(squares(TRUTH))[0])] = 1e20
+    assert np.mean(classify(method, cube).map == TRUTH) > 0.85

@@ -2,6 +2,9 @@
 
 from importlib import import_module
 
+#: The most standard deviations that a network is shown. One hot pixel would otherwise set its inner scales.
+MOST_DEVIATIONS = 15
+
 
 def require_nets() -> None:
     """Raise the error that names the install command, before a bare ``import torch`` can fail."""

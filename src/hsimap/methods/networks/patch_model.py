@@ -17,6 +17,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
 from hsimap.core.sample import SceneSample
+from hsimap.methods.networks import MOST_DEVIATIONS
 from hsimap.methods.networks.fitting import Trainer
 from hsimap.methods.networks.patches import Patches, read_padded
 from hsimap.nets.base import PatchNetwork
@@ -39,7 +40,13 @@ class Inputs:
         return len(self.scaling.mean) if self.axes is None else self.axes.shape[1]
 
     def of(self, cube: Cube) -> Cube:
-        return DerivedCube(cube, self.scaling if self.axes is None else self.scaling.then(self.axes), self.size)
+        standardised = self.scaling if self.axes is None else self.scaling.then(self.axes)
+
+        def limited(spectra: Array) -> Array:
+            values = standardised(spectra)
+            return values.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=values)
+
+        return DerivedCube(cube, limited, self.size)
 
 
 @dataclass(frozen=True)

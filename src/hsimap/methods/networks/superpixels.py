@@ -11,8 +11,9 @@ from scipy.spatial.distance import cdist
 from skimage.segmentation import slic
 
 from hsimap.core.arrays import Array, members
-from hsimap.core.cube import Cube, has_data
+from hsimap.core.cube import Cube, DerivedCube, has_data
 from hsimap.core.sample import SceneSample
+from hsimap.methods.networks import MOST_DEVIATIONS
 from hsimap.reducers.projection import Scaling, principal_axes
 
 _HOPS = (1, 2, 4)
@@ -29,6 +30,8 @@ class Superpixels:
     @classmethod
     def of(cls, cube: Cube, sample: SceneSample, count: int) -> Superpixels:
         scaling = Scaling.learn(sample.spectra)
+        low, high = (scaling.undo(np.full(len(cube.bands), sign * MOST_DEVIATIONS, np.float32)) for sign in (-1, 1))
+        cube = DerivedCube(cube, lambda spectra: spectra.clip(low, high), len(cube.bands))
         components = scaling.then(principal_axes(scaling(sample.spectra))[:, :3]).of(cube).read()
         valid = has_data(components)
         segments = slic(
