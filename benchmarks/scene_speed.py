@@ -105,7 +105,9 @@ def memory(folder: Path, sides: list[int], layouts: list[str], threads: int) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["speed", "memory"])
-    parser.add_argument("folder", type=Path, help="for the cubes, which take up to 36 GB and are kept for the next run")
+    parser.add_argument(
+        "folder", type=Path, help="for the cubes, which take 31 GB in all layouts and are kept for the next run"
+    )
     parser.add_argument("--sides", type=int, nargs="+", default=SIDES)
     parser.add_argument("--methods", nargs="+", default=["context", "svm", "sdln-lite"])
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
