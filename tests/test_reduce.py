@@ -125,6 +125,11 @@ def test_a_stored_reducer_maps_without_scikit_learn(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == "False"
 
 
+def test_a_transformer_works_without_numba():
+    code = "import sys, hsimap; hsimap.PCA(1).fit_transform([[1, 2], [3, 5], [4, 4]]); print('numba' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
 def test_a_repair_becomes_a_note(run):
     status, _, errors = run("reduce", "scene.tif", "--method", "glms", "--out", "f.tif")
     assert status == 0 and "Note: glms: The graph of nearest spectra is disconnected" in errors

@@ -11,7 +11,6 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.model import State
-from hsimap.core.products import centred_product, panels
 from hsimap.core.sample import SceneSample
 
 
@@ -72,6 +71,8 @@ class Projection:
     def __call__(self, spectra: Array) -> Array:
         if np.result_type(spectra, self.mean, self.axes) != np.float32:
             return (spectra - self.mean) @ self.axes
+        from hsimap.core.products import centred_product  # loads Numba, which the float64 transformers do without
+
         features = np.empty((*spectra.shape[:-1], self.size), np.float32)
         flat = np.ascontiguousarray(spectra).reshape(-1, spectra.shape[-1])
         centred_product(flat, self.mean, self._panels, features.reshape(-1, self.size))
@@ -79,6 +80,8 @@ class Projection:
 
     @cached_property
     def _panels(self) -> Array:
+        from hsimap.core.products import panels
+
         return panels(self.axes)
 
     def of(self, cube: Cube) -> Cube:
