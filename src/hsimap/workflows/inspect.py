@@ -11,7 +11,7 @@ from hsimap.core.cube import Cube, has_data, pick_bands
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.labels import Labels
-from hsimap.core.mosaic import Mosaic
+from hsimap.core.mosaic import Mosaic, lines_of
 from hsimap.core.parallel import Progress, each, running
 from hsimap.core.sample import sample_scene
 from hsimap.core.summary import InputSummary, LabelledClass
@@ -41,7 +41,8 @@ class Inspection(InputSummary):
         """Draw the image with the labels on it, and the class spectra. A folder gets the file ``inspect.png``."""
         from hsimap.report.input_picture import input_picture  # Matplotlib takes a second to load
 
-        path = picture_path(path, [self.cube.name, *([self.labels.name] if self.labels else [])], overwrite)
+        cubes = [line.cube.name for line in lines_of(self.cube)]
+        path = picture_path(path, [*cubes, *([self.labels.name] if self.labels else [])], overwrite)
         with running():
             figure = input_picture(self, preview(self.cube), self._spectra())
         with staged_beside(path, [path.name], overwrite) as place:
