@@ -70,6 +70,20 @@ def test_a_small_case_worked_by_hand(run, tmp_path):
         ]
 
 
+@pytest.mark.parametrize(
+    ("names", "matrix"),
+    [
+        (["1", "2", "300"], ["1 2 300", "1 2 · ·", "2 · 2 ·", "300 · · 2"]),
+        (["3", "1", "woodland"], ["(1) (2) (3)", "(1) 3 2 · ·", "(2) 1 · 2 ·", "(3) woodland · · 2"]),
+    ],
+)
+def test_no_heading_of_the_matrix_reads_as_another_class(run, class_map, names, matrix):
+    write_map(class_map, MAP, open_gdal(class_map).grid, make_legend([1, 2, 300], names))
+    points(class_map.with_name("other.gpkg"), [0, 0, 16, 16, 23, 23], np.repeat(names, 2).tolist())
+    printed = run("assess", "map.tif", "other.gpkg", "--stratified")[1]
+    assert [" ".join(line.split()) for line in printed.splitlines()[-4:]] == matrix
+
+
 def test_the_intervals_cover_the_true_areas_in_95_of_100_samples():
     rng = np.random.default_rng(0)
     truth = rng.choice(4, (60, 100), p=[0.5, 0.3, 0.15, 0.05])

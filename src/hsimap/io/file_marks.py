@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def mark_of(source: object) -> object:
-    """Names, sizes, dates and some bytes of the files in a folder, or those that share its name."""
+    """Names, sizes, dates and some bytes of a folder's files, or of a file and those that share its name."""
     if not isinstance(source, str | Path):
         return None if source is None else hashlib.sha256(memoryview(source).tobytes()).hexdigest()  # type: ignore[arg-type]
     path = Path(source).expanduser()

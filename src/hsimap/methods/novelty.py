@@ -45,9 +45,12 @@ class Novelty:
         )
         # Suggested pixels are odd on purpose, and hot ones by accident. Neither may stretch the reach.
         tame = lengths <= _WILD * np.quantile(typical, 0.99)
-        plain = next((own for own in (tame & ~labels.hard[chosen], tame) if own.any()), ~tame)
-        distances = squared_distances(points[plain].astype(np.float64), points[plain].astype(np.float64))
-        distances[groups[chosen][plain, None] == groups[chosen][plain]] = np.inf
+        plain = tame & ~labels.hard[chosen]
+        if not plain.any():
+            plain = tame if tame.any() else np.ones_like(tame)
+        kept, kept_groups = points[plain].astype(np.float64), groups[chosen][plain]
+        distances = squared_distances(kept, kept)
+        distances[kept_groups[:, None] == kept_groups] = np.inf
         nearest = np.sqrt(distances.min(axis=1))
         if not np.isfinite(nearest).all():
             return None

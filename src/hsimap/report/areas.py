@@ -11,7 +11,6 @@ from hsimap.report.columns import aligned, spreadsheet_text
 FORMAT_VERSION = 1
 _FAR_WIDER = 1.25
 _FIGURES = ("area_ha", "area_share", "users_accuracy", "producers_accuracy")
-
 _SHORT_NAME = 5
 
 

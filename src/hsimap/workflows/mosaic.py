@@ -78,12 +78,9 @@ def _merged(notes: list[str], names: list[str]) -> list[str]:
     """What holds for several lines is said once, of them all."""
     whose: dict[str, list[str]] = {}
     for note in notes:
-        name = next((name for name in names if note.startswith(f"{name}: ")), "")
-        whose.setdefault(note.removeprefix(name), []).append(name)
-    return [
-        ("Every line" if own == names else listing(own, len(own))) + rest if own[0] else rest
-        for rest, own in whose.items()
-    ]
+        about = [name for name in names if note.startswith(f"{name}: ")][:1]
+        whose.setdefault(note.removeprefix("".join(about)), []).extend(about)
+    return [("Every line" if own == names else ", ".join(own)) + rest for rest, own in whose.items()]
 
 
 def _frame(grid: Grid) -> Array:
