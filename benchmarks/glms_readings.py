@@ -10,7 +10,7 @@ from scenes import parse_scenes, scene_parser
 from scipy.linalg import eigh
 
 import hsimap
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.features.base import RotatedSpectra
 from hsimap.features.graph import Graph
 from hsimap.features.projection import Scaling

@@ -13,7 +13,7 @@ from pages import Table, make_parser
 import hsimap
 from hsimap.core.model import Run
 from hsimap.core.parallel import running
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.methods import make_method
 
 SAMPLED_PIXELS = {"sdln": 32, "sdln-lite": 1024, "ssrn": 512, "dbda": 256}

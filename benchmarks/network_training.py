@@ -13,7 +13,7 @@ from torch.nn import functional
 
 import hsimap
 from hsimap.core.model import Run
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.methods import make_method
 
 

@@ -5,7 +5,7 @@ from pages import Table
 from scenes import parse_scenes, scene_parser
 
 import hsimap
-from hsimap.features.table import REDUCERS
+from hsimap.features.catalogue import REDUCERS
 
 SPLITS = ("share:0.7", "share:0.05")
 

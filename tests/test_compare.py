@@ -19,8 +19,8 @@ from sklearn.tree import ExtraTreeClassifier
 import hsimap
 from hsimap.core.labels import make_legend
 from hsimap.core.model import Run
-from hsimap.core.sample import sample_scene
-from hsimap.features.table import REDUCERS, make_reducer
+from hsimap.core.scene_sample import sample_scene
+from hsimap.features.catalogue import REDUCERS, make_reducer
 from hsimap.methods.svm import Svm
 
 CUBE, TRUTH = fields(noise=2.0)

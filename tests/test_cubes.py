@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hsimap import InputError, Window, open_cube
 from hsimap.core.cube import read_pixels
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 
 
 @pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])

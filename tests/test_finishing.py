@@ -17,8 +17,8 @@ from hsimap import InputError
 from hsimap.accuracy.calibration import Calibration, Curve
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.mapping.cleaning import clean, least_pixels
-from hsimap.mapping.probabilities import percentages
-from hsimap.mapping.shortfalls import SHORTFALLS, shortfalls_of
+from hsimap.mapping.finishing import percentages
+from hsimap.mapping.mapped_window import SHORTFALLS, shortfalls_of
 
 seeds = st.integers(0, 10**6)
 CUBE, TRUTH = fields(48, 60, noise=2)

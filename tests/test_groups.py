@@ -15,7 +15,7 @@ from rasterio.features import rasterize
 
 import hsimap
 from hsimap.accuracy.folds import CrossValidation
-from hsimap.model.trials import Trials
+from hsimap.model.hold_outs import Trials
 
 ROWS, COLUMNS = 36, 48
 FOREST = {"method": "forest", "settings": {"trees": 5}}

@@ -14,7 +14,7 @@ from hsimap._simd.lanes import padded
 from hsimap.core.arrays import squared_distances
 from hsimap.core.grid import Window
 from hsimap.core.model import Run
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.features.projection import Projection, Scaling
 from hsimap.methods import make_method
 from hsimap.methods.context.kernel import Kernel, view_gram
@@ -22,7 +22,7 @@ from hsimap.methods.context.ridge import fit_coefficients, group_batches, held_o
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 from hsimap.methods.forest import Forest, ForestLearner
 from hsimap.methods.svm import Svm, SvmLearner
-from hsimap.methods.svm.solver import predict_held_out
+from hsimap.methods.svm.model import predict_held_out
 from hsimap.model.novelty import Novelty
 
 

@@ -11,7 +11,7 @@ from factories import NORTH_UP, fields, fill_in, squares, write_field_polygons, 
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hsimap
-from hsimap.core.deciding import decide
+from hsimap.core.scores import decide
 
 CUBE, TRUTH = fields(36, 72, noise=0.6)
 LABELS = squares(TRUTH)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hsimap
 from hsimap.core.model import Run
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.methods import make_method
 from hsimap.methods.networks.patch_model import PatchLearner
 

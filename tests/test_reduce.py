@@ -17,8 +17,8 @@ from PIL import Image
 
 import hsimap
 from hsimap.cli.options import REDUCERS as HELP
-from hsimap.core.sample import sample_scene
-from hsimap.features.table import REDUCERS
+from hsimap.core.scene_sample import sample_scene
+from hsimap.features.catalogue import REDUCERS
 from hsimap.workflows.reduce import Thumbnail
 
 CUBE, TRUTH = fields(24, 36, bands=8)

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components, shortest_path
 from scipy.spatial.distance import cdist
 
 from hsimap import open_cube
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.features.geodesics import geodesics
 from hsimap.features.graph import Graph
 from hsimap.features.image import glms_spatial_axes

@@ -13,14 +13,13 @@ from hypothesis import strategies as st
 
 import hsimap
 from hsimap.core.labels import LandClass, make_legend
-from hsimap.features.table import REDUCERS
+from hsimap.features.catalogue import REDUCERS
 from hsimap.methods import METHODS
 from hsimap.report import label_outlines
 from hsimap.report.file_names import without_folders
-from hsimap.report.methods_text import methods_paragraph
+from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.page import backdrop_of
 from hsimap.report.pictures import novel_colour
-from hsimap.report.references import references_in
 
 CUBE, TRUTH = fields()
 

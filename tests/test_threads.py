@@ -12,8 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import hsimap
 from hsimap.core.parallel import each, running
-from hsimap.core.quiet import ignoring_warnings
-from hsimap.core.thread_limits import in_new_thread
+from hsimap.core.process_state import ignoring_warnings, in_new_thread
 
 CUBE, TRUTH = fields(24, 36, bands=8)
 

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 import hsimap
 from hsimap._simd.transposing import as_spectra
-from hsimap.core.deciding import decide
+from hsimap.core.scores import decide
 from hsimap.mapping.label_priority import _box_sums
 from hsimap.methods.context.far import FarModel, fewer_centres
 from hsimap.methods.context.kernel import view_gram

@@ -19,7 +19,7 @@ from hsimap.core.labels import make_legend
 from hsimap.io.coordinate_systems import reprojected
 from hsimap.io.zone_files import open_zones
 from hsimap.mapping.hectares import hectares_by_id
-from hsimap.mapping.zones import count_zones
+from hsimap.mapping.zonal_areas import count_zones
 
 CUBE, TRUTH = fields()
 LEGEND = make_legend([1, 2, 3], ["1", "2", "3"])

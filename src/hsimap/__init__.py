@@ -50,7 +50,7 @@ if TYPE_CHECKING:
     from hsimap.io.labels.opening import join_labels as join_labels
     from hsimap.io.labels.opening import open_labels as open_labels
     from hsimap.io.mosaics import open_mosaic as open_mosaic
-    from hsimap.mapping.zones import Zone as Zone
+    from hsimap.mapping.zonal_areas import Zone as Zone
     from hsimap.methods.custom.patch_net import PatchNet as PatchNet
     from hsimap.model.classifier import Classifier as Classifier
     from hsimap.model.classifier import Description as Description
@@ -126,7 +126,7 @@ _HOMES = {
     "Suggestions": "workflows.suggest",
     "SuspectGroup": "accuracy.label_check",
     "Window": "core.grid",
-    "Zone": "mapping.zones",
+    "Zone": "mapping.zonal_areas",
     "BandImportance": "model.importance",
     "assess": "areas.assess",
     "classify": "workflows.classify",

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.deciding import decide
 from hsimap.core.groups import group_folds
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge
 from hsimap.core.model import Features, join_features
 from hsimap.core.parallel import each
+from hsimap.core.scores import decide
 
 #: The pixels to train on, and those to test.
 Fold = tuple[Array, Array]

@@ -13,7 +13,7 @@ from hsimap.core.labels import Labels, Legend
 from hsimap.core.mosaic import sensor_pixels
 from hsimap.core.notes import caution
 from hsimap.core.spelling import slips_for
-from hsimap.io.labels.sampled_ground import read_sampled_ground, refuse_lost_classes
+from hsimap.io.labels.sample_layer import read_sampled_ground, refuse_lost_classes
 
 _AROUND = np.array([(0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1)])
 _MOST_CLUSTERED = 0.12  # of the neighbours, beyond chance

@@ -12,11 +12,10 @@ import numpy as np
 from hsimap.app.scene.reading import read_lattice
 from hsimap.core.arrays import Array
 from hsimap.core.cube import DerivedCube, has_data
-from hsimap.core.deciding import decide
 from hsimap.core.grid import TILE
 from hsimap.core.lattice import colour_bands, on_lattice
 from hsimap.core.parallel import each
-from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.core.scores import NO_CONFIDENCE, decide
 from hsimap.mapping.mapped_window import MappedWindow
 from hsimap.model.classifier import Classifier
 from hsimap.model.novelty import principal_components

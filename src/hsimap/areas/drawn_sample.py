@@ -12,9 +12,8 @@ from hsimap.areas.strata import Strata, narrowed, strata_of, with_ground_of
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, listing, reading
 from hsimap.core.notes import caution
-from hsimap.io.labels.sample_layer import FORMAT_VERSION, strata_and_weights
-from hsimap.io.labels.sampled_ground import SampledGround, read_sampled_ground
-from hsimap.io.vectors.table import FeatureTable
+from hsimap.io.labels.sample_layer import FORMAT_VERSION, SampledGround, read_sampled_ground, strata_and_weights
+from hsimap.io.vectors.feature_table import FeatureTable
 
 _CHANGED = "Assess the map that it was drawn on, or draw a new sample."
 _ONLY_THE_ORIGINAL = "Only the GeoPackage that `hsimap sample` wrote can assess a later map, so fill that one in."

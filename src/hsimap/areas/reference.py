@@ -20,8 +20,8 @@ from hsimap.io.labels.opening import LabelSource, open_labels, read_features
 from hsimap.io.labels.sample_layer import REFERENCE, has_sample_columns, is_sample
 from hsimap.io.outputs.point_layer import layer_about
 from hsimap.io.rasters.formats import existing
+from hsimap.io.vectors.feature_table import FeatureTable, parse_frame
 from hsimap.io.vectors.placing import in_pixels, on_image
-from hsimap.io.vectors.table import FeatureTable, parse_frame
 
 _LARGEST_UNIT = 9  # pixels: some tools draw a square around each point
 

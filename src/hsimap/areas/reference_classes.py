@@ -11,8 +11,7 @@ from hsimap.core.labels import MAX_CLASSES
 from hsimap.core.notes import caution
 from hsimap.core.spelling import slips_among, slips_for
 from hsimap.io.class_values import value_key
-from hsimap.io.labels.sample_layer import NO_ANSWER
-from hsimap.io.labels.sampled_ground import refuse_lost_classes
+from hsimap.io.labels.sample_layer import NO_ANSWER, refuse_lost_classes
 from hsimap.io.maps.class_map import ClassMap
 
 

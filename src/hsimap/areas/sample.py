@@ -11,8 +11,7 @@ from hsimap.areas.strata import MapSource, Strata, open_strata
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, listing
 from hsimap.core.model import Run
-from hsimap.io.labels.sample_layer import FORMAT_VERSION, REFERENCE, STRATUM, WEIGHT
-from hsimap.io.labels.sampled_ground import SampledGround
+from hsimap.io.labels.sample_layer import FORMAT_VERSION, REFERENCE, STRATUM, WEIGHT, SampledGround
 from hsimap.io.outputs.layer_form import Form
 from hsimap.io.outputs.point_layer import write_layer
 from hsimap.io.user_masks import MaskSource

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from hsimap.areas.origin import Origin
 from hsimap.areas.tables import areas_csv, assessment_record, record_text
 from hsimap.core.errors import OutputError
-from hsimap.io.outputs.records import recorded_output, write_record
+from hsimap.io.outputs.digests import recorded_output, write_record
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.report.zones import ZONES_FILE, zones_csv

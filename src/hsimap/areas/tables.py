@@ -7,9 +7,8 @@ from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from hsimap.core.notes import level_of
-from hsimap.io.outputs.records import digest_of, with_digests
-from hsimap.report.columns import csv_bytes
-from hsimap.report.table import Table, as_html, as_text
+from hsimap.io.outputs.digests import digest_of, with_digests
+from hsimap.report.table import Table, as_html, as_text, csv_bytes
 from hsimap.report.text import measured_part
 from hsimap.workflows.assessed import Interval
 from hsimap.workflows.result import AREAS_FILE, ASSESSMENT_FILE

@@ -18,9 +18,9 @@ from hsimap.cli.classify import classify
 from hsimap.cli.compare import compare
 from hsimap.cli.demo import demo
 from hsimap.cli.export import export
-from hsimap.cli.help_layout import Command
 from hsimap.cli.input_options import TakesLines
 from hsimap.cli.inspect import inspect
+from hsimap.cli.options import Command
 from hsimap.cli.predict import predict
 from hsimap.cli.reduce import reduce
 from hsimap.cli.reproduce import reproduce

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hsimap.cli.help_layout import Command
-from hsimap.cli.options import Crs, Data, Encoding
+from hsimap.cli.options import Command, Crs, Data, Encoding
 
 if TYPE_CHECKING:
     from hsimap.core.cube import Cube

@@ -18,7 +18,7 @@ from hsimap.comparison.split_files import FOLDER, read_split, split_names, write
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.labels import LandClass
-from hsimap.io.outputs.records import write_record
+from hsimap.io.outputs.digests import write_record
 
 if TYPE_CHECKING:
     from hsimap.comparison.result import Comparison

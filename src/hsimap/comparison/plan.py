@@ -1,21 +1,31 @@
-"""Which runs a comparison needs, each with the key under which it is stored."""
+"""Which runs a comparison needs, each with the key under which it is stored.
+
+The key under which a run is stored: equal for equal work, so that a stored run is never taken for another's.
+"""
 
 from __future__ import annotations
 
+import hashlib
+import platform
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distributions
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
 
+import numpy as np
+
 from hsimap.accuracy.splits import RULES
 from hsimap.comparison.entries import MAX_RUNS, Entry, at_commas, with_setting
 from hsimap.comparison.result import Comparison
-from hsimap.comparison.run_keys import digest, entry_digest
 from hsimap.comparison.runs import RunResult, Split, Splits
 from hsimap.comparison.scene import LabelledScene
 from hsimap.core.errors import InputError, listing
 from hsimap.core.model import Run
+from hsimap.methods import is_built_in
 
 #: ``KEY=A,B,C``, or a mapping of one key to its values.
 Sweep = str | Mapping[str, Sequence[object]]
@@ -127,3 +137,26 @@ def check_numbers(runs: int | None, seed: int | None, device: str) -> None:
     if runs is not None and not (isinstance(runs, Integral) and 1 <= runs <= MAX_RUNS):
         raise InputError(f"The number of runs must be a whole number from 1 to {MAX_RUNS:,}, not {runs}.")
     Run(seed or 0, device)
+
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch", "scikit-image")
+
+
+def digest(*values: object) -> str:
+    texts = (value.tolist() if isinstance(value, np.ndarray) else value for value in values)
+    # The address of a function differs in every process.
+    return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(list(texts))).encode(errors="replace")).hexdigest()[:32]
+
+
+def entry_digest(entry: Entry) -> str:
+    """Of our code and its libraries, and the entry's settings. Only its name and key tell a user's code apart."""
+    method = entry.method.name if is_built_in(entry.method) else (entry.name, entry.key)
+    settings = (part for setting in entry.settings.items() for part in setting)
+    return digest(_installation(), method, entry.reducer and entry.reducer.name, *settings)
+
+
+@cache
+def _installation() -> str:
+    versions = [found.version for name in _LIBRARIES for found in distributions(name=name)]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    return digest(platform.python_version(), versions, hashlib.sha256(b"".join(sources)).hexdigest())

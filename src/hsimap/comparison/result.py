@@ -21,7 +21,7 @@ from hsimap.comparison.split_files import split_names
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, listing
 from hsimap.core.labels import Legend
-from hsimap.io.outputs.records import recorded_output
+from hsimap.io.outputs.digests import recorded_output
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.report.data import versions

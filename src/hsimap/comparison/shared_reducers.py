@@ -14,7 +14,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.parallel import each
 from hsimap.core.reduction import ReducedCube, Reduction
-from hsimap.features.table import SceneReducer
+from hsimap.features.catalogue import SceneReducer
 
 _HELD_VALUES = 50_000_000
 _ROWS = 32

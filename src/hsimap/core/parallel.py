@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from hsimap.core.errors import InputError
-from hsimap.core.thread_limits import limit_this_thread, single_threaded_blas
+from hsimap.core.process_state import limit_this_thread, single_threaded_blas
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

@@ -1,7 +1,10 @@
-"""A method's or reducer's settings: dataclass fields that know which values they take, also when typed as text."""
+"""A method's or reducer's settings: dataclass fields that know which values they take, also when typed as text.
 
-from collections.abc import Callable, Sequence
-from dataclasses import Field, field
+How a network is trained, as a value that needs no PyTorch.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import Field, dataclass, field
 from typing import Any
 
 from hsimap.core.errors import InputError, listing
@@ -51,3 +54,17 @@ def parse_setting(setting: Field[Any], given: object) -> object:
     except ValueError:
         pass
     raise InputError(f"The setting {setting.name} takes {setting.metadata['takes']}, not '{given}'.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An optimiser of ``torch.optim`` by name, and the learning rate at each of ``steps`` steps.
+
+    ``kernel_penalty`` adds that many times the sum of the squared convolution weights to the loss.
+    """
+
+    steps: int
+    rate: Callable[[int], float]
+    optimiser: str = "Adam"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    kernel_penalty: float = 0.0

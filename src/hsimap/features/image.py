@@ -6,7 +6,7 @@ from scipy.linalg import eigh
 from hsimap.core.arrays import Array
 from hsimap.core.cube import has_data
 from hsimap.core.parallel import each
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.graph import NEIGHBOURS, Graph
 from hsimap.features.neighbours import blocks
 from hsimap.features.projection import MANY_BANDS, fix_signs, principal_axes

@@ -13,7 +13,7 @@ from sklearn.linear_model import LassoLars
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.parallel import each
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.features.base import Reducer, RotatedSpectra, Seed, check_positive
 from hsimap.features.graph import NEIGHBOURS
 from hsimap.features.parameters import few_spectra_note

@@ -7,7 +7,7 @@ from sklearn.exceptions import EfficiencyWarning
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.features.base import Reducer, RotatedSpectra, Seed, check_positive
 from hsimap.features.embedding import Embedding, GeodesicEmbedding, HeatEmbedding, RebuiltEmbedding
 from hsimap.features.graph import NEIGHBOURS, Graph

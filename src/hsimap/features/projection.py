@@ -11,7 +11,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.model import State
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 
 #: More than AVIRIS, NEON, EMIT, EnMAP or PRISMA have.
 MANY_BANDS = 512

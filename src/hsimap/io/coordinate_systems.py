@@ -12,7 +12,7 @@ from rasterio.warp import transform
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, transformed
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 
 DEGREES = CRS.from_epsg(4326)
 _EARTH_CENTRED = "EPSG:4978"

@@ -12,10 +12,10 @@ from hsimap.io.text_files import read_text
 from hsimap.io.vectors.app_labels import LAYER, as_app_labels, has_app_tables
 from hsimap.io.vectors.csv_points import coordinate_header, read_csv
 from hsimap.io.vectors.envi_rois import is_roi_text, read_roi_text, read_roi_xml
+from hsimap.io.vectors.feature_table import FeatureTable, Frame
 from hsimap.io.vectors.labelme import labelme_content, read_labelme
 from hsimap.io.vectors.ogr import is_vector, read_ogr
 from hsimap.io.vectors.scp import SCP_ENDINGS, read_scp
-from hsimap.io.vectors.table import FeatureTable, Frame
 
 MAX_TEXT_MB = 200
 TEXT_ENDINGS = (".csv", ".tsv", ".txt", ".tab")

@@ -14,7 +14,7 @@ from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.stacks.delivery import matching
 from hsimap.io.stacks.opening import is_list_of_paths
 from hsimap.io.user_masks import MaskSource, in_memory
-from hsimap.io.vectors.table import FeatureTable
+from hsimap.io.vectors.feature_table import FeatureTable
 
 
 def mark_of(source: MaskSource | None) -> object:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyogrio
 
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
-from hsimap.io.vectors.table import which_layer
+from hsimap.io.vectors.feature_table import which_layer
 
 SPREADSHEET_ENDINGS = (".xlsx", ".xlsm", ".ods")
 

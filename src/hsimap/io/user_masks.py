@@ -1,5 +1,9 @@
-"""The mask or the area that a user gives: polygons, or a raster that is not 0 inside."""
+"""The mask or the area that a user gives: polygons, or a raster that is not 0 inside.
 
+The ground at whose boundary a map stops.
+"""
+
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,18 +13,19 @@ from affine import Affine
 from rasterio.features import rasterize
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Mask
+from hsimap.core.cube import Cube, Mask
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window
 from hsimap.io.colour_masks import from_colours
 from hsimap.io.coordinate_systems import quiet_gdal
+from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.formats import existing, open_raster, raster_in_memory
 from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.rasters.xarrays import Xarray
+from hsimap.io.vectors.feature_table import FeatureTable, SeveralLayersError
 from hsimap.io.vectors.geodata import GeoData, is_geodata, read_geodata
 from hsimap.io.vectors.placing import in_pixels
-from hsimap.io.vectors.table import FeatureTable, SeveralLayersError
 
 MaskSource: TypeAlias = Array | Xarray | GeoData | shapely.Geometry | str | Path
 _REASON = "masked"
@@ -86,3 +91,20 @@ def _polygon_mask(name: str, shapes: Array) -> Mask:
             return rasterize(list(shapes[near]), window.shape, transform=corner, dtype="uint8") > 0
 
     return Mask(_REASON, name, read)
+
+
+@dataclass(frozen=True)
+class Area:
+    """``inside`` says which pixels to map. It is None for the whole image."""
+
+    inside: Array | None = None
+    name: str = ""
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()
+
+
+def open_area(source: MaskSource | None, cube: Cube) -> Area:
+    if source is None:
+        return Area()
+    (inside, notes), files = read_area(source, cube.name, cube.grid), files_among(source)
+    return Area(inside, str(source) if files else "<area>", tuple(notes), files)

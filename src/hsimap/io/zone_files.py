@@ -19,9 +19,9 @@ from hsimap.io.coordinate_systems import quiet_gdal, reprojected
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.formats import existing
 from hsimap.io.vectors.covering import single_parts
+from hsimap.io.vectors.feature_table import FeatureTable, SeveralLayersError
 from hsimap.io.vectors.geodata import GeoData, is_geodata, read_geodata
 from hsimap.io.vectors.placing import in_pixels
-from hsimap.io.vectors.table import FeatureTable, SeveralLayersError
 
 ZoneSource: TypeAlias = GeoData | str | Path
 MAX_ZONES = 50_000

@@ -13,7 +13,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.mapping.hectares import pixel_areas
-from hsimap.mapping.shortfalls import SHORTFALLS
+from hsimap.mapping.mapped_window import SHORTFALLS
 
 _OPEN, _VISITED, _SETTLED = 0, 1, 2
 

@@ -18,7 +18,7 @@ from hsimap.core.errors import ClusterError, HsimapError, InputError, MissingExt
 from hsimap.core.exhaustion import memory_message
 from hsimap.core.grid import Window
 from hsimap.core.parallel import report_progress
-from hsimap.core.thread_limits import single_threaded_blas
+from hsimap.core.process_state import single_threaded_blas
 from hsimap.mapping.mapped_window import MappedWindow
 from hsimap.mapping.tiles import TileRunner, map_window
 from hsimap.model.classifier import Classifier

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.features.projection import Scaling, principal_axes
 
 # One sample looks into a few hundred small windows, which on a large scene would miss a rare cover.

@@ -9,19 +9,17 @@ from hsimap.accuracy.calibration import Calibration
 from hsimap.accuracy.estimate import MapSummary
 from hsimap.core.arrays import Array, chunks
 from hsimap.core.cube import Cube, has_data, pick_bands
-from hsimap.core.deciding import decide
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.labels import Legend
 from hsimap.core.lattice import colour_bands, lattice_step, on_lattice
 from hsimap.core.model import VaryingReach
 from hsimap.core.parallel import each, report_progress, thread_budget
-from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.core.scores import NO_CONFIDENCE, decide
 from hsimap.mapping.cleaning import least_pixels
 from hsimap.mapping.finishing import cleaned, cleaning_effect, with_probabilities
 from hsimap.mapping.hectares import pixels_by_id
-from hsimap.mapping.mapped_window import MappedWindow
-from hsimap.mapping.shortfalls import shortfall_store, shortfalls_of
+from hsimap.mapping.mapped_window import MappedWindow, shortfall_store, shortfalls_of
 from hsimap.model.classifier import Classifier
 
 # Larger tiles waste less on wide halos, and smaller ones touch less fresh memory.

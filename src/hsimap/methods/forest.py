@@ -13,7 +13,7 @@ from hsimap.core.cube import Cube, DerivedCube, read_pixels
 from hsimap.core.grid import Window
 from hsimap.core.groups import thin
 from hsimap.core.model import Run, State
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.core.settings import number
 from hsimap.methods.common import in_blocks
 

@@ -9,14 +9,13 @@ import numpy as np
 from hsimap.accuracy.calibration import Calibration
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, CubeView
-from hsimap.core.deciding import more_confident
 from hsimap.core.grid import Window
 from hsimap.core.labels import Legend
 from hsimap.core.lattice import colour_bands
 from hsimap.core.merging import Merge
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Method, Model
-from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.core.scores import NO_CONFIDENCE, more_confident
 from hsimap.methods.choosing import settings_of
 from hsimap.model.landmarks import Landmarks
 from hsimap.model.novelty import Novelty

@@ -24,7 +24,7 @@ from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run, State
 from hsimap.core.outliers import OutlierClip
 from hsimap.core.reduction import Reduction
-from hsimap.features.table import REDUCERS, reduction_from_state
+from hsimap.features.catalogue import REDUCERS, reduction_from_state
 from hsimap.io.rasters.formats import existing, in_result
 from hsimap.methods import METHODS, is_built_in, make_method
 from hsimap.model.classifier import Classifier

@@ -15,7 +15,7 @@ from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import thin
 from hsimap.core.labels import Labels
 from hsimap.core.model import State
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection, Scaling, principal_axes
 
 _COMPONENTS = 12

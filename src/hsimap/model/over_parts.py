@@ -8,8 +8,8 @@ import numpy as np
 
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube, CubeView
-from hsimap.core.deciding import more_confident
 from hsimap.core.model import Features, Learner, Method, Model, join_features
+from hsimap.core.scores import more_confident
 
 
 def parts_seen_by(method: Method, cube: Cube) -> Cube:

@@ -14,7 +14,7 @@ from hsimap.core.errors import InputError, listing
 from hsimap.core.merging import MergeSource
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Method
-from hsimap.features.table import REDUCERS, SceneReducer, make_reducer
+from hsimap.features.catalogue import REDUCERS, SceneReducer, make_reducer
 from hsimap.methods.choosing import choose_method, settings_of, with_settings
 from hsimap.model.preprocessing import BRIGHTNESS
 

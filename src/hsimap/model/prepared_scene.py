@@ -16,13 +16,13 @@ from hsimap.accuracy.validation import check_fit
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
-from hsimap.core.labels import Labels
-from hsimap.core.library_spectra import LibrarySpectra
+from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.merging import Merge
 from hsimap.core.model import Features, Run
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.model.classifier import Classifier
+from hsimap.model.hold_outs import Trials
 from hsimap.model.landmarks import Landmarks
 from hsimap.model.library import library_features
 from hsimap.model.novelty import Novelty
@@ -30,7 +30,6 @@ from hsimap.model.over_parts import LearnerOverParts, ModelOverParts, Observatio
 from hsimap.model.pipeline import Pipeline
 from hsimap.model.preprocessing import Preprocessing, normalised, with_brightness
 from hsimap.model.scale import KnownScene, on_one_scale
-from hsimap.model.trials import Trials
 
 _REMEMBERED_LABELS = 300
 _LIBRARY_ALONE = (

@@ -21,7 +21,7 @@ from hsimap.core.layers import WHOLE_CUBE, Layer
 from hsimap.core.model import State
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import caution
-from hsimap.core.sample import SceneSample, sample_scene, typical_size
+from hsimap.core.scene_sample import SceneSample, sample_scene, typical_size
 from hsimap.features.projection import Scaling, principal_axes
 
 _AXES, _WHITENING = 12, 0.4

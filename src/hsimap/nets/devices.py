@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hsimap.core.errors import InputError
 from hsimap.core.exhaustion import memory_message
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.nets.sharing import turn_on
 
 

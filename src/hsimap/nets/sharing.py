@@ -10,8 +10,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 from hsimap.core.parallel import thread_budget
-from hsimap.core.seeding import seeded_generators
-from hsimap.core.thread_limits import in_new_thread, limit_this_thread
+from hsimap.core.process_state import in_new_thread, limit_this_thread, seeded_generators
 
 # Two threads on MPS kill the process (PyTorch's issue 197805). On CUDA they would need twice the memory.
 _gpu = threading.RLock()

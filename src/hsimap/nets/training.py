@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from hsimap.core.errors import OutputError, reading
 from hsimap.core.parallel import report_progress
-from hsimap.core.recipe import Recipe
+from hsimap.core.settings import Recipe
 from hsimap.nets.devices import adapt_to, has_bfloat16
 from hsimap.nets.sharing import budgeted_threads, seeded, turn_on
 

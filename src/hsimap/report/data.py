@@ -9,8 +9,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from hsimap.core.grid import Grid
-from hsimap.report.methods_text import methods_paragraph
-from hsimap.report.references import references_in
+from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.text import headline
 
 if TYPE_CHECKING:

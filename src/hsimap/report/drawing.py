@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 
 _settings_lock = threading.RLock()  # all threads share Matplotlib's settings
 _NAMES_STAY_TEXT = {"text.parse_math": False, "text.usetex": False, "svg.fonttype": "none", "svg.hashsalt": "hsimap"}

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hsimap.core.notes import for_python, level_of
-from hsimap.report.columns import aligned
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
+from hsimap.report.table import aligned
 from hsimap.report.text import headline
 
 if TYPE_CHECKING:

@@ -22,7 +22,7 @@ from hsimap.core.lattice import lattice_step
 from hsimap.core.notes import level_of
 from hsimap.report.file_names import file_name, without_folders
 from hsimap.report.label_outlines import outlines_svg, suspect_bounds
-from hsimap.report.methods_text import methods_paragraph
+from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.pictures import (
     confidence_picture,
     confidence_ramp,
@@ -31,7 +31,6 @@ from hsimap.report.pictures import (
     map_picture,
     novel_colour,
 )
-from hsimap.report.references import references_in
 from hsimap.report.scale_bar import scale_bars
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
 from hsimap.report.text import ground_distance, headline, title_of

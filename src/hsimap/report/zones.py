@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from hsimap.mapping.zones import Zone
-from hsimap.report.columns import csv_bytes
+from hsimap.mapping.zonal_areas import Zone
+from hsimap.report.table import csv_bytes
 
 ZONES_FILE = "zones.csv"
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from hsimap.accuracy.metrics import figures_of
 from hsimap.core.notes import Note, by_level
-from hsimap.io.outputs.records import digest_of, with_tuples
-from hsimap.mapping.zones import Zone
+from hsimap.io.outputs.digests import digest_of, with_tuples
+from hsimap.mapping.zonal_areas import Zone
 
 if TYPE_CHECKING:
     from hsimap.workflows.result import Result

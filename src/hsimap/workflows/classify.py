@@ -18,9 +18,8 @@ from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.mosaics import open_mosaic
-from hsimap.io.user_masks import MaskSource
+from hsimap.io.user_masks import MaskSource, open_area
 from hsimap.io.zone_files import ZoneSource, open_zones
-from hsimap.mapping.area import open_area
 from hsimap.mapping.cleaning import least_pixels
 from hsimap.mapping.tiles import check_tile, finished, map_scene, summarise_map
 from hsimap.model.importance import band_importance

@@ -13,10 +13,10 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.notes import Note
 from hsimap.io.maps.class_map import MAP_FILE
-from hsimap.io.outputs.records import with_tuples
+from hsimap.io.outputs.digests import with_tuples
 from hsimap.io.rasters.formats import existing
 from hsimap.io.rasters.gdal import open_gdal
-from hsimap.mapping.zones import Zone
+from hsimap.mapping.zonal_areas import Zone
 from hsimap.methods import METHODS
 from hsimap.model.classifier import Description
 from hsimap.model.file import MODEL_FILE

@@ -17,9 +17,8 @@ from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource
 from hsimap.io.mosaics import open_mosaic
 from hsimap.io.outputs.replacing import files_among
-from hsimap.io.user_masks import MaskSource
+from hsimap.io.user_masks import MaskSource, open_area
 from hsimap.io.zone_files import ZoneSource, open_zones
-from hsimap.mapping.area import open_area
 from hsimap.mapping.cluster import Cluster, connected
 from hsimap.mapping.tiles import check_tile, map_scene
 from hsimap.model.another_scene import as_trained

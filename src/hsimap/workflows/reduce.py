@@ -15,7 +15,7 @@ from hsimap.core.grid import Window
 from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
 from hsimap.core.reduction import ReducedCube
-from hsimap.features.table import make_reducer
+from hsimap.features.catalogue import make_reducer
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.maps.feature_file import is_feature_file, write_features
 from hsimap.io.outputs.replacing import Inputs, Output

@@ -27,15 +27,15 @@ from hsimap.core.notes import Note, by_level
 from hsimap.core.parallel import each, running
 from hsimap.io.maps.class_map import MAP_FILE
 from hsimap.io.maps.map_files import write_confidence, write_map, write_priority, write_probabilities
-from hsimap.io.outputs.records import recorded_output, write_record
+from hsimap.io.outputs.digests import recorded_output, write_record
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.outputs.staging import checkpoint_folder, delete_checkpoints, staged
+from hsimap.io.user_masks import Area
 from hsimap.io.zone_files import Zoning
-from hsimap.mapping.area import Area
 from hsimap.mapping.finishing import finishing_notes
 from hsimap.mapping.label_priority import label_priority
 from hsimap.mapping.mapped_window import MappedWindow
-from hsimap.mapping.zones import Zone, count_zones
+from hsimap.mapping.zonal_areas import Zone, count_zones
 from hsimap.methods import is_built_in
 from hsimap.model.classifier import Classifier, Description
 from hsimap.model.file import MODEL_FILE, NOT_STORABLE, model_bytes, model_from_bytes

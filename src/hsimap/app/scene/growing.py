@@ -7,7 +7,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection
 from hsimap.model.novelty import principal_components
 

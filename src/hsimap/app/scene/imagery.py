@@ -13,7 +13,7 @@ from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 from hsimap.core.lattice import RED_GREEN_BLUE_NM, bands_near, colour_bands
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection
 from hsimap.model.novelty import principal_components
 from hsimap.report.pictures import stretch_limits, stretched

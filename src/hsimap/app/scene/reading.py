@@ -9,7 +9,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, CubeView
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
-from hsimap.core.sample import SceneSample, sample_scene
+from hsimap.core.scene_sample import SceneSample, sample_scene
 
 _REMEMBERED_VALUES = 25_000_000  # 100 MB
 _STRIPS, _STRIP_ROWS = 24, 8

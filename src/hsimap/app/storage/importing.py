@@ -18,7 +18,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.groups import find_groups
 from hsimap.core.labels import Labels
 from hsimap.io.class_values import value_key
-from hsimap.io.outputs.records import digest_of
+from hsimap.io.outputs.digests import digest_of
 from hsimap.io.vectors.app_labels import PLOT, SUGGESTED
 from hsimap.io.vectors.covering import pixels_under
 

@@ -18,18 +18,18 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels, LandClass, Legend, name_key
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.labels.from_features import feature_labels, held_out_pixels
 from hsimap.io.labels.opening import join_labels
+from hsimap.io.outputs.digests import digest_of
 from hsimap.io.outputs.layer_form import STYLES_TABLE, write_style
-from hsimap.io.outputs.records import digest_of
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged_beside
 from hsimap.io.vectors import app_labels
 from hsimap.io.vectors.app_labels import CLASS, FORMAT_VERSION, LAYER, PLOT, SUGGESTED, as_app_labels, has_app_tables
+from hsimap.io.vectors.feature_table import FeatureTable
 from hsimap.io.vectors.ogr import read_layer
 from hsimap.io.vectors.placing import in_pixels
-from hsimap.io.vectors.table import FeatureTable
 
 LABELS_FILE = "labels.gpkg"
 LABELS, CLASSES, ABOUT, SAMPLED = map(Table, (LAYER, app_labels.CLASSES, app_labels.ABOUT, app_labels.SAMPLED))

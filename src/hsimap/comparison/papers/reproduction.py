@@ -14,7 +14,7 @@ from hsimap.comparison.report.page import render
 from hsimap.comparison.report.tables import failures
 from hsimap.comparison.result import Comparison
 from hsimap.core.errors import InputError, reading
-from hsimap.io.outputs.records import recorded_output, write_record
+from hsimap.io.outputs.digests import recorded_output, write_record
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.report.table import Table, as_html, as_text

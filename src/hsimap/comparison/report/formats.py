@@ -9,8 +9,7 @@ from io import StringIO
 from typing import TYPE_CHECKING
 
 from hsimap.comparison.runs import FIGURES
-from hsimap.report.columns import spreadsheet_text
-from hsimap.report.table import Table, one_line
+from hsimap.report.table import Table, one_line, spreadsheet_text
 
 if TYPE_CHECKING:
     from hsimap.comparison.result import Comparison

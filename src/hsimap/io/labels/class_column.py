@@ -12,7 +12,7 @@ from hsimap.core.labels import MAX_CLASSES, name_key
 from hsimap.io.class_values import garbled_names, refuse_garbled_names, value_key
 from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.text_files import NOT_UTF8
-from hsimap.io.vectors.table import FeatureTable
+from hsimap.io.vectors.feature_table import FeatureTable
 
 #: What `suggest` writes beside the empty class column: the rank, the mapped class and why.
 SUGGESTION_COLUMNS = ("suggested", "mapped", "why")

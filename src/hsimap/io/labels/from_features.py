@@ -28,8 +28,8 @@ from hsimap.io.labels.class_column import (
 from hsimap.io.labels.sample_layer import REFERENCE, STRATUM, WEIGHT, as_class_names, is_sample, point_weights
 from hsimap.io.styles import given_style, vector_style
 from hsimap.io.vectors.covering import pixels_under, single_parts
+from hsimap.io.vectors.feature_table import FeatureTable
 from hsimap.io.vectors.placing import FAR, in_pixels
-from hsimap.io.vectors.table import FeatureTable
 
 
 def feature_labels(

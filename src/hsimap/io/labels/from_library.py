@@ -10,9 +10,8 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing
-from hsimap.core.labels import Labels
-from hsimap.core.library_spectra import LibrarySpectra
-from hsimap.core.sample import sample_scene
+from hsimap.core.labels import Labels, LibrarySpectra
+from hsimap.core.scene_sample import sample_scene
 from hsimap.core.spelling import slips_among
 from hsimap.io.class_values import read_classes, styled
 from hsimap.io.feature_files import table_text
@@ -21,7 +20,7 @@ from hsimap.io.libraries.envi import library_header, read_envi_library
 from hsimap.io.libraries.library import Library
 from hsimap.io.libraries.resampling import resampled
 from hsimap.io.libraries.scaling import scale_factor
-from hsimap.io.libraries.tables import read_table_library, spectra_header
+from hsimap.io.libraries.spectra_tables import read_table_library, spectra_header
 from hsimap.io.styles import given_style
 from hsimap.io.vectors.csv_points import coordinate_header
 from hsimap.io.vectors.envi_rois import is_roi_text

@@ -23,9 +23,9 @@ from hsimap.io.rasters.formats import existing, open_raster
 from hsimap.io.rasters.raster import Request
 from hsimap.io.scenes.catalogue import SCENES
 from hsimap.io.text_files import marked_encoding
+from hsimap.io.vectors.feature_table import FeatureTable, Frame, Pixels, SeveralLayersError, parse_frame
 from hsimap.io.vectors.placing import too_close_for_pixels
 from hsimap.io.vectors.shapefiles import ZIP_ENDINGS, shapefiles_in
-from hsimap.io.vectors.table import FeatureTable, Frame, Pixels, SeveralLayersError, parse_frame
 
 #: `open_labels` for one file, wanting only the keywords ``crs`` and ``encoding``.
 Opener = Callable[..., Labels]

@@ -26,8 +26,8 @@ from hsimap.io.rasters.xarrays import Xarray
 from hsimap.io.scenes.catalogue import SCENES, scene_truth
 from hsimap.io.stacks.opening import refuse_labels_among_bands
 from hsimap.io.styles import given_style, raster_style
+from hsimap.io.vectors.feature_table import FeatureTable, Frame, Pixels, parse_frame
 from hsimap.io.vectors.geodata import GeoData, is_geodata, read_geodata
-from hsimap.io.vectors.table import FeatureTable, Frame, Pixels, parse_frame
 
 LabelSource = Labels | Array | Xarray | GeoData | str | Path
 

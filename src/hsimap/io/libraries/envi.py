@@ -17,7 +17,7 @@ from hsimap.io.rasters.envi_header import Header, header_of, is_envi_header
 from hsimap.io.rasters.formats import VECTOR_ENDINGS
 from hsimap.io.text_files import marked_encoding, read_text
 from hsimap.io.text_tables import find_header, read_rows
-from hsimap.io.vectors.table import named_columns
+from hsimap.io.vectors.feature_table import named_columns
 
 _NAMES = "spectra names"
 _LAYOUT_KEYS = ("samples", "lines", "bands", "header offset", "data type", "byte order")

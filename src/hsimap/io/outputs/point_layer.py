@@ -14,10 +14,10 @@ import shapely
 from hsimap.core.arrays import Array
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import Grid, transformed
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
+from hsimap.io.outputs.digests import digest_of
 from hsimap.io.outputs.layer_form import STYLES_TABLE, Form, check_layer_path, layer_name, read_styles, write_style
-from hsimap.io.outputs.records import digest_of
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged_beside
 

@@ -41,8 +41,7 @@ from hsimap.io.rasters.envi_header import Header
 from hsimap.io.rasters.gdal import REDUCER_TAG
 from hsimap.io.rasters.gdal_tags import describes_floats
 from hsimap.io.rasters.hdf5 import text_of, texts
-from hsimap.io.rasters.joining import joined
-from hsimap.io.rasters.raster import Raster, Request, control_points_note, stored_value
+from hsimap.io.rasters.raster import Raster, Request, control_points_note, joined, stored_value
 from hsimap.io.rasters.unpacking import BYTES_IN_WORK, Unpacked, worth_unpacking
 
 Attributes = Mapping[Any, Any]

@@ -11,9 +11,8 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, listing
 from hsimap.core.grid import Grid, Window
 from hsimap.io.rasters.alignment import lines_up
-from hsimap.io.rasters.joining import joined
 from hsimap.io.rasters.nodata import NodataValues, as_float
-from hsimap.io.rasters.raster import Raster
+from hsimap.io.rasters.raster import Raster, joined
 from hsimap.io.rasters.stored_cube import spread_rows
 from hsimap.io.rasters.unpacking import BYTES_IN_WORK, SMALL_BYTES, Unpacked, has_room
 from hsimap.io.stacks.delivery import Delivery

@@ -20,9 +20,9 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.labels import ClassStyle, LandClass, Legend, make_legend
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_colour, as_text, value_key
-from hsimap.io.vectors.table import FeatureTable, Pixels
+from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 
 FORMAT_VERSION = 1
 LAYER, CLASSES, ABOUT, SAMPLED = "labels", "hsimap_classes", "hsimap_about", "hsimap_sampled"

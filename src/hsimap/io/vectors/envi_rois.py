@@ -23,8 +23,8 @@ from hsimap.core.labels import ClassStyle
 from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.coordinate_systems import DEGREES
 from hsimap.io.text_files import read_xml
+from hsimap.io.vectors.feature_table import FeatureTable, Frame, Pixels
 from hsimap.io.vectors.placing import in_pixels, on_image, to_pixels
-from hsimap.io.vectors.table import FeatureTable, Frame, Pixels
 
 #: The name and colour of an ROI, and one of its shapes.
 Part = tuple[str, str, shapely.Geometry | None]

@@ -8,7 +8,7 @@ import shapely
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.io.class_values import as_text
-from hsimap.io.vectors.table import FeatureTable, named_columns, stated_crs
+from hsimap.io.vectors.feature_table import FeatureTable, named_columns, stated_crs
 
 
 @runtime_checkable

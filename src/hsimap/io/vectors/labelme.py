@@ -17,7 +17,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.io.class_values import as_text
-from hsimap.io.vectors.table import FeatureTable, Pixels
+from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 
 # What labelme's own examples call the shapes that cut holes into others.
 _HOLES = ("_background_", "__ignore__")

@@ -9,11 +9,11 @@ import pyogrio
 import shapely
 
 from hsimap.core.errors import InputError, listing
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.text_files import refuse_entities
+from hsimap.io.vectors.feature_table import FeatureTable, named_columns, stated_crs, which_layer
 from hsimap.io.vectors.shapefiles import ANSI_DRIVER, Shapefile, archive_members, path_in_archive, shapefiles_in
-from hsimap.io.vectors.table import FeatureTable, named_columns, stated_crs, which_layer
 
 # OGR makes a column of every KML element.
 _KML_PLUMBING = {

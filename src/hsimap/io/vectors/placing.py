@@ -8,7 +8,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, transformed
 from hsimap.io.coordinate_systems import DEGREES, reprojected
-from hsimap.io.vectors.table import FeatureTable, Pixels
+from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 
 FAR = 1e9
 # Labels of one scene span less than this in degrees, and more than this in pixels.

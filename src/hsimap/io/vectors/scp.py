@@ -8,8 +8,8 @@ from hsimap.core.errors import InputError
 from hsimap.core.labels import ClassStyle, Styles
 from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.text_files import MAX_XML_MB, parse_xml
+from hsimap.io.vectors.feature_table import FeatureTable
 from hsimap.io.vectors.ogr import read_ogr
-from hsimap.io.vectors.table import FeatureTable
 
 SCP_ENDINGS = (".scpx", ".scp")
 _NAMES_FILE = "macroclasses.xml"

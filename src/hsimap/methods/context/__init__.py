@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from hsimap.core.cube import Cube
 from hsimap.core.model import Run, State
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.core.settings import number
 from hsimap.methods.context.model import ContextModel
 

@@ -7,7 +7,7 @@ import numpy as np
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Bands
 from hsimap.core.layers import dates_of
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.image import glms_spatial_axes
 from hsimap.features.projection import principal_axes
 

@@ -12,7 +12,7 @@ from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import TILE, Window, windows_around
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.parallel import each
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Scaling
 from hsimap.methods.context.axes import feature_axes
 from hsimap.methods.context.far import FarModel, local_covariance

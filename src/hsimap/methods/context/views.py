@@ -14,7 +14,7 @@ from hsimap.core.cube import Cube
 from hsimap.core.grid import Window
 from hsimap.core.model import State
 from hsimap.core.parallel import each
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 

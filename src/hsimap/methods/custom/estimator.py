@@ -12,8 +12,8 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.model import Run
 from hsimap.core.parallel import running, thread_budget
-from hsimap.core.sample import SceneSample
-from hsimap.core.seeding import seeded_generators
+from hsimap.core.process_state import seeded_generators
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Scaling
 
 _CHECKED_SPECTRA = 200

@@ -7,8 +7,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields
 from typing import TYPE_CHECKING, ClassVar
 
 from hsimap.core.errors import InputError
-from hsimap.core.recipe import Recipe
-from hsimap.core.settings import number, odd_number, parse_setting
+from hsimap.core.settings import Recipe, number, odd_number, parse_setting
 from hsimap.methods.networks.presets import PatchMethod, cosine_recipe
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Window, windows_around
 from hsimap.core.model import Run
-from hsimap.core.sample import SceneSample
-from hsimap.core.seeding import seeded_generators
+from hsimap.core.process_state import seeded_generators
+from hsimap.core.scene_sample import SceneSample
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from hsimap.core.errors import InputError
 from hsimap.core.model import Run, Training
-from hsimap.core.recipe import Recipe
+from hsimap.core.settings import Recipe
 from hsimap.nets.devices import device_name, pick_device
 from hsimap.nets.sharing import turn_on
 from hsimap.nets.training import train

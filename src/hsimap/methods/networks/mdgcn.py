@@ -12,9 +12,8 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
-from hsimap.core.recipe import Recipe
-from hsimap.core.sample import SceneSample
-from hsimap.core.settings import number
+from hsimap.core.scene_sample import SceneSample
+from hsimap.core.settings import Recipe, number
 from hsimap.methods.networks import require_nets
 from hsimap.methods.scene_mark import require_scene, scene_mark
 

@@ -16,7 +16,7 @@ from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Scaling
 from hsimap.methods.networks import MOST_DEVIATIONS
 from hsimap.methods.networks.fitting import Trainer

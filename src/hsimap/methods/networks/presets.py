@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, ClassVar
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.model import Learner, Model, Run, State
-from hsimap.core.recipe import Recipe
-from hsimap.core.sample import SceneSample
-from hsimap.core.settings import choice, number, odd_number
+from hsimap.core.scene_sample import SceneSample
+from hsimap.core.settings import Recipe, choice, number, odd_number
 from hsimap.methods.networks import require_nets
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from skimage.segmentation import slic
 
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube, DerivedCube, has_data
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Scaling, principal_axes
 from hsimap.methods.networks import MOST_DEVIATIONS
 

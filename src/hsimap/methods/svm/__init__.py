@@ -11,7 +11,7 @@ from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import group_folds, thin
 from hsimap.core.model import Run, State
 from hsimap.core.parallel import each
-from hsimap.core.sample import SceneSample
+from hsimap.core.scene_sample import SceneSample
 from hsimap.core.settings import number, or_none
 from hsimap.features.projection import Scaling
 from hsimap.methods.svm.model import SvmModel

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from hsimap.core.errors import InputError, OutputError, listing
+from hsimap.io.outputs.digests import is_sealed
 from hsimap.io.outputs.layer_form import check_layer_path
 from hsimap.io.outputs.replacing import Output
-from hsimap.io.outputs.seals import is_sealed
 from hsimap.io.outputs.staging import staged_beside
 from hsimap.report.pictures import is_signed
 from hsimap.workflows.exporting import polygon_files

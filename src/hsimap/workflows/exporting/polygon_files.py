@@ -15,11 +15,10 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import Grid, transformed
 from hsimap.core.labels import Legend
-from hsimap.core.quiet import ignoring_warnings
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.coordinate_systems import DEGREES, pixel_metres, reprojected
+from hsimap.io.outputs.digests import BLANK_SEAL, digest_of, is_sealed, seal
 from hsimap.io.outputs.layer_form import layer_name, write_style
-from hsimap.io.outputs.records import digest_of
-from hsimap.io.outputs.seals import BLANK_SEAL, is_sealed, seal
 from hsimap.report.text import accuracy_statement, title_of
 from hsimap.workflows.exporting.polygons import Polygons, polygons_of
 from hsimap.workflows.result import Result

@@ -10,7 +10,7 @@ from pathlib import Path
 from hsimap.core.errors import OutputError
 from hsimap.core.notes import level_of
 from hsimap.io.coordinate_systems import pixel_metres
-from hsimap.io.outputs.seals import BLANK_SEAL, seal
+from hsimap.io.outputs.digests import BLANK_SEAL, seal
 from hsimap.report.drawing import drawing
 from hsimap.report.file_names import without_folders
 from hsimap.report.table import one_line

@@ -16,7 +16,7 @@ from hsimap.core.grid import TILE, Window
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels
 from hsimap.core.parallel import Progress, each, running
-from hsimap.core.sample import sample_scene
+from hsimap.core.scene_sample import sample_scene
 from hsimap.io.cubes import CubeSource
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.mosaics import open_mosaic

@@ -12,7 +12,7 @@ from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array
 from hsimap.core.errors import counted, listing
 from hsimap.io.zone_files import Zoning
-from hsimap.mapping.zones import Zone, ZoneWalk, mapped_zone
+from hsimap.mapping.zonal_areas import Zone, ZoneWalk, mapped_zone
 
 
 def assess_zones(

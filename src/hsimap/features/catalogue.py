@@ -12,7 +12,7 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, listing
 from hsimap.core.model import State
 from hsimap.core.reduction import ReducedCube, Reduction
-from hsimap.core.sample import SAMPLE_SIZE, SceneSample, sample_scene
+from hsimap.core.scene_sample import SAMPLE_SIZE, SceneSample, sample_scene
 from hsimap.features.parameters import DIMS, MAX_POINTS, choose_dims, few_spectra_note, parse_parameter
 from hsimap.features.projection import Scaling
 

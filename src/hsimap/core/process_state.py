@@ -1,16 +1,59 @@
-"""Holding BLAS and OpenMP to one thread while hsimap works, when several of a program's threads may call it at once.
+"""Silencing a library's warnings for a while, from any thread.
+
+The global random generators, which all threads share and on which a user's method may draw.
+
+Holding BLAS and OpenMP to one thread while hsimap works, when several of a program's threads may call it at once.
 
 Some of these libraries keep one count for the process, which only the last call to end may restore. Others keep a
 count for each thread. Which is which depends on the build, so it is found by trying.
 """
 
+import random
+import re
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar, cast
 
+import numpy as np
 from threadpoolctl import LibController, ThreadpoolController
+
+
+@contextmanager
+def ignoring_warnings(category: type[Warning] = Warning, message: str = "") -> Iterator[None]:
+    """Ignore the warnings of a category whose text begins with a pattern.
+
+    `warnings.catch_warnings` puts back the whole list of filters, so two threads that use it can leave one's filter
+    in place for good. This adds one filter, and takes that one away.
+    """
+    filters, entry = cast(list[object], warnings.filters), ("ignore", re.compile(message), category, None, 0)
+    filters.insert(0, entry)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):  # the program has reset its filters
+            filters.remove(entry)
+
+
+_lock = threading.RLock()
+
+
+@contextmanager
+def seeded_generators(seed: int) -> Iterator[None]:
+    """Seed those of Python, NumPy and PyTorch on the CPU, and put them back afterwards. Threads take turns in here."""
+    with _lock, ExitStack() as afterwards:
+        afterwards.callback(random.setstate, random.getstate())
+        afterwards.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(seed)  # noqa: NPY002
+        if torch := sys.modules.get("torch"):
+            afterwards.callback(torch.set_rng_state, torch.get_rng_state())
+            torch.default_generator.manual_seed(seed)
+        yield
+
 
 Outcome = TypeVar("Outcome")
 Counts = list[tuple[LibController, int]]

@@ -13,7 +13,7 @@ from hsimap.io.rasters.band_facts import quantity_in
 from hsimap.io.rasters.wavelengths import in_nanometres
 from hsimap.io.text_tables import Rows, find_header, read_rows
 from hsimap.io.vectors.coordinates import read_numbers
-from hsimap.io.vectors.table import named_columns
+from hsimap.io.vectors.feature_table import named_columns
 
 _FEWEST_BANDS, _CELLS_TRIED = 3, 100
 _SHORTEST_NM = 200
