@@ -13,7 +13,8 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as app:
         browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar()))
         page = browser.open(re.search(r"http://\S+", app.stdout.readline())[0], timeout=120)
         files = re.findall(r'(?:src|href)="([^"]*static/[^"]+)"', page.read().decode())
-        assert files and all(browser.open(urljoin(page.url, file), timeout=120).read() for file in files)
+        assert files
+        assert all(browser.open(urljoin(page.url, file), timeout=120).read() for file in files)
         print(f"The app served its page and {len(files)} files.")
     finally:
         app.terminate()

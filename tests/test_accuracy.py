@@ -50,13 +50,15 @@ def test_folds_divide_no_group_and_leave_every_class_in_training(seed):
         assert not set(groups[fold]) & set(np.delete(groups, fold))
         assert set(np.delete(classes, fold)) == set(classes)
     assessable = [pixel for pixel, own in enumerate(classes) if len(set(groups[classes == own])) > 1]
-    assert len(folds) <= 10 and sorted(pixel for fold in folds for pixel in fold) == assessable
+    assert len(folds) <= 10
+    assert sorted(pixel for fold in folds for pixel in fold) == assessable
 
 
 def test_thinning_keeps_small_classes_and_small_groups():
     classes, groups = np.repeat([0, 0, 1, 1], [10_000, 3, 2, 2]), np.repeat([0, 1, 2, 3], [10_000, 3, 2, 2])
     chosen = thin(classes, groups, 300, np.random.default_rng(0))
-    assert len(set(chosen)) == 300 and np.bincount(groups[chosen])[1:].tolist() == [3, 2, 2]
+    assert len(set(chosen)) == 300
+    assert np.bincount(groups[chosen])[1:].tolist() == [3, 2, 2]
 
 
 def test_share_and_count_draw_the_stated_numbers(truth):
@@ -69,7 +71,8 @@ def test_share_and_count_draw_the_stated_numbers(truth):
 def test_spatial_splits_keep_test_pixels_away(truth, rule, gap, most):
     train, test = split_truth(truth, rule, 1)
     assert ndimage.distance_transform_cdt(~train)[test].min() > gap
-    assert truth[train].all() and set(truth[test]) <= set(truth[train])
+    assert truth[train].all()
+    assert set(truth[test]) <= set(truth[train])
     assert most / 2 < np.bincount(truth[train]).max() <= most
     assert np.array_equal(train, split_truth(truth, rule, 1)[0])
     assert not np.array_equal(train, split_truth(truth, rule, 2)[0])
@@ -102,7 +105,8 @@ def test_the_interval_counts_groups_and_not_pixels():
     classes = np.zeros(4000, int)
     few, many = (measure(classes, classes, np.arange(4000) // size, "ab", 0) for size in (1000, 1))
     assert few.overall_interval[0] < 0.7 < 0.99 < many.overall_interval[0]
-    assert few.overall_interval[1] == 1 and few.kappa is None
+    assert few.overall_interval[1] == 1
+    assert few.kappa is None
 
 
 @pytest.mark.parametrize(

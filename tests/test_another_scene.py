@@ -48,7 +48,8 @@ def test_another_number_of_dates_is_refused(tmp_path, two_dates, dates):
 def test_each_date_has_a_scale_of_its_own(tmp_path, two_dates):
     first, second, result = two_dates
     away = hsimap.predict(result.save(tmp_path / "result"), stack(tmp_path / "dark.img", [first, second / 2], DATE * 2))
-    assert np.mean(away.map == result.map) > 0.99 and "The spectra of date 2 of" in away.notes[0]
+    assert np.mean(away.map == result.map) > 0.99
+    assert "The spectra of date 2 of" in away.notes[0]
 
 
 def test_lines_of_a_mosaic_are_matched_date_by_date_too(tmp_path, two_dates):
@@ -72,7 +73,8 @@ def lakeland():
 def test_a_darker_or_brighter_scene_is_mapped_as_at_home(tmp_path, lakeland, gain):
     cube, truth, home = lakeland
     away = hsimap.predict(home.save(tmp_path / "result"), cube * gain)
-    assert np.mean(away.map == home.map) > 0.995 and np.mean(home.map == truth) > 0.95
+    assert np.mean(away.map == home.map) > 0.995
+    assert np.mean(home.map == truth) > 0.95
     assert "were divided by that" in away.notes[0]
 
 
@@ -80,7 +82,8 @@ def test_a_darker_or_brighter_scene_is_mapped_as_at_home(tmp_path, lakeland, gai
 def test_an_offset_is_undone_too(lakeland, gain, offset):
     cube, _, home = lakeland
     away = hsimap.predict(home, cube * gain + offset)
-    assert np.mean(away.map == home.map) > 0.995 and "that was undone" in away.notes[0]
+    assert np.mean(away.map == home.map) > 0.995
+    assert "that was undone" in away.notes[0]
 
 
 @pytest.mark.parametrize("left", [0, 12, 24, 48, 72])

@@ -138,7 +138,8 @@ def test_a_first_map_from_no_labels_with_every_tool_and_every_change_of_a_class(
     tab.press("v")
     tab.click(15, 3)
     tab.drag((15, 3), (17, 4))
-    assert (18, 6) in tab.saved() and (14, 2) not in tab.saved()
+    assert (18, 6) in tab.saved()
+    assert (14, 2) not in tab.saved()
     tab.drag((18.5, 6.5), (22.5, 10.5))
     assert (21, 9) in tab.saved()
     tab.press("1")
@@ -189,7 +190,8 @@ def test_the_layers_the_readout_and_the_estimate_of_a_scene_that_is_mapped_in_pa
         tab.colour(2, 2)
         tab.settle()
         pictures[title] = tuple(tab.colour(2, 2))
-    assert len(set(pictures.values())) == 4 and pictures["photo.tif"] == (10, 200, 30)
+    assert len(set(pictures.values())) == 4
+    assert pictures["photo.tif"] == (10, 200, 30)
     at("#opacity").fill("0.5")
     assert tab.colour(2, 2) == pytest.approx(np.add((10, 200, 30), rgb(tab.session, 1)) / 2, abs=2)
     at("#opacity").fill("1")
@@ -252,14 +254,17 @@ def test_improve_goes_to_a_wrong_label_and_then_to_places_and_one_key_answers_ea
     other = tab.target("#improve")
     assert {wrong, other} == {(2, 2), (2, 14)}
     tab.press(str(TRUTH[other]))
-    assert tab.saved()[other] == NAMES[TRUTH[other] - 1] and tab.saved()[wrong] != NAMES[TRUTH[wrong] - 1]
+    assert tab.saved()[other] == NAMES[TRUTH[other] - 1]
+    assert tab.saved()[wrong] != NAMES[TRUTH[wrong] - 1]
     skipped = tab.target("#improve")
     expect(tab.at("#improve-title")).to_have_text("Where a label helps most")
     assert tab.point(*skipped) == pytest.approx([606, 384], abs=1)
     tab.press("s")
     answered = tab.target("#improve")
     tab.press(str(TRUTH[answered]))
-    assert answered in tab.saved() and skipped not in tab.saved() and tab.target("#improve") not in (skipped, answered)
+    assert answered in tab.saved()
+    assert skipped not in tab.saved()
+    assert tab.target("#improve") not in (skipped, answered)
 
 
 def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open_app, tmp_path):
@@ -295,7 +300,8 @@ def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open
                 np.ptp([int(end) for end in re.findall(r"\d+", at("#measured-figure span").inner_text())[1:]])
             )
     expect(at("#pointer-class")).not_to_contain_text("sure")
-    assert widths[1] < widths[0] and tab.saved() == labelled
+    assert widths[1] < widths[0]
+    assert tab.saved() == labelled
 
     at("nav [data-step=label]").click()
     tab.press("p", "1")
@@ -351,7 +357,8 @@ def test_a_reload_a_second_tab_a_failed_save_and_a_server_that_has_gone(open_app
     expect(tab.at("#problem")).to_be_visible()
     moved.rename(path)
     expect(tab.at("#problem")).to_be_hidden()
-    assert (2, 2) not in tab.saved() and not tab.trouble
+    assert (2, 2) not in tab.saved()
+    assert not tab.trouble
 
     tab.server.stop()
     expect(tab.at("#gone")).to_contain_text(f"Every edit that was shown as saved is in {path}")

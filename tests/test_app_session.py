@@ -111,7 +111,8 @@ def test_improve_begins_with_typical_places_and_then_goes_to_hard_ones_which_nev
             do(session, action, int(TRUTH[place.row, place.column]), row=place.row, column=place.column)
             seen.add((place.row, place.column))
             kinds.append(place.kind)
-        assert len(seen) == 23 and kinds == ["first"] * 21 + ["hard"] * 2
+        assert len(seen) == 23
+        assert kinds == ["first"] * 21 + ["hard"] * 2
         assert hsimap.open_labels(session.workspace.labels_path, CUBE).is_suggested.sum() == 2
 
 
@@ -124,7 +125,8 @@ def test_a_library_trains_beside_the_labels_and_stays_as_it_is(tmp_path):
         ]
         do(session, "add point", 3, row=15, column=3)
         judged(session)
-        assert np.mean(shown(session)[0] == TRUTH.ravel()) > 0.95 and len(class_spectra_json(session.live)) == 3
+        assert np.mean(shown(session)[0] == TRUTH.ravel()) > 0.95
+        assert len(class_spectra_json(session.live)) == 3
         with pytest.raises(hsimap.InputError, match="has spectra in your library"):
             do(session, "delete class", 1)
         do(session, "finish")
@@ -147,7 +149,8 @@ def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_t
             do(session, "finish")
             job_done(session)
     finished = hsimap.open_result(out)
-    assert finished.accuracy.is_measured and finished.description.min_area
+    assert finished.accuracy.is_measured
+    assert finished.description.min_area
     assert run("classify", path, out / "labels.gpkg", "--out", out, "--overwrite", "--min-area", "9px")[0] == 0
     assert_array_equal(hsimap.open_result(out).map, finished.map)
     assert {name: (out / name).read_bytes() for name in kept} == kept
@@ -168,7 +171,9 @@ def test_the_first_view_reads_only_a_part_of_a_large_cube(tmp_path, monkeypatch)
     cube, rows = Watched(scene(fields(2100, 48, bands=4)[0])), set()
     with Session(cube, tmp_path) as session:
         tile = Image.open(BytesIO(session.pictures["components"].png(cube.grid, 4, 0, 0)))
-    assert tile.size == (3, 132) and len(np.unique(np.asarray(tile)[..., 0])) > 10 and len(rows) < 2100 / 6
+    assert tile.size == (3, 132)
+    assert len(np.unique(np.asarray(tile)[..., 0])) > 10
+    assert len(rows) < 2100 / 6
 
 
 def test_scattered_pixels_and_lattices_are_those_of_a_plain_reading():
@@ -212,7 +217,9 @@ def test_the_command_refuses_what_it_cannot_use_before_it_writes(tmp_path, run):
             (["--port", taken.getsockname()[1]], "is in use"),
         ]:
             status, _, errors = run("app", cube, "--out", "out", "--no-browser", *options)
-            assert status == 2 and message in errors and not (tmp_path / "out").exists()
+            assert status == 2
+            assert message in errors
+            assert not (tmp_path / "out").exists()
 
 
 def fetch(address, path="", body=None, **headers):
@@ -242,7 +249,8 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
         ]:
             for body in None, edit:
                 response, text = fetch(address, path, body, **headers)
-                assert response.status == 403 and secret.strip("/").encode() not in text
+                assert response.status == 403
+                assert secret.strip("/").encode() not in text
         assert not session.workspace.contents.label_file.legend
         assert json.loads(fetch(address, "action", edit, Origin=f"http://127.0.0.1:{port}")[1])["made"] == 1
         assert "default-src 'none'" in fetch(address, Host=f"localhost:{port}")[0].headers["content-security-policy"]
@@ -273,7 +281,9 @@ def test_a_killed_server_has_lost_no_saved_edit_and_leaves_no_lock(tmp_path):
             server.kill()
     with Session(CUBE, out) as session:
         found = session.workspace.contents.label_file.labels.positions.tolist()
-    assert len(saved) >= 5 and found[: len(saved)] == saved and len(found) <= len(saved) + 1
+    assert len(saved) >= 5
+    assert found[: len(saved)] == saved
+    assert len(found) <= len(saved) + 1
 
 
 def test_a_polygon_is_neither_drawn_nor_moved_onto_nodata(tmp_path):

@@ -170,7 +170,8 @@ def test_the_users_labels_are_taken_in_as_classify_reads_them(tmp_path, kind):
     with Session(CUBE, tmp_path / "out", given) as session:
         saved = hsimap.open_labels(session.workspace.labels_path, CUBE)
         corners = shapely.get_num_coordinates(session.workspace.contents.label_file.shapes)
-    assert named_pixels(saved) == named_pixels(given) and same_groups(saved, given)
+    assert named_pixels(saved) == named_pixels(given)
+    assert same_groups(saved, given)
     assert_array_equal(saved.is_suggested, given.is_suggested)
     assert [(entry.id, entry.colour) for entry in saved.legend] == [(entry.id, entry.colour) for entry in given.legend]
     assert kind == "raster" or 4 in corners  # the triangle is still one
@@ -188,7 +189,8 @@ def test_the_users_file_is_never_changed_and_no_label_of_it_is_taken_twice(tmp_p
         with Session(
             CUBE, tmp_path, hsimap.open_labels(source, CUBE, "class" if "labels" in source.name else "crop")
         ) as session:
-            assert saved_pixels(session) == edited and not session.notes
+            assert saved_pixels(session) == edited
+            assert not session.notes
     shapes = [on_map(shapely.Point(0.5, 0.5)), on_map(shapely.box(16, 5, 20, 8))]
     more = write_vector(tmp_path / "more.gpkg", shapes, crop=["wheat", "maize"])
     with Session(CUBE, tmp_path, hsimap.open_labels(more, CUBE, "crop")) as session:
@@ -218,7 +220,8 @@ def test_what_a_gis_changes_meanwhile_is_taken_in_and_kept(session):
         gis("UPDATE labels SET class = NULL WHERE fid = 2")
         gis("UPDATE layer_styles SET styleQML = '<mine/>', description = 'Monday'")
         do(session, "delete label", labels=[1])
-        assert [name for _, name, _ in legend_of(session)] == [*NAMES, "Rye"] and session.workspace.outside_edits == 1
+        assert [name for _, name, _ in legend_of(session)] == [*NAMES, "Rye"]
+        assert session.workspace.outside_edits == 1
         do(session, "undo")
         with pytest.raises(hsimap.InputError, match="nothing to undo"):
             do(session, "undo")
@@ -247,7 +250,8 @@ def test_a_full_disk_refuses_the_edit_and_loses_nothing(session, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(hsimap.OutputError, match=r"disk is full\. Free some space"):
         patch.setattr(transactions, "connect", without_room)
         do(session, "add polygon", 1, rings=[ring])
-    assert saved_pixels(session) == before and session.workspace.undoable[-1].title == "add point"
+    assert saved_pixels(session) == before
+    assert session.workspace.undoable[-1].title == "add point"
     do(session, "add polygon", 1, rings=[ring])
     assert len(saved_pixels(session)) > len(before)
 
@@ -271,10 +275,12 @@ def test_the_sample_never_trains_and_its_answers_follow_their_classes(session):
     job_done(session)
     sample = session.workspace.contents.sample
     points = set(map(tuple, sample.positions.tolist()))
-    assert saved_pixels(session) == before and points & before.keys()
+    assert saved_pixels(session) == before
+    assert points & before.keys()
     do(session, "add polygon", 2, rings=square(0, 12, 12))
     field = {(row, column) for row in range(12) for column in range(12, 24)}
-    assert points & field and saved_pixels(session).keys() - before.keys() == field - points - before.keys()
+    assert points & field
+    assert saved_pixels(session).keys() - before.keys() == field - points - before.keys()
     row, column = min(points - before.keys())
     with pytest.raises(hsimap.InputError, match="never train"):
         do(session, "add point", 1, row=row, column=column)
@@ -305,4 +311,5 @@ def test_labels_of_format_1_open_with_all_that_they_hold(tmp_path):
     ]
     assert (labels.counts.tolist(), int(labels.is_suggested.sum())) == ([143, 2], 1)
     with Session(CUBE, tmp_path) as session:
-        assert len(legend_of(session)) == 3 and session.workspace.contents.label_file.passed.tolist() == [[3, 4]]
+        assert len(legend_of(session)) == 3
+        assert session.workspace.contents.label_file.passed.tolist() == [[3, 4]]

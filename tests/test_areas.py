@@ -95,11 +95,14 @@ def test_a_sample_and_its_assessment_show_in_a_notebook_with_names_as_text(class
     drawn = hsimap.sample(class_map, 30)
     reference = points(class_map.with_name("other.gpkg"), [0, 0, 16, 16, 23, 23], np.repeat(names, 2).tolist())
     assessment = hsimap.assess(class_map, reference, stratified=True)
-    assert isinstance(drawn, hsimap.Sample) and isinstance(assessment.classes[0], hsimap.AssessedClass)
+    assert isinstance(drawn, hsimap.Sample)
+    assert isinstance(assessment.classes[0], hsimap.AssessedClass)
     for result in drawn, assessment:
         html = result._repr_html_()
-        assert "<b>maize</b>" in repr(result) and "<b>" not in html
-        assert ">&lt;b&gt;maize&lt;/b&gt;</td>" in html and ">{0} &amp; rye</td>" in html
+        assert "<b>maize</b>" in repr(result)
+        assert "<b>" not in html
+        assert ">&lt;b&gt;maize&lt;/b&gt;</td>" in html
+        assert ">{0} &amp; rye</td>" in html
         assert "their intervals" in html  # the note that 30 points are too few
 
 
@@ -124,7 +127,8 @@ def test_the_intervals_cover_the_true_areas_in_95_of_100_samples():
 def test_each_stratum_gets_30_points_where_it_can(sizes, count):
     sizes = np.array(sizes)
     plan = allocate(sizes, sizes / sizes.sum(), count)
-    assert plan.sum() == min(count, sizes.sum()) and (plan <= sizes).all()
+    assert plan.sum() == min(count, sizes.sum())
+    assert (plan <= sizes).all()
     assert (plan >= np.minimum(sizes, min(30, count // len(sizes)))).all()
     strata = np.random.default_rng(0).permutation(np.repeat(np.arange(len(sizes) + 1), [9, *sizes]))[:, None]
     positions = draw(strata, sizes, plan, np.random.default_rng(0))
@@ -135,8 +139,11 @@ def test_each_stratum_gets_30_points_where_it_can(sizes, count):
 def test_a_sample_is_drawn_filled_in_and_assessed(run):
     status, output, _ = run("sample", "map.tif", "--count", 150, "--out", "points.gpkg")
     _, _, _, (reference, strata, weights, _) = pyogrio.raw.read("points.gpkg", layer=0)
-    assert status == 0 and "玉米" in output and set(reference) == {None}
-    assert np.unique(strata, return_counts=True)[1].tolist() == [80, 40, 30] and set(weights.round(9)) == {
+    assert status == 0
+    assert "玉米" in output
+    assert set(reference) == {None}
+    assert np.unique(strata, return_counts=True)[1].tolist() == [80, 40, 30]
+    assert set(weights.round(9)) == {
         0.6,
         0.3,
         0.1,
@@ -155,7 +162,8 @@ def test_a_sample_is_drawn_filled_in_and_assessed(run):
 
 def test_a_sample_of_format_1_still_gives_its_figures(class_map):
     found = hsimap.assess(class_map, STORED / "sample.gpkg")
-    assert found.overall == 1 and [entry.area_ha for entry in found.classes] == pytest.approx([54, 27, 9])
+    assert found.overall == 1
+    assert [entry.area_ha for entry in found.classes] == pytest.approx([54, 27, 9])
 
 
 def test_a_sample_of_format_2_keeps_its_new_classes(class_map):
@@ -168,7 +176,8 @@ def test_a_sample_of_format_2_keeps_its_new_classes(class_map):
 def test_an_assessment_of_format_2_gives_its_areas_to_a_result():
     areas = measured_areas(strict((STORED.with_name("2") / "assessment" / "assessment.json").read_bytes()))
     assert sum(entry.area_ha for entry in areas.classes) == pytest.approx(90)
-    assert sum(areas.zones[0].area_ha.values()) == pytest.approx(85.5) and areas.zones[1].area_ha is None
+    assert sum(areas.zones[0].area_ha.values()) == pytest.approx(85.5)
+    assert areas.zones[1].area_ha is None
 
 
 @pytest.mark.parametrize("stored", [STORED, STORED.with_name("2") / "assessment"])
@@ -202,7 +211,8 @@ def test_an_area_bounds_the_sample_and_the_figures(tmp_path, class_map):
     for name, area in ("west", west), ("west", None), ("all", west):
         found = hsimap.assess(class_map, tmp_path / f"{name}.gpkg", area=area)
         assert [entry.area_ha for entry in found.classes] == pytest.approx([27, 14.4, 3.6])
-        assert found.not_seen_ha == pytest.approx(9) and any("33.3% of the area" in note for note in found.notes)
+        assert found.not_seen_ha == pytest.approx(9)
+        assert any("33.3% of the area" in note for note in found.notes)
     with pytest.raises(hsimap.InputError, match="another area"):
         hsimap.assess(class_map, tmp_path / "west.gpkg", area=east)
 
@@ -219,9 +229,11 @@ def test_thin_samples_of_one_class_give_figures_or_null(run, tmp_path, rows, are
     points(tmp_path / "x.gpkg", rows, [1] * len(rows), "reference")
     _, output, errors = run("assess", "map.tif", "x.gpkg", "--stratified", "--json")
     found = strict(output)
-    assert cause in errors and found["classes"][0]["users_accuracy"] == 1
+    assert cause in errors
+    assert found["classes"][0]["users_accuracy"] == 1
     assert found["classes"][0]["area_ha"] == (pytest.approx(90) if areas else None)
-    assert (found["overall_interval"] is not None) == intervals and found["classes"][1]["producers_accuracy"] is None
+    assert (found["overall_interval"] is not None) == intervals
+    assert found["classes"][1]["producers_accuracy"] is None
     assert "nan" not in run("assess", "map.tif", "x.gpkg", "--stratified")[1]
 
 
@@ -230,8 +242,11 @@ def test_other_reference_data_get_a_matrix_but_no_areas(tmp_path, class_map):
         tmp_path / "x.gpkg", on_map([shapely.box(0, 13, 4, 16), shapely.box(0, 20, 5, 21)]), crop=["maize", "=1+1"]
     )
     found = hsimap.assess(class_map, path)
-    assert found.confusion[0][:2] == (8, 4) and found.overall == pytest.approx(13 / 17)
-    assert found.overall_interval is None and found.classes[0].area_ha is None and "random sample" in found.notes[0]
+    assert found.confusion[0][:2] == (8, 4)
+    assert found.overall == pytest.approx(13 / 17)
+    assert found.overall_interval is None
+    assert found.classes[0].area_ha is None
+    assert "random sample" in found.notes[0]
     with pytest.raises(hsimap.InputError, match="a sample is points"):
         hsimap.assess(class_map, path, stratified=True)
     with pytest.raises(hsimap.InputError, match="none is among the map's"):
@@ -263,7 +278,8 @@ def test_any_class_map_with_zero_as_a_class_in_any_crs(tmp_path, transform, crs,
 )
 def test_a_fault_is_named(run, arguments, cause):
     status, _, errors = run(*arguments.split())
-    assert status == 2 and cause in errors
+    assert status == 2
+    assert cause in errors
 
 
 def rewritten(path, rows):
@@ -282,9 +298,9 @@ def test_copied_rows_count_once_missing_ones_are_named_and_the_sample_knows_the_
     plain, copied = (
         hsimap.assess(tmp_path / "bare.tif", file) for file in (path, rewritten(path, np.arange(180) % 90))
     )
-    assert (
-        copied.classes == plain.classes and plain.classes[0].name == "maize" and "90 copied rows" in str(copied.notes)
-    )
+    assert copied.classes == plain.classes
+    assert plain.classes[0].name == "maize"
+    assert "90 copied rows" in str(copied.notes)
     assert "30 of the 90 points" in hsimap.assess(class_map, rewritten(path, np.arange(60))).notes[0]
 
 
@@ -321,9 +337,11 @@ def test_the_intervals_hold_for_a_small_class_that_hides_in_a_large_one():
 def test_a_few_right_points_are_no_certainty(tmp_path, class_map):
     path = points(tmp_path / "x.gpkg", [0] * 5 + [16] * 5 + [23] * 5, np.repeat(NAMES, 5).tolist())
     found = hsimap.assess(class_map, path, stratified=True)
-    assert found.overall == 1 and found.overall_interval[0] < 0.8
+    assert found.overall == 1
+    assert found.overall_interval[0] < 0.8
     for entry in found.classes:
-        assert entry.users_accuracy_interval[0] < 0.6 and entry.producers_accuracy_interval[0] < 0.9
+        assert entry.users_accuracy_interval[0] < 0.6
+        assert entry.producers_accuracy_interval[0] < 0.9
         assert entry.area_ha_interval[0] < entry.area_ha < entry.area_ha_interval[1]
 
 
@@ -335,7 +353,9 @@ def test_a_sample_of_an_area_that_was_saved_as_csv_never_speaks_for_the_whole_ma
     fill_in(path, "reference", lambda row, column: MAP[row, column])
     arguments = "assess", "map.tif", saved_as_csv(path), "--crs", "EPSG:32633", *more
     status, _, errors = run(*arguments)
-    assert status == 2 and "--area" in errors and "--stratified" not in errors
+    assert status == 2
+    assert "--area" in errors
+    assert "--stratified" not in errors
     found, inside = strict(run(*arguments, "--area", area, "--json")[1]), MAP[box[1] : box[3], box[0] : box[2]]
     assert [entry["area_ha"] for entry in found["classes"]] == pytest.approx(
         [0.09 * np.sum(inside == value) for value in (1, 2, 300)]
@@ -349,7 +369,8 @@ def test_numbers_are_not_matched_to_the_ids_that_merely_count_a_maps_names(run, 
     reference = write_tiff(tmp_path / "truth.tif", squares(truth, 5).astype("u1"))
     hsimap.classify(scene, named, field="crop").save(tmp_path / "named")
     status, _, errors = run("assess", "named", reference)
-    assert status == 2 and "none is among the map's" in errors
+    assert status == 2
+    assert "none is among the map's" in errors
     hsimap.classify(scene, squares(truth)).save(tmp_path / "numbered")
     assert hsimap.assess(tmp_path / "numbered", reference).overall == 1
 

@@ -115,7 +115,8 @@ def test_intervals_hold_for_a_later_map_and_in_a_zone():
         (zoned, in_zone.sum(axis=0) / in_zone.sum()),
     ):
         held = np.mean((bounded.low <= true) & (true <= bounded.high), axis=0)
-        assert held.min() >= 0.92 and held.max() < 0.995
+        assert held.min() >= 0.92
+        assert held.max() < 0.995
 
 
 def test_a_later_map_with_other_nodata_is_assessed_on_the_ground_that_both_share(tmp_path):
@@ -123,9 +124,11 @@ def test_a_later_map_with_other_nodata_is_assessed_on_the_ground_that_both_share
     first[:3], later[:, :6] = 0, 0
     sample, at = filled(save_map(tmp_path / "first.tif", first), tmp_path / "sample.gpkg")
     found = hsimap.assess(save_map(tmp_path / "later.tif", later), sample)
-    assert figures(found) == expected(first, later, at) and found.outside == np.sum(at[1] < 6)
+    assert figures(found) == expected(first, later, at)
+    assert found.outside == np.sum(at[1] < 6)
     assert (found.total_ha, found.total_ha + found.not_seen_ha) == pytest.approx((33 * 42 * 0.09, TRUTH.size * 0.09))
-    assert "126 pixels (8.3%)" in found.notes[0] and "92% of the map that was assessed" in str(found)
+    assert "126 pixels (8.3%)" in found.notes[0]
+    assert "92% of the map that was assessed" in str(found)
     north = np.indices(TRUTH.shape)[0] < 20
     assert figures(hsimap.assess(tmp_path / "later.tif", sample, area=north)) == expected(first, later, at, north)
 
@@ -136,7 +139,8 @@ def test_a_sample_of_an_area_keeps_to_it_on_any_map(tmp_path):
     for ids in FIRST, LATER:
         path = save_map(tmp_path / "map.tif", ids)
         found = hsimap.assess(path, sample)
-        assert figures(found) == expected(FIRST, ids, at, columns < 30) and found.not_seen_pixels == 0
+        assert figures(found) == expected(FIRST, ids, at, columns < 30)
+        assert found.not_seen_pixels == 0
         assert figures(hsimap.assess(path, sample, area=columns < 20)) == expected(FIRST, ids, at, columns < 20)
         everything = on_map(shapely.box(0, 0, 48, 36))
         assert hsimap.assess(path, sample, zones=everything).zones[0].area_ha["oak"] == pytest.approx(
@@ -151,7 +155,8 @@ def test_answers_keep_their_meaning_in_another_legend(tmp_path):
     overall, path = expected(FIRST, LATER, at)[0], tmp_path / "map.tif"
     assert hsimap.assess(save_map(path, 4 - LATER, NAMES[:0:-1]), sample).overall == pytest.approx(overall)
     unnamed = hsimap.assess(write_tiff(tmp_path / "cleaned.tif", LATER.astype("u1")), sample)
-    assert unnamed.overall == pytest.approx(overall) and unnamed.classes[0].name == "oak"
+    assert unnamed.overall == pytest.approx(overall)
+    assert unnamed.classes[0].name == "oak"
     added = save_map(path, np.where(FIRST == LATER, LATER, 4), [*NAMES[1:], "pine"], (1, 2, 3, 4))
     assert "none of its reference labels names them: pine" in hsimap.assess(added, sample).notes[0]
 
@@ -168,7 +173,8 @@ def test_a_sample_of_format_1_assesses_a_later_map_of_the_very_same_ground(tmp_p
     later = np.repeat([1, 3, 0], [900, 100, 200]).reshape(30, 40)
     path = save_map(tmp_path / "map.tif", later, ["maize", "=1+1", "玉米"], (1, 2, 3))
     found = hsimap.assess(path, STORED)
-    assert found.overall == pytest.approx(0.7) and found.classes[0].users_accuracy == pytest.approx(2 / 3)
+    assert found.overall == pytest.approx(0.7)
+    assert found.classes[0].users_accuracy == pytest.approx(2 / 3)
     assert {entry.name: entry.area_ha for entry in found.classes} == pytest.approx({"maize": 54, "=1+1": 27, "玉米": 9})
     later[25] = 1
     with pytest.raises(hsimap.InputError, match="1,040 pixels in place of 1,000"):
@@ -206,9 +212,8 @@ def test_a_zone_gets_what_it_would_as_an_area_if_it_holds_enough_points(project,
     )
     with Path("areas/zones.csv").open(encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
-    assert (
-        header == ["zone", "class", "mapped_ha", "area_ha", "area_ha_low", "area_ha_high"] and rows[-1][3:] == [""] * 3
-    )
+    assert header == ["zone", "class", "mapped_ha", "area_ha", "area_ha_low", "area_ha_high"]
+    assert rows[-1][3:] == [""] * 3
     west = hsimap.assess("result", "sample.gpkg", area=np.indices(TRUTH.shape)[1] < 24)
     for row, entry in zip(rows, west.classes, strict=False):
         assert list(map(float, row[2:])) == pytest.approx([entry.mapped_ha, entry.area_ha, *entry.area_ha_interval])
@@ -227,7 +232,8 @@ def test_a_margin_is_met(accuracy):
         Tally(points[:, None, None] * same, reference, right * same), sizes / sizes.sum(), sizes, same, same
     )
     margins = 50 * (found.overall.high - found.overall.low)
-    assert margins.max() <= 5.01 and (accuracy > 0.5 or margins.mean() > 4.95)
+    assert margins.max() <= 5.01
+    assert accuracy > 0.5 or margins.mean() > 4.95
 
 
 def test_a_good_map_needs_fewer_points_for_a_margin(project, run):
@@ -244,25 +250,34 @@ def test_a_good_map_needs_fewer_points_for_a_margin(project, run):
 def test_the_report_is_written_again_and_the_result_opens_with_the_measured_figures(project, run, out):
     before, found = Path("result/report.json").read_bytes(), hsimap.assess("result", "sample.gpkg")
     assess = "assess", "result/map.tif", "sample.gpkg", "--zones", "zones.gpkg", "--out", out
-    assert f"Report: {out}/report.html" in run(*assess)[1] and "Add --overwrite" in run(*assess)[2]
+    assert f"Report: {out}/report.html" in run(*assess)[1]
+    assert "Add --overwrite" in run(*assess)[2]
     page = Path(out, "report.html").read_text("utf-8")
-    assert f"Measured accuracy: {found.overall:.1%}" in page and f"{found.classes[0].area_ha:.1f}" in page
-    assert "uncorrected" not in page and "Areas by zone" in page and Path("result/report.json").read_bytes() == before
+    assert f"Measured accuracy: {found.overall:.1%}" in page
+    assert f"{found.classes[0].area_ha:.1f}" in page
+    assert "uncorrected" not in page
+    assert "Areas by zone" in page
+    assert Path("result/report.json").read_bytes() == before
     for result in hsimap.open_result(out), hsimap.open_result(hsimap.open_result(out).save("copy")):
-        assert result.accuracy.is_measured and result.accuracy.overall_interval == found.overall_interval
+        assert result.accuracy.is_measured
+        assert result.accuracy.overall_interval == found.overall_interval
         printed = Content.of(result)
-        assert "Measured" in printed.accuracy and printed.legend[0].figures[0] == f"{found.classes[0].area_ha:.1f} ha"
-        assert result.areas.classes == found.classes and result.areas.zones[0].area_ha
+        assert "Measured" in printed.accuracy
+        assert printed.legend[0].figures[0] == f"{found.classes[0].area_ha:.1f} ha"
+        assert result.areas.classes == found.classes
+        assert result.areas.zones[0].area_ha
         assert [entry.precision for entry in result.classes] == pytest.approx([c.users_accuracy for c in found.classes])
 
     assert run("assess", "result", "sample.gpkg", "--out", out, "--overwrite")[0] == 0
-    assert Path("result/zones.csv").read_text().count("area_ha") == 0 and not Path("areas/zones.csv").exists()
+    assert Path("result/zones.csv").read_text().count("area_ha") == 0
+    assert not Path("areas/zones.csv").exists()
     hsimap.classify("scene.tif", squares(TRUTH), "position").save("result", overwrite=True)
     assert hsimap.open_result("result").areas is None
     if out == "areas":
         with pytest.raises(hsimap.InputError, match="has changed"):
             hsimap.open_result(out)
-    assert run(*assess, "--overwrite")[0] == 0 and hsimap.open_result(out).areas
+    assert run(*assess, "--overwrite")[0] == 0
+    assert hsimap.open_result(out).areas
 
 
 def test_no_other_report_is_replaced(project, run):
@@ -309,10 +324,12 @@ def test_the_printed_map_says_how_many_points_went_unanswered(project):
 def test_the_tables_of_a_map_go_when_another_replaces_it_unless_they_were_edited(project):
     hsimap.assess("result", "sample.gpkg").save("result")
     hsimap.classify("scene.tif", squares(TRUTH), **FOREST).save("result", overwrite=True)
-    assert hsimap.open_result("result").areas and Path("result/areas.csv").exists()
+    assert hsimap.open_result("result").areas
+    assert Path("result/areas.csv").exists()
     shutil.copytree("result", "edited")
     Path("edited/areas.csv").write_text("mine")
     for folder in "result", "edited":
         hsimap.classify("scene.tif", squares(TRUTH), "position").save(folder, overwrite=True)
         assert not Path(folder, "assessment.json").exists()
-    assert not Path("result/areas.csv").exists() and Path("edited/areas.csv").read_text() == "mine"
+    assert not Path("result/areas.csv").exists()
+    assert Path("edited/areas.csv").read_text() == "mine"

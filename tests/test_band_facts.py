@@ -76,7 +76,8 @@ def test_tags_left_over_from_another_image_change_nothing(tmp_path):
         file.update_tags(bbl="{0, 1, 1, 1}", reflectance_scale_factor=10_000, data_type=2)
     cube = open_cube(path)
     assert_array_equal(cube.read(), CODED)
-    assert "'bbl'" in cube.notes[0] and "ignored" in cube.notes[0]
+    assert "'bbl'" in cube.notes[0]
+    assert "ignored" in cube.notes[0]
 
 
 @pytest.mark.parametrize(("unit", "factor"), [("Angstroms", 10), ("Meters", 1e-9), ("Millimeters", 1e-6), ("m", 1)])

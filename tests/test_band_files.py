@@ -83,7 +83,8 @@ def write_cogs(folder, offset, name="{band}.tif"):
 
 def assert_is_the_tile(cube):
     assert (cube.grid.transform, cube.grid.crs, cube.bands.names) == (metres(10), UTM, S2_BANDS)
-    assert cube.bands.wavelengths_nm[6:8] == (842, 865) and cube.bands.quantity == "reflectance"
+    assert cube.bands.wavelengths_nm[6:8] == (842, 865)
+    assert cube.bands.quantity == "reflectance"
     assert_allclose(cube.read()[2:-1, 1:-1], S2_COUNTS[2:-1, 1:-1] / 10_000, atol=1e-6)
     assert_array_equal(nodata(cube), np.isin(SCL, (0, 1, 3, 8, 9)).repeat(2, axis=0).repeat(2, axis=1))
 
@@ -99,7 +100,8 @@ def test_a_safe_opens_by_its_folder_its_metadata_its_zip_or_its_images(tmp_path,
     assert np.flatnonzero(nodata(open_cube(safe, clouds="strict"))[0, ::2]).tolist() == [0, 1, 3, 4, 5, 6]
     assert np.flatnonzero(nodata(open_cube(safe, clouds="keep"))[0, ::2]).tolist() == [0, 1]
     coarse = open_cube(images / "R20m")
-    assert coarse.shape == (6, 9, 10) and coarse.read()[1, 0, 0] == pytest.approx(0.0322, abs=1e-6)
+    assert coarse.shape == (6, 9, 10)
+    assert coarse.read()[1, 0, 0] == pytest.approx(0.0322, abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -161,8 +163,10 @@ def test_landsat_level_2_opens_by_its_folder_its_metadata_or_its_tar(tmp_path):
         cube = open_cube(source)
         assert_allclose(cube.read()[1:], counts[1:, :, :7] * 2.75e-5 - 0.2, atol=1e-6)
         assert np.argwhere(nodata(cube)).tolist() == [[0, 0], [0, 1], [0, 3], [0, 4]]
-    assert cube.bands.wavelengths_nm[3:5] == (655, 865) and "ST_B10" in str(cube.notes)
-    assert nodata(open_cube(folder, clouds="strict")).sum() == 5 and nodata(open_cube(folder, clouds="keep")).sum() == 1
+    assert cube.bands.wavelengths_nm[3:5] == (655, 865)
+    assert "ST_B10" in str(cube.notes)
+    assert nodata(open_cube(folder, clouds="strict")).sum() == 5
+    assert nodata(open_cube(folder, clouds="keep")).sum() == 1
 
     later = LANDSAT.replace("LC08", "LE07")
     write_landsat(folder, later, numbers=(1, 2, 3, 4, 5, 7))
@@ -186,7 +190,8 @@ def test_hyperion_is_radiance_in_its_calibrated_bands(tmp_path):
     cube = open_cube(tmp_path)
     assert_allclose(cube.read(), counts[..., numbers - 1] / np.where(numbers <= 70, 40, 80), rtol=1e-6)
     assert_allclose(np.take(cube.bands.wavelengths_nm, [0, 49, 50, -1]), [426.82, 925.41, 912.45, 2395.5], atol=0.1)
-    assert cube.bands.quantity == "radiance" and len(cube.bands.layers) == 1
+    assert cube.bands.quantity == "radiance"
+    assert len(cube.bands.layers) == 1
 
 
 def test_any_other_set_is_taken_in_natural_order_without_what_is_no_band(tmp_path):
@@ -197,7 +202,8 @@ def test_any_other_set_is_taken_in_natural_order_without_what_is_no_band(tmp_pat
     for source in tmp_path, sorted(paths), f"{tmp_path}/*_B*.tif":
         cube = open_cube(source)
         assert_array_equal(cube.read(), values)
-        assert "in this order: test_B1, test_B2, test_B3" in cube.notes[0] and cube.bands.wavelengths_nm is None
+        assert "in this order: test_B1, test_B2, test_B3" in cube.notes[0]
+        assert cube.bands.wavelengths_nm is None
     assert_array_equal(hsimap.open_mosaic(paths).read(), values)
     assert "left out preview.tif, test_labels.tif" in str(open_cube(tmp_path).notes)
 
@@ -209,7 +215,8 @@ def test_each_file_keeps_its_type_scale_nodata_and_wavelength(tmp_path):
     write_tiff(tmp_path / "c_height.tif", np.float32(values[..., 2] + 0.25))
     cube = open_cube(tmp_path)
     assert_allclose(cube.read()[1:], values[1:] * [0.5, 1, 1] + [0, 0, 0.25])
-    assert np.argwhere(nodata(cube)).tolist() == [[0, 0]] and cube.bands.wavelengths_nm == (475, 560, None)
+    assert np.argwhere(nodata(cube)).tolist() == [[0, 0]]
+    assert cube.bands.wavelengths_nm == (475, 560, None)
 
 
 def test_large_band_files_are_unpacked_once_and_give_the_same_values(tmp_path, monkeypatch):
@@ -244,5 +251,6 @@ def test_a_rescaled_stack_of_products_can_be_sent_to_a_worker(tmp_path):
     home, away = (open_cube(tmp_path / name, stack=[height]) for name in ("home", "away"))
     result = hsimap.classify(home, squares(fields(12, 18)[1]), "forest", settings={"trees": 5})
     adapted = as_trained(away, result.classifier)[0]
-    assert adapted is not away and Path(height) in away.files
+    assert adapted is not away
+    assert Path(height) in away.files
     assert_array_equal(pickle.loads(cloudpickle.dumps(adapted)).read(), adapted.read())

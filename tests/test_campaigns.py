@@ -44,7 +44,8 @@ def test_bands_are_interpolated_between_near_centres_but_not_across_a_gap(tmp_pa
         with_centres(tmp_path, centres, CUBE[..., :1] + centres), Bands(6, tuple(range(6)), wanted), "it"
     )
     assert_allclose(cube.read(), CUBE[..., :1] + (500, 510, 520, 527, 703, 710), rtol=1e-6)
-    assert "6 of the 6 bands" in notes[0] and "3.0 nm" in notes[0]
+    assert "6 of the 6 bands" in notes[0]
+    assert "3.0 nm" in notes[0]
     with pytest.raises(hsimap.InputError, match="no usable band within 11 nm of 700, 710"):
         with_bands(with_centres(tmp_path, centres[2:], CUBE[..., :5]), Bands(6, tuple(range(6)), wanted), "it")
 
@@ -55,8 +56,12 @@ def test_a_bad_cube_stops_no_other_and_finished_ones_are_skipped(run, model):
     Path("b.npy").write_text("damaged")
     command = "predict", model, "a.npy", "b.npy", "absent.npy", "c.npy", "--out", "maps"
     status, printed, errors = run(*command)
-    assert status == 2 and "2 mapped, 2 failed" in printed and "b.npy is not mapped" in errors and "novel" in printed
-    assert errors.count("For lack of wavelengths") == 1 and "shown for the first" in errors
+    assert status == 2
+    assert "2 mapped, 2 failed" in printed
+    assert "b.npy is not mapped" in errors
+    assert "novel" in printed
+    assert errors.count("For lack of wavelengths") == 1
+    assert "shown for the first" in errors
     assert sorted(os.listdir("maps")) == ["a", "c"]  # noqa: PTH208
 
     np.save("b.npy", CUBE)
@@ -93,7 +98,8 @@ def test_a_cluster_gives_the_same_map_also_when_a_worker_is_killed(model, tmp_pa
 
         cube = hsimap.open_cube("scene.hdr", mask="mask.tif")
         spread = hsimap.predict(model, cube, scheduler=cluster.scheduler_address, tile=8, progress=kill)
-        assert len(workers) == 1 and not alone.map[0, 0]
+        assert len(workers) == 1
+        assert not alone.map[0, 0]
         for name in "map", "confidence", "unlike":
             assert_array_equal(getattr(spread, name), getattr(alone, name))
         assert_array_equal(spread.origin.preview, alone.origin.preview)
@@ -185,7 +191,8 @@ def test_a_large_geotiff_is_unpacked_once_and_reads_the_same(tmp_path, monkeypat
         windows = [window.grown(3, cube.grid.window) for window in cube.grid.window.tiles(11, 13)]
         for window, values in zip(windows, each(cube.read, windows), strict=True):
             assert_array_equal(values, expected[window.slices])
-    assert sum(np.prod(window.shape) for window in fetched) == TRUTH.size and np.isnan(expected).any()
+    assert sum(np.prod(window.shape) for window in fetched) == TRUTH.size
+    assert np.isnan(expected).any()
 
 
 @pytest.mark.parametrize("axes", ["rows,columns,bands", "bands,rows,columns", "bands,columns,rows"])

@@ -67,7 +67,8 @@ def test_one_damaged_value_does_the_same_to_context_however_wild_it_is(wild):
         cube[5, 5, 2] = value
         opened = hsimap.open_cube(cube)
         scores.append(classifier.score_window(opened, opened.grid.window).scores)
-    assert classifier.model.reach and np.isfinite(scores[1]).all()
+    assert classifier.model.reach
+    assert np.isfinite(scores[1]).all()
     np.testing.assert_allclose(*scores, atol=1e-3)
 
 
@@ -78,7 +79,8 @@ def test_a_hot_pixel_under_a_label_leaves_the_unlike_mark_working(method, hot):
     labels = squares(truth) * (truth != 3)
     cube[tuple(np.argwhere(labels)[0])] = hot
     result = hsimap.classify(cube, labels, method, settings={"trees": 10} if method == "forest" else None)
-    assert result.unlike[truth == 3].mean() > 0.99 and result.unlike[truth != 3].mean() < 0.3
+    assert result.unlike[truth == 3].mean() > 0.99
+    assert result.unlike[truth != 3].mean() < 0.3
     assert np.mean(result.map[truth != 3] == truth[truth != 3]) > 0.99
 
 
@@ -91,7 +93,8 @@ def test_the_outlier_clip_spares_rare_bright_roofs(method, level):
     cube = np.array([0, level, 0.6, 0.9])[truth, None] * rng.normal(1, 0.02, (80, 80, 10))
     labels = truth * ((truth > 1) & (np.arange(80) < 40) | (rng.random((80, 80)) < 0.003))
     result = hsimap.classify(cube, labels, method)
-    assert result.classifier.preprocessing.clip.spares(cube).all() and (result.map == truth)[truth > 1].all()
+    assert result.classifier.preprocessing.clip.spares(cube).all()
+    assert (result.map == truth)[truth > 1].all()
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
@@ -149,14 +152,16 @@ def test_one_group_a_class_gives_a_map_and_no_figures(method, side):
     labels[12:], labels[:, 36:] = 0, 0
     result = hsimap.classify(cube, labels, method)
     assert np.mean(result.map == truth) > 0.95
-    assert result.accuracy.overall is None and (result.confidence == 255).all()
+    assert result.accuracy.overall is None
+    assert (result.confidence == 255).all()
 
 
 def test_the_position_control_shows_when_nearness_explains_the_score():
     cube, truth = fields()
     dense = truth * (np.indices(truth.shape) % 2 == 0).all(axis=0)
     near, apart = (hsimap.classify(cube, labels) for labels in (dense, squares(truth)))
-    assert near.accuracy.position_only > 0.8 and apart.accuracy.position_only < 0.6
+    assert near.accuracy.position_only > 0.8
+    assert apart.accuracy.position_only < 0.6
     assert not any("nearest" in note for note in apart.notes)
     halves = np.tile(1 + (np.arange(48) >= 24), (36, 1)) * (dense > 0)
     assert any("cannot show that the spectra matter" in note for note in hsimap.classify(cube, halves).notes)
@@ -195,7 +200,8 @@ def test_labels_beyond_the_limit_are_thinned_without_breaking_their_groups(monke
     monkeypatch.setattr("hsimap.accuracy.usable_labels._KEPT_PER_CLASS", 5)
     cube, truth = fields()
     accuracy = hsimap.classify(cube, squares(truth, 6)).accuracy
-    assert accuracy.tested_pixels <= 100 and accuracy.tested_groups == 12
+    assert accuracy.tested_pixels <= 100
+    assert accuracy.tested_groups == 12
 
 
 @pytest.mark.parametrize(

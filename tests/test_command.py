@@ -61,7 +61,9 @@ def contents(folder):
 
 def test_classify_writes_the_whole_result_and_repeats_it_exactly(run, tmp_path):
     status, output, _ = run(*CLASSIFY, "--out", "result")
-    assert status == 0 and "Estimated accuracy of the whole map: 9" in output and str(Path("result/map.tif")) in output
+    assert status == 0
+    assert "Estimated accuracy of the whole map: 9" in output
+    assert str(Path("result/map.tif")) in output
     assert sorted(contents(tmp_path / "result")) == FILES
     with rasterio.open("result/map.tif") as file:
         assert np.mean(file.read(1) == TRUTH) > 0.99
@@ -95,7 +97,8 @@ def test_the_map_has_the_exact_grid_of_a_rotated_cube(run, tmp_path, crs):
     for name in "map.tif", "confidence.tif":
         with rasterio.open("turned.tif") as cube, rasterio.open(f"result/{name}") as file:
             assert (file.transform, file.shape) == (turned, cube.shape)
-            assert file.crs is not None and file.crs == cube.crs
+            assert file.crs is not None
+            assert file.crs == cube.crs
     assert np.unique(read("result/map.tif")).tolist() == [300, 600, 900]
 
 
@@ -106,7 +109,8 @@ def test_a_rotated_envi_cube_is_placed_where_gdal_places_it(run, tmp_path):
     write_field_polygons(tmp_path / "fields.gpkg", TRUTH, transform=transform)
     run(*CLASSIFY, "--out", "result")
     with rasterio.open("result/map.tif") as file:
-        assert transform.b != 0 and (file.transform, file.crs) == (transform, crs)
+        assert transform.b != 0
+        assert (file.transform, file.crs) == (transform, crs)
         assert np.mean(file.read(1) == TRUTH) > 0.99
 
 
@@ -117,9 +121,11 @@ def test_class_names_stay_text_everywhere(run, tmp_path):
     texts, tags, page = [], [], HTMLParser()
     page.handle_data, page.handle_starttag = texts.append, lambda tag, attributes: tags.append((tag, dict(attributes)))
     page.feed(Path("result/report.html").read_text(encoding="utf-8"))
-    assert set(names) <= set(texts) and [tag for tag, _ in tags].count("script") == 2  # the viewer and its data
+    assert set(names) <= set(texts)
+    assert [tag for tag, _ in tags].count("script") == 2
     links = [value for _, attributes in tags for key, value in attributes.items() if key in ("src", "href")]
-    assert len(links) == 5 and all(link.startswith("data:") for link in links)
+    assert len(links) == 5
+    assert all(link.startswith("data:") for link in links)
     sidecar = ElementTree.parse("result/map.tif.aux.xml")
     assert [item.text for item in sidecar.iter("Category")] == [None, *names]
     assert [row[1].text for row in sidecar.iter("Row")] == names
@@ -151,7 +157,8 @@ def test_predict_finds_its_bands_by_wavelength_and_gives_each_cube_a_folder(run,
 def assert_refused(run, arguments, *causes):
     status, output, errors = run(*arguments, "--out", "refused")
     assert (status, output) == (2, "")
-    assert errors.startswith("Error: ") and errors.count("\n") == 1
+    assert errors.startswith("Error: ")
+    assert errors.count("\n") == 1
     assert all(cause in errors for cause in causes), errors
     assert not list(Path().glob("refused*"))
 
@@ -194,11 +201,14 @@ def test_overwriting_takes_the_option_and_spares_other_files(run, tmp_path):
     Path("result/mine.txt").write_text("keep")
     before = contents(tmp_path / "result")
     status, _, errors = run(*CLASSIFY, "--out", "result", "--method", "position")
-    assert status == 2 and "--overwrite" in errors and contents(tmp_path / "result") == before
+    assert status == 2
+    assert "--overwrite" in errors
+    assert contents(tmp_path / "result") == before
     Path("model.hsimap").write_bytes(before["model.hsimap"])
     assert run("predict", "model.hsimap", "scene.hdr", "--out", "result", "--overwrite")[0] == 0
     after = contents(tmp_path / "result")
-    assert after.keys() == before.keys() and after["report.json"] != before["report.json"]
+    assert after.keys() == before.keys()
+    assert after["report.json"] != before["report.json"]
     assert (after["mine.txt"], after["model.hsimap"]) == (b"keep", before["model.hsimap"])
 
 
@@ -215,7 +225,8 @@ def test_stopping_while_results_are_exchanged_puts_the_earlier_one_back(tmp_path
     monkeypatch.setattr(Path, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):
         hsimap.classify(CUBE, squares(TRUTH), "position").save(folder, overwrite=True)
-    assert contents(folder) == before and not (tmp_path / "result.partial").exists()
+    assert contents(folder) == before
+    assert not (tmp_path / "result.partial").exists()
 
 
 @pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
@@ -248,8 +259,10 @@ def test_two_runs_that_save_at_once_do_not_mix_their_files(tmp_path, monkeypatch
 def test_the_demo_maps_indian_pines(run):
     status, output, _ = run("demo")
     report = json.loads(Path("hsimap-demo/report.json").read_text(encoding="utf-8"))
-    assert status == 0 and "report.html" in output
-    assert report["accuracy"]["overall"] > 0.98 and report["accuracy"]["tested_pixels"] == 10_249 - 510
+    assert status == 0
+    assert "report.html" in output
+    assert report["accuracy"]["overall"] > 0.98
+    assert report["accuracy"]["tested_pixels"] == 10_249 - 510
     assert report["classes"][0]["name"] == "Alfalfa"
 
 

@@ -60,7 +60,8 @@ def test_figures_reach_and_intervals_match_independent_ones():
     table = compare({"mine": Nearest(), "net": "sdln-lite@steps=2@patch=5@runs=1"}, runs=4)
     run, split = table.of("mine")[0], table.splits[""][0]
     reference, mapped = TRUTH.flat[split.test], table.maps["mine"].flat[split.test]
-    assert run.overall == pytest.approx(np.mean(reference == mapped)) and 0.5 < run.overall < 1
+    assert run.overall == pytest.approx(np.mean(reference == mapped))
+    assert 0.5 < run.overall < 1
     assert run.kappa == pytest.approx(cohen_kappa_score(reference, mapped))
     assert run.recalls == pytest.approx(recall_score(reference, mapped, average=None), abs=1e-5)
 
@@ -92,13 +93,15 @@ def test_classes_that_a_split_does_not_train_keep_their_ids(tmp_path):
     train = (squares(TRUTH) > 0) & (truth != 5)
     np.savez(tmp_path / "own.npz", train=truth * train, test=~train)
     table = compare([Nearest()], fields()[0], truth, split=tmp_path / "own.npz")
-    assert table.of("Nearest")[1].recalls == (0, 1, 1) and set(table.maps["Nearest"].flat) == {7, 300}
+    assert table.of("Nearest")[1].recalls == (0, 1, 1)
+    assert set(table.maps["Nearest"].flat) == {7, 300}
 
 
 def test_separate_test_labels_are_one_split_with_several_seeds():
     table = compare([ExtraTreeClassifier()], truth=squares(TRUTH), test=TRUTH, split=None)
     first, second = table.splits[""]
-    assert first.digest == second.digest and len(first.test) == TRUTH.size - 12 * 9
+    assert first.digest == second.digest
+    assert len(first.test) == TRUTH.size - 12 * 9
     assert len(set(figures(table, "ExtraTreeClassifier"))) == 2
 
 
@@ -123,16 +126,20 @@ def test_own_methods_of_every_kind_learn():
         "imported": "pca:3+own_methods:Nearest@bands=2",
     }
     table = compare(methods, cube)
-    assert all(table.mean(name).mean > 0.85 for name in methods) and not table.failures
+    assert all(table.mean(name).mean > 0.85 for name in methods)
+    assert not table.failures
     assert [table.of(name)[0].reach for name in ("net", "class", "protocol")] == [1, 0, None]
-    assert table.of("net")[0].parameters == 12 * 9 * 3 + 3 and not table.maps["protocol"][:3, :3].any()
-    assert "imported" in repr(table) and "<td" in table._repr_html_()
+    assert table.of("net")[0].parameters == 12 * 9 * 3 + 3
+    assert not table.maps["protocol"][:3, :3].any()
+    assert "imported" in repr(table)
+    assert "<td" in table._repr_html_()
 
 
 def test_an_unseeded_classifier_repeats_and_is_left_as_it_was():
     tree = ExtraTreeClassifier()
     assert figures(compare({"tree": tree}), "tree") == figures(compare({"tree": tree}), "tree")
-    assert tree.random_state is None and not hasattr(tree, "tree_")
+    assert tree.random_state is None
+    assert not hasattr(tree, "tree_")
 
 
 def test_a_stopped_comparison_goes_on_and_can_grow(tmp_path):
@@ -142,13 +149,15 @@ def test_a_stopped_comparison_goes_on_and_can_grow(tmp_path):
 
     with pytest.raises(KeyboardInterrupt):
         compare([Nearest()], runs=3, out=tmp_path, progress=stop, keys=KEYS)
-    assert len(FITS) == 2 and not (tmp_path / "results.csv").exists()
+    assert len(FITS) == 2
+    assert not (tmp_path / "results.csv").exists()
     compare([Nearest()], runs=3, out=tmp_path, keys=KEYS)
     assert len(FITS) == 3
     damaged = tmp_path / "runs" / f"{hsimap.open_comparison(tmp_path).of('Nearest')[0].key}.npz"
     damaged.write_bytes(damaged.read_bytes()[:100])
     grown = compare([Nearest(), ByProtocol()], runs=4, out=tmp_path, keys=KEYS)
-    assert len(FITS) == 5 and figures(grown, "Nearest") == figures(compare([Nearest()], runs=4), "Nearest")
+    assert len(FITS) == 5
+    assert figures(grown, "Nearest") == figures(compare([Nearest()], runs=4), "Nearest")
 
 
 def test_a_resumed_network_is_charged_its_earlier_time(tmp_path, monkeypatch):
@@ -184,14 +193,16 @@ def test_a_run_is_not_reused_after_a_change(tmp_path, change):
     before = (tmp_path / "results.csv").read_bytes()
     with pytest.raises(hsimap.OutputError, match="--overwrite"):
         compare([Nearest()], runs=1, out=tmp_path, **{"keys": KEYS} | change)
-    assert (tmp_path / "results.csv").read_bytes() == before and len(FITS) == 1
+    assert (tmp_path / "results.csv").read_bytes() == before
+    assert len(FITS) == 1
     compare([Nearest()], runs=1, out=tmp_path, overwrite=True, **{"keys": KEYS} | change)
     assert len(FITS) == 2
 
 
 def test_a_users_method_without_a_key_runs_again_and_an_edit_is_noticed(tmp_path):
     first = compare({"mine": Nearest()}, out=tmp_path)
-    assert figures(compare({"mine": Nearest()}, out=tmp_path), "mine") == figures(first, "mine") and len(FITS) == 4
+    assert figures(compare({"mine": Nearest()}, out=tmp_path), "mine") == figures(first, "mine")
+    assert len(FITS) == 4
 
     class Edited(Nearest):
         def predict(self, spectra):
@@ -199,14 +210,16 @@ def test_a_users_method_without_a_key_runs_again_and_an_edit_is_noticed(tmp_path
 
     with pytest.raises(hsimap.OutputError, match=r"other maps.*--overwrite"):
         compare({"mine": Edited()}, out=tmp_path)
-    assert len(FITS) == 5 and figures(hsimap.open_comparison(tmp_path), "mine") == figures(first, "mine")
+    assert len(FITS) == 5
+    assert figures(hsimap.open_comparison(tmp_path), "mine") == figures(first, "mine")
     assert compare({"mine": Edited()}, out=tmp_path, overwrite=True).mean("mine").mean < 0.5
 
 
 def test_a_key_can_be_typed_after_the_method(tmp_path):
     for _ in range(2):
         table = compare("own_methods:Nearest@key=v1", out=tmp_path)
-    assert table.methods[0] == "own_methods:Nearest" and len(FITS) == 2
+    assert table.methods[0] == "own_methods:Nearest"
+    assert len(FITS) == 2
 
 
 def test_overwriting_leaves_no_stale_split_and_spares_other_files(tmp_path):
@@ -230,7 +243,8 @@ def test_a_sweep_gives_what_single_comparisons_give(sweep, varied):
     table = compare({"mine": ("pca:6", Nearest())}, sweep=sweep, runs=1)
     for value in table.values:
         assert table.mean("mine", value=value).mean == compare([varied.format(value)], runs=1).runs[0].overall
-    assert len({run.key for run in table.runs}) == 3 and len(set(figures(table, "mine"))) == 2
+    assert len({run.key for run in table.runs}) == 3
+    assert len(set(figures(table, "mine"))) == 2
 
 
 @pytest.mark.parametrize("sweep", ["count=2,5", "split=2,5", "split=count:2,count:5"])
@@ -262,7 +276,9 @@ def test_a_new_method_goes_beside_stored_ones(tmp_path):
     first = compare([Nearest()], runs=3, seed=4, out=tmp_path / "first")
     shutil.rmtree(tmp_path / "first" / "runs")
     table = compare([ByProtocol()], beside=tmp_path / "first", runs=None)
-    assert len(FITS) == 3 and table.methods == ("ByProtocol", "Nearest", "position") and "Nearest" in table.maps
+    assert len(FITS) == 3
+    assert table.methods == ("ByProtocol", "Nearest", "position")
+    assert "Nearest" in table.maps
     assert all(figures(table, name) == figures(first, name) for name in first.methods)
     with pytest.raises(hsimap.InputError, match="values or labels"):
         compare([ByProtocol()], CUBE + 1, beside=first)
@@ -351,11 +367,14 @@ def test_the_command_reports_a_failure_and_takes_its_own_splits_back(run, monkey
     status, printed, _ = run(
         *start, "own_methods:Broken, beside_the_data:make", "--split", "count:5", "--runs", 2, "--seed", 3, "--out", "a"
     )
-    assert status == 1 and "0 (2 failed)" in printed and "Within halo" in printed
+    assert status == 1
+    assert "0 (2 failed)" in printed
+    assert "Within halo" in printed
     assert run(*start, "beside_the_data:make", "--split", "a/splits", "--out", "b")[0] == 0
     first, second = (list(csv.reader(Path(name, "results.csv").read_text().splitlines())) for name in "ab")
     assert first[0][:7] == ["method", "run", "overall", "average", "kappa", "fit_seconds", "predict_seconds"]
-    assert len(first) == 5 and [row[:5] for row in first] == [row[:5] for row in second]
+    assert len(first) == 5
+    assert [row[:5] for row in first] == [row[:5] for row in second]
 
 
 def test_no_run_learns_from_another():
@@ -373,7 +392,8 @@ def test_no_run_learns_from_another():
         lambda _, n: torch.nn.Sequential(torch.nn.Flatten(), backbone, torch.nn.Linear(4, n)), patch=1, epochs=2
     )
     assert not compare({"net": net, "hoarder": Hoarder()}).failures
-    assert torch.equal(backbone.weight, before) and backbone.weight.requires_grad
+    assert torch.equal(backbone.weight, before)
+    assert backbone.weight.requires_grad
 
 
 def test_the_global_generators_are_seeded():
@@ -390,7 +410,8 @@ def test_settings_reach_a_users_method_as_values():
     table = compare(
         "sklearn.svm:SVC@shrinking=no@class_weight=None,sklearn.naive_bayes:GaussianNB@priors=(.5,.3,.2)", runs=1
     )
-    assert table.runs[0].settings["shrinking"] == "False" and not table.failures
+    assert table.runs[0].settings["shrinking"] == "False"
+    assert not table.failures
     steps = make_pipeline(PCA(), Nearest())
     assert not compare([steps], sweep={"pca": [PCA(2), PCA(3)]}, runs=1).failures
 

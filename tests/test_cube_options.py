@@ -224,7 +224,8 @@ def test_an_option_that_cannot_apply_is_refused(tmp_path, options, cause):
 def test_a_mask_that_misses_and_a_missing_datum_are_noted(tmp_path):
     header = write_envi(tmp_path / "x", CODED, map_info=MAP_INFO.replace(", WGS-84", "").replace("33", "13"))
     notes = open_cube(header, mask=np.zeros((5, 7))).notes
-    assert "NAD27 is assumed" in notes[0] and "hides no pixel" in notes[1]
+    assert "NAD27 is assumed" in notes[0]
+    assert "hides no pixel" in notes[1]
 
 
 @pytest.mark.parametrize("transform", [NORTH_UP, tuple(NORTH_UP), tuple(NORTH_UP)[:6], NORTH_UP.to_gdal()])
@@ -237,7 +238,8 @@ def test_an_array_is_given_its_place_and_wavelengths(transform):
 
 def test_a_given_crs_overrules_the_files_and_keeps_its_transform(tmp_path):
     cube = open_cube(write_tiff(tmp_path / "x.tif", coded().astype("u1")), crs="EPSG:32632")
-    assert (cube.grid.transform, cube.grid.crs) == (NORTH_UP, "EPSG:32632") and "given as crs" in cube.notes[0]
+    assert (cube.grid.transform, cube.grid.crs) == (NORTH_UP, "EPSG:32632")
+    assert "given as crs" in cube.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,8 @@ def test_bad_bands_go_first_then_nodata_then_the_scale(tmp_path):
     expected[2, 2] = np.nan
     assert_allclose(cube.read(), expected, rtol=1e-6)
     assert (cube.bands.stored, cube.bands.used, cube.bands.wavelengths_nm) == (5, (0, 2, 4), (400, 600, 800))
-    assert "marked as bad: 2" in cube.notes[0] and "mostly nodata: 4" in cube.notes[1]
+    assert "marked as bad: 2" in cube.notes[0]
+    assert "mostly nodata: 4" in cube.notes[1]
 
 
 def test_geotiff_tags_scales_and_masks(tmp_path):
@@ -228,7 +229,8 @@ def test_tiles_cover_a_window_once(rows, columns, height, width):
     covered = np.zeros((rows + 3, columns + 2), int)
     for tile in Window(3, 2, rows + 3, columns + 2).tiles(height, width):
         covered[tile.slices] += 1
-    assert (covered[3:, 2:] == 1).all() and covered.sum() == rows * columns
+    assert (covered[3:, 2:] == 1).all()
+    assert covered.sum() == rows * columns
 
 
 def test_scattered_pixels_are_read_from_the_right_places():
@@ -273,7 +275,8 @@ def test_a_gzipped_envi_file_opens_by_its_header_or_its_data(tmp_path, name, fla
 def test_a_latitude_band_gives_the_hemisphere(tmp_path, zone, northing, code):
     place = f"{{UTM, 1, 1, 450000, {northing}, 2, 2, {zone}, WGS-84, units  meters, rotation  90.000}}"
     cube = open_cube(write_envi(tmp_path / "x.img", coded(), map_info=place))
-    assert cube.grid.crs.to_epsg() == code and cube.grid.transform.b == pytest.approx(2)
+    assert cube.grid.crs.to_epsg() == code
+    assert cube.grid.transform.b == pytest.approx(2)
     assert len(cube.notes) == zone.endswith("S")
 
 

@@ -121,7 +121,9 @@ def test_a_mangled_header_gives_a_cube_or_our_error(tmp_path, edits):
     header.write_text(mangled(header.read_text(), edits), "utf-8")
     with suppress(InputError):
         found = hsimap.inspect(header, threads=1)
-        assert not np.isinf(found.cube.read()).any() and found.to_json() and repr(found)
+        assert not np.isinf(found.cube.read()).any()
+        assert found.to_json()
+        assert repr(found)
 
 
 LABEL_FILES = {

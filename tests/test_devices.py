@@ -39,7 +39,8 @@ def test_auto_never_takes_mps(monkeypatch):
 
 
 def test_auto_takes_a_card_that_works(card, caplog):
-    assert pick_device("auto") == pick_device("cuda") == CUDA and not caplog.messages
+    assert pick_device("auto") == pick_device("cuda") == CUDA
+    assert not caplog.messages
 
 
 def test_a_card_without_kernels_gives_the_cpu_with_a_note_or_a_refusal(card, caplog):
@@ -48,7 +49,8 @@ def test_a_card_without_kernels_gives_the_cpu_with_a_note_or_a_refusal(card, cap
         pick_device("cuda")
     assert pick_device("auto") == pick_device("auto") == CPU
     (note,) = caplog.messages
-    assert "no kernel image" in note and "The CPU is used" in note
+    assert "no kernel image" in note
+    assert "The CPU is used" in note
 
 
 def test_a_full_card_is_not_taken_for_an_unsupported_one(card):
@@ -59,7 +61,8 @@ def test_a_full_card_is_not_taken_for_an_unsupported_one(card):
 
 def test_only_a_card_that_computes_in_bfloat16_trains_in_it(monkeypatch):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"amx_bf16": True, "avx512_bf16": True}, raising=False)
-    assert not has_bfloat16(CPU) and not has_bfloat16(MPS)
+    assert not has_bfloat16(CPU)
+    assert not has_bfloat16(MPS)
     for capability, expected in ((7, 5), False), ((8, 0), True):
         monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _, capability=capability: capability)
         assert has_bfloat16(CUDA) == expected
@@ -80,8 +83,10 @@ def test_on_mps_batch_normalisation_never_sees_channels_last_values():
 def test_one_thread_at_a_time_has_the_gpu_and_cudnn_is_left_as_it_was(device):
     with ThreadPoolExecutor(1) as other, sharing.turn_on(device):
         assert not other.submit(sharing._gpu.acquire, blocking=False).result()
-        assert torch.backends.cudnn.deterministic and not torch.backends.cudnn.allow_tf32
-    assert not torch.backends.cudnn.deterministic and torch.backends.cudnn.allow_tf32
+        assert torch.backends.cudnn.deterministic
+        assert not torch.backends.cudnn.allow_tf32
+    assert not torch.backends.cudnn.deterministic
+    assert torch.backends.cudnn.allow_tf32
 
 
 @pytest.mark.parametrize("device", [CUDA, MPS], ids=str)
@@ -103,4 +108,5 @@ def test_every_layer_runs_under_the_lock_of_the_gpu(monkeypatch, method, setting
         monkeypatch.setattr(f"hsimap.{module}.turn_on", lambda _: turn_on(CUDA))
     with torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: held.append(lock._is_owned())):
         hsimap.classify(CUBE, squares(TRUTH), method, settings=settings, device="cpu", threads=2, tile=18)
-    assert held and all(held)
+    assert held
+    assert all(held)

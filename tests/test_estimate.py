@@ -41,8 +41,10 @@ def test_random_classes_on_smooth_noise_are_estimated_near_chance(method):
 @pytest.mark.parametrize("method", ["context", "svm@c=10@gamma=0.1"])
 def test_points_that_cluster_flatter_the_cross_validation_but_not_the_estimate(method):
     accuracy = hsimap.classify(*random_polygons_on_noise(0, spacing=2), method).accuracy
-    assert accuracy.cross_validated > 0.85 and accuracy.overall < 0.5
-    assert accuracy.away_distance >= accuracy.map_distance > 5 and accuracy.far_share > 0.5
+    assert accuracy.cross_validated > 0.85
+    assert accuracy.overall < 0.5
+    assert accuracy.away_distance >= accuracy.map_distance > 5
+    assert accuracy.far_share > 0.5
 
 
 @pytest.mark.parametrize("method", ["context", "forest@trees=10", "position"])
@@ -91,11 +93,14 @@ def test_the_sets_match_the_maps_distances_and_no_fold_divides_a_group(seed, fol
     left_out = matched_sets(distances, wanted, classes, groups, np.ones(120, bool), 0.5)
     reached = np.where(left_out, np.inf, distances).min(axis=1)
     assert (np.quantile(reached, [0.25, 0.5, 0.75]) >= np.quantile(wanted, [0.2, 0.45, 0.7])).all()
-    assert np.median(reached) < 2.5 * np.median(wanted) and left_out.mean(axis=1).max() <= 0.5
+    assert np.median(reached) < 2.5 * np.median(wanted)
+    assert left_out.mean(axis=1).max() <= 0.5
     fold_of, unions = packed_folds(left_out, rng.permutation(120), classes, folds, 0.5)
-    assert (unions[:, ::2] == unions[:, 1::2]).all() and unions.mean(axis=1).max() <= 0.5
+    assert (unions[:, ::2] == unions[:, 1::2]).all()
+    assert unions.mean(axis=1).max() <= 0.5
     for label in np.flatnonzero(fold_of >= 0):
-        assert unions[fold_of[label]][left_out[label]].all() and classes[label] in classes[~unions[fold_of[label]]]
+        assert unions[fold_of[label]][left_out[label]].all()
+        assert classes[label] in classes[~unions[fold_of[label]]]
 
 
 def test_a_curve_recovers_the_chance_of_being_right():
@@ -129,7 +134,8 @@ def test_wide_smoothing_counts_only_near_the_labels(county):
 def test_thin_stripes_that_no_label_shows_are_not_estimated_below_a_guess(county):
     _, truth, result, _ = county
     low, high = result.accuracy.overall_interval
-    assert result.confidence.min() >= 50 and low < np.mean(result.map == truth) < high
+    assert result.confidence.min() >= 50
+    assert low < np.mean(result.map == truth) < high
 
 
 def test_a_model_knows_its_own_scene_also_darker_or_cut_and_no_other(tmp_path, county):
@@ -160,12 +166,16 @@ def test_the_summary_says_what_kind_of_figure_it_is_and_names_one_step(run, tmp_
     output = run("classify", write_tiff(tmp_path / "scene.tif", cube), labels, "--field", "crop", "--out", "result")[1]
     report = json.loads((tmp_path / "result" / "report.json").read_bytes())
     low, high = report["accuracy"]["overall_interval"]
-    assert f"likely range of {low:.1%} to {high:.1%}" in output and "an estimate from your labels" in output
+    assert f"likely range of {low:.1%} to {high:.1%}" in output
+    assert "an estimate from your labels" in output
     assert re.search(r"of the map lies far from any label \(over [\d.]+ k?m\)", output)
     assert "1 polygon or point and 3 labelled pixels went unused" in output
-    assert high - low > 0.2 and "Next, narrow that range" in output and output.count("Next") == 1
+    assert high - low > 0.2
+    assert "Next, narrow that range" in output
+    assert output.count("Next") == 1
     for text in output, (tmp_path / "result" / "report.html").read_text():
-        assert "95% interval" not in text and "% right" not in text
+        assert "95% interval" not in text
+        assert "% right" not in text
 
 
 def test_test_labels_keep_their_own_figure_and_are_no_sample():
@@ -182,4 +192,5 @@ def test_a_classs_only_other_polygon_is_not_accused_and_no_merge_is_advised():
     labels[labels == 3] = 0
     labels[5:8, 29:32] = labels[5:8, 5:8] = 3  # two polygons of one class that look nothing alike
     check = hsimap.classify(cube, labels).label_check
-    assert not check.confused_pairs and "3" not in [suspect.name for suspect in check.suspects]
+    assert not check.confused_pairs
+    assert "3" not in [suspect.name for suspect in check.suspects]

@@ -43,7 +43,9 @@ def classify_when(run, monkeypatch):
         np.save("labels.npy", squares(TRUTH))
         monkeypatch.setattr("hsimap.mapping.tiles.map_window", failure)
         status, _, errors = run("classify", "cube.npy", "labels.npy", "--method", "position", "--out", "result")
-        assert status == 2 and errors.startswith("Error: ") and errors.count("\n") == 1
+        assert status == 2
+        assert errors.startswith("Error: ")
+        assert errors.count("\n") == 1
         assert not list(Path().glob("result*"))
         return errors
 
@@ -58,13 +60,16 @@ def test_out_of_memory_in_pytorch_is_one_message(classify_when):
     import torch
 
     message = classify_when(lambda *_: torch.empty(IMPOSSIBLE_BYTES, dtype=torch.uint8))
-    assert "Out of memory" in message and "--set batch" in message and "GPU" not in message
+    assert "Out of memory" in message
+    assert "--set batch" in message
+    assert "GPU" not in message
 
 
 @pytest.mark.parametrize("text", GPU_ERRORS)
 def test_out_of_memory_on_a_gpu_is_one_message(classify_when, text):
     message = classify_when(raising(RuntimeError(text)))
-    assert "Out of memory on the GPU" in message and "--device cpu" in message
+    assert "Out of memory on the GPU" in message
+    assert "--device cpu" in message
 
 
 @pytest.mark.parametrize(
@@ -109,7 +114,9 @@ def test_a_cube_that_exhausts_the_machine_stops_no_other(run, monkeypatch, failu
         lambda model, cube, *rest: (map_window if cube.grid.rows == 12 else failure)(model, cube, *rest),
     )
     status, printed, errors = run("predict", "model", "large.npy", "small.npy", "--out", "maps")
-    assert status == 2 and "1 failed, 1 mapped" in printed and f"large.npy is not mapped. {message}" in errors
+    assert status == 2
+    assert "1 failed, 1 mapped" in printed
+    assert f"large.npy is not mapped. {message}" in errors
 
 
 def test_a_method_that_runs_out_of_memory_says_so_and_stops_no_other():

@@ -90,7 +90,8 @@ def test_polygons_are_valid_and_rasterise_back_to_the_map(result, ending, shape,
         path = hsimap.export(mapped, f"{folder}/地图.{ending}")
         (crs, shapes, columns), numbers = read(path), burnt(path, mapped.grid)
     assert list(columns) == ["class", "id", "area_ha", "confidence"]
-    assert shapely.is_valid(shapes).all() and shapely.coverage_is_valid(shapes)
+    assert shapely.is_valid(shapes).all()
+    assert shapely.coverage_is_valid(shapes)
     assert np.array_equal(np.append(0, columns["id"])[numbers], ids)
     assert len(shapes) == sum(label(ids == value)[1] for value in (1, 2, 3))
     assert columns["class"].tolist() == [NAMES[value - 1] for value in columns["id"]]
@@ -112,7 +113,8 @@ def test_long_sides_bend_with_the_degrees_of_geojson(result, tmp_path):
     mapped = changed(result, ids, (Affine(500, 0, 350_000, 0, -500, 7_000_000), UTM))
     path = hsimap.export(mapped, tmp_path / "strips.geojson")
     assert np.array_equal(burnt(path, mapped.grid)[:, [0, 300, 599]], [[1] * 3, [3] * 3, [2] * 3])
-    assert shapely.is_ccw(shapely.get_exterior_ring(read(path)[1])).all() and "crs" not in json.loads(path.read_bytes())
+    assert shapely.is_ccw(shapely.get_exterior_ring(read(path)[1])).all()
+    assert "crs" not in json.loads(path.read_bytes())
     with pytest.raises(hsimap.OutputError, match="round a pole"):
         hsimap.export(changed(result, place=(Affine(30, 0, -600, 0, -30, 500), "EPSG:3031")), tmp_path / "pole.geojson")
 
@@ -171,7 +173,8 @@ def test_the_page_is_a4_to_scale_and_says_all_that_a_client_needs(result, printe
     scale = int(words.partition("1:")[2].split()[0].replace(",", ""))
     assert (dots[3, 0] - dots[0, 0]) * 0.0254 / 300 * scale == pytest.approx(36 * 30, rel=0.003)
     bar = figure.axes[0].patches[:5]
-    assert "500  m" in words and sum(part.get_width() for part in bar) * scale / 1000 == pytest.approx(500)
+    assert "500  m" in words
+    assert sum(part.get_width() for part in bar) * scale / 1000 == pytest.approx(500)
 
 
 @pytest.mark.parametrize(
@@ -194,8 +197,11 @@ def test_north_is_true_and_lengths_are_those_on_the_ground(result, place, degree
 def test_a_map_off_the_earth_claims_no_north_and_a_measured_one_says_so(result, printed):
     measured = replace(result.accuracy, basis="test labels", tested_pixels=300)
     _, words = printed(replace(changed(result, place=PLACES["no place"]), accuracy=measured), title="Costs in $ and $")
-    assert "north" not in words and "not georeferenced" in words and "Costs in $ and $" in words
-    assert "Measured accuracy" in words and "Estimated" not in words
+    assert "north" not in words
+    assert "not georeferenced" in words
+    assert "Costs in $ and $" in words
+    assert "Measured accuracy" in words
+    assert "Estimated" not in words
 
 
 def test_many_long_names_stay_on_the_page_or_are_refused(result, printed):
@@ -236,4 +242,5 @@ def test_chinese_names_print_in_a_font_that_has_them_or_the_font_is_named(result
     fonts.append(font)
     assert all(name in printed(changed(result, names=NAMES))[1] for name in NAMES)
     content = (tmp_path / "map.pdf").read_bytes()
-    assert b"Triangles" in content and b"LastResort" not in content
+    assert b"Triangles" in content
+    assert b"LastResort" not in content

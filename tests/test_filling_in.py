@@ -45,8 +45,11 @@ def test_first_points_cover_every_kind_away_from_mixed_edges(seed):
     cube[:10] = np.nan
     positions = hsimap.suggest(cube, 20, seed=seed).positions
     at = tuple(positions.T)
-    assert len(positions) == 20 and set(kinds[at]) == set(range(7)) and positions[:, 0].min() >= 10
-    assert (maximum_filter(kinds, 3) == minimum_filter(kinds, 3))[at].all() and pdist(positions).min() > 4
+    assert len(positions) == 20
+    assert set(kinds[at]) == set(range(7))
+    assert positions[:, 0].min() >= 10
+    assert (maximum_filter(kinds, 3) == minimum_filter(kinds, 3))[at].all()
+    assert pdist(positions).min() > 4
     assert positions.tolist() == hsimap.suggest(cube, 20, seed=seed, threads=1).positions.tolist()
 
 
@@ -60,9 +63,11 @@ def test_first_points_read_little_of_a_huge_scene_and_fit_a_tiny_one():
 
     huge = Huge(hsimap.open_cube(CUBE))
     huge.grid = Grid(30_000, 30_000)
-    assert set(hsimap.suggest(huge, 6, threads=1).positions[:, 0] // 10_000) == {0, 1, 2} and huge.pixels_read < 200_000
+    assert set(hsimap.suggest(huge, 6, threads=1).positions[:, 0] // 10_000) == {0, 1, 2}
+    assert huge.pixels_read < 200_000
     found = hsimap.suggest(np.arange(1.0, 4).repeat(6).reshape(3, 3, 2), 20)
-    assert 1 <= len(found.positions) <= 4 and "room for only" in found.notes[-1]
+    assert 1 <= len(found.positions) <= 4
+    assert "room for only" in found.notes[-1]
 
 
 def test_first_points_alone_are_labels_that_give_an_accuracy(run, tmp_path):
@@ -74,7 +79,8 @@ def test_first_points_alone_are_labels_that_give_an_accuracy(run, tmp_path):
     assert min(fill_in("first.gpkg", "class", lambda *at: NAMES[TRUTH[at]]))[0] >= 12
     assert run("classify", "scene.tif", "first.gpkg", "--method", "svm", "--out", "result")[0] == 0
     accuracy = json.loads(Path("result/report.json").read_text("utf-8"))["accuracy"]
-    assert accuracy["tested_pixels"] == 20 and accuracy["overall"] > 0.8
+    assert accuracy["tested_pixels"] == 20
+    assert accuracy["overall"] > 0.8
     assert not hsimap.open_labels(saved_as_csv("first.gpkg"), "scene.tif").is_suggested.any()
     assert "not at random" in run("assess", "result", "first.csv", "--stratified")[2]
     assert "do not apply" in run("suggest", "result", "--nodata", 0, "--out", "more.gpkg")[2]
@@ -86,7 +92,8 @@ def test_a_layer_has_a_drop_down_and_takes_new_classes_beside_it(tmp_path, resul
     path = points.save(points.save(tmp_path / "points.gpkg"), overwrite=True)
     drop_down = widget(path, column)
     entries = drop_down.findall("config/Option/Option[@name='map']/Option/Option")
-    assert drop_down.get("type") == "ValueMap" and [entry.get("value") for entry in entries[1:]] == NAMES[1:]
+    assert drop_down.get("type") == "ValueMap"
+    assert [entry.get("value") for entry in entries[1:]] == NAMES[1:]
     assert widget(path, "new_class").get("type") == "TextEdit"
 
     fill_in(path, "new_class", lambda *at: "lake" if TRUTH[at] == 2 else None)
@@ -98,7 +105,8 @@ def test_a_layer_has_a_drop_down_and_takes_new_classes_beside_it(tmp_path, resul
     fill_in(path, column, lambda *at: None if TRUTH[at] == 2 else NAMES[TRUTH[at]])
     for file in path, saved_as_csv(path):
         labels = hsimap.open_labels(file, tmp_path / "scene.tif")
-        assert len(labels) == 30 and [entry.name for entry in labels.legend] == ["lake", NAMES[1], NAMES[3]]
+        assert len(labels) == 30
+        assert [entry.name for entry in labels.legend] == ["lake", NAMES[1], NAMES[3]]
         assert hsimap.assess(result, file).classes[-1].name == "lake"
 
 
@@ -129,7 +137,8 @@ def test_a_layer_with_a_style_of_the_users_is_not_replaced(tmp_path, result, edi
     ],
 )
 def test_a_slip(pair):
-    assert is_slip(*pair.split("/")) and is_slip(*pair.split("/")[::-1])
+    assert is_slip(*pair.split("/"))
+    assert is_slip(*pair.split("/")[::-1])
 
 
 @pytest.mark.parametrize(
@@ -149,12 +158,14 @@ def test_a_slip(pair):
     ],
 )
 def test_real_neighbours(pair):
-    assert not is_slip(*pair.split("/")) and not is_slip(*pair.split("/")[::-1])
+    assert not is_slip(*pair.split("/"))
+    assert not is_slip(*pair.split("/")[::-1])
 
 
 def test_within_a_file_the_rarer_name_is_the_slip_and_two_common_ones_were_meant():
     [note] = slips_among("x", {"wheat": 9, "wheet": 1, "oak": 1})
-    assert note.startswith("x has the class 'wheet': did you mean 'wheat'?") and note.level == "caution"
+    assert note.startswith("x has the class 'wheet': did you mean 'wheat'?")
+    assert note.level == "caution"
     assert not slips_among("x", {"tree": 9, "trees": 7})
 
 

@@ -42,7 +42,8 @@ def test_no_patch_is_smaller_unless_enclosed_and_larger_ones_keep_their_pixels(s
     ids = before.copy()
     clean(ids, shortfalls_of(scores, scores.argmax(axis=2)), np.arange(-1, 4), least)
     sizes, islands = patch_sizes(ids), patch_sizes((before > 0).astype(int))
-    assert ((sizes >= least) | (sizes == islands)).all() and ((ids > 0) == (before > 0)).all()
+    assert ((sizes >= least) | (sizes == islands)).all()
+    assert ((ids > 0) == (before > 0)).all()
     assert (ids == before)[patch_sizes(before) >= least].all()
 
 
@@ -68,7 +69,8 @@ def test_percentages_add_up_and_are_highest_for_the_winner(seed, classes, slope)
     scores, confidence = rng.normal(size=(1, 50, classes)).round(seed % 2), rng.integers(0, 101, 50).astype("u1")
     winners, calibration = scores.argmax(axis=2), Calibration((Curve(0, slope, 1),), 0)
     percent = percentages(shortfalls_of(scores, winners)[0], confidence, winners[0], calibration)
-    assert (percent.sum(axis=1) == 100).all() and (percent.argmax(axis=1) == winners[0]).all()
+    assert (percent.sum(axis=1) == 100).all()
+    assert (percent.argmax(axis=1) == winners[0]).all()
     assert (percent.max(axis=1) == confidence)[confidence > 100 / classes + 1].all()
     changed = percentages(shortfalls_of(scores, winners)[0], confidence, rng.integers(0, classes, 50), calibration)
     assert (changed.sum(axis=1) == 100).all()
@@ -102,12 +104,14 @@ def test_everything_describes_the_cleaned_map_whatever_the_tiles(method):
     raw = hsimap.classify(CUBE, LABELS, method, area=area, probabilities=True)
     result = hsimap.classify(CUBE, LABELS, method, area=area, min_area="30px", probabilities=True)
     changed = result.map != raw.map
-    assert changed.any() and patch_sizes(result.map)[area].min() >= 30
+    assert changed.any()
+    assert patch_sizes(result.map)[area].min() >= 30
     assert [entry.mapped_pixels for entry in result.classes] == np.bincount(result.map.ravel())[1:].tolist()
     assert result.accuracy.overall == pytest.approx(result.confidence[area].mean() / 100, abs=0.005)
     of_mapped = np.take_along_axis(result.probabilities, result.map[..., None].clip(1) - 1, axis=2)[..., 0]
     assert np.abs(of_mapped.astype(int) - result.confidence).max() <= 1
-    assert (result.probabilities[area].sum(axis=1) == 100).all() and (result.probabilities[~area] == 255).all()
+    assert (result.probabilities[area].sum(axis=1) == 100).all()
+    assert (result.probabilities[~area] == 255).all()
     assert (result.probabilities.argmax(axis=2) + 1 == result.map)[area & ~changed].all()
     assert np.abs(result.confidence.astype(int) - raw.confidence)[~changed].max() <= 2
     for again in (
@@ -132,7 +136,8 @@ def test_without_a_calibration_there_are_no_probabilities_but_a_caution():
     result = hsimap.classify(
         CUBE, LABELS * (np.indices(TRUTH.shape)[0] < 12) * (np.arange(60) < 36), probabilities=True, min_area="4px"
     )
-    assert result.probabilities is None and "no probabilities" in str(result.notes)
+    assert result.probabilities is None
+    assert "no probabilities" in str(result.notes)
 
 
 @pytest.mark.parametrize("method", ["context", FOREST])
@@ -142,8 +147,10 @@ def test_the_coarse_map_is_the_fine_one_and_is_assessed_as_such(method):
     fine, coarse = (hsimap.classify(cube, LABELS, method, merge=merge) for merge in (None, {"crop": [3, "1"]}))
     assert_array_equal(coarse.map, np.array([0, 1, 2, 1])[fine.map])
     assert [(entry.name, entry.labelled_pixels) for entry in coarse.classes] == [("crop", 117), ("2", 63)]
-    assert coarse.merged == {"crop": ["1", "3"]} and coarse.accuracy.confusion_classes == ("crop", "2")
-    assert coarse.accuracy.overall > fine.accuracy.overall + 0.1 and not coarse.label_check.confused_pairs
+    assert coarse.merged == {"crop": ["1", "3"]}
+    assert coarse.accuracy.confusion_classes == ("crop", "2")
+    assert coarse.accuracy.overall > fine.accuracy.overall + 0.1
+    assert not coarse.label_check.confused_pairs
     assert_array_equal(hsimap.predict(fine, cube, merge=coarse.merged).map, coarse.map)
     assert hsimap.predict(coarse, cube, merge="crop=field").merged == {"field": ["1", "3"]}
     assert_array_equal(hsimap.predict(coarse, cube, merge={}).map, fine.map)
@@ -178,7 +185,8 @@ def test_the_commands_merge_clean_and_write_probabilities_together(run, tmp_path
         assert (file.descriptions, file.nodata) == (("<crop>", "water"), 255)
         assert_array_equal(np.moveaxis(file.read(), 0, 2), result.probabilities)
     assert (report["merged"], report["min_area"]) == ({"<crop>": ["maize", "wheat"]}, "1 ha")
-    assert "minimum mapping unit was 1 ha" in report["methods_paragraph"] and patch_sizes(result.map).min() >= 12
+    assert "minimum mapping unit was 1 ha" in report["methods_paragraph"]
+    assert patch_sizes(result.map).min() >= 12
 
     assert run("predict", "result", "scene.tif", "other.tif", "--probabilities", "--out", "maps")[0] == 0
     assert_array_equal(hsimap.open_result("maps/scene").probabilities.argmax(2), result.probabilities.argmax(2))
@@ -187,7 +195,8 @@ def test_the_commands_merge_clean_and_write_probabilities_together(run, tmp_path
     hsimap.sample("result", 60).save("points.gpkg")
     fill_in("points.gpkg", "reference", lambda row, column: ["maize", "water", "wheat"][TRUTH[row, column] - 1])
     assert [entry.name for entry in hsimap.assess("result", "points.gpkg").classes] == ["<crop>", "water"]
-    assert run(*fit, "--overwrite")[0] == 0 and not (tmp_path / "result/probabilities.tif").exists()
+    assert run(*fit, "--overwrite")[0] == 0
+    assert not (tmp_path / "result/probabilities.tif").exists()
 
 
 @pytest.mark.parametrize("method", ["context", FOREST, "pca:8+svm@c=10@gamma=0.05"])
@@ -198,13 +207,12 @@ def test_the_report_points_to_the_only_wavelengths_that_separate_the_classes(tmp
     result = hsimap.classify(hsimap.open_cube(cube, wavelengths=centres), LABELS, method)
     first, second, third, *_ = sorted(result.importance, key=lambda entry: -entry.accuracy_lost)
     assert {first.wavelengths_nm, second.wavelengths_nm} == {(700, 740), (750, 790)}
-    assert first.accuracy_lost > 0.2 and third.accuracy_lost < 0.05
+    assert first.accuracy_lost > 0.2
+    assert third.accuracy_lost < 0.05
     assert first.accuracy_lost > 2 * first.standard_error > 0
     folder = result.save(tmp_path)
-    assert (
-        "700–740 nm" in (folder / "report.html").read_text()
-        and hsimap.open_result(folder).importance == result.importance
-    )
+    assert "700–740 nm" in (folder / "report.html").read_text()
+    assert hsimap.open_result(folder).importance == result.importance
 
 
 def test_a_stacked_layer_has_an_importance_of_its_own():
@@ -212,7 +220,8 @@ def test_a_stacked_layer_has_an_importance_of_its_own():
     layers = [rng.normal(TRUTH, 0.2)[..., None], rng.normal(size=(*TRUTH.shape, 1))]
     result = hsimap.classify(hsimap.open_cube(rng.normal(size=CUBE.shape), stack=layers), LABELS)
     cube, height, noise = (entry.accuracy_lost for entry in result.importance if entry.is_whole_layer)
-    assert height > 0.5 and max(cube, noise) < 0.05
+    assert height > 0.5
+    assert max(cube, noise) < 0.05
 
 
 def test_a_class_that_a_sample_finds_always_wrong_was_tested(tmp_path):
@@ -220,5 +229,6 @@ def test_a_class_that_a_sample_finds_always_wrong_was_tested(tmp_path):
     points = hsimap.sample(result, 90).save(tmp_path / "points.gpkg")
     fill_in(points, "reference", lambda row, column: min(TRUTH[row, column], 2) if row % 4 else None)
     assessed = hsimap.open_result(hsimap.assess(result.save(tmp_path / "result"), points).save(tmp_path / "areas"))
-    assert assessed.classes[2].precision == 0 and "could not be tested" not in repr(assessed)
+    assert assessed.classes[2].precision == 0
+    assert "could not be tested" not in repr(assessed)
     assert "Caution: Skipped" in repr(assessed)

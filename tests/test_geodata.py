@@ -55,13 +55,15 @@ def test_notes_name_features_by_their_index(dtype):
     assert ([entry.id for entry in labels.legend], labels.counts.tolist()) == ([3, 8], [16 * 7, 1])
     problems = [(entry.id, entry.summary) for entry in labels.feature_problems()]
     assert problems == [("c", "no class"), ("d", "no geometry"), ("e", "off the image")]
-    assert "(index e)" in labels.notes[-1] and frame.geometry.to_wkb().equals(before)
+    assert "(index e)" in labels.notes[-1]
+    assert frame.geometry.to_wkb().equals(before)
 
 
 def test_the_options_of_a_file_apply(path):
     frame = geopandas.read_file(path).set_crs(32632, allow_override=True)
     labels = open_labels(frame, CUBE, "crop", group_field="crop", crs=UTM)
-    assert labels.group_counts.tolist() == [1, 1, 1] and "overrules" in labels.notes[0]
+    assert labels.group_counts.tolist() == [1, 1, 1]
+    assert "overrules" in labels.notes[0]
 
 
 @pytest.mark.parametrize(

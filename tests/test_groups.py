@@ -50,7 +50,9 @@ def test_a_stripe_through_the_polygons_does_not_make_two_groups_of_one(run, tmp_
     else:
         scene = write_tiff(tmp_path / "scene.tif", np.where(stripe[..., None], np.nan, cube))
     status, _, errors = run("classify", scene, labels, "--out", "result", *more)
-    assert status == 0 and "left out 16 of 176" in errors and "has only one polygon, point or patch" in errors
+    assert status == 0
+    assert "left out 16 of 176" in errors
+    assert "has only one polygon, point or patch" in errors
     assert report("result")["accuracy"]["tested_groups"] == 2
 
 
@@ -71,7 +73,8 @@ def test_points_in_one_pixel_of_a_coarser_line_count_once(tmp_path):
     classes = np.random.default_rng(0).integers(1, 4, (6, 6))
     labels[::6, 12::6] = labels[2::6, 14::6] = classes  # opposite corners of a coarse pixel, which do not touch
     result = hsimap.classify([fine, coarse], labels, **FOREST)
-    assert result.accuracy.tested_pixels == 36 and result.accuracy.overall < 0.65
+    assert result.accuracy.tested_pixels == 36
+    assert result.accuracy.overall < 0.65
 
 
 def test_a_repeated_pixel_of_an_emit_scene_counts_once_also_in_a_mosaic(tmp_path):
@@ -84,7 +87,8 @@ def test_a_repeated_pixel_of_an_emit_scene_counts_once_also_in_a_mosaic(tmp_path
     labels[::6, ::6] = labels[2::6, 2::6] = np.random.default_rng(0).integers(1, 4, (6, 8))
     for cubes in scenes[:1], scenes:
         accuracy = hsimap.classify(cubes, labels, **FOREST).accuracy
-        assert accuracy.tested_pixels == 48 and accuracy.overall < 0.65
+        assert accuracy.tested_pixels == 48
+        assert accuracy.overall < 0.65
 
 
 def test_test_polygons_that_touch_training_polygons_are_left_out_and_counted(run, tmp_path):
@@ -95,9 +99,13 @@ def test_test_polygons_that_touch_training_polygons_are_left_out_and_counted(run
     boxes(tmp_path / "touching.gpkg", touching, crop=crops)
     boxes(tmp_path / "some.gpkg", touching[:3] + apart[:2], crop=crops[:3] + crops[:2])
     status, _, errors = run("classify", scene, train, "--test", "touching.gpkg", "--out", "none")
-    assert status == 2 and "nothing to test on" in errors and "64 of 64" in errors
+    assert status == 2
+    assert "nothing to test on" in errors
+    assert "64 of 64" in errors
     status, _, errors = run("classify", scene, train, "--test", "some.gpkg", "--out", "result")
-    assert status == 0 and "left out 48 of 80" in errors and report("result")["accuracy"]["tested_pixels"] == 32
+    assert status == 0
+    assert "left out 48 of 80" in errors
+    assert report("result")["accuracy"]["tested_pixels"] == 32
 
 
 def test_a_cloud_between_two_polygons_does_not_hide_that_they_touch(tmp_path):
@@ -122,7 +130,8 @@ def test_a_split_never_tests_a_plot_that_trains(tmp_path):
     path = boxes(tmp_path / "plots.gpkg", corners, crop=np.repeat(["maize", "rye"], 4).tolist(), plot=list("aabbccdd"))
     labels = hsimap.open_labels(path, write_tiff(tmp_path / "scene.tif", noise()), "crop", group_field="plot")
     train, test = hsimap.split_labels(labels, "count:1")
-    assert len(test) == 64 and not set(train.plots) & set(test.plots)
+    assert len(test) == 64
+    assert not set(train.plots) & set(test.plots)
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5, 0.7])
@@ -130,7 +139,8 @@ def test_what_a_draw_from_a_ground_truth_leaves_over_is_tested_with_a_caution(sh
     cube, truth = fields()
     drawn = np.random.default_rng(0).random(truth.shape) < share
     result = hsimap.classify(cube, truth * drawn, test=truth * ~drawn, **FOREST)
-    assert result.accuracy.tested_pixels == np.sum(~drawn) and "one ground truth" in str(result.notes)
+    assert result.accuracy.tested_pixels == np.sum(~drawn)
+    assert "one ground truth" in str(result.notes)
 
 
 @pytest.mark.parametrize("side", [2, 3])
@@ -152,7 +162,8 @@ def test_a_sample_keeps_its_points_on_training_polygons_and_is_refused_once_it_t
     run(*arguments, "--test", renamed, "--field", "class", "--out", "second")
     assert report("second")["accuracy"]["overall"] == pytest.approx(hsimap.assess("first", "points.gpkg").overall)
     status, _, errors = run(*arguments, "--labels", "points.gpkg", "--test", "points.gpkg", "--out", "third")
-    assert status == 2 and "are training labels too" in errors
+    assert status == 2
+    assert "are training labels too" in errors
 
 
 @pytest.mark.parametrize("form", [Path, saved_as_csv])
@@ -172,7 +183,8 @@ def test_our_own_sample_as_test_labels_gives_what_assess_gives(run, tmp_path, fo
     assessed = json.loads(run("assess", "first", sample, "--json", *crs)[1])
     assert run(*arguments, "--test", sample, "--out", "second", *crs)[0] == 0
     accuracy = report("second")["accuracy"]
-    assert assessed["overall"] > 0.9 and accuracy["overall"] == pytest.approx(assessed["overall"])
+    assert assessed["overall"] > 0.9
+    assert accuracy["overall"] == pytest.approx(assessed["overall"])
     assert accuracy["overall_interval"] == pytest.approx(assessed["overall_interval"])
 
 

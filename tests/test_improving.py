@@ -39,7 +39,9 @@ def report(folder):
 def test_a_lake_that_nobody_drew_is_marked_suggested_and_then_mapped(run):
     output = run(*CLASSIFY, "--out", "first")[1]
     unlike, first = read("first/confidence.tif")[1], report("first")
-    assert unlike[LAKE].all() and unlike[~LAKE].mean() < 0.1 and "unlike anything labelled" in output
+    assert unlike[LAKE].all()
+    assert unlike[~LAKE].mean() < 0.1
+    assert "unlike anything labelled" in output
     assert sum(entry["unlike_ha"] for entry in first["classes"]) == pytest.approx(0.09 * unlike.sum())
     assert_array_equal(hsimap.predict("first", "scene.tif", tile=7).unlike, unlike)
 
@@ -49,15 +51,19 @@ def test_a_lake_that_nobody_drew_is_marked_suggested_and_then_mapped(run):
         "crop",
         lambda *at: "lake" if LAKE[at] else None if at[0] > 30 else ["maize", "water", "wheat"][TRUTH[at] - 1],
     )
-    assert len(places) == 10 and any(LAKE[at] for at in places) and pdist(places).min() > 2
+    assert len(places) == 10
+    assert any(LAKE[at] for at in places)
+    assert pdist(places).min() > 2
     assert cdist(places, np.argwhere(squares(TRUTH))).min() > 0
     assert run(*CLASSIFY, "--labels", "more.gpkg", "--out", "second")[0] == 0
     second = report("second")
     assert [entry["name"] for entry in second["classes"]] == ["maize", "water", "wheat", "lake"]
     assert np.mean(read("second/map.tif")[0][LAKE] == 4) > 0.9
-    assert second["accuracy"]["tested_pixels"] <= 108 and second["classes"][3]["recall"] is None
+    assert second["accuracy"]["tested_pixels"] <= 108
+    assert second["classes"][3]["recall"] is None
     empty = [at for at in places if at[0] > 30]
-    assert empty and not read("second/label-need.tif")[0][tuple(np.transpose(empty))].any()
+    assert empty
+    assert not read("second/label-need.tif")[0][tuple(np.transpose(empty))].any()
     assert "nothing to test on" in run(*CLASSIFY, "--test", "more.gpkg", "--out", "third")[2]
     assert "chosen for being hard" in run("assess", "first", "more.gpkg", "--stratified")[2]
 
@@ -69,7 +75,8 @@ def test_suggestions_work_off_the_map_and_with_nothing_held_out(tmp_path):
     assert_array_equal(hsimap.suggest(result.save(tmp_path / "result"), 6).positions, found.positions)
     fill_in(path := found.save(tmp_path / "more.gpkg"), "class", lambda *_: 2)
     more = hsimap.open_labels(path, CUBE, "crop")
-    assert more.positions.tolist() == sorted(found.positions.tolist()) and more.is_suggested.all()
+    assert more.positions.tolist() == sorted(found.positions.tolist())
+    assert more.is_suggested.all()
 
 
 def test_the_map_stops_at_the_area_while_labels_outside_train(run, tmp_path):
@@ -105,7 +112,8 @@ def test_the_label_check_names_the_wrong_feature_and_only_that(tmp_path):
         "water",
         18,
     )
-    assert not result.label_check.confused_pairs and any("feature 8 of slip.gpkg" in note for note in result.notes)
+    assert not result.label_check.confused_pairs
+    assert any("feature 8 of slip.gpkg" in note for note in result.notes)
 
 
 def test_two_names_for_one_cover_are_a_confused_pair():

@@ -40,7 +40,8 @@ def test_inspect_gives_the_facts_as_json_and_the_same_notes_reach_the_report(run
     ]
     assert run("classify", *arguments, "--method", "position", "--out", "result")[0] == 0
     report = json.loads(Path("result/report.json").read_text("utf-8"))
-    assert set(found["notes"]) <= set(report["notes"]) and len(found["notes"]) > 8
+    assert set(found["notes"]) <= set(report["notes"])
+    assert len(found["notes"]) > 8
     assert report["feature_problems"] == found["feature_problems"]
     assert "1 on cloud" in Path("result/report.html").read_text("utf-8")
 
@@ -61,7 +62,8 @@ def test_inspect_prints_the_facts_and_draws_the_labels(run, scene):
     rows, columns = np.nonzero(
         (picture[:600, :750] == (0x56, 0xB4, 0xE9)).all(axis=2)
     )  # the class <b>, at the top right
-    assert len(rows) and rows.max() < 350 < 550 < columns.min()
+    assert len(rows)
+    assert rows.max() < 350 < 550 < columns.min()
     assert "--overwrite" in run("inspect", scene, "--out", "look")[2]
     assert run("inspect", scene, "--out", "look/inspect.png", "--overwrite")[0] == 0
 
@@ -69,8 +71,11 @@ def test_inspect_prints_the_facts_and_draws_the_labels(run, scene):
 def test_an_inspection_shows_in_a_notebook_with_names_as_text(scene, tmp_path):
     inspection = hsimap.inspect(tmp_path / scene, tmp_path / "points.csv")
     html = inspection._repr_html_()
-    assert "<b>" not in html and ">&lt;b&gt;</td>" in html
-    assert "EPSG:32633" in html and "1 on cloud" in html and html.count("<p>") == len(inspection.notes)
+    assert "<b>" not in html
+    assert ">&lt;b&gt;</td>" in html
+    assert "EPSG:32633" in html
+    assert "1 on cloud" in html
+    assert html.count("<p>") == len(inspection.notes)
     assert isinstance(inspection.classes[0], hsimap.LabelledClass)
     assert isinstance(inspection.features[0], hsimap.FeatureProblem)
 
@@ -78,7 +83,8 @@ def test_an_inspection_shows_in_a_notebook_with_names_as_text(scene, tmp_path):
 def test_inspect_reports_labels_that_cannot_make_a_map(run, scene, tmp_path):
     (tmp_path / "points.csv").write_text("row,col,crop\n0,0,maize\n")
     status, output, _ = run("inspect", scene, "points.csv", "--out", "x.png")
-    assert status == 0 and "a map needs at least two" in output
+    assert status == 0
+    assert "a map needs at least two" in output
 
 
 def test_the_cube_options_reach_every_command(run, tmp_path):

@@ -34,7 +34,8 @@ def test_an_undeclared_background_is_refused_and_opens_once_declared(tmp_path, r
 @pytest.mark.parametrize("read", [as_labels, open_class_map])
 def test_a_class_may_have_the_id_255(tmp_path, read):
     sparse = read(write_tiff(tmp_path / "x.tif", values({0: 85, 1: 5, 2: 5, 255: 5})))
-    assert names(sparse) == ["1", "2", "255"] and "255 is taken as a class" in sparse.notes[0]
+    assert names(sparse) == ["1", "2", "255"]
+    assert "255 is taken as a class" in sparse.notes[0]
     assert names(read(write_tiff(tmp_path / "y.tif", values({85: 30, 170: 30, 255: 40})))) == ["85", "170", "255"]
     assert names(read(write_tiff(tmp_path / "z.tif", values({1: 60, 255: 40}), nodata=0))) == ["1", "255"]
     named = write_envi(tmp_path / "named", values({1: 10, 255: 90})[..., None], class_names=f"{{-,a{',' * 254}b}}")
@@ -51,7 +52,8 @@ def test_the_share_of_0_is_noted_unless_the_file_says_that_it_is_no_class(tmp_pa
 
 def test_0_is_a_class_where_nodata_is_the_background(tmp_path):
     labels = as_labels(write_tiff(tmp_path / "x.tif", values({0: 5, 1: 5, 2: 5, 255: 85}, "u1"), nodata=255))
-    assert names(labels) == ["0", "1", "2"] and labels.counts.tolist() == [5, 5, 5]
+    assert names(labels) == ["0", "1", "2"]
+    assert labels.counts.tolist() == [5, 5, 5]
     for counts in {0: 30, 1: 5, 2: 5, 255: 60}, {0: 10, 1: 40, 2: 40, 255: 10}:  # nodata is only the margin
         assert names(as_labels(write_tiff(tmp_path / "y.tif", values(counts, "u1"), nodata=255))) == ["1", "2"]
 

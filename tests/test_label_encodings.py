@@ -135,7 +135,8 @@ def test_a_map_with_garbled_names_goes_by_its_ids(tmp_path):
     header = write_envi(tmp_path / "map", coded(10, 14, 1) % 2 + 1)
     header.write_text(header.read_text() + "class names = {Unclassified, лес, луг}", "cp1251")
     class_map = open_class_map(header)
-    assert [entry.name for entry in class_map.legend] == ["1", "2"] and "garbled" in class_map.notes[0]
+    assert [entry.name for entry in class_map.legend] == ["1", "2"]
+    assert "garbled" in class_map.notes[0]
 
 
 def test_a_geopackage_on_a_network_drive_opens_with_its_style(tmp_path, cube, monkeypatch):

@@ -253,7 +253,8 @@ def test_a_self_crossing_polygon_on_a_crs_without_a_code(tmp_path):
     shapes = on_map([shapely.Polygon(bow_tie), shapely.Polygon(bow_tie / 20 + 9)])
     shapes = shapely.transform(shapes, lambda xy: np.transpose(transform(crs, "EPSG:4326", *xy.T)))
     raster = as_raster(open_labels(write_vector(tmp_path / "x.gpkg", shapes, "EPSG:4326", c=[1, 2]), cube))
-    assert (raster == 1).sum(axis=0).tolist()[:9] == [4, 2, 2, 0, 0, 2, 2, 4, 0] and raster[9, 9] == 2
+    assert (raster == 1).sum(axis=0).tolist()[:9] == [4, 2, 2, 0, 0, 2, 2, 4, 0]
+    assert raster[9, 9] == 2
 
 
 @pytest.mark.parametrize(
@@ -385,4 +386,5 @@ def test_longitudes_wrap_where_the_image_crosses_180_and_coarse_ones_are_noted(t
         tmp_path / "far.tif", coded(10, 14).astype("i2"), Affine(0.05, 0, 179.62, 0, -0.05, 1.02), "EPSG:4326"
     )
     labels = read("x.csv", "lon,lat,c\n179.8,0.9,a\n-179.8,0.9,b", image=image)
-    assert named(labels) == {(2, 3): "a", (2, 11): "b"} and "rounded to about 11,100 m" in labels.notes[1]
+    assert named(labels) == {(2, 3): "a", (2, 11): "b"}
+    assert "rounded to about 11,100 m" in labels.notes[1]

@@ -215,7 +215,8 @@ def test_a_spreadsheet_of_points_tests_a_map_and_names_its_sheets_and_rows(run, 
 def test_an_unknown_encoding_is_asked_for_also_if_only_the_header_has_it(run, tmp_path, cube, rows, encoding, options):
     path = write_rows(tmp_path / "x.csv", rows, encoding)
     status, _, errors = run("inspect", "cube.tif", path, *options)
-    assert status == 2 and "--encoding" in errors
+    assert status == 2
+    assert "--encoding" in errors
     assert rows[1][2] in run("inspect", "cube.tif", path, "--encoding", encoding)[1]
 
 
@@ -287,7 +288,8 @@ def test_soft_edges_are_no_classes_and_a_photograph_is_no_labels(tmp_path, cube)
     pixels[[4, 16]], pixels[[8, 20]] = pixels[[5, 17]] // 2, pixels[[7, 19]] // 3
     pixels[0, 0] = 200, 0, 0
     labels = open_labels(picture(tmp_path, pixels), cube)
-    assert labels.counts.tolist() == [18, 18, 1, 18] and "left out 36 pixels" in labels.notes[1]
+    assert labels.counts.tolist() == [18, 18, 1, 18]
+    assert "left out 36 pixels" in labels.notes[1]
     with pytest.raises(InputError, match="JPEG"):
         open_labels(picture(tmp_path, pixels, "x.jpg"), cube)
     with pytest.raises(InputError, match="Give the cube first"):

@@ -54,7 +54,8 @@ def write_sli(folder, spectra=LIBRARY, names=None, **entries):
 
 
 def assert_is_the_library(labels):
-    assert len(labels) == 0 and [labels.legend[index].name for index in labels.library.classes] == CLASSES
+    assert len(labels) == 0
+    assert [labels.legend[index].name for index in labels.library.classes] == CLASSES
     assert_allclose(labels.library.spectra, EXPECTED, atol=5e-4)
 
 
@@ -138,9 +139,11 @@ def test_gaps_are_not_bridged_and_a_spectrum_that_lacks_much_is_skipped(tmp_path
     labels = open_labels(
         write_sli(tmp_path, spectra, data_ignore_value=-5, bbl=listed(1 * (np.abs(FINE - 700) > 30))), cube
     )
-    assert np.delete(CENTRES, labels.library.bands).tolist() == [690, 710] and len(labels.library) == 5
+    assert np.delete(CENTRES, labels.library.bands).tolist() == [690, 710]
+    assert len(labels.library) == 5
     assert_allclose(labels.library.spectra[:, labels.library.bands], EXPECTED[:5, labels.library.bands], atol=1e-3)
-    assert "lack many bands (wheat 2)" in labels.notes[1] and "lacks 690–710 nm" in labels.notes[3]
+    assert "lack many bands (wheat 2)" in labels.notes[1]
+    assert "lacks 690–710 nm" in labels.notes[3]
 
 
 def test_an_odd_scale_is_measured_and_a_library_of_bright_things_keeps_its_own(tmp_path, cube):
@@ -183,7 +186,8 @@ def test_a_library_joins_polygons_and_is_inspected_but_tests_nothing(run, tmp_pa
     library = open_labels(write_sli(tmp_path), cube)
     for parts in [polygons, library, library], [library, polygons, library]:
         joined = join_labels(parts).without_empty_classes()
-        assert len(joined) == 108 and [joined.legend[index].name for index in joined.library.classes] == CLASSES * 2
+        assert len(joined) == 108
+        assert [joined.legend[index].name for index in joined.library.classes] == CLASSES * 2
     assert inspect(cube, library).save_picture(tmp_path).exists()
     output = run(
         "inspect", "cube.img", "fields.gpkg", "--field", "crop", "--crs", 32633, "--labels", "lib.sli", "--json"
@@ -208,8 +212,10 @@ def test_a_library_alone_maps_the_scene_with_no_estimate(tmp_path, cube, method,
     library = in_rows(tmp_path, 10_000 * LIBRARY[:count], classes=CLASSES[:count])
     result = classify(cube, library, method, settings=settings)
     assert np.mean(result.map == TRUTH) > 0.99
-    assert result.accuracy.overall is None and (result.confidence == 255).all()
-    assert "spectral library" in repr(result) and "hsimap.sample" in repr(result)
+    assert result.accuracy.overall is None
+    assert (result.confidence == 255).all()
+    assert "spectral library" in repr(result)
+    assert "hsimap.sample" in repr(result)
     assert [entry.library_spectra for entry in result.classes] == [count // 3] * 3
 
 
@@ -225,12 +231,14 @@ def test_a_short_library_uses_its_bands_and_its_result_is_saved_tested_and_used_
     in_rows(tmp_path, LIBRARY[:, :100], FINE[:100])
     assert run("classify", "cube.img", "x.csv", "--out", "result")[0] == 0
     result = open_result("result")
-    assert len(result.bands) == 18 and np.mean(result.map == TRUTH) > 0.99
+    assert len(result.bands) == 18
+    assert np.mean(result.map == TRUTH) > 0.99
     assert np.array_equal(predict("result", cube).map, result.map)
     assert "The training labels were 6 spectra of a library." in (tmp_path / "result" / "report.html").read_text()
     assert run("suggest", "result", "--out", "more.gpkg")[0] == 0
     tested = classify(cube, "x.csv", test=open_labels("fields.gpkg", cube, "crop"))
-    assert tested.accuracy.overall == 1 and tested.save("tested").exists()
+    assert tested.accuracy.overall == 1
+    assert tested.save("tested").exists()
 
 
 @pytest.mark.parametrize("method", ["context", "forest@trees=10"])
@@ -239,11 +247,13 @@ def test_a_library_adds_a_class_to_polygons_and_is_never_tested(tmp_path, cube, 
     polygons = polygons.select(polygons.classes != 1)
     result = classify(cube, join_labels([polygons, open_labels(write_sli(tmp_path), cube)]), method)
     assert np.mean(result.map == TRUTH) > 0.95
-    assert result.accuracy.tested_pixels == len(polygons) and result.accuracy.untested_classes == ("water",)
+    assert result.accuracy.tested_pixels == len(polygons)
+    assert result.accuracy.untested_classes == ("water",)
 
 
 def test_a_height_that_the_library_lacks_is_left_out_with_a_caution(tmp_path, cube):
     stacked = open_cube(tmp_path / "cube.img", stack=[np.random.default_rng(0).random((*TRUTH.shape, 1))])
     result = classify(stacked, in_rows(tmp_path))
-    assert np.mean(result.map == TRUTH) > 0.99 and any("does not use" in note for note in result.notes)
+    assert np.mean(result.map == TRUTH) > 0.99
+    assert any("does not use" in note for note in result.notes)
     assert np.array_equal(predict(result, cube).map, result.map)

@@ -38,8 +38,10 @@ def test_indian_pines_in_three_strips_is_within_a_point_of_the_whole(tmp_path):
         raster[tuple(part.positions.T)] = part.classes + 1
     mosaic = hsimap.classify(strips, ids[0], test=ids[1]).accuracy
     whole = hsimap.compare(cube, train, "context", test=test, runs=1).runs[0].overall
-    assert abs(mosaic.overall - whole) < 0.01 and mosaic.tested_pixels == 9739
-    assert mosaic.lines_left_out == 3 and mosaic.line_left_out < mosaic.overall - 0.1
+    assert abs(mosaic.overall - whole) < 0.01
+    assert mosaic.tested_pixels == 9739
+    assert mosaic.lines_left_out == 3
+    assert mosaic.line_left_out < mosaic.overall - 0.1
 
 
 @pytest.mark.parametrize(("method", "settings"), [("context", {}), ("sdln-lite", {"steps": 40, "patch": 3})])
@@ -47,7 +49,8 @@ def test_the_more_confident_line_is_mapped_and_an_overlap_is_tested_once(tmp_pat
     paths = lines(tmp_path)
     paths[1] = lines(tmp_path, fields(36, 72, noise=2.5, seed=1)[0], CUTS[1:2], [1])[0]
     result = hsimap.classify(paths, LABELS, method, settings=settings, tile=25)
-    assert result.grid.transform == NORTH_UP and np.mean(result.map == TRUTH) > 0.7
+    assert result.grid.transform == NORTH_UP
+    assert np.mean(result.map == TRUTH) > 0.7
     assert sum(entry.labelled_groups for entry in result.classes) == 18
     assert result.accuracy.tested_pixels == 9 * result.accuracy.tested_groups
 
@@ -61,7 +64,8 @@ def test_the_more_confident_line_is_mapped_and_an_overlap_is_tested_once(tmp_pat
 def test_lines_that_are_lit_differently_are_brought_to_one_scale(tmp_path):
     shapes = np.array([1, 1, 1.3, 1.69])[TRUTH, None] * (5 + CUBE / 4).astype("f4")
     result = hsimap.classify(lines(tmp_path, shapes, gains=(1, 1.3, 0.77)), LABELS, "forest", settings={"trees": 10})
-    assert result.accuracy.line_left_out > 0.95 and np.mean(result.map == TRUTH) > 0.95
+    assert result.accuracy.line_left_out > 0.95
+    assert np.mean(result.map == TRUTH) > 0.95
     assert str(result.notes).count("were divided by that") == 2
 
 
@@ -70,9 +74,11 @@ def test_normalising_removes_a_lines_brightness_also_from_a_saved_model(tmp_path
     paths = lines(tmp_path, shapes, gains=(1, 1.3, 0.77))
     level = hsimap.classify(paths, LABELS, "forest", settings={"trees": 10, "brightness": "normalise"})
     assert level.accuracy.line_left_out > 0.85
-    assert "try --set brightness" not in str(level.notes) and "divided by" not in str(level.notes)
+    assert "try --set brightness" not in str(level.notes)
+    assert "divided by" not in str(level.notes)
     again = hsimap.predict(level.save(tmp_path / "result"), shapes * 1024)
-    assert np.mean(again.map == level.map) > 0.999 and np.mean(again.unlike == level.unlike) > 0.99
+    assert np.mean(again.map == level.map) > 0.999
+    assert np.mean(again.unlike == level.unlike) > 0.99
     with pytest.raises(hsimap.InputError, match="same scale"):
         hsimap.classify(lines(tmp_path, gains=(1, 10_000, 1)), LABELS)
 
@@ -85,7 +91,8 @@ def test_lines_on_other_grids_or_with_bad_bands_are_laid_where_they_belong(tmp_p
     mosaic, expected = hsimap.open_mosaic([first, second]), np.delete(CUBE, 3, axis=2)
     expected[:, 30:40] = np.nan
     assert_allclose(mosaic.read(), expected)
-    assert "resampled" in str(mosaic.notes) and "Left out 1 bands" in str(mosaic.notes)
+    assert "resampled" in str(mosaic.notes)
+    assert "Left out 1 bands" in str(mosaic.notes)
 
 
 def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
@@ -93,9 +100,11 @@ def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
     write_field_polygons(tmp_path / "fields.gpkg", TRUTH)
     start = "classify", first, "--cube", second, "--cube", third, "--method", "forest", "--set", "trees=10"
     status, printed, _ = run(*start, "fields.gpkg", "--field", "crop", "--out", "result")
-    assert status == 0 and "flight line that was left out" in printed
+    assert status == 0
+    assert "flight line that was left out" in printed
     page = Path("result/report.html").read_text("utf-8")
-    assert "On a line left out" in page and "<h1>Land-cover map of line20.tif and 2 more</h1>" in page
+    assert "On a line left out" in page
+    assert "<h1>Land-cover map of line20.tif and 2 more</h1>" in page
     assert json.loads(Path("result/report.json").read_bytes())["inputs"]["lines"] == f"{first}, {second}, {third}"
     with rasterio.open("result/map.tif") as file:
         mapped = file.read(1)
@@ -132,4 +141,5 @@ def test_inspect_says_why_a_mosaic_loses_a_label_and_each_note_once(run, tmp_pat
     assert [note.split(":")[0] for note in found["notes"] if "mostly nodata" in note] == ["Every line"]
     for command in ("inspect",), ("classify", "--out", "result"):
         status, _, errors = run(*command, first, second, "points.csv")
-        assert status == 2 and "put --cube before each" in errors
+        assert status == 2
+        assert "put --cube before each" in errors

@@ -78,7 +78,8 @@ def test_sdln_on_a_cpu_has_the_outputs_gradients_and_statistics_of_the_plain_one
             logits.backward(gradient)
             found.append((logits, network.state_dict(), [parameter.grad for parameter in network.parameters()]))
         torch.testing.assert_close(*found, rtol=1e-6, atol=1e-6)
-    assert quick._workspace is not None and quick.eval()._workspace is None
+    assert quick._workspace is not None
+    assert quick.eval()._workspace is None
 
 
 @torch.no_grad()

@@ -135,7 +135,8 @@ def test_the_command_warns_of_a_long_run_and_clears_its_checkpoints(run, monkeyp
     np.save("labels.npy", squares(TRUTH))
     options = "--method sdln --set epochs=2 --set filters=4 --set patch=3 --set dense=false --device cpu"
     assert run("classify", "cube.npy", "labels.npy", "--out", "result", *options.split())[0] == 0
-    assert len(caplog.messages) == 1 and "--method sdln-lite" in caplog.messages[0]
+    assert len(caplog.messages) == 1
+    assert "--method sdln-lite" in caplog.messages[0]
     assert [path.name for path in Path().glob("result*")] == ["result"]
 
 
@@ -179,7 +180,8 @@ def test_without_pytorch_the_networks_name_the_install_command(tmp_path):
     )
     arguments = ["classify", "cube.npy", "labels.npy", "--method", "sdln-lite", "--out", "result"]
     ran = subprocess.run([sys.executable, "-c", script, *arguments], cwd=tmp_path, capture_output=True, text=True)
-    assert ran.returncode == 2 and 'pip install "hsimap[nets]"' in ran.stderr
+    assert ran.returncode == 2
+    assert 'pip install "hsimap[nets]"' in ran.stderr
     assert not list(tmp_path.glob("result*"))
 
 

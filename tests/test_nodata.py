@@ -60,7 +60,8 @@ def test_a_white_border_is_nodata_and_white_roofs_are_not():
     values[LEFT] = values[5:8, 7:10] = values[:2, 11:13] = 255
     cube = pickle.loads(pickle.dumps(open_cube(values)))
     assert_array_equal(nodata(cube), LEFT)
-    assert "--nodata 0" in cube.notes[0] and not nodata(open_cube(values, nodata=0)).any()
+    assert "--nodata 0" in cube.notes[0]
+    assert not nodata(open_cube(values, nodata=0)).any()
 
 
 def test_snow_that_saturates_in_a_corner_is_data():
@@ -179,7 +180,8 @@ def test_half_a_spectrum_of_an_undeclared_fill_value_is_nodata(fill):
     values = 500 * fields()[0]
     values[:, :12, 6:] = fill
     cube = open_cube(values)
-    assert np.isnan(cube.read()[..., 0]).mean() == 0.25 and f"value {fill} in much" in str(cube.notes)
+    assert np.isnan(cube.read()[..., 0]).mean() == 0.25
+    assert f"value {fill} in much" in str(cube.notes)
 
 
 def test_layers_that_are_mostly_zero_are_data():

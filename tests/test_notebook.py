@@ -93,7 +93,8 @@ def test_a_network_of_the_users_maps():
 
     net = hsimap.PatchNet(lambda *sizes: torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(*sizes)), patch=1)
     result = hsimap.classify(CUBE, LABELS, net, settings={"epochs": 15, "rate": 0.05})
-    assert np.mean(result.map == TRUTH) > 0.9 and result.description.settings["epochs"] == 15
+    assert np.mean(result.map == TRUTH) > 0.9
+    assert result.description.settings["epochs"] == 15
 
 
 def test_no_fold_of_a_users_method_remembers_another():
@@ -112,11 +113,13 @@ def test_a_model_that_needs_pickle_is_left_out_and_that_is_said(tmp_path, saved,
     folder = shutil.copytree(saved[1], tmp_path / "result")
     result = hsimap.classify(CUBE, LABELS, LogisticRegression(class_weight={0: 2.0}, C=np.inf))
     result.save(folder, overwrite=True)
-    assert not (folder / "model.hsimap").exists() and "model.hsimap was not saved" in caplog.text
+    assert not (folder / "model.hsimap").exists()
+    assert "model.hsimap was not saved" in caplog.text
     assert len(np.unique(result.confidence)) > 3
     again = hsimap.open_result(folder)
     assert_array_equal(again.map, result.map)
-    assert "was not saved" in str(again.notes) and again.description.method == "LogisticRegression"
+    assert "was not saved" in str(again.notes)
+    assert again.description.method == "LogisticRegression"
     with pytest.raises(hsimap.InputError, match="saved without"):
         hsimap.predict(again, CUBE)
 
@@ -139,15 +142,21 @@ def test_a_report_of_format_1_opens(tmp_path, saved):
     folder = shutil.copytree(saved[1], tmp_path / "result")
     stored = json.loads(Path(shutil.copy(Path(__file__).parent / "stored" / "1" / "report.json", folder)).read_bytes())
     result = hsimap.open_result(folder)
-    assert result.accuracy.overall == stored["accuracy"]["overall"] and list(result.notes) == stored["notes"]
+    assert result.accuracy.overall == stored["accuracy"]["overall"]
+    assert list(result.notes) == stored["notes"]
     assert [entry.name for entry in result.classes] == [entry["name"] for entry in stored["classes"]]
-    assert "Class" in repr(result) and result.save(tmp_path / "again").exists()
+    assert "Class" in repr(result)
+    assert result.save(tmp_path / "again").exists()
 
 
 def test_a_result_shows_with_its_names_as_text_and_no_command_line_option(saved):
     text, page = repr(saved[0]), saved[0]._repr_html_()
-    assert all(name in text for name in NAMES) and "`hsimap " not in text and "--" not in text
-    assert "&lt;script&gt;" in page and "<script>" not in page and "data:image/png" in page
+    assert all(name in text for name in NAMES)
+    assert "`hsimap " not in text
+    assert "--" not in text
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "data:image/png" in page
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
@@ -178,9 +187,11 @@ def test_from_rioxarray_and_a_geodataframe_to_a_plot_and_a_dataset(tmp_path, sav
     result = hsimap.classify(cube, frame.to_crs(4326), field="crop")
     dataset, ax = result.to_xarray(), result.plot(Figure().subplots())
     assert_array_equal([dataset["map"], dataset["confidence"]], [from_files.map, from_files.confidence])
-    assert (dataset.rio.crs, dataset.rio.transform()) == (cube.rio.crs, NORTH_UP) and dataset["map"].rio.nodata == 0
+    assert (dataset.rio.crs, dataset.rio.transform()) == (cube.rio.crs, NORTH_UP)
+    assert dataset["map"].rio.nodata == 0
     assert_array_equal(dataset.x, cube.x)
-    assert ax.get_xlim() == cube.rio.bounds()[::2] and dataset["map"].flag_names == sorted(NAMES)
+    assert ax.get_xlim() == cube.rio.bounds()[::2]
+    assert dataset["map"].flag_names == sorted(NAMES)
     assert hsimap.assess(result, dataset["map"]).overall == hsimap.assess(dataset["map"], from_files.map).overall == 1
     assert [entry.name for entry in hsimap.open_labels(dataset["map"], cube).legend] == sorted(NAMES)
     dataset["map"].rio.to_raster(tmp_path / "map.tif")
@@ -201,7 +212,8 @@ def test_a_legend_keeps_odd_names(saved):
     from matplotlib.figure import Figure
 
     texts = saved[0].plot(Figure().subplots()).get_legend().get_texts()
-    assert [text.get_text() for text in texts] == sorted(NAMES) and not texts[0].get_parse_math()
+    assert [text.get_text() for text in texts] == sorted(NAMES)
+    assert not texts[0].get_parse_math()
 
 
 @pytest.mark.parametrize("method", ["context", "pca:4+forest@trees=5"])

@@ -50,7 +50,8 @@ def test_the_viewer_names_the_class_under_the_pointer_zooms_pans_and_swipes(page
     for row, column in (5, 5), (5, 17), (5, 29), (40, 50):
         name, _, place, _ = point_at(page, row, column).split(" · ")
         assert (name, place) == (NAMES[result[0].map[row, column] - 1], f"row {row}, column {column}")
-    assert "No data" in point_at(page, 1, 1) and "novel" in point_at(page, 46, 58)
+    assert "No data" in point_at(page, 1, 1)
+    assert "novel" in point_at(page, 46, 58)
 
     before = page.locator("#left-layer").bounding_box()
     page.click("#zoom-in")
@@ -68,11 +69,13 @@ def test_the_viewer_names_the_class_under_the_pointer_zooms_pans_and_swipes(page
     assert "20%" in page.evaluate("getComputedStyle(document.querySelector('#view .right')).clipPath")
     assert not page.is_visible("#label-layer")
     page.click("button[data-row]")
-    assert page.is_visible("#label-layer") and "row 18, column 30" in page.inner_text("#readout")
+    assert page.is_visible("#label-layer")
+    assert "row 18, column 30" in page.inner_text("#readout")
 
 
 def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page):
-    assert page.locator(".lead p").count() == 4 and "Estimated accuracy" in page.inner_text(".lead")
+    assert page.locator(".lead p").count() == 4
+    assert "Estimated accuracy" in page.inner_text(".lead")
     assert page.locator(".plot title").all_text_contents() == NAMES
     assert page.locator(".confusion tbody th").all_inner_texts() == NAMES
     page.set_viewport_size({"width": 360, "height": 700})
@@ -80,15 +83,20 @@ def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page)
     assert page.eval_on_selector_all(".cards td", "all => all.every(td => td.getBoundingClientRect().right <= 360)")
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 688, "height": 1000})  # an A4 page within its margins
-    assert page.locator("#picture-map").bounding_box()["width"] == 688 and not page.is_visible("#viewer")
+    assert page.locator("#picture-map").bounding_box()["width"] == 688
+    assert not page.is_visible("#viewer")
     bar = page.locator(".plain-map .scale")
-    assert bar.inner_text() == "200 m" and bar.bounding_box()["width"] == pytest.approx(688 * 200 / 1800, abs=1)
+    assert bar.inner_text() == "200 m"
+    assert bar.bounding_box()["width"] == pytest.approx(688 * 200 / 1800, abs=1)
 
 
 def test_cautions_come_first_notes_are_folded_and_the_legend_is_beside_the_map(page):
     caution, view, legend = (page.locator(part).bounding_box() for part in (".cautions", "#view", ".map aside"))
-    assert caution["y"] < view["y"] and view["x"] + view["width"] < legend["x"] and legend["y"] <= view["y"]
-    assert "contradict" in page.inner_text(".cautions") and not page.is_visible("#notes li >> nth=0")
+    assert caution["y"] < view["y"]
+    assert view["x"] + view["width"] < legend["x"]
+    assert legend["y"] <= view["y"]
+    assert "contradict" in page.inner_text(".cautions")
+    assert not page.is_visible("#notes li >> nth=0")
 
 
 @pytest.mark.parametrize("width", [1200, 360])
@@ -97,7 +105,8 @@ def test_show_marks_the_whole_polygon_clear_of_the_swipe_line_and_outlines_stay_
     page.click("button[data-row]")
     mark, line, layer = (page.locator(part).bounding_box() for part in ("#mark", "#divider", "#label-layer"))
     pixel = layer["width"] / 60
-    assert mark["x"] + 12 == pytest.approx(layer["x"] + 29 * pixel, abs=1) and mark["x"] + mark["width"] < line["x"]
+    assert mark["x"] + 12 == pytest.approx(layer["x"] + 29 * pixel, abs=1)
+    assert mark["x"] + mark["width"] < line["x"]
     assert mark["width"] - 24 == pytest.approx(3 * pixel, abs=1)
     page.click("#zoom-in")
     box = page.locator("#mark").bounding_box()

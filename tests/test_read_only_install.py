@@ -30,7 +30,8 @@ def numba_cache(monkeypatch, tmp_path):
 def test_compiled_code_is_cached_where_it_can_be(numba_cache):
     first, second = compiled()(doubled), compiled()(doubled)
     assert first(2) == second(2) == 4
-    assert second.stats.cache_hits and not first.stats.cache_hits
+    assert second.stats.cache_hits
+    assert not first.stats.cache_hits
 
 
 def test_compiled_code_runs_where_no_folder_is_writable(numba_cache, monkeypatch):
@@ -54,12 +55,15 @@ def test_without_a_home_numba_makes_no_folder(monkeypatch):
     monkeypatch.setattr("numba.config.CACHE_DIR", "")
     monkeypatch.setattr(Path, "home", homeless)
     monkeypatch.setattr("os.makedirs", lambda folder, **_: folders.append(folder))
-    assert compiled()(doubled)(2) == 4 and not folders
+    assert compiled()(doubled)(2) == 4
+    assert not folders
 
 
 def test_a_path_in_a_home_that_does_not_exist_is_one_message(run):
     status, _, errors = run("inspect", "~nobody-of-this-name/scene.tif")
-    assert status == 2 and errors.startswith("Error: ") and errors.count("\n") == 1
+    assert status == 2
+    assert errors.startswith("Error: ")
+    assert errors.count("\n") == 1
 
 
 @pytest.mark.parametrize("home", ["closed", "none"])

@@ -36,7 +36,8 @@ def inputs(tmp_path):
 @pytest.mark.filterwarnings("ignore::hsimap.ReducerWarning")
 def test_reduce_writes_placed_features_and_a_picture_whatever_the_tiles(run):
     status, output, _ = run("reduce", "scene.tif", "--method", "glms", "--dims", 4, "--out", "new/f.tif")
-    assert status == 0 and "8 bands reduced to 4 by glms" in output
+    assert status == 0
+    assert "8 bands reduced to 4 by glms" in output
     assert sorted(path.name for path in Path("new").iterdir()) == ["f.png", "f.tif"]
     with rasterio.open("new/f.tif") as file:
         assert (file.transform, file.crs, file.descriptions[3]) == (NORTH_UP, UTM, "glms 4")
@@ -82,11 +83,13 @@ def test_mnf_gives_noise_a_variance_of_one():
 @pytest.mark.parametrize("name", REDUCERS)
 def test_a_reducer_is_stored_in_the_model_and_makes_the_same_map_again(run, name):
     arguments = ("--reduce", f"{name}:3", "--set", "reduce.max_samples=100", "--method", "forest", "--set", "trees=5")
-    assert run("classify", "scene.tif", "labels.tif", *arguments, "--out", "result")[0] == 0 and name in HELP
+    assert run("classify", "scene.tif", "labels.tif", *arguments, "--out", "result")[0] == 0
+    assert name in HELP
     first = hsimap.open_labels("result/map.tif", hsimap.open_cube("scene.tif"))
     again = hsimap.predict("result", "scene.tif", tile=10)
     assert_array_equal(again.map[VALID], first.classes + 1)
-    assert not again.map[~VALID].any() and np.mean(again.map[VALID] == TRUTH[VALID]) > 0.9
+    assert not again.map[~VALID].any()
+    assert np.mean(again.map[VALID] == TRUTH[VALID]) > 0.9
     reducer = json.loads(Path("result/report.json").read_text())["reducer"]
     assert reducer == again.classifier.preprocessing.reduction.describe()
     assert (reducer["name"], reducer["dims"], reducer["settings"]["max_samples"]) == (name, 3, 100)
@@ -132,7 +135,8 @@ def test_a_transformer_works_without_numba():
 
 def test_a_repair_becomes_a_note(run):
     status, _, errors = run("reduce", "scene.tif", "--method", "glms", "--out", "f.tif")
-    assert status == 0 and "Note: glms: The graph of nearest spectra is disconnected" in errors
+    assert status == 0
+    assert "Note: glms: The graph of nearest spectra is disconnected" in errors
     assert any("disconnected" in note for note in hsimap.classify(CUBE, squares(TRUTH), "position", reduce="npe").notes)
 
 
@@ -157,7 +161,8 @@ def test_a_repair_becomes_a_note(run):
 )
 def test_a_fault_is_named_and_nothing_is_written(run, tmp_path, arguments, cause):
     status, _, errors = run(*arguments.split())
-    assert status == 2 and cause in errors
+    assert status == 2
+    assert cause in errors
     assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.tif", "scene.tif"]
 
 
@@ -179,7 +184,8 @@ def test_a_full_disk_keeps_the_old_features_and_new_ones_drop_stale_statistics(t
             features.save(tmp_path / "f.tif", overwrite=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert (tmp_path / "f.tif").read_bytes() == old and not list(tmp_path.glob("*.partial"))
+    assert (tmp_path / "f.tif").read_bytes() == old
+    assert not list(tmp_path.glob("*.partial"))
     features.save(tmp_path / "f.tif", overwrite=True)
     assert not stale.exists()
 

@@ -91,7 +91,8 @@ def test_very_many_parts_are_joined_with_few_edges():
     twins = centred_points(1000).repeat(2, axis=0) + np.random.default_rng(1).normal(0, 1e-6, (2000, 4))
     graph = Graph.of(twins, 1)
     joined = graph.joined().tocoo()
-    assert (graph.parts, connected_components(joined)[0]) == (1000, 1) and joined.nnz < 15_000
+    assert (graph.parts, connected_components(joined)[0]) == (1000, 1)
+    assert joined.nnz < 15_000
     assert_allclose(joined.data, np.linalg.norm(twins[joined.row] - twins[joined.col], axis=1))
 
 

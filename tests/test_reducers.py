@@ -145,7 +145,8 @@ def test_glms_is_tuned_in_a_pipeline():
     cube, truth = fields(12, 36, noise=1)
     grid = {"glms__n_components": [1, 4], "glms__global_weight": [1, 10]}
     search = GridSearchCV(make_pipeline(GLMS(), SVC()), grid, cv=2).fit(cube.reshape(-1, 12), truth.ravel())
-    assert search.best_params_["glms__n_components"] == 4 and search.best_score_ > 0.9
+    assert search.best_params_["glms__n_components"] == 4
+    assert search.best_score_ > 0.9
 
 
 @pytest.mark.parametrize("kind", [*ON_GRAPH, SPP])
@@ -159,7 +160,8 @@ def test_copies_order_constant_bands_and_the_unit_change_nothing(kind):
 @pytest.mark.parametrize("kind", ALL)
 def test_a_subsample_is_seeded_and_named(kind):
     first, again, other = (kind(2, max_samples=30, random_state=seed).fit(MANY) for seed in (1, 1, 2))
-    assert len(first.fitted_rows_) == 30 and set(first.fitted_rows_) != set(other.fitted_rows_)
+    assert len(first.fitted_rows_) == 30
+    assert set(first.fitted_rows_) != set(other.fitted_rows_)
     assert_array_equal(first.transform(MANY), again.transform(MANY))
     assert_allclose(first.transform(MANY), kind(2).fit(MANY[first.fitted_rows_]).transform(MANY), atol=1e-6)
 
@@ -175,9 +177,11 @@ def test_a_disconnected_graph_is_named_and_the_clusters_stay_apart(kind):
 def test_few_spectra_are_named_and_a_pca_step_is_offered():
     with pytest.warns(ReducerWarning, match="only 40 distinct spectra for 60 bands.*pca_variance"):
         GLMS(3).fit(FEW)
-    assert GLMS(3).learn(FEW[:, :30]).notes_ and not GLMS(3).learn(FEW[:, :10]).notes_
+    assert GLMS(3).learn(FEW[:, :30]).notes_
+    assert not GLMS(3).learn(FEW[:, :10]).notes_
     npe = NPE(5, pca_variance=0.01).fit(FEW)
-    assert not npe.notes_ and subspace_angles(npe.components_.T, PCA(5).fit(FEW).components_.T).max() < 1e-6
+    assert not npe.notes_
+    assert subspace_angles(npe.components_.T, PCA(5).fit(FEW).components_.T).max() < 1e-6
 
 
 @pytest.mark.parametrize("kind", ALL)

@@ -216,9 +216,12 @@ def test_a_result_that_was_edited_is_never_replaced(run, arguments, name):
 def test_what_is_still_as_hsimap_wrote_it_is_replaced_when_asked(run, arguments, name):
     before = contents()
     status, _, errors = run(*arguments.split())
-    assert status == 2 and "Add --overwrite" in errors and contents() == before
+    assert status == 2
+    assert "Add --overwrite" in errors
+    assert contents() == before
     assert run(*arguments.split(), "--overwrite")[0] == 0
-    assert contents().keys() == before.keys() and Path(name).read_bytes() != before[Path(name)]
+    assert contents().keys() == before.keys()
+    assert Path(name).read_bytes() != before[Path(name)]
 
 
 def test_overviews_and_statistics_of_the_old_map_go_with_it(run):
@@ -227,14 +230,16 @@ def test_overviews_and_statistics_of_the_old_map_go_with_it(run):
             file.build_overviews([2])
         with rasterio.open(name) as file:
             file.stats()
-    assert Path("result/map.tif.ovr").exists() and "STATISTICS" in Path("result/map.tif.aux.xml").read_text()
+    assert Path("result/map.tif.ovr").exists()
+    assert "STATISTICS" in Path("result/map.tif.aux.xml").read_text()
     assert run(*f"classify scene.tif fields.gpkg {FIT} --out result --overwrite".split())[0] == 0
     assert {path.name for path in Path("result").iterdir()} == {*RESULT.split(), "report.json"}
 
 
 def test_the_index_of_an_old_shapefile_goes_with_it_and_edits_in_an_open_geopackage_count(run):
     Path("cover.qix").write_bytes(b"of the old shapes")
-    assert run("export", "result", "--out", "cover.shp", "--overwrite")[0] == 0 and not Path("cover.qix").exists()
+    assert run("export", "result", "--out", "cover.shp", "--overwrite")[0] == 0
+    assert not Path("cover.qix").exists()
     with closing(sqlite3.connect("cover.gpkg")) as database:
         database.execute("PRAGMA journal_mode = WAL")
     assert run("export", "result", "--out", "cover.gpkg", "--overwrite")[0] == 0
@@ -266,4 +271,5 @@ def test_python_callers_keep_their_inputs_too():
     ):
         with pytest.raises(hsimap.OutputError, match="would replace the input"):
             save()
-    assert contents() == before and Path("result/label-need.tif").absolute() in cube.files
+    assert contents() == before
+    assert Path("result/label-need.tif").absolute() in cube.files

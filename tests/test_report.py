@@ -43,8 +43,10 @@ def test_the_page_names_files_without_their_folders_and_keeps_its_title(run, tmp
     for name in folder / "first", "second", "again":
         page = re.sub(r'"data:[^"]*"', "", Path(name, "report.html").read_text("utf-8"))
         assert not re.search(f"(?i)secret|raw data|{tmp_path.name}", page)
-        assert "<h1>Grass/trees &lt;2024&gt;</h1>" in page and "grass/raw" in page
-        assert "--mask=mask.tif --title &#39;Grass/trees" in page and "scene.tif: left out" in page
+        assert "<h1>Grass/trees &lt;2024&gt;</h1>" in page
+        assert "grass/raw" in page
+        assert "--mask=mask.tif --title &#39;Grass/trees" in page
+        assert "scene.tif: left out" in page
         report = json.loads(Path(name, "report.json").read_bytes())
         assert (report["title"], report["inputs"]["cube"]) == ("Grass/trees <2024>", str(scene))
 
@@ -65,11 +67,16 @@ def test_folders_leave_a_note_and_nothing_else_does(result, note, shown):
 
 def test_the_methods_paragraph_gives_features_classes_and_the_headlines_figures(result):
     text, accuracy = methods_paragraph(result, "1.0"), result.accuracy
-    assert "36 × 48 pixels; 12 bands" in text and "3 classes: 1, 2, 3" in text and "principal components" in text
+    assert "36 × 48 pixels; 12 bands" in text
+    assert "3 classes: 1, 2, 3" in text
+    assert "principal components" in text
     assert f"estimated at {accuracy.overall:.1%} (likely range {accuracy.overall_interval[0]:.1%} to" in text
-    assert "95%" not in text and "Milà" in " ".join(references_in(text))
+    assert "95%" not in text
+    assert "Milà" in " ".join(references_in(text))
     measured = methods_paragraph(replace(result, accuracy=replace(accuracy, basis="test labels")), "1.0")
-    assert "95% interval" in measured and "estimated" not in measured and "No probability sample" not in measured
+    assert "95% interval" in measured
+    assert "estimated" not in measured
+    assert "No probability sample" not in measured
     assert "not assessed" in methods_paragraph(replace(result, accuracy=hsimap.Accuracy()), "1.0")
 
 
@@ -85,7 +92,8 @@ def test_every_work_that_any_method_or_reducer_cites_is_listed(result):
 def test_the_colour_of_novel_pixels_is_no_classs_and_no_grey(chosen, count):
     legend = (*make_legend(range(count), ["x"] * count), *(LandClass(1, "x", f"#{bytes(rgb).hex()}") for rgb in chosen))
     colour = np.array(novel_colour(legend))
-    assert np.ptp(colour) == 255 and min(np.linalg.norm(colour - entry.rgb) for entry in legend) > 60
+    assert np.ptp(colour) == 255
+    assert min(np.linalg.norm(colour - entry.rgb) for entry in legend) > 60
 
 
 def test_label_outlines_are_every_border_of_every_class_until_there_are_too_many(monkeypatch):

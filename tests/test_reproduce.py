@@ -43,7 +43,9 @@ def toy(monkeypatch, cache):
 )
 def test_every_experiment_runs_end_to_end(run, toy, paper, parts, figure):
     status, printed, _ = run("reproduce", paper, "--quick", "--out", "out")
-    assert status == 0 and printed.startswith("Expected time") and figure in printed
+    assert status == 0
+    assert printed.startswith("Expected time")
+    assert figure in printed
     assert sorted(path.parent.name for path in Path("out/indian-pines").glob("*/results.csv")) == parts.split()
     findings = json.loads(Path("out/claims.json").read_text("utf-8"))["findings"]
     assert all((one["ours"] != "–") == (one["scene"] == "indian-pines") for one in findings)
@@ -60,7 +62,10 @@ def test_every_experiment_runs_end_to_end(run, toy, paper, parts, figure):
 
 def test_a_scene_that_cannot_be_had_is_not_run(run, toy):
     status, printed, notes = run("reproduce", "sdln", "ablation", "--full", "--dry-run", "--out", "out")
-    assert status == 0 and "for 50 runs on indian-pines." in printed and "KSC.mat" in notes and not Path("out").exists()
+    assert status == 0
+    assert "for 50 runs on indian-pines." in printed
+    assert "KSC.mat" in notes
+    assert not Path("out").exists()
     assert run("reproduce", "sdln", "--scene", "ksc", "--out", "out")[0] == 2
     assert "Choose from: table, dimensions" in run("reproduce", "glms", "ablation", "--out", "out")[2]
 

@@ -57,7 +57,8 @@ def test_the_first_mirror_with_the_right_file_is_used_and_then_the_cache(served)
 def test_when_no_address_serves_it_says_what_to_fetch_and_where_to_put_it(served, cache, run):
     served.pop()
     status, _, errors = run("compare", "salinas-a", "salinas-a", "--out", "out")
-    assert status == 2 and not list(cache.iterdir())
+    assert status == 2
+    assert not list(cache.iterdir())
     for part in str(cache), "--data", "no answer", "HTTP 404", "another SHA-256", served[0] + "SalinasA_corrected.mat":
         assert part in errors
 
@@ -65,7 +66,8 @@ def test_when_no_address_serves_it_says_what_to_fetch_and_where_to_put_it(served
 def test_a_file_put_in_place_is_used_as_it_is(served, cache, tmp_path, run):
     served.clear()
     status, printed, _ = run("inspect", "salinas-a", "salinas-a", "--data", "wrong")
-    assert status == 0 and "Lettuce_romaine_6wk" in printed
+    assert status == 0
+    assert "Lettuce_romaine_6wk" in printed
     (tmp_path / "wrong").rename(cache)
     assert np.array_equal(hsimap.open_cube("salinas-a").read(), CUBE + 1)
     assert np.array_equal(hsimap.open_cube("salinas-a", data=tmp_path / "right").read(), CUBE)

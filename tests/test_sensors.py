@@ -139,7 +139,8 @@ def test_emit_without_its_table_stays_off_the_map_and_its_other_files_are_refuse
 @pytest.mark.parametrize(("corners_at", "reading"), [(0, "outer edges"), (0.5, "pixel centres")])
 def test_prismas_corners_are_read_as_their_distance_shows(tmp_path, corners_at, reading):
     cube = open_cube(write_prisma(tmp_path, CODED, corners_at=corners_at))
-    assert cube.grid.transform == NORTH_UP and any(reading in note for note in cube.notes)
+    assert cube.grid.transform == NORTH_UP
+    assert any(reading in note for note in cube.notes)
 
 
 def test_prismas_offset_applies_and_l2c_is_off_the_map(tmp_path):
@@ -147,7 +148,8 @@ def test_prismas_offset_applies_and_l2c_is_off_the_map(tmp_path):
         file.attrs.update(L2ScaleVnirMin=1, L2ScaleVnirMax=7.5535)
     cube = open_cube(path)
     assert_allclose(cube.read(), CODED / 10_000 + [1, 0, 1, 0], rtol=1e-6)
-    assert cube.grid.transform is None and cube.dropped == {"empty slots": [5, 6]}
+    assert cube.grid.transform is None
+    assert cube.dropped == {"empty slots": [5, 6]}
 
 
 @pytest.mark.parametrize(
@@ -186,7 +188,9 @@ def test_neon_drops_its_band_windows_and_tanager_its_flagged_bands(tmp_path):
 def test_tanager_in_the_south_and_its_basic_radiance(tmp_path):
     assert open_cube(write_tanager(tmp_path, CODED, zone=-33)).grid.crs == "EPSG:32733"
     cube = open_cube(write_tanager(tmp_path, CODED, place="SWATHS", kind="toa_radiance"))
-    assert cube.grid.transform is None and "radiance" in cube.notes[0] and "no map grid" in cube.notes[1]
+    assert cube.grid.transform is None
+    assert "radiance" in cube.notes[0]
+    assert "no map grid" in cube.notes[1]
 
 
 def test_a_netcdf_whose_rows_run_north_keeps_its_place(tmp_path):
@@ -278,7 +282,8 @@ def desis_l1c(folder):
 @pytest.mark.parametrize("write", [emit_radiance, enmap_l1c, desis_l1c, lambda to: write_prisma(to, CODED, level="B")])
 def test_radiance_is_noted(tmp_path, write):
     cube = open_cube(write(tmp_path))
-    assert cube.bands.quantity == "radiance" and "holds radiance" in cube.notes[0]
+    assert cube.bands.quantity == "radiance"
+    assert "holds radiance" in cube.notes[0]
 
 
 def test_desis_without_its_header_takes_its_bands_from_the_xml(tmp_path):

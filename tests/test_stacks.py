@@ -142,7 +142,8 @@ def test_a_file_with_a_height_keeps_its_wavelengths_and_its_layers_apart(files):
     values[0, 0, 3] = values[0, 1, 16] = np.nan
     values[0, 2, 8:16] = 0
     whole = open_cube(write("all.tif", values, CENTRES * 2, "m"))
-    assert whole.bands.wavelengths_nm == (*CENTRES, *CENTRES, None) and whole.bands.units[-1] == "m"
+    assert whole.bands.wavelengths_nm == (*CENTRES, *CENTRES, None)
+    assert whole.bands.units[-1] == "m"
     assert [(layer.name, len(layer.bands), layer.is_spectrum) for layer in whole.bands.layers] == [
         ("date 1", 8, True),
         ("date 2", 8, True),
@@ -177,9 +178,11 @@ def test_metres_never_mix_with_reflectance(files):
     assert result.classifier.preprocessing.clip.spares(spectra[:3]).tolist() == [True, False, True]
 
     darker = hsimap.predict(result, open_cube(files[0], stack=[write("dark.tif", SECOND / 2, CENTRES), files[2]]))
-    assert np.mean(darker.map == result.map) > 0.95 and str(darker.notes).count("were divided by that") == 1
+    assert np.mean(darker.map == result.map) > 0.95
+    assert str(darker.notes).count("were divided by that") == 1
     higher = hsimap.predict(result, open_cube(files[0], stack=[files[1], HEIGHT + 40]))
-    assert "new to the model" in higher.notes[0] and "divided" not in str(higher.notes)
+    assert "new to the model" in higher.notes[0]
+    assert "divided" not in str(higher.notes)
     for layer, cause in (100 * HEIGHT, "far beyond"), (write("feet.tif", HEIGHT / 0.3048, unit="foot"), "unit 'm'"):
         with pytest.raises(InputError, match=cause):
             hsimap.predict(result, open_cube(files[0], stack=[files[1], layer]))
@@ -228,7 +231,8 @@ def test_every_command_takes_a_stack(run, files):
         (july, 9),
         (height, 17),
     ]
-    assert found["wavelengths_nm"][-1] is None and found["layers"][2]["value_range"][0] > 90
+    assert found["wavelengths_nm"][-1] is None
+    assert found["layers"][2]["value_range"][0] > 90
     assert run("classify", may, "labels.tif", *stack, *forest, "--out", "result")[0] == 0
     assert json.loads(Path("result/report.json").read_bytes())["inputs"]["stack"] == "july.tif, height.tif"
     assert "17 bands reduced to 3" in run("reduce", may, *stack, "--method", "pca", "--dims", 3, "--out", "f.tif")[1]
@@ -237,14 +241,16 @@ def test_every_command_takes_a_stack(run, files):
     assert "height.tif (1 band)" in run("predict", "result", may, "--stack", july, "--out", "lacking")[2]
 
     many = "predict", "result", may, write("other.tif", FIRST, CENTRES), *stack, "--out", "maps"
-    assert "2 mapped" in run(*many)[1] and "2 finished before" in run(*many)[1]
+    assert "2 mapped" in run(*many)[1]
+    assert "2 finished before" in run(*many)[1]
     write(height, HEIGHT + 1)
     assert "is of another model, cube or options" in run(*many)[2]
 
 
 def test_a_stacked_file_is_never_replaced_and_the_labels_are_never_a_layer(run, files):
     reduce = "reduce", files[0], "--method", "pca", "--dims", 2, "--out", "features.tif", "--overwrite"
-    assert run(*reduce)[0] == 0 and "would replace the input" in run(*reduce, "--stack", "features.tif")[2]
+    assert run(*reduce)[0] == 0
+    assert "would replace the input" in run(*reduce, "--stack", "features.tif")[2]
     with pytest.raises(hsimap.OutputError, match="would replace the input"):
         hsimap.reduce(open_cube(files[0], stack=["features.tif"]), "pca", 2).save("features.tif", overwrite=True)
     assert (
@@ -255,10 +261,12 @@ def test_a_stacked_file_is_never_replaced_and_the_labels_are_never_a_layer(run, 
 
 def test_cube_says_that_stack_joins_images_of_the_same_ground(run, files):
     note = hsimap.inspect(list(files[:2])).notes[0]
-    assert "--stack" in note and level_of(note) == "caution"
+    assert "--stack" in note
+    assert level_of(note) == "caution"
     for other in files[2], write("radar.tif", SECOND[..., :2]):
         status, _, errors = run("inspect", files[0], "--cube", other)
-        assert status == 2 and "--stack" in errors
+        assert status == 2
+        assert "--stack" in errors
 
 
 def test_each_flight_line_gets_its_part_of_a_layer(run, files):
@@ -275,7 +283,8 @@ def test_each_flight_line_gets_its_part_of_a_layer(run, files):
 def test_the_chart_puts_dates_side_by_side_and_leaves_out_a_height(files):
     cube = open_cube(files[0], stack=files[1:])
     chart = spectra_chart(cube.bands, cube.read()[0, :2].tolist())
-    assert chart.x_title == "Wavelength (nm): the cube, then july.tif" and chart.paths[0].count("M") == 2
+    assert chart.x_title == "Wavelength (nm): the cube, then july.tif"
+    assert chart.paths[0].count("M") == 2
     assert max(float(text) for _, text in chart.y_ticks) < 1
 
 

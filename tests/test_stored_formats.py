@@ -81,7 +81,8 @@ def test_todays_report_has_every_key_of_the_stored_ones(tmp_path, version):
     with np.load(STORED / "maps.npz") as saved:
         folder = hsimap.classify(saved["cube"], saved["context"][0]).save(tmp_path / "result")
     old, new = (json.loads((place / "report.json").read_bytes()) for place in (STORED.with_name(f"{version}"), folder))
-    assert old["format_version"] == version and keys(old) <= keys(new)
+    assert old["format_version"] == version
+    assert keys(old) <= keys(new)
 
 
 def test_a_comparison_of_format_1_opens_whole_and_its_splits_give_its_figures():
@@ -100,7 +101,8 @@ def test_claims_of_format_1_are_known_as_ours_and_keep_their_keys(tmp_path):
     old = json.loads(Path(shutil.copy(STORED / "claims.json", tmp_path)).read_bytes())
     Reproduction(replace(study_of("sdln", "full"), label=old["label"]), {}).save_summary(tmp_path, overwrite=False)
     new = json.loads((tmp_path / "claims.json").read_bytes())
-    assert set(old) <= set(new) and set(old["findings"][0]) <= set(new["findings"][0])
+    assert set(old) <= set(new)
+    assert set(old["findings"][0]) <= set(new["findings"][0])
 
 
 @pytest.mark.parametrize(

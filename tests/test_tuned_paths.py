@@ -41,7 +41,8 @@ def test_a_wide_file_reads_the_same_at_once_and_in_small_windows(tmp_path):
     cube = hsimap.open_cube(write_envi(tmp_path / "wide.img", values, dtype="<i2"), drop_bands="3")
     whole = cube.read()
     assert_array_equal(whole, np.vstack([cube.read(window) for window in cube.grid.window.tiles(5, 300)]))
-    assert np.argwhere(np.isnan(whole[..., 0])).tolist() == [[3, 5], [4, 7]] and whole[5, 9].min() > 0
+    assert np.argwhere(np.isnan(whole[..., 0])).tolist() == [[3, 5], [4, 7]]
+    assert whole[5, 9].min() > 0
 
 
 @given(seeds, st.floats(1, 60), st.integers(-30, 30))

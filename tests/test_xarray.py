@@ -135,7 +135,8 @@ def test_coordinates_that_were_moved_count_and_uneven_ones_place_nothing(tmp_pat
     assert open_cube(array.assign_coords(x=array.x + 4)).grid.transform == Affine(30, 0, 400_004, 0, -30, 5_800_000)
     assert open_cube(array.assign_coords(y=array.y.astype("f4"))).grid.transform == NORTH_UP
     uneven = open_cube(array.isel(x=[0, 1, 2, 6, 7]))
-    assert uneven.grid.transform is None and "not those of an even grid" in uneven.notes[0]
+    assert uneven.grid.transform is None
+    assert "not those of an even grid" in uneven.notes[0]
 
 
 def test_a_rotation_beside_plain_coordinates_holds_until_they_are_cut(tmp_path):
@@ -148,7 +149,8 @@ def test_a_rotation_beside_plain_coordinates_holds_until_they_are_cut(tmp_path):
 
 def test_without_coordinates_the_transform_holds(tmp_path):
     cube = open_cube(rioxarray.open_rasterio(tiff(tmp_path), parse_coordinates=False))
-    assert cube.grid.transform == NORTH_UP and "sliced" in cube.notes[0]
+    assert cube.grid.transform == NORTH_UP
+    assert "sliced" in cube.notes[0]
 
 
 @pytest.mark.parametrize("file", ["a scale for each band", "tags", "ENVI"])
@@ -240,7 +242,8 @@ def test_what_is_no_cube_is_refused(source, options, cause):
 def test_a_variable_is_chosen_with_its_grid_mapping():
     dataset = xarray.Dataset({"a": by_hand() + 1, "b": by_hand().drop_attrs().assign_attrs(grid_mapping="utm")})
     cube = open_cube(dataset.assign(utm=((), 0, {"crs_wkt": products.WKT})), variable="b")
-    assert cube.grid.crs == UTM and np.array_equal(cube.read(), CODED)
+    assert cube.grid.crs == UTM
+    assert np.array_equal(cube.read(), CODED)
 
 
 @pytest.mark.parametrize("chunks", [None, {"band": 1}])
@@ -278,7 +281,8 @@ def test_labels_are_those_of_the_file(tmp_path, opening):
     array, expected = rioxarray.open_rasterio(path, **OPENINGS[opening]), open_labels(path, cube)
     for source in array, array[0, ::-1], array[:, 1:, 1:], array.to_dataset(name="ids"):
         labels = open_labels(source, cube)
-        assert labels.legend == expected.legend and np.array_equal(as_raster(labels), as_raster(expected))
+        assert labels.legend == expected.legend
+        assert np.array_equal(as_raster(labels), as_raster(expected))
 
 
 def test_labels_take_their_names_from_flags():

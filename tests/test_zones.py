@@ -63,7 +63,8 @@ def test_zones_that_tile_the_scene_sum_to_its_hectares(tmp_path_factory, seeds, 
     write_vector(path, on_map(shapely.get_parts(cells), transform), crs, name=[f"z{i % 4}" for i in range(len(seeds))])
     ids, grid = TRUTH * (CUBE[..., 0] > np.quantile(CUBE[..., 0], 0.1)), Grid(36, 48, transform, CRS.from_string(crs))
     zones, notes = counted(path, ids, grid)
-    assert len(zones) == min(4, len(seeds)) and not any("overlap" in note or "no zone" in note for note in notes)
+    assert len(zones) == min(4, len(seeds))
+    assert not any("overlap" in note or "no zone" in note for note in notes)
     totals = np.sum([list(zone.mapped_ha.values()) for zone in zones], axis=0)
     assert totals == pytest.approx(hectares_by_id(ids, grid, 4)[1:])
 
@@ -78,8 +79,10 @@ def test_long_edges_in_degrees_bend_and_the_far_side_of_the_earth_does_no_harm(t
     expected = [
         np.sum((west < lon) & (lon < east) & (south < lat) & (lat < north)) for west, south, east, north in boxes
     ]
-    assert [sum(zone.mapped_pixels.values()) for zone in zones] == expected and min(expected[:3]) > 100
-    assert notes[-2].endswith("only that part counts: a, b, c.") and notes[-1].endswith("no pixel of the map: d.")
+    assert [sum(zone.mapped_pixels.values()) for zone in zones] == expected
+    assert min(expected[:3]) > 100
+    assert notes[-2].endswith("only that part counts: a, b, c.")
+    assert notes[-1].endswith("no pixel of the map: d.")
 
 
 def test_overlaps_gaps_one_name_twice_and_features_that_are_no_zone(tmp_path):
@@ -124,7 +127,8 @@ def test_classify_and_predict_write_the_table_and_names_stay_text(run, scene):
     run(*FIT[:-1], "forest", "--set", "trees=5", *zoned, "--out", "model")
     assert run("predict", "model", "scene.tif", *zoned, "--out", "one")[0] == 0
     many = "predict", "model", "scene.tif", "far.tif", "--out", "many"
-    assert "2 mapped" in run(*many, *zoned)[1] and "2 finished before" in run(*many, *zoned)[1]
+    assert "2 mapped" in run(*many, *zoned)[1]
+    assert "2 finished before" in run(*many, *zoned)[1]
     assert "other model, cube or options" in run(*many, *zoned[:-1], "code")[2]
     assert table("one/zones.csv") == table("many/scene/zones.csv") == table("model/zones.csv")
     assert {row[2] for row in table("many/far/zones.csv")[1:]} == {"0.0"}
@@ -133,12 +137,15 @@ def test_classify_and_predict_write_the_table_and_names_stay_text(run, scene):
 def test_an_old_table_goes_with_its_map_and_a_users_own_stays(run, scene):
     zoned = *FIT, "--zones", "zones.gpkg", "--zone-field", "code", "--out", "result", "--overwrite"
     run(*zoned)
-    assert run(*FIT, "--out", "result", "--overwrite")[0] == 0 and not Path("result/zones.csv").exists()
+    assert run(*FIT, "--out", "result", "--overwrite")[0] == 0
+    assert not Path("result/zones.csv").exists()
     Path("result/zones.csv").write_text("mine")
-    assert run(*FIT, "--out", "result", "--overwrite")[0] == 0 and "never replaces" in run(*zoned)[2]
+    assert run(*FIT, "--out", "result", "--overwrite")[0] == 0
+    assert "never replaces" in run(*zoned)[2]
     report = json.loads(Path("result/report.json").read_bytes())
     Path("result/report.json").write_text(json.dumps({key: report[key] for key in report.keys() - {"files"}}))
-    assert "never replaces" in run(*zoned)[2] and Path("result/zones.csv").read_text() == "mine"
+    assert "never replaces" in run(*zoned)[2]
+    assert Path("result/zones.csv").read_text() == "mine"
 
 
 def test_a_map_without_a_crs_gets_pixels(tmp_path):
@@ -165,4 +172,5 @@ def test_a_fault_is_named(run, scene, arguments, cause):
     write_vector(Path("points.gpkg"), on_map([shapely.Point(1, 1)]), name=["a"])
     write_vector(Path("far.gpkg"), [shapely.box(0, 0, 1, 1)], "EPSG:4326", name=["a"])
     status, _, errors = run(*FIT, *arguments.split(), "--out", "result")
-    assert status == 2 and cause in errors
+    assert status == 2
+    assert cause in errors

@@ -18,7 +18,8 @@ def as_spectra(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
     The columns must lie side by side in memory, and there must be at least `LANES` columns and bands. Both extremes
     are NaN where a value is not finite.
     """
-    assert min(stored.shape[1], len(bands)) >= LANES and stored.strides[1] == stored.itemsize
+    assert min(stored.shape[1], len(bands)) >= LANES
+    assert stored.strides[1] == stored.itemsize
     spectra = np.empty((*stored.shape[:2], len(bands)), np.float32)
     low, high = np.empty((2, *stored.shape[:2]), np.float32)
     _convert(stored.transpose(0, 2, 1), bands, spectra, low, high)

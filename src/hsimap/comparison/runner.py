@@ -121,7 +121,8 @@ class Runner:
             raise InputError(f"Its scores are NaN at {unscored:,} test pixels that have data.")
         predicted = legend_indices(ids[tuple(test.positions.T)], test.legend)
         accuracy = measure(test.classes, predicted, test.classes, [entry.name for entry in test.legend], seed)
-        assert accuracy.overall is not None and accuracy.average is not None  # no split is without test pixels
+        assert accuracy.overall is not None
+        assert accuracy.average is not None
         reach = None if np.isnan(classifier.model.reach) else int(min(classifier.model.reach, max(ids.shape)))
         distances = KDTree(train.positions).query(test.positions, p=np.inf)[0]
         by_class = map(accuracy.producers_accuracy, range(len(test.legend)))

@@ -80,7 +80,8 @@ def cleaning_effect(mapped: MappedWindow, legend: Legend) -> Callable[[Calibrati
     """What cleaning adds to the map's mean confidence, under any calibration."""
     if mapped.changed is None or not len(mapped.changed):
         return None
-    assert mapped.margins is not None and mapped.shortfalls is not None
+    assert mapped.margins is not None
+    assert mapped.shortfalls is not None
     some = np.unravel_index(mapped.changed[:: -(-len(mapped.changed) // _SAMPLED_CHANGES)], mapped.ids.shape)
     margins, shortfalls, classes = (
         mapped.margins[some],

@@ -22,7 +22,8 @@ def lines_up(other: Grid, grid: Grid) -> bool:
 
 def coordinates_on(other: Grid, grid: Grid, points: Array) -> Array:
     """Where (n, 2) rows and columns of a grid lie on another. Both count from the corner, and may be fractions."""
-    assert grid.transform is not None and other.transform is not None
+    assert grid.transform is not None
+    assert other.transform is not None
     points = np.transpose(transformed(grid.transform, points[:, 1], points[:, 0]))
     if grid.crs and other.crs:
         points = reprojected(points, grid.crs, other.crs)

@@ -87,7 +87,9 @@ class ContextLearner:
         return shifted
 
     def leave_out(self, model: ContextModel, features: Array, classes: Array, groups: Array) -> ContextLeaveOut:
-        assert model.far is not None and model.ridge is not None and model.gains is not None
+        assert model.far is not None
+        assert model.ridge is not None
+        assert model.gains is not None
         views = times(features["views"], model.gains)
         near, far = (replace(kernel, centres=views[:, kernel.views]) for kernel in (model.kernel, model.far.kernel))
         covariance = local_covariance(features["position"], groups, model.far.near_range / NEAR_SPACINGS)

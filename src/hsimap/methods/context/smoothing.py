@@ -56,7 +56,8 @@ def smooth(features: Array, steps: tuple[Array, Array], scale: Scale, wanted: Wi
     The passes overwrite ``work``, which has the shape of the features and may be the features themselves.
     All three are contiguous float32, with channels that fill whole lanes.
     """
-    assert work.shape == features.shape and out.shape == (*wanted.shape, whole_lanes(features.shape[2]))
+    assert work.shape == features.shape
+    assert out.shape == (*wanted.shape, whole_lanes(features.shape[2]))
     whole, stretch = Window(0, 0, *features.shape[:2]), scale.pixels / scale.contrast
     channels = tuple(range(0, features.shape[2], LANES))  # a tuple's length is known to the compiler
 

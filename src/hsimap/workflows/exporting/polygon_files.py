@@ -113,7 +113,8 @@ def _with_nulls(column: Array) -> list[object]:
 
 def _in_degrees(batches: Iterable[Polygons], grid: Grid) -> Iterator[Polygons]:
     """Across the 180th meridian the longitudes run on, so that no polygon is torn apart."""
-    assert grid.crs and grid.transform
+    assert grid.crs
+    assert grid.transform
     crs, centre = grid.crs, transformed(grid.transform, np.array([grid.columns / 2]), np.array([grid.rows / 2]))
     middle = (reprojected(np.column_stack(centre), crs, DEGREES)[0, 0] + 180) % 360 - 180
 
