@@ -6,9 +6,9 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import ArrayCube, Bands, Cube, DerivedCube
-from hsimap.core.errors import listing
 from hsimap.core.groups import thin
 from hsimap.core.labels import Labels
+from hsimap.core.messages import listing
 from hsimap.core.model import Features, Learner, join_features
 from hsimap.core.notes import caution
 from hsimap.core.parallel import each

@@ -7,9 +7,9 @@ import numpy as np
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.folds import CrossValidation, testable_pixels
 from hsimap.accuracy.metrics import measure
-from hsimap.core.errors import listing
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge
+from hsimap.core.messages import listing
 from hsimap.core.notes import Note
 from hsimap.model.prepared_scene import PreparedScene
 

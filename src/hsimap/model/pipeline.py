@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Self
 
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.merging import MergeSource
+from hsimap.core.messages import listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Method
 from hsimap.features.catalogue import REDUCERS, SceneReducer, make_reducer

@@ -89,7 +89,7 @@ class PreparedScene:
             min_area=self.pipeline.min_area,
             seed=int(self.seed),
             scene=self._known_scene.with_spectra(spectra),
-            landmarks=Landmarks.of(self.cube.grid, labels.positions[remembered], spectra) if len(labels) else None,
+            landmarks=Landmarks.of(self.cube.grid, labels.positions, remembered, spectra) if len(labels) else None,
             pixel_metres=pixel_metres(self.cube.grid),
             novelty=Novelty.learn(self.spectra, self.sample, labels, self._library_spectra(labels), self.seed),
         )
