@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from hsimap.cli import main
 from hsimap.io.scenes.catalogue import SCENES
 
-pytest_plugins = ["without_extras"]
+pytest_plugins = ["without_extras", "message_watch"]
 
 settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)

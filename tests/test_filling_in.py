@@ -184,4 +184,5 @@ def test_a_slip_is_pointed_out_in_every_kind_of_labels(run, tmp_path, result):
         ("assess", "result", sample),
     ):
         status, *texts = run(*arguments)
-        assert status == 0 and "".join(texts).count("'maiz': did you mean 'maize'?") == 1, arguments
+        assert status == 0, arguments
+        assert "".join(texts).count("'maiz': did you mean 'maize'?") == 1, arguments

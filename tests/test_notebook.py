@@ -233,5 +233,6 @@ def test_a_prepared_scene_refits_to_the_model_of_classify_whatever_it_fitted_bef
 def test_every_public_name_has_a_docstring_and_every_call_an_example():
     for name in hsimap.__all__:
         documented = getattr(hsimap, name)
-        assert documented.__doc__ and not documented.__doc__.startswith(f"{name}("), name
+        assert documented.__doc__, name
+        assert not documented.__doc__.startswith(f"{name}("), name
         assert isinstance(documented, type) or all(part in documented.__doc__ for part in ("Returns", ">>>")), name

@@ -60,7 +60,8 @@ def assert_refused_without_loss(run, arguments, cause):
     before = contents()
     for more in [], ["--overwrite"]:
         status, _, errors = run(*arguments.split(), *more)
-        assert status != 0 and cause in errors, errors
+        assert status != 0, errors
+        assert cause in errors, errors
         assert not any(advice in errors.lower() for advice in ("--overwrite", "delete", "remove"))
         assert contents() == before
 

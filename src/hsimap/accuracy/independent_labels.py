@@ -8,8 +8,9 @@ from hsimap.accuracy.trained_points import check_untrained, on_training_notes, t
 from hsimap.accuracy.usable_labels import tied_by_sensor, usable_labels
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels, Legend
+from hsimap.core.messages import listing
 from hsimap.core.mosaic import sensor_pixels
 from hsimap.core.notes import caution
 from hsimap.core.spelling import slips_for

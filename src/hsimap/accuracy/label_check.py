@@ -9,8 +9,8 @@ import numpy as np
 from hsimap.accuracy.calibration import Calibration
 from hsimap.accuracy.folds import HeldOut
 from hsimap.core.arrays import indices_by_key
-from hsimap.core.errors import listing
 from hsimap.core.labels import Labels
+from hsimap.core.messages import listing
 from hsimap.core.notes import caution
 
 _SHARE_OF_MARGIN = 0.4

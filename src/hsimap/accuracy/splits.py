@@ -7,8 +7,9 @@ import numpy as np
 from scipy import ndimage
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels
+from hsimap.core.messages import listing
 
 Masks = tuple[Array, Array]
 _BLOCK = 24

@@ -7,10 +7,11 @@ import numpy as np
 
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, counted
+from hsimap.core.errors import InputError
 from hsimap.core.groups import find_groups
 from hsimap.core.label_features import UNDER_ANOTHER_CLASS
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, Labels
+from hsimap.core.messages import counted
 from hsimap.core.mosaic import sensor_pixels
 
 MAX_PIXELS = 200_000

@@ -9,10 +9,10 @@ from hsimap.accuracy.figures import POOR_KAPPA, Accuracy
 from hsimap.accuracy.independent_labels import weighted_for_map
 from hsimap.accuracy.metrics import legend_indices, measure, measure_sample
 from hsimap.core.arrays import Array
-from hsimap.core.errors import counted, listing
 from hsimap.core.groups import can_hold_out
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge
+from hsimap.core.messages import counted, listing
 from hsimap.core.model import Features
 from hsimap.core.notes import caution
 from hsimap.methods.position import PositionLearner

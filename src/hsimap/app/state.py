@@ -17,7 +17,7 @@ from hsimap.app.session import MOST_WINDOW_PIXELS, Session
 from hsimap.app.storage.label_file import LabelFile
 from hsimap.app.storage.workspace import Contents
 from hsimap.areas.estimators import PER_STRATUM
-from hsimap.core.errors import listing
+from hsimap.core.messages import listing
 from hsimap.core.notes import level_of
 from hsimap.io.vectors.covering import single_parts
 from hsimap.workflows.class_table import class_spectra

@@ -19,7 +19,8 @@ from hsimap.areas.strata import MapSource, Strata, open_strata
 from hsimap.areas.tables import assessment_html, assessment_json, assessment_text
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, counted, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import counted, listing
 from hsimap.core.notes import by_level, caution
 from hsimap.io.labels.opening import LabelSource
 from hsimap.io.user_masks import MaskSource

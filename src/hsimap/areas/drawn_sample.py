@@ -10,7 +10,8 @@ from hsimap.areas.design import Design, design_by_totals, earlier_map_design, sa
 from hsimap.areas.estimators import draw
 from hsimap.areas.strata import Strata, narrowed, strata_of, with_ground_of
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import listing
 from hsimap.core.notes import caution
 from hsimap.io.labels.sample_layer import FORMAT_VERSION, SampledGround, read_sampled_ground, strata_and_weights
 from hsimap.io.vectors.feature_table import FeatureTable

@@ -11,7 +11,8 @@ from hsimap.areas.design import Design, same_map_design
 from hsimap.areas.drawn_sample import as_drawn, is_spread_over
 from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array, indices_by_key
-from hsimap.core.errors import InputError, counted, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import counted, listing
 from hsimap.core.notes import caution
 from hsimap.io.class_values import refuse_garbled_names, value_key
 from hsimap.io.labels.class_column import find_column, is_from_suggest, is_suggested, only_candidate

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES
+from hsimap.core.messages import listing
 from hsimap.core.notes import caution
 from hsimap.core.spelling import slips_among, slips_for
 from hsimap.io.class_values import value_key

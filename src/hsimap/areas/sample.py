@@ -9,7 +9,8 @@ from hsimap.areas.estimators import PER_STRATUM, allocate, count_for, draw
 from hsimap.areas.origin import Origin
 from hsimap.areas.strata import MapSource, Strata, open_strata
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 from hsimap.core.model import Run
 from hsimap.io.labels.sample_layer import FORMAT_VERSION, REFERENCE, STRATUM, WEIGHT, SampledGround
 from hsimap.io.outputs.layer_form import Form

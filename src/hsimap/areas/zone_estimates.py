@@ -10,7 +10,7 @@ from hsimap.areas.estimators import LEAST_IN_ZONE, MOST_UNSAMPLED, estimate_in_z
 from hsimap.areas.reference import Reference
 from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array
-from hsimap.core.errors import counted, listing
+from hsimap.core.messages import counted, listing
 from hsimap.io.zone_files import Zoning
 from hsimap.mapping.zonal_areas import Zone, ZoneWalk, mapped_zone
 

@@ -81,5 +81,5 @@ def main() -> None:
     except Exception as error:
         if (message := message_for(error)) is None:
             raise
-        print(f"Error: {message}", file=sys.stderr)
+        print("Error:", message.words_for("terminal"), file=sys.stderr)
         sys.exit(2)

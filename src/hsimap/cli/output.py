@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 from rich import progress as bars
 from rich.console import Console
 
+from hsimap.core.messages import words_for
 from hsimap.core.notes import level_of
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def progress_bars(quiet: bool) -> Iterator[Progress]:
 
 def show_notes(notes: Iterable[str], quiet: bool) -> None:
     for note in () if quiet else notes:
-        print(f"{level_of(note).title()}: {note}", file=sys.stderr)
+        print(f"{level_of(note).title()}:", words_for(note, "terminal"), file=sys.stderr)
 
 
 def command_line() -> str:
@@ -76,6 +77,7 @@ def save_and_show(result: Result, folder: Path, overwrite: bool, threads: int | 
 
     folder = replace(result, command=command_line()).save(folder, overwrite=overwrite, threads=threads)
     show_notes(result.notes, quiet)
-    print(*headline(result), f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")
+    print(*(words_for(line, "terminal") for line in headline(result)), sep="\n")
+    print(f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")
     if result.zones:
         print(f"Zones:  {folder / 'zones.csv'}")

@@ -7,7 +7,8 @@ from typer import Argument, Option
 from hsimap.cli.input_options import CubeOptions, with_option_groups
 from hsimap.cli.options import LayerOut, MoreCubes, Overwrite, Quiet, Seed, Threads
 from hsimap.cli.output import show_notes
-from hsimap.core.errors import InputError, counted
+from hsimap.core.errors import InputError
+from hsimap.core.messages import counted
 
 
 @with_option_groups

@@ -8,7 +8,8 @@ from hsimap.comparison.plan import Plan, plan_on, varies_split
 from hsimap.comparison.result import Comparison
 from hsimap.comparison.runs import CONTROL
 from hsimap.comparison.scene import LabelledScene
-from hsimap.core.errors import InputError, counted
+from hsimap.core.errors import InputError
+from hsimap.core.messages import counted
 
 
 def plan_beside(scene: LabelledScene, entries: Sequence[Entry], other: Comparison, name: str, runs: int | None) -> Plan:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hsimap.comparison.runs import CONTROL
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 from hsimap.methods import METHODS, is_built_in
 from hsimap.model.pipeline import Pipeline, make_pipeline, split_settings
 

@@ -23,7 +23,8 @@ from hsimap.comparison.entries import MAX_RUNS, Entry, at_commas, with_setting
 from hsimap.comparison.result import Comparison
 from hsimap.comparison.runs import RunResult, Split, Splits
 from hsimap.comparison.scene import LabelledScene
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 from hsimap.core.model import Run
 from hsimap.methods import is_built_in
 

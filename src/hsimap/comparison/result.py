@@ -19,8 +19,9 @@ from hsimap.comparison.report.tables import all_tables, failures, main_tables, r
 from hsimap.comparison.runs import FIGURES, Estimate, Failure, RunResult, Splits, estimate, paired_difference
 from hsimap.comparison.split_files import split_names
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, OutputError, listing
+from hsimap.core.errors import InputError, OutputError
 from hsimap.core.labels import Legend
+from hsimap.core.messages import listing
 from hsimap.io.outputs.digests import recorded_output
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged

@@ -16,8 +16,9 @@ from hsimap.comparison.runs import Split
 from hsimap.comparison.split_files import read_splits
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, counted, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels
+from hsimap.core.messages import counted, listing
 from hsimap.core.model import Run
 from hsimap.io.labels.opening import join_labels
 

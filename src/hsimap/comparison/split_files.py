@@ -8,7 +8,8 @@ from numpy.lib.npyio import NpzFile
 
 from hsimap.comparison.runs import Split, Splits
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, counted, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import counted, listing
 
 FORMAT_VERSION = 1
 FOLDER = "splits"

@@ -9,8 +9,9 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, CubeView, DerivedCube
-from hsimap.core.errors import InputError, counted, listing
+from hsimap.core.errors import InputError
 from hsimap.core.layers import FARTHEST_NM, SAME_NM, dates_of, repeats
+from hsimap.core.messages import counted, listing
 
 WAY_OUT = "Use a cube with the same bands, or fit a model on this one with `hsimap classify`."
 # No scale that is learned from the values turns one of these into another.

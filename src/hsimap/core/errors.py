@@ -1,14 +1,24 @@
 """The errors that hsimap raises on purpose."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import SupportsInt
 
 from hsimap.core.exhaustion import memory_message, system_message
+from hsimap.core.messages import Message
 
 
 class HsimapError(Exception):
-    """Base of all our errors. The message names the file, the cause and the way out."""
+    """Base of all our errors. The message names the file, the cause and the way out.
+
+    Attributes
+    ----------
+    message
+        The error's text in Python's words. ``message.words_for("terminal")`` gives the words of the command.
+    """
+
+    def __init__(self, template: str, /, **values: object) -> None:
+        self.message = Message(template, **values)
+        super().__init__(self.message)
 
 
 class InputError(HsimapError, ValueError):
@@ -43,34 +53,17 @@ def reading(name: object, kind: str, way_out: str = "Check that it is the right 
     except Exception as error:
         if isinstance(error, HsimapError) or memory_message(error):
             raise
-        cause = str(error.__cause__ or error).rstrip(". ")
-        raise InputError(f"{name} cannot be read as {kind}: {cause}. {way_out}") from error
+        raise InputError(
+            "{file} cannot be read as {kind}: {cause}. {way_out}",
+            file=name,
+            kind=kind,
+            cause=str(error.__cause__ or error).rstrip(". "),
+            way_out=way_out,
+        ) from error
 
 
-def message_for(error: Exception) -> str | None:
+def message_for(error: Exception) -> Message | None:
     """What to tell the user of one of our errors, or of a failure of the machine. None for a fault in the code."""
     if isinstance(error, OutputError) and (message := memory_message(error)):  # then the disk is not at fault
         return message
-    return str(error) if isinstance(error, HsimapError) else system_message(error)
-
-
-def counted(count: SupportsInt, one: str, many: str | None = None) -> str:
-    """A number with its noun, for a message.
-
-    >>> counted(1, "pixel"), counted(1200, "pixel"), counted(2, "class is", "classes are")
-    ('1 pixel', '1,200 pixels', '2 classes are')
-    """
-    return f"{int(count):,} {one if int(count) == 1 else many or one + 's'}"
-
-
-def listing(items: Iterable[object], limit: int = 20) -> str:
-    """Join items for a message, cutting a long list short.
-
-    >>> listing("abcd", limit=2)
-    'a, b and 2 more'
-    """
-    words = [str(item) for item in items]
-    rest = len(words) - limit
-    return ("; " if any(", " in word for word in words[:limit]) else ", ").join(words[:limit]) + (
-        f" and {rest} more" if rest > 0 else ""
-    )
+    return error.message if isinstance(error, HsimapError) else system_message(error)

@@ -17,10 +17,11 @@ from typing import Any
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.groups import find_groups
 from hsimap.core.label_features import UNDER_ANOTHER_CLASS, FeatureCoverage, FeatureProblem, Loss
+from hsimap.core.messages import listing
 from hsimap.core.notes import caution
 
 MAX_ID = 65535

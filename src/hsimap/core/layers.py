@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsimap.core.arrays import Array, indices_by_key
-from hsimap.core.errors import listing
+from hsimap.core.messages import listing
 
 #: Centres this close are those of one band, and centres further apart than the second figure are unrelated.
 SAME_NM, FARTHEST_NM = 1.0, 15.0

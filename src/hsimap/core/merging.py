@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from hsimap.core.arrays import Array, indices_by_key
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import ALIAS_SEPARATOR, Labels, LandClass, Legend, name_key
+from hsimap.core.messages import listing
 
 #: The members of each merged class, by its name; or text as for ``--merge``.
 MergeSource = Mapping[str, Sequence[str | int]] | str | Sequence[str]

@@ -16,8 +16,9 @@ from numpy.typing import DTypeLike
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
+from hsimap.core.messages import listing
 from hsimap.core.scene_sample import SceneSample
 
 #: What a learner gathers: an array or a lazy stand-in, which has a length, is indexed by pixel, and joins with +.

@@ -1,31 +1,64 @@
 """What a run tells its user besides the figures. A note is a string to Python users and in JSON."""
 
-import re
-from collections.abc import Iterable
-from typing import Literal, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, Self
+
+from hsimap.core.messages import Message, Reader, from_stored_form, listing, sentences, stored_form
 
 Level = Literal["caution", "note", "credit"]
+Audience = Literal["everyone", "analyst"]
 _LEVELS: tuple[Level, ...] = ("caution", "note", "credit")
-_IN_PYTHON = {"--labels": "join_labels()", "--cube": "a list of cubes", "--out": "the path"}
 
 
-class Note(str):
-    """A finding and then its ``remedy``. A plain string counts as the level ``note``: what was assumed or left out.
+class Note(Message):
+    """Something that a run found, followed by any advice about it. It is a string, in Python's words.
 
-    A ``caution`` is a reason to doubt the map or its figures. A ``credit`` names the source of the data.
+    Attributes
+    ----------
+    finding
+        What is so. It names no option and gives no advice, since the client's pages show it too.
+    remedy
+        What the analyst can do about it. It may be empty, and the client's pages leave it out.
+    level
+        A ``caution`` is a reason to doubt the map or its figures. A ``note`` says what was assumed or left out.
+        A ``credit`` names the source of the data.
+    audience
+        ``everyone``, or ``analyst`` for a note that is only about how to use hsimap.
+
+    Examples
+    --------
+    >>> from hsimap.core.messages import File, Option
+    >>> note = Note("{file} has no CRS.", "Give {crs}.", file=File("data/plots.csv"), crs=Option("crs"))
+    >>> note, note.words_for("terminal"), note.words_for("client")
+    ('data/plots.csv has no CRS. Give crs=.', 'data/plots.csv has no CRS. Give --crs.', 'plots.csv has no CRS.')
     """
 
+    finding: Message
+    remedy: Message
     level: Level
-    remedy: str
+    audience: Audience
 
-    def __new__(cls, finding: str, remedy: str = "", level: Level = "note") -> Self:
-        note = super().__new__(cls, f"{finding} {remedy}" if remedy else finding)
-        note.level, note.remedy = level, remedy
+    def __new__(
+        cls, finding: str, remedy: str = "", level: Level = "note", *, audience: Audience = "everyone", **values: object
+    ) -> Self:
+        filled_finding = Message(finding, **values)
+        filled_remedy = Message(remedy, **values)
+        note = cls.of_parts([sentences(filled_finding, filled_remedy)])
+        note.finding = filled_finding
+        note.remedy = filled_remedy
+        note.level = level
+        note.audience = audience
         return note
 
+    def words_for(self, reader: Reader) -> str:
+        """The note for ``python``, the ``terminal``, the ``app`` or the ``client``. It may be empty for the client."""
+        if reader != "client":
+            return super().words_for(reader)
+        return self.finding.words_for(reader) if self.audience == "everyone" else ""
 
-def caution(finding: str, remedy: str = "") -> Note:
-    return Note(finding, remedy, "caution")
+
+def caution(finding: str, remedy: str = "", *, audience: Audience = "everyone", **values: object) -> Note:
+    return Note(finding, remedy, "caution", audience=audience, **values)
 
 
 def level_of(note: str) -> Level:
@@ -33,17 +66,63 @@ def level_of(note: str) -> Level:
 
 
 def by_level(notes: Iterable[str]) -> tuple[Note, ...]:
-    """Each note once: the cautions first, and the credits last."""
+    """Each note once: the cautions first, and the credits last. A plain string counts as the level ``note``."""
     distinct = (note if isinstance(note, Note) else Note(note) for note in dict.fromkeys(notes))
     return tuple(sorted(distinct, key=lambda note: _LEVELS.index(note.level)))
 
 
-def for_python(text: str) -> str:
-    """Name the calls and keywords in place of the commands and options.
+def said_once(notes_by_cube: Mapping[str, Iterable[Note]], noun: str) -> list[Note]:
+    """Merge the notes of several cubes that differ only in the cube that they name. The keys are the cubes' names.
 
-    >>> for_python("Run `hsimap sample`, give --group-field, or try --set brightness=normalise.")
-    'Run `hsimap.sample()`, give group_field=, or try settings={"brightness": "normalise"}.'
+    >>> def dropped(cube):
+    ...     return [Note("{cube}: dropped 3 bands.", cube=cube)]
+    >>> said_once({"a.tif": dropped("a.tif"), "b.tif": dropped("b.tif")}, "line")
+    ['Every line: dropped 3 bands.']
+    >>> said_once({"a.tif": dropped("a.tif"), "b.tif": dropped("b.tif"), "c.tif": []}, "line")
+    ['Each of a.tif, b.tif: dropped 3 bands.']
     """
-    text = re.sub(r"`hsimap (\w+)[^`]*`", r"`hsimap.\1()`", text)
-    text = re.sub(r"--set (\w+)=(\w+)", r'settings={"\1": "\2"}', text)
-    return re.sub(r"(?<!\S)--([a-z-]+)", lambda flag: _IN_PYTHON.get(flag[0], flag[1].replace("-", "_") + "="), text)
+    alike: dict[str, dict[str, Note]] = {}
+    for cube, notes in notes_by_cube.items():
+        for note in notes:
+            alike.setdefault(_renamed(note, cube, "\0"), {})[cube] = note
+    merged = []
+    for notes_alike in alike.values():
+        cube, note = next(iter(notes_alike.items()))
+        if len(notes_alike) == 1:
+            merged.append(note)
+            continue
+        is_about_all = len(notes_alike) == len(notes_by_cube)
+        first_word, rest = ("every", noun) if is_about_all else ("each of", listing(notes_alike))
+        opens_the_note = _renamed(note, cube, "\0").startswith("\0")
+        subject = sentences(first_word.capitalize() if opens_the_note else first_word, rest)
+        finding = _renamed(note.finding, cube, subject)
+        remedy = _renamed(note.remedy, cube, sentences(first_word, rest))
+        merged.append(Note(finding, remedy, note.level, audience=note.audience))
+    return merged
+
+
+def _renamed(text: str, old_name: str, new_name: str) -> str:
+    """The message with another value wherever it had ``old_name`` as a value."""
+    if text == old_name:
+        return new_name
+    if type(text) in (Message, Note):
+        assert isinstance(text, Message)
+        return Message.of_parts(_renamed(part, old_name, new_name) for part in text.parts)
+    return text
+
+
+def note_details(note: Note) -> dict[str, Any]:
+    """What a JSON file keeps of a note besides its text, from which `note_from_details` makes it again."""
+    return {
+        "level": note.level,
+        "remedy": note.remedy.words_for("terminal"),
+        "audience": note.audience,
+        "finding_parts": stored_form(note.finding),
+        "remedy_parts": stored_form(note.remedy),
+    }
+
+
+def note_from_details(details: dict[str, Any]) -> Note:
+    finding = from_stored_form(details["finding_parts"])
+    remedy = from_stored_form(details["remedy_parts"])
+    return Note(finding, remedy, details["level"], audience=details["audience"])

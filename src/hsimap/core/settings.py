@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import Field, dataclass, field
 from typing import Any
 
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 
 YES_AND_NO = {"yes": "true", "on": "true", "1": "true", "no": "false", "off": "false", "0": "false"}
 

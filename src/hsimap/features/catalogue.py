@@ -9,7 +9,8 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 from hsimap.core.model import State
 from hsimap.core.reduction import ReducedCube, Reduction
 from hsimap.core.scene_sample import SAMPLE_SIZE, SceneSample, sample_scene

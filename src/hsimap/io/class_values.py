@@ -10,8 +10,9 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend, Styles, make_legend, name_key
+from hsimap.core.messages import listing
 
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,18}([.,]0*)?", re.ASCII)
 _GROUPED_NUMBER = re.compile(r"[1-9]\d?([ '’.,])\d{3}", re.ASCII)

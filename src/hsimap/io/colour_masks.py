@@ -6,8 +6,9 @@ import numpy as np
 import scipy
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, counted, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, ClassStyle
+from hsimap.core.messages import counted, listing
 from hsimap.io.rasters.raster import Raster, array_raster
 
 MAX_PIXELS = 100_000_000

@@ -12,8 +12,9 @@ from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Grid
+from hsimap.core.messages import listing
 from hsimap.io.coordinate_systems import parse_crs, parse_transform
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.axes import parse_axes

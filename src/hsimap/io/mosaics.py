@@ -9,8 +9,9 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.band_matching import match_bands, with_bands
 from hsimap.core.cube import Bands, Cube, CubePart, CubeView
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window, transformed
+from hsimap.core.messages import listing
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import caution
 from hsimap.io.cubes import CubeSource, open_cube

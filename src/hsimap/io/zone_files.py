@@ -12,8 +12,9 @@ from rasterio.crs import CRS
 from rasterio.features import rasterize
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window, transformed
+from hsimap.core.messages import listing
 from hsimap.io.class_values import garbled_names
 from hsimap.io.coordinate_systems import quiet_gdal, reprojected
 from hsimap.io.outputs.replacing import files_among

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import counted, listing
 from hsimap.core.grid import Window
 from hsimap.core.labels import Legend
+from hsimap.core.messages import counted, listing
 from hsimap.io.zone_files import Zoning
 from hsimap.mapping.hectares import PixelAreas, pixel_areas
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 from hsimap.core.model import Method, StorableMethod
 from hsimap.core.settings import parse_setting
 from hsimap.methods.context import Context

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from hsimap.core.errors import listing
+from hsimap.core.messages import listing
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods.context import Context

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hsimap.core.notes import for_python, level_of
+from hsimap.core.notes import level_of
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
 from hsimap.report.table import aligned
@@ -29,7 +29,7 @@ def _sentences(result: Result) -> list[str]:
     cautions = [f"Caution: {note}" for note in result.notes if level_of(note) == "caution"]
     others = len(result.notes) - len(cautions)
     more = [f"There {'is 1 more note' if others == 1 else f'are {others} more notes'} in .notes."] if others else []
-    return [for_python(sentence) for sentence in (*headline(result), *cautions, *more)]
+    return [*headline(result), *cautions, *more]
 
 
 def _class_rows(result: Result) -> list[tuple[str, ...]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from hsimap.accuracy.figures import POOR_KAPPA
-from hsimap.core.errors import counted, listing
+from hsimap.core.messages import counted, listing
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.report.file_names import without_folders
 from hsimap.report.table import one_line

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, Literal
 from uuid import uuid4
 
-from hsimap.core.errors import ClusterError, InputError, OutputError, listing, message_for
+from hsimap.core.errors import ClusterError, InputError, OutputError, message_for
 from hsimap.core.merging import MergeSource
+from hsimap.core.messages import listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube, stacked_sources
 from hsimap.io.file_marks import mark_of, mark_of_layer

@@ -8,9 +8,9 @@ from typing import Any
 from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.usable_labels import at_most, training_labels
 from hsimap.accuracy.validation import by_test_labels, estimate_notes
-from hsimap.core.errors import listing
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge, MergeSource
+from hsimap.core.messages import listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
 from hsimap.core.notes import by_level, caution

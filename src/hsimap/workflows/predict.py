@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from hsimap.core.cube import Cube
-from hsimap.core.errors import listing
 from hsimap.core.merging import MergeSource
+from hsimap.core.messages import listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
 from hsimap.core.notes import caution

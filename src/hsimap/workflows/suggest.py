@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, counted
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
+from hsimap.core.messages import counted
 from hsimap.core.model import Run
 from hsimap.core.parallel import running
 from hsimap.core.scores import NO_CONFIDENCE

@@ -16,7 +16,8 @@ from hsimap.comparison.plan import Plan, check_numbers, make_plan
 from hsimap.comparison.result import Comparison, assemble, check_output, open_comparison, planned_runs
 from hsimap.comparison.runner import Runner
 from hsimap.comparison.scene import LabelledScene
-from hsimap.core.errors import InputError, UnavailableError, counted, listing
+from hsimap.core.errors import InputError, UnavailableError
+from hsimap.core.messages import counted, listing
 from hsimap.core.parallel import Progress, running, thread_budget
 from hsimap.io.cubes import open_cube
 from hsimap.io.labels.opening import open_labels

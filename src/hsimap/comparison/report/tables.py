@@ -9,7 +9,7 @@ from statistics import median
 from typing import TYPE_CHECKING
 
 from hsimap.comparison.runs import CONTROL, FIGURES, Estimate, RunResult, estimate, paired_difference
-from hsimap.core.errors import listing
+from hsimap.core.messages import listing
 from hsimap.report.table import Table
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, name_key
+from hsimap.core.messages import listing
 from hsimap.io.class_values import garbled_names, refuse_garbled_names, value_key
 from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.text_files import NOT_UTF8

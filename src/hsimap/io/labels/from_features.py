@@ -9,10 +9,11 @@ import shapely
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.label_features import FeatureCoverage
 from hsimap.core.labels import Labels, name_key
+from hsimap.core.messages import listing
 from hsimap.core.notes import caution
 from hsimap.core.spelling import slips_among
 from hsimap.io.class_values import read_classes, styled

@@ -9,8 +9,9 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels, LibrarySpectra
+from hsimap.core.messages import listing
 from hsimap.core.scene_sample import sample_scene
 from hsimap.core.spelling import slips_among
 from hsimap.io.class_values import read_classes, styled

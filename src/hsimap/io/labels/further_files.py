@@ -12,8 +12,9 @@ from pathlib import Path
 from rasterio.crs import CRS
 
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import Labels
+from hsimap.core.messages import listing
 from hsimap.io.class_values import are_misread_utf8
 from hsimap.io.feature_files import TEXT_ENDINGS
 from hsimap.io.labels.class_column import column_to_fill_in

@@ -9,9 +9,10 @@ from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels
+from hsimap.core.messages import listing
 from hsimap.core.spelling import slips_for
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.feature_files import read_feature_file

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import name_key
+from hsimap.core.messages import listing
 from hsimap.io.class_values import value_key
 from hsimap.io.labels.class_column import SAMPLE_COLUMNS, find_column
 from hsimap.io.outputs.point_layer import layer_about

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import rasterio
 
-from hsimap.core.errors import OutputError, listing
+from hsimap.core.errors import OutputError
+from hsimap.core.messages import listing
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.xarrays import Xarray
 

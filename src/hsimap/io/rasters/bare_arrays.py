@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 import scipy
 
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import listing
 from hsimap.io.rasters.hdf5 import dataset_raster, open_file
 from hsimap.io.rasters.raster import Raster, Request, array_raster
 

@@ -16,8 +16,9 @@ import numpy as np
 import rasterio
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, OutputError, counted, listing, reading
+from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.grid import Grid
+from hsimap.core.messages import counted, listing
 from hsimap.core.notes import caution
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.axes import INTERLEAVES

@@ -6,7 +6,8 @@ from typing import Any
 
 import h5py
 
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import listing
 from hsimap.io.rasters.bare_arrays import open_matlab, open_numpy
 from hsimap.io.rasters.envi import SELF_DESCRIBING, open_described, open_envi
 from hsimap.io.rasters.envi_header import Header, header_of, is_envi_header

@@ -21,8 +21,9 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, if_any_stated
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
+from hsimap.core.messages import listing
 from hsimap.core.parallel import each
 from hsimap.io.rasters.borders import find_border
 from hsimap.io.rasters.gaps import LayerFiller, longest_gap

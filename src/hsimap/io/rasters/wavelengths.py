@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 
 _WITH_UNIT = re.compile(r"(\d{1,6}(?:\.\d{1,20})?)[\s_]{0,3}(?:nanomet|micromet|micron|nm\b|[uµμ]m\b)", re.IGNORECASE)
 _BARE = re.compile(r"(?:band_|[^(]*\()?(\d{3,5}(?:\.\d+)?)\)?", re.IGNORECASE)

@@ -18,9 +18,10 @@ import numpy as np
 import rasterio
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.labels import ClassStyle, Styles
+from hsimap.core.messages import listing
 from hsimap.io.class_values import as_text, value_key
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.axes import axis_named, order_of_dimensions, read_window

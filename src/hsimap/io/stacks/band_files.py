@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
+from hsimap.core.messages import listing
 from hsimap.io.rasters.alignment import lines_up
 from hsimap.io.rasters.nodata import NodataValues, as_float
 from hsimap.io.rasters.raster import Raster, joined

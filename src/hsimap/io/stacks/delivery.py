@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import listing
 from hsimap.io.rasters.formats import existing, open_raster
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.rasters.raster import Raster, Request

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TypeGuard
 
 from hsimap.core.cube import Cube
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import listing
 from hsimap.io.rasters.formats import CONTAINER_ENDINGS, existing, open_raster
 from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.rasters.sensors.enmap_desis import Product

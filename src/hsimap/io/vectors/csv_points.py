@@ -14,8 +14,9 @@ import shapely
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
+from hsimap.core.messages import listing
 from hsimap.core.notes import caution
 from hsimap.io.class_values import as_text, garbled_names
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, parse_crs, reprojected

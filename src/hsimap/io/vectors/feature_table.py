@@ -7,8 +7,9 @@ from typing import TypeAlias
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
 from hsimap.core.labels import Styles
+from hsimap.core.messages import listing
 from hsimap.io.coordinate_systems import parse_crs
 
 

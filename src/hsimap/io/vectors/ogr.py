@@ -8,7 +8,8 @@ import numpy as np
 import pyogrio
 import shapely
 
-from hsimap.core.errors import InputError, listing
+from hsimap.core.errors import InputError
+from hsimap.core.messages import listing
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.text_files import refuse_entities

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hsimap.core.errors import InputError, OutputError, listing
+from hsimap.core.errors import InputError, OutputError
+from hsimap.core.messages import listing
 from hsimap.io.outputs.digests import is_sealed
 from hsimap.io.outputs.layer_form import check_layer_path
 from hsimap.io.outputs.replacing import Output

@@ -11,10 +11,11 @@ from hsimap.accuracy.usable_labels import usable_labels
 from hsimap.accuracy.validation import lone_class_notes
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, has_data, pick_bands
-from hsimap.core.errors import OutputError, counted
+from hsimap.core.errors import OutputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels
+from hsimap.core.messages import counted
 from hsimap.core.parallel import Progress, each, running
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.cubes import CubeSource

@@ -10,9 +10,9 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from hsimap.core.cube import Bands
-from hsimap.core.errors import listing
 from hsimap.core.grid import Grid
 from hsimap.core.layers import Layer
+from hsimap.core.messages import listing
 from hsimap.io.rasters.wavelengths import runs
 from hsimap.report.data import grid_entries
 from hsimap.report.table import Table, as_html, as_text

@@ -12,7 +12,8 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from hsimap.core.cube import Quantity
-from hsimap.core.errors import InputError, listing, reading
+from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import listing
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.band_facts import BandFacts, described, read_facts, without_water_vapour
 from hsimap.io.rasters.raster import Raster
