@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from hsimap.core.errors import InputError, reading
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, listing
 from hsimap.io.rasters.hdf5 import dataset_raster, open_file
 from hsimap.io.rasters.raster import Raster, Request, array_raster
 
@@ -49,7 +49,7 @@ def open_matlab(path: Path, request: Request) -> Raster:
                     f"{path} claims over {_MAX_LOADED_VALUES:,} values. If that is true, save it with -v7.3."
                 )
             array = scipy.io.loadmat(path, variable_names=[name])[name]
-            return noting_assumed_axes(array_raster(str(path), array, "MATLAB", request.order), request)
+            return noting_assumed_axes(array_raster(File(path), array, "MATLAB", request.order), request)
         file = open_file(path)
         # HDF5 shows MATLAB's axes in reverse.
         shapes = {name: item.shape[::-1] for name, item in file.items() if isinstance(item, h5py.Dataset)}
@@ -61,7 +61,7 @@ def open_numpy(path: Path, request: Request) -> Raster:
     if request.variable:
         raise InputError(f"{path} holds one array with no name, so '{request.variable}' does not apply to it.")
     array = np.asarray(np.lib.format.open_memmap(path, "r"))
-    return noting_assumed_axes(array_raster(str(path), array, "NumPy", request.order), request)
+    return noting_assumed_axes(array_raster(File(path), array, "NumPy", request.order), request)
 
 
 def noting_assumed_axes(raster: Raster, request: Request) -> Raster:

@@ -18,7 +18,7 @@ import rasterio
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.grid import Grid
-from hsimap.core.messages import counted, listing
+from hsimap.core.messages import File, counted, listing
 from hsimap.core.notes import caution
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.axes import INTERLEAVES
@@ -132,7 +132,7 @@ def _open_raw(header: Header, data: Path) -> Raster:
     )
     if "byte order" not in header.entries and dtype.itemsize > 1:
         notes.append(f"{header.path} gives no byte order, so little-endian is assumed.")
-    return _placed(array_raster(str(data), stored, "ENVI", order).noting(*notes), header)
+    return _placed(array_raster(File(data), stored, "ENVI", order).noting(*notes), header)
 
 
 def _bytes_of(header: Header, data: Path) -> Array:

@@ -11,6 +11,7 @@ from rasterio.enums import MaskFlags
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
+from hsimap.core.messages import File
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
 from hsimap.io.rasters.band_facts import BandFacts, described
 from hsimap.io.rasters.gdal_tags import dataset_facts
@@ -67,7 +68,7 @@ def open_gdal(path: Path | str, beside: Sequence[BandFacts] = (), foreign: str =
         large = worth_unpacking(grid.rows * grid.columns * dataset.count * kept.itemsize)
         unplaced = grid.transform is None and (dataset.gcps[0] or dataset.rpcs)
         raster = Raster(
-            str(path),
+            File(path),
             _FORMATS.get(dataset.driver, dataset.driver),
             grid,
             bands=dataset.count,

@@ -13,6 +13,7 @@ from rasterio.crs import CRS
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
+from hsimap.core.messages import File
 from hsimap.io.rasters.axes import Order, read_window
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,
@@ -127,7 +128,7 @@ def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = (
     block_bytes = block[0] * block[1] * shape[2] * data.dtype.itemsize
     large = data.chunks and block_bytes <= BYTES_IN_WORK and worth_unpacking(data.nbytes)
     raster = Raster(
-        str(path),
+        File(path),
         format,
         Grid(shape[0], shape[1]),
         bands=shape[2],

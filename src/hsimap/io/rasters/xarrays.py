@@ -21,7 +21,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.labels import ClassStyle, Styles
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, Message, listing
 from hsimap.io.class_values import as_text, value_key
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.axes import axis_named, order_of_dimensions, read_window
@@ -71,7 +71,7 @@ class Xarray(Protocol):
 def xarray_raster(kind: str, source: Any, request: Request) -> Raster:
     """``kind`` says what it is for, such as ``cube``."""
     file = source.encoding.get("source")
-    name = f"<xarray of {Path(file).name}>" if isinstance(file, str) else f"<{kind} xarray>"
+    name = Message("<xarray of {file}>", file=File(Path(file).name)) if isinstance(file, str) else f"<{kind} xarray>"
     with reading(name, "an image", "Check its dimensions, coordinates and attributes."):
         if hasattr(source, "data_vars"):
             arrays = _chosen_variables(name, source, request)
