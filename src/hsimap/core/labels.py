@@ -21,7 +21,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.groups import find_groups
 from hsimap.core.label_features import UNDER_ANOTHER_CLASS, FeatureCoverage, FeatureProblem, Loss
-from hsimap.core.messages import listing
+from hsimap.core.messages import joined, listing
 from hsimap.core.notes import caution
 
 MAX_ID = 65535
@@ -251,7 +251,9 @@ class Labels:
         library = (
             self.library.followed_by(more.library) if self.library and more.library else self.library or more.library
         )
-        return replace(self, name=f"{self.name} and {more.name}", legend=more.legend, library=library, **arrays)
+        return replace(
+            self, name=joined([self.name, more.name], " and "), legend=more.legend, library=library, **arrays
+        )
 
     def noting(self, *notes: str) -> Labels:
         return replace(self, notes=(*self.notes, *notes))
@@ -348,7 +350,7 @@ class LibrarySpectra:
 
     def followed_by(self, more: LibrarySpectra) -> LibrarySpectra:
         return LibrarySpectra(
-            name=f"{self.name} and {more.name}",
+            name=joined([self.name, more.name], " and "),
             spectra=np.vstack([self.spectra, more.spectra]),
             classes=np.append(self.classes, more.classes),
             names=np.append(self.names, more.names),

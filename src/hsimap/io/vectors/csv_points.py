@@ -16,7 +16,7 @@ from rasterio.crs import CRS
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, listing
 from hsimap.core.notes import caution
 from hsimap.io.class_values import as_text, garbled_names
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, parse_crs, reprojected
@@ -106,7 +106,7 @@ def read_csv(path: Path, text: str, grid: Grid, frame: Frame) -> FeatureTable:
     taken = {index for pair in found.values() for index in pair if pair == indices or len(pair) > 1 or has_shapes}
     columns = named_columns(["" if index in taken else name for index, name in enumerate(header)], list(cells.T))
     return FeatureTable(
-        str(path),
+        File(path),
         ids=np.array(lines, str),
         shapes=shapes,
         frame=frame,

@@ -20,6 +20,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.labels import ClassStyle
+from hsimap.core.messages import File
 from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.coordinate_systems import DEGREES
 from hsimap.io.text_files import read_xml
@@ -45,7 +46,7 @@ def _roi_table(path: Path, parts: Sequence[Part], frame: Frame, notes: Sequence[
     styles = {value_key(as_text(name)): ClassStyle("", as_colour(colour)) for name, colour, _ in reversed(parts)}
     columns = {"ROI name": np.array(names, object)}
     return FeatureTable(
-        str(path),
+        File(path),
         ids=np.array(ids),
         shapes=shapes,
         frame=frame,

@@ -16,6 +16,7 @@ from rasterio.features import shapes as outlines
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
+from hsimap.core.messages import File
 from hsimap.io.class_values import as_text
 from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 
@@ -43,7 +44,7 @@ def read_labelme(path: Path, content: dict[str, Any], image: str, grid: Grid) ->
     shapes[:] = [_shape(path, entry) for entry in entries]
     kept = ~np.isin(names, _HOLES)
     return FeatureTable(
-        str(path),
+        File(path),
         ids=np.arange(1, len(entries) + 1).astype(str)[kept],
         shapes=_as_painted(shapes, names)[kept],
         frame=Pixels(),

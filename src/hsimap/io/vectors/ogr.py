@@ -9,7 +9,7 @@ import pyogrio
 import shapely
 
 from hsimap.core.errors import InputError
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, listing
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.text_files import refuse_entities
@@ -65,7 +65,7 @@ def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) 
             table = replace(table, layer=layer)
         else:
             raise which_layer(path, "layer", layer, layers)
-    table = replace(table, name=str(path))
+    table = replace(table, name=File(path))
     if not len(table.ids):
         raise InputError(f"{path} has no features. If you are editing it in QGIS, save the layer's edits first.")
     if ending in (".kml", ".kmz"):
@@ -115,7 +115,7 @@ def read_layer(path: Path | str, layer: str | int, encoding: str | None = None) 
         [np.array([text(cell) for cell in values], object) for values in cells],
     )
     shapes, crs = shapely.from_wkb(geometries, on_invalid="fix"), stated_crs(about["crs"])
-    return FeatureTable(str(path), ids=ids.astype(str), shapes=shapes, frame=crs, columns=columns, layer=str(layer))
+    return FeatureTable(File(path), ids=ids.astype(str), shapes=shapes, frame=crs, columns=columns, layer=str(layer))
 
 
 def _join_folders(tables: list[FeatureTable], folders: list[str]) -> FeatureTable:
