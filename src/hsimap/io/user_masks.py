@@ -16,6 +16,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, Mask
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window
+from hsimap.core.messages import File
 from hsimap.io.colour_masks import from_colours
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.outputs.replacing import files_among
@@ -107,4 +108,5 @@ def open_area(source: MaskSource | None, cube: Cube) -> Area:
     if source is None:
         return Area()
     (inside, notes), files = read_area(source, cube.name, cube.grid), files_among(source)
-    return Area(inside, str(source) if files else "<area>", tuple(notes), files)
+    name = File(source) if isinstance(source, str | Path) else "<area>"
+    return Area(inside, name, tuple(notes), files)

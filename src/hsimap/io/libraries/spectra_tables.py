@@ -8,6 +8,7 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.core.messages import File
 from hsimap.io.libraries.library import Library, check_size
 from hsimap.io.rasters.band_facts import quantity_in
 from hsimap.io.rasters.wavelengths import in_nanometres
@@ -102,7 +103,7 @@ def _library(path: Path, rows: Rows, bands: list[int], centres: Array | None, in
         raise InputError(f"{path} needs spectra, and a name or a class for each. Add a column with those.")
     name_column = next((column for column in columns if re.search("name", column, re.I)), next(iter(columns)))
     return Library(
-        name=str(path),
+        name=File(path),
         spectra=spectra[is_spectrum],
         wavelengths_nm=centres,
         names=columns[name_column],

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from hsimap.core.errors import InputError, reading
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, listing
 from hsimap.io.rasters.formats import existing, open_raster
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.rasters.raster import Raster, Request
@@ -52,10 +52,10 @@ class Delivery:
     def at(cls, path: Path) -> Delivery | None:
         """That of a folder, of a product's metadata or of its archive. None for any other file."""
         if path.is_dir():
-            return cls(str(path), _images_among(list(_files_in(path))), _around(path))
+            return cls(File(path), _images_among(list(_files_in(path))), _around(path))
         if metadata := _METADATA.fullmatch(path.name):
             images = [file for file in _files_in(path.parent) if file.name.startswith(metadata["scene"] or "")]
-            return cls(str(path), _images_among(images), _around(path.parent))
+            return cls(File(path), _images_among(images), _around(path.parent))
         if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as zipped:
                 names = zipped.namelist()
@@ -66,13 +66,13 @@ class Delivery:
             return None
         members = (PurePosixPath(name) for name in names if not name.startswith("/") and ".." not in name)
         files = [path / member for member in members if not member.name.startswith(".")]
-        return cls(str(path), _images_among(files), files, path)
+        return cls(File(path), _images_among(files), files, path)
 
     def open(self, image: Path, axes: int = 2) -> Raster:
         if self.archive is None:
             return replace(open_raster(image, Request(axes)), files=(image.absolute(),))
         kind, member = self.archive.suffix.lower()[1:], image.relative_to(self.archive).as_posix()
-        return replace(open_gdal(f"/vsi{kind}/{{{self.archive.absolute()}}}/{member}"), name=str(image))
+        return replace(open_gdal(f"/vsi{kind}/{{{self.archive.absolute()}}}/{member}"), name=File(image))
 
     def named(self, pattern: str) -> list[Path]:
         return [file for file in self.files if re.fullmatch(pattern, file.name, re.IGNORECASE)]

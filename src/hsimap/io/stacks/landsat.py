@@ -10,6 +10,7 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Mask
 from hsimap.core.errors import reading
+from hsimap.core.messages import File
 from hsimap.io.rasters.alignment import flag_mask
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.stacks.band_files import is_scaled, left_out_note, open_flags, open_product_bands
@@ -100,7 +101,7 @@ def _masked(raster: Raster, delivery: Delivery, scene: Scene) -> Raster:
         def raised(values: Array) -> Array:
             return np.nan_to_num(values[..., 0]).astype(np.int32) & bits != 0
 
-        return flag_mask(reason, image.name, flags, raster.grid, raised)
+        return flag_mask(reason, File(image.name), flags, raster.grid, raised)
 
     masks = tuple(mask_of(reason, bits) for reason, bits in _BITS.items())
     return replace(raster, masks=masks, files=(*raster.files, *flags.files))

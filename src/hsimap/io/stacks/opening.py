@@ -10,7 +10,7 @@ from typing import TypeGuard
 
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, listing
 from hsimap.io.rasters.formats import CONTAINER_ENDINGS, existing, open_raster
 from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.rasters.sensors.enmap_desis import Product
@@ -43,9 +43,9 @@ def is_list_of_bands(source: object) -> bool:
 def open_band_files(source: str | Path | Sequence[str | Path], nodata: float | None) -> Raster | None:
     """A list or a pattern of files, a folder of them, or a product's archive or metadata. None for anything else."""
     if not isinstance(source, str | Path):
-        return _open_listed(Delivery.of_list(listing(source, 1), source), nodata)
+        return _open_listed(Delivery.of_list(listing(map(File, source), 1), source), nodata)
     if images := matching(source):
-        return _open_listed(Delivery.of_list(str(source), images), nodata)
+        return _open_listed(Delivery.of_list(File(source), images), nodata)
     with reading(path := existing(source), "an image"):
         if (delivery := Delivery.at(path)) is None:
             return None

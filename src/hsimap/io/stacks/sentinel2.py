@@ -20,6 +20,7 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import reading
+from hsimap.core.messages import File
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.stacks.band_files import is_scaled, left_out_note, open_flags, open_product_bands, typical_spectra
@@ -107,7 +108,9 @@ def _masked(raster: Raster, delivery: Delivery, scene: Scene) -> Raster:
         )
     image = min(scene.delivered["SCL"], key=_metres)
     classes = open_flags(delivery, image)
-    masks = (raster_mask(reason, image.name, classes, raster.grid, only=ids) for reason, ids in _SCENE_CLASSES.items())
+    masks = (
+        raster_mask(reason, File(image.name), classes, raster.grid, only=ids) for reason, ids in _SCENE_CLASSES.items()
+    )
     return replace(raster, masks=tuple(masks), files=(*raster.files, *classes.files))
 
 

@@ -14,6 +14,7 @@ from hsimap.core.cube import Bands, Cube, CubeView, has_data, if_any_stated, pic
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 from hsimap.core.layers import Source
+from hsimap.core.messages import File, joined
 from hsimap.core.parallel import each
 from hsimap.io.rasters.alignment import cropped, lines_up, mask_on
 from hsimap.io.rasters.gaps import FEWEST_BANDS
@@ -110,10 +111,10 @@ class _Resampled(CubeView):
 
 
 def _short_names(cubes: Sequence[Cube]) -> list[str]:
-    """Files of one name keep that of their folder."""
+    """Name each cube by its file alone. Where two files have one name, every reader is also shown their folders."""
     paths = [PurePath(cube.name) for cube in cubes]
     counts = Counter(path.name for path in paths)
-    return ["/".join(path.parts[-2:]) if counts[path.name] > 1 else path.name for path in paths]
+    return [joined(map(File, path.parts[-2:]), "/") if counts[path.name] > 1 else File(path.name) for path in paths]
 
 
 def _joined_bands(first: Bands, layer: Cube, name: str) -> Bands:
