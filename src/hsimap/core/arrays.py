@@ -1,4 +1,4 @@
-"""The array type of the package, and the few operations that several layers share."""
+"""The array type of the package, and the few array operations that many of its modules share."""
 
 from itertools import pairwise
 from typing import Any
@@ -18,8 +18,14 @@ def indices_by_key(keys: Array) -> list[Array]:
     if not len(keys):
         return []
     order = np.argsort(keys, kind="stable")
-    ends = [0, *(np.flatnonzero(np.diff(keys[order])) + 1).tolist(), len(keys)]
-    return [order[start:stop] for start, stop in pairwise(ends)]  # several times as quick as numpy.split
+    changes = np.flatnonzero(np.diff(keys[order])) + 1
+    bounds = [0, *changes.tolist(), len(keys)]
+    return [order[start:stop] for start, stop in pairwise(bounds)]  # several times as quick as numpy.split
+
+
+def ceil_divide(dividend: int, divisor: int) -> int:
+    """Divide whole numbers, and round up."""
+    return -(-dividend // divisor)
 
 
 def chunks(length: int, size: int) -> list[slice]:
@@ -28,7 +34,7 @@ def chunks(length: int, size: int) -> list[slice]:
 
 
 def squared_distances(points: Array, others: Array) -> Array:
-    """Between every row of ``points`` and every row of ``others``."""
+    """The squared Euclidean distances, (n, m), between the rows of (n, d) ``points`` and of (m, d) ``others``."""
     distances = points @ (-2 * others.T)
     distances += np.einsum("ij,ij->i", points, points)[:, None]
     distances += np.einsum("ij,ij->i", others, others)

@@ -1,4 +1,11 @@
-"""The one way in which a cube's bands are matched to those of a model, or of another cube."""
+"""Matching a cube's bands to those of a model, or of another cube. Start reading at `with_bands`.
+
+Where both sides have wavelengths, each wanted band is the cube's band with the same centre, or is interpolated linearly
+between the two around it. In a stack of several dates, that is done date by date. Bands without wavelengths are matched
+by their numbers, file by file.
+
+Throughout, ``offered`` is what the cube has, and ``wanted`` is what the model or the other cube has.
+"""
 
 from __future__ import annotations
 
@@ -10,84 +17,102 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, CubeView, DerivedCube
 from hsimap.core.errors import InputError
-from hsimap.core.layers import FARTHEST_NM, SAME_NM, dates_of, repeats
-from hsimap.core.messages import counted, listing
+from hsimap.core.layers import FARTHEST_NM, SAME_NM, dates_of, earlier_repeats
+from hsimap.core.messages import Command, Message, Option, counted, listing, sentences
+from hsimap.core.notes import Note
 
-WAY_OUT = "Use a cube with the same bands, or fit a model on this one with `hsimap classify`."
-# No scale that is learned from the values turns one of these into another.
-_DISTINCT_UNITS = ("m", "cm", "mm", "ft", "radiance", "reflectance")
+#: How the unit of a reducer's features begins.
 FEATURES_OF = "features of "
+#: No scale that is learned from the values turns one of these units into another.
+_DISTINCT_UNITS = ("m", "cm", "mm", "ft", "radiance", "reflectance")
+_USE_THE_SAME_BANDS = Message(
+    "Use a cube with the same bands, or fit a model on this one with {classify}.", classify=Command("classify")
+)
 
 
 @dataclass(frozen=True)
 class BandMatch:
-    """Each wanted band is (1 − ``share``) × a cube's ``nearest`` band + ``share`` × its ``other`` one.
+    """How to make each wanted band from a cube's bands. Every array has one entry for each wanted band.
 
-    ``off_nm`` is how far the nearest centre lies from the wanted one, and is infinite where the cube has none.
+    The wanted band is (1 − ``other_weight``) × the cube's band ``nearest`` + ``other_weight`` × its band ``other``.
+    ``distance_nm`` is how far the nearest centre lies from the wanted one. It is infinite where there is no match.
     """
 
     nearest: Array
     other: Array
-    share: Array
-    off_nm: Array
+    other_weight: Array
+    distance_nm: Array
 
     @classmethod
     def picking(cls, indices: Array, found: Array) -> BandMatch:
+        """Take the cube's bands ``indices`` as they are. Where ``found`` is false, the wanted band has no match."""
         return cls(indices, indices.copy(), np.zeros(len(indices), np.float32), np.where(found, 0, np.inf))
 
     @property
     def covered(self) -> Array:
-        return np.isfinite(self.off_nm)
+        """Which of the wanted bands have a match."""
+        return np.isfinite(self.distance_nm)
 
-    def put(self, wanted: Array, have: Array, part: BandMatch) -> None:
-        """Take over the match between some of the wanted bands and some of the cube's."""
-        self.nearest[wanted], self.other[wanted] = have[part.nearest], have[part.other]
-        self.share[wanted], self.off_nm[wanted] = part.share, part.off_nm
+    def fill_in(self, wanted_bands: Array, offered_bands: Array, partial_match: BandMatch) -> None:
+        """Copy in a match that was made between only these of the wanted bands and these of the cube's."""
+        self.nearest[wanted_bands] = offered_bands[partial_match.nearest]
+        self.other[wanted_bands] = offered_bands[partial_match.other]
+        self.other_weight[wanted_bands] = partial_match.other_weight
+        self.distance_nm[wanted_bands] = partial_match.distance_nm
+
+    def interpolate(self, spectra: Array) -> Array:
+        """Turn (n, offered bands) spectra into (n, wanted bands)."""
+        weight = self.other_weight
+        return (1 - weight) * spectra.take(self.nearest, axis=1) + weight * spectra.take(self.other, axis=1)
 
 
-def match_bands(have: Bands, wanted: Bands) -> BandMatch:
-    """By wavelength where both have those, and date by date where they repeat. Otherwise file by file, by number."""
-    match = BandMatch.picking(np.zeros(len(wanted), np.int64), np.zeros(len(wanted), bool))
-    offered, needed = _by_source(have, like=wanted), _by_source(wanted, like=wanted)
-    if have.wavelengths_nm and wanted.wavelengths_nm:
-        spectra = _Spectra.of(have, offered), _Spectra.of(wanted, needed)
-        match.put(spectra[1].bands, spectra[0].bands, _by_wavelength(*spectra))
-        offered, needed = _without_wavelengths(have, offered), _without_wavelengths(wanted, needed)
-    for given, sought in _paired(offered, needed):
-        match.put(sought.bands, given.bands, _by_number(given, sought))
+def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]:
+    """Return a view of the cube that has the wanted bands, and notes on how they were matched.
+
+    ``whose`` names the owner of the wanted bands in messages: ``the model``, or the name of another cube.
+    """
+    match = match_bands(cube.bands, wanted)
+    if not match.covered.all():
+        cause = _missing_layers(cube, wanted, whose, match) or _missing_bands(cube, wanted, whose, ~match.covered)
+        raise InputError(cause)
+    _check_units(cube, wanted, whose, match)
+    notes = [*_stack_notes(cube.bands, wanted, whose, match), *_wavelength_notes(cube, wanted, whose, match)]
+
+    bands = replace(wanted, reducer=cube.bands.reducer, quantity=cube.bands.quantity)
+    if match.other_weight.any():
+        return DerivedCube(cube, match.interpolate, bands), notes
+    if not np.array_equal(match.nearest, np.arange(len(cube.bands))):
+        return DerivedCube(cube, partial(np.take, indices=match.nearest, axis=1), bands), notes
+    if cube.bands.layers != bands.layers:
+        return CubeView(cube, bands), notes
+    return cube, notes
+
+
+def match_bands(offered: Bands, wanted: Bands) -> BandMatch:
+    """Match the bands that have wavelengths by those, and the rest by their numbers. Some may find no match."""
+    match = BandMatch.picking(np.zeros(len(wanted), np.int64), found=np.zeros(len(wanted), bool))
+    offered_files = _split_by_file(offered, order_of=wanted)
+    wanted_files = _split_by_file(wanted, order_of=wanted)
+    if offered.wavelengths_nm and wanted.wavelengths_nm:
+        offered_spectral, wanted_spectral = _spectral_bands_of_both(offered, wanted)
+        match.fill_in(wanted_spectral.bands, offered_spectral.bands, _by_wavelength(offered_spectral, wanted_spectral))
+        offered_files = _without_wavelengths(offered, offered_files)
+        wanted_files = _without_wavelengths(wanted, wanted_files)
+    for offered_file, wanted_file in _pair_files(offered_files, wanted_files):
+        match.fill_in(wanted_file.bands, offered_file.bands, _by_number(offered_file, wanted_file))
     return match
 
 
-def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[str]]:
-    """The cube with the wanted bands, picked or interpolated, and notes. ``whose`` they are is for the messages."""
-    match = match_bands(cube.bands, wanted)
-    if not match.covered.all():
-        raise InputError(_missing_layers(cube, wanted, whose, match) or _why_not(cube, wanted, whose, ~match.covered))
-    _check_units(cube, wanted, whose, match)
-    notes = _stack_notes(cube.bands, wanted, whose, match)
-    if not (cube.bands.wavelengths_nm and wanted.wavelengths_nm):
-        notes.append(
-            f"For lack of wavelengths, the bands of {cube.name} are taken to be those of {whose}, in its order."
-        )
-    if shifted := np.count_nonzero(match.off_nm > SAME_NM):
-        notes.append(
-            f"{shifted} of the {len(wanted)} bands of {whose} were resampled from those of {cube.name}, whose centres "
-            f"lie up to {match.off_nm.max():.1f} nm off."
-        )
-
-    def resampled(spectra: Array) -> Array:
-        return (1 - match.share) * spectra.take(match.nearest, axis=1) + match.share * spectra.take(match.other, axis=1)
-
-    bands = replace(wanted, reducer=cube.bands.reducer, quantity=cube.bands.quantity)
-    if not match.share.any() and np.array_equal(match.nearest, np.arange(len(cube.bands))):
-        return cube if cube.bands.layers == bands.layers else CubeView(cube, bands), notes
-    picked = partial(np.take, indices=match.nearest, axis=1)
-    return DerivedCube(cube, resampled if match.share.any() else picked, bands), notes
+# Matching by number
 
 
 @dataclass(frozen=True, eq=False)
 class _FileBands:
-    """Which of a cube's ``bands`` come from a file, and their ``numbers`` among the ``stored`` ones there."""
+    """The bands of a cube that come from one file.
+
+    ``bands`` are their indices among the cube's usable bands. ``numbers`` are their indices within the file, which
+    holds ``stored`` bands in all.
+    """
 
     name: str
     bands: Array
@@ -95,122 +120,174 @@ class _FileBands:
     stored: int
 
 
-def _by_source(bands: Bands, like: Bands) -> list[_FileBands]:
-    """Stacked files that have the names of those in ``like`` come in their order, however they were given."""
-    files, first = [], 0
-    for number, source in enumerate(bands.sources):
-        if len(indices := np.flatnonzero(bands.source_numbers == number)):
-            files.append(_FileBands(source.name, indices, np.take(bands.used, indices) - first, source.stored))
-        first += source.stored
-    names = [source.name for source in like.sources]
-    named = iter(sorted((file for file in files if names.count(file.name) == 1), key=lambda f: names.index(f.name)))
-    return [next(named) if names.count(file.name) == 1 else file for file in files]
+def _split_by_file(bands: Bands, order_of: Bands) -> list[_FileBands]:
+    """Split bands by their file. The files that ``order_of`` names too are put in its order, and the others stay."""
+    files = []
+    first_number = 0
+    for source_number, source in enumerate(bands.sources):
+        indices = np.flatnonzero(bands.source_numbers == source_number)
+        if len(indices):
+            numbers = np.take(bands.used, indices) - first_number
+            files.append(_FileBands(source.name, indices, numbers, source.stored))
+        first_number += source.stored
+
+    names = [source.name for source in order_of.sources]
+    places = [place for place, file in enumerate(files) if names.count(file.name) == 1]
+    reordered = sorted((files[place] for place in places), key=lambda file: names.index(file.name))
+    for place, file in zip(places, reordered, strict=True):
+        files[place] = file
+    return files
 
 
 def _without_wavelengths(bands: Bands, files: list[_FileBands]) -> list[_FileBands]:
-    rest = []
+    """Keep only the bands that have no wavelength. If a file has both kinds, those are numbered afresh."""
+    kept = []
     for file in files:
-        plain = file.bands[np.isnan(bands.centres[file.bands])]
-        if len(plain) == len(file.bands):
-            rest.append(file)
-        elif len(plain):
-            rest.append(_FileBands(file.name, plain, np.arange(len(plain)), len(plain)))
-    return rest
+        unknown = file.bands[np.isnan(bands.centres[file.bands])]
+        if len(unknown) == len(file.bands):
+            kept.append(file)
+        elif len(unknown):
+            kept.append(_FileBands(file.name, unknown, np.arange(len(unknown)), len(unknown)))
+    return kept
 
 
-def _paired(offered: list[_FileBands], needed: list[_FileBands]) -> list[tuple[_FileBands, _FileBands]]:
-    """Files of one name go together, and the others in their order if there are as many on both sides."""
-    if not (offered and needed):
+def _pair_files(offered: list[_FileBands], wanted: list[_FileBands]) -> list[tuple[_FileBands, _FileBands]]:
+    """Return (offered, wanted) pairs. Files pair by name, and the rest in their order if both sides have as many."""
+    if not (offered and wanted):
         return []
-    given, sought = _as_one(offered), _as_one(needed)
-    if given.stored == sought.stored and sorted(f.stored for f in offered) != sorted(f.stored for f in needed):
-        return [(given, sought)]  # the same bands, divided otherwise among files
-    pairs, left, open_files = [], list(offered), []
-    for file in needed:
-        if namesake := next((other for other in left if other.name == file.name), None):
+    offered_sizes = sorted(file.stored for file in offered)
+    wanted_sizes = sorted(file.stored for file in wanted)
+    if sum(offered_sizes) == sum(wanted_sizes) and offered_sizes != wanted_sizes:
+        return [(_as_one_file(offered), _as_one_file(wanted))]  # the same bands, divided otherwise among files
+
+    pairs = []
+    spare = list(offered)
+    unpaired = []
+    for file in wanted:
+        namesake = next((other for other in spare if other.name == file.name), None)
+        if namesake:
             pairs.append((namesake, file))
-            left.remove(namesake)
+            spare.remove(namesake)
         else:
-            open_files.append(file)
-    if len(left) < len(open_files):  # then only a size that no other file has tells which one is meant
-        sizes = [file.stored for file in open_files]
-        pairs += [(file, open_files[sizes.index(file.stored)]) for file in left if sizes.count(file.stored) == 1]
-    return [*pairs, *zip(left, open_files, strict=True)] if len(left) == len(open_files) else pairs
+            unpaired.append(file)
+    if len(spare) == len(unpaired):
+        pairs += zip(spare, unpaired, strict=True)
+    elif len(spare) < len(unpaired):  # then only a size that no other file has tells which one is meant
+        sizes = [file.stored for file in unpaired]
+        pairs += [(file, unpaired[sizes.index(file.stored)]) for file in spare if sizes.count(file.stored) == 1]
+    return pairs
 
 
-def _as_one(files: list[_FileBands]) -> _FileBands:
+def _as_one_file(files: list[_FileBands]) -> _FileBands:
     starts = np.cumsum([0, *(file.stored for file in files)])
     numbers = [file.numbers + start for file, start in zip(files, starts, strict=False)]
     return _FileBands("", np.concatenate([file.bands for file in files]), np.concatenate(numbers), int(starts[-1]))
 
 
-def _by_number(have: _FileBands, wanted: _FileBands) -> BandMatch:
-    if have.stored == wanted.stored:
-        same = np.equal.outer(wanted.numbers, have.numbers)
-        return BandMatch.picking(same.argmax(axis=1), np.isin(wanted.numbers, have.numbers))
-    # One of the two files may have had its bad bands taken out.
+def _by_number(offered: _FileBands, wanted: _FileBands) -> BandMatch:
+    if offered.stored == wanted.stored:
+        same = np.equal.outer(wanted.numbers, offered.numbers)
+        return BandMatch.picking(same.argmax(axis=1), found=np.isin(wanted.numbers, offered.numbers))
+    # One of the files may have had its bad bands taken out. So they match in order, if they have as many usable bands.
     count = len(wanted.bands)
-    return BandMatch.picking(np.arange(count) % len(have.bands), np.full(count, len(have.bands) == count))
+    return BandMatch.picking(np.arange(count) % len(offered.bands), found=np.full(count, len(offered.bands) == count))
+
+
+# Matching by wavelength
 
 
 @dataclass(frozen=True)
-class _Spectra:
-    """The ``bands`` that have wavelengths, with their ``centres`` and ``dates``."""
+class _SpectralBands:
+    """The ``bands`` of a cube that have wavelengths, with the centre of each in nm, and its date, numbered from 0."""
 
     bands: Array
     centres: Array
     dates: Array
 
     @classmethod
-    def of(cls, bands: Bands, files: list[_FileBands]) -> _Spectra:
-        """A stacked file is another date, unless it goes on to other wavelengths, as a second detector does."""
-        known, dates, centres = np.empty(0, np.int64), np.empty(0, np.int64), bands.centres
+    def of(cls, bands: Bands, files: list[_FileBands]) -> _SpectralBands:
+        """Each stacked file begins another date, unless it goes on to other wavelengths, as a second detector does."""
+        centres = bands.centres
+        known = np.empty(0, np.int64)
+        dates = np.empty(0, np.int64)
         for file in files:
-            if len(more := file.bands[~np.isnan(centres[file.bands])]):
-                first = dates.max() + _overlap(centres[known[dates == dates.max()]], centres[more]) if len(known) else 0
-                known, dates = np.append(known, more), np.append(dates, first + dates_of(centres[more]))
+            added = file.bands[~np.isnan(centres[file.bands])]
+            if not len(added):
+                continue
+            first_date = 0
+            if len(known):
+                last_date = dates.max()
+                is_new_date = _ranges_overlap(centres[known[dates == last_date]], centres[added])
+                first_date = last_date + 1 if is_new_date else last_date
+            known = np.append(known, added)
+            dates = np.append(dates, first_date + dates_of(centres[added]))
         return cls(known, centres[known], dates)
 
     @property
-    def spacing(self) -> float:
+    def date_count(self) -> int:
+        return int(self.dates.max()) + 1
+
+    @property
+    def spacing_nm(self) -> float:
+        """The median step from one centre of the first date to the next."""
         first_date = np.sort(self.centres[self.dates == 0])
         return float(np.median(np.diff(first_date))) if len(first_date) > 1 else 0
 
 
-def _overlap(some: Array, others: Array) -> bool:
-    """Whether most of either's centres lie within the range of the other's."""
+def _spectral_bands_of_both(offered: Bands, wanted: Bands) -> tuple[_SpectralBands, _SpectralBands]:
+    return (
+        _SpectralBands.of(offered, _split_by_file(offered, order_of=wanted)),
+        _SpectralBands.of(wanted, _split_by_file(wanted, order_of=wanted)),
+    )
+
+
+def _ranges_overlap(some: Array, others: Array) -> bool:
+    """Whether most of either set's centres lie within the range of the other set."""
     return any(
         np.mean((centres >= span.min() - SAME_NM) & (centres <= span.max() + SAME_NM)) > 0.5
         for centres, span in ((some, others), (others, some))
     )
 
 
-def _by_wavelength(offered: _Spectra, needed: _Spectra) -> BandMatch:
-    have, have_dates, wanted, wanted_dates = offered.centres, offered.dates, needed.centres, needed.dates
-    if len(have) == len(wanted) and np.abs(have - wanted).max() <= SAME_NM:
-        return BandMatch.picking(np.arange(len(have)), np.ones(len(have), bool))
-    offsets = np.subtract.outer(wanted, have)
-    if have_dates.max() != wanted_dates.max():
-        # Which date is meant is open, unless each band has exactly one partner.
+def _by_wavelength(offered: _SpectralBands, wanted: _SpectralBands) -> BandMatch:
+    count = len(wanted.centres)
+    if len(offered.centres) == count and np.abs(offered.centres - wanted.centres).max() <= SAME_NM:
+        return BandMatch.picking(np.arange(count), found=np.ones(count, bool))
+
+    offsets = np.subtract.outer(wanted.centres, offered.centres)  # (wanted, offered), in nm
+    if offered.date_count != wanted.date_count:
+        # Which date is meant is unknown, unless each band has exactly one partner.
         same = np.abs(offsets) <= SAME_NM
-        clear = (same.sum(axis=1) == 1).all() and same.sum(axis=0).max() == 1
-        return BandMatch.picking(same.argmax(axis=1), np.full(len(wanted), clear))
-    offsets[np.not_equal.outer(wanted_dates, have_dates)] = np.inf
-    in_turn = np.equal.outer(repeats(wanted, 0), repeats(have, 0))  # of equal centres, the first goes to the first
-    nearest = (np.abs(offsets) - 1e-6 * in_turn).argmin(axis=1)
-    offset = offsets[np.arange(len(wanted)), nearest]
-    off_nm, allowance = np.abs(offset), _allowance(offered, needed)
-    # The nearest centre on the other side. Across a gap, or beyond the last band, the nearest one stands alone.
-    beyond = np.where(np.sign(offsets) == -np.sign(offset)[:, None], np.abs(offsets), np.inf)
-    other, far = beyond.argmin(axis=1), beyond.min(axis=1)
-    between = (off_nm > SAME_NM) & (far <= 2 * allowance)
-    share = np.divide(off_nm, off_nm + far, out=np.zeros(len(wanted)), where=between).astype(np.float32)
-    return BandMatch(nearest, other, share, np.where(off_nm <= allowance, off_nm, np.inf))
+        is_one_to_one = (same.sum(axis=1) == 1).all() and same.sum(axis=0).max() == 1
+        return BandMatch.picking(same.argmax(axis=1), found=np.full(count, is_one_to_one))
+
+    offsets[np.not_equal.outer(wanted.dates, offered.dates)] = np.inf
+    # This breaks ties between equal centres: the first goes to the first, and the second to the second.
+    same_repeat = np.equal.outer(earlier_repeats(wanted.centres, 0), earlier_repeats(offered.centres, 0))
+    nearest = (np.abs(offsets) - 1e-6 * same_repeat).argmin(axis=1)
+    nearest_offset = offsets[np.arange(count), nearest]
+    nearest_nm = np.abs(nearest_offset)
+
+    # The other band is the nearest one on the opposite side of the wanted centre.
+    is_opposite = np.sign(offsets) == -np.sign(nearest_offset)[:, None]
+    opposite_nm = np.where(is_opposite, np.abs(offsets), np.inf)
+    other = opposite_nm.argmin(axis=1)
+    other_nm = opposite_nm.min(axis=1)
+
+    # Across a gap, or beyond the last band, the nearest band is taken alone.
+    tolerance_nm = _tolerance_nm(offered, wanted)
+    is_interpolated = (nearest_nm > SAME_NM) & (other_nm <= 2 * tolerance_nm)
+    other_weight = np.divide(nearest_nm, nearest_nm + other_nm, out=np.zeros(count), where=is_interpolated)
+    distance_nm = np.where(nearest_nm <= tolerance_nm, nearest_nm, np.inf)
+    return BandMatch(nearest, other, other_weight.astype(np.float32), distance_nm)
 
 
-def _allowance(*sensors: _Spectra) -> float:
+def _tolerance_nm(offered: _SpectralBands, wanted: _SpectralBands) -> float:
     """How far off the nearest centre may lie: a little over the spacing of the coarser sensor, up to a limit."""
-    return float(np.clip(1.1 * max(sensor.spacing for sensor in sensors), SAME_NM, FARTHEST_NM))
+    return float(np.clip(1.1 * max(offered.spacing_nm, wanted.spacing_nm), SAME_NM, FARTHEST_NM))
+
+
+# What the user is told
 
 
 def _check_units(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> None:
@@ -218,66 +295,136 @@ def _check_units(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> Non
         return
     for layer in wanted.layers:
         for band in layer.bands:
-            units = cube.bands.units[match.nearest[band]], wanted.units[band]
-            if units[0] != units[1] and all(unit in _DISTINCT_UNITS or unit.startswith(FEATURES_OF) for unit in units):
+            offered_unit = cube.bands.units[match.nearest[band]]
+            wanted_unit = wanted.units[band]
+            if offered_unit != wanted_unit and _is_distinct(offered_unit) and _is_distinct(wanted_unit):
                 raise InputError(
-                    f"{layer.name} has the unit '{units[1]}' in {whose}, but '{units[0]}' with {cube.name}. Give it in "
-                    "the same unit."
+                    "{layer} has the unit '{wanted}' in {whose}, but '{offered}' with {file}. "
+                    "Give it in the same unit.",
+                    layer=layer.name,
+                    wanted=wanted_unit,
+                    whose=whose,
+                    offered=offered_unit,
+                    file=cube.name,
                 )
 
 
-def _stack_notes(have: Bands, wanted: Bands, whose: str, match: BandMatch) -> list[str]:
-    """Which stacked file stands for which, where their names do not show it, and which are of no use."""
-    notes, taken_from = [], have.source_numbers[match.nearest]
-    for number, source in enumerate(have.stack, start=1):
-        roles = [layer.name for layer in wanted.layers if number in taken_from[layer.bands]]
-        if not roles:
-            notes.append(f"{source.name} is not used, since {whose} has no such layer.")
-        elif not roles[0].endswith(source.name):
-            notes.append(f"{source.name} stands for {listing(roles)} of {whose}.")
+def _is_distinct(unit: str) -> bool:
+    return unit in _DISTINCT_UNITS or unit.startswith(FEATURES_OF)
+
+
+def _stack_notes(offered: Bands, wanted: Bands, whose: str, match: BandMatch) -> list[Note]:
+    """Name the stacked files that are not used, and those that stand for a layer of another name."""
+    notes = []
+    taken_from = offered.source_numbers[match.nearest]
+    for number, source in enumerate(offered.stack, start=1):
+        layers = [layer.name for layer in wanted.layers if number in taken_from[layer.bands]]
+        if not layers:
+            notes.append(Note("{file} is not used, since {whose} has no such layer.", file=source.name, whose=whose))
+        elif not layers[0].endswith(source.name):
+            notes.append(
+                Note("{file} stands for {layers} of {whose}.", file=source.name, layers=listing(layers), whose=whose)
+            )
     return notes
 
 
-def _missing_layers(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> str | None:
-    """What to say if the cause is a whole layer that is not there."""
-    have, covered = cube.bands, match.covered
-    if have.wavelengths_nm and wanted.wavelengths_nm:
-        offered, needed = (_Spectra.of(bands, _by_source(bands, like=wanted)) for bands in (have, wanted))
-        if offered.dates.max() != needed.dates.max():
-            given = np.isin([source.name for source in wanted.sources], [source.name for source in have.sources])
-            covered[needed.bands] = given[wanted.source_numbers[needed.bands]] | (
-                offered.dates.max() > needed.dates.max()
+def _wavelength_notes(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> list[Note]:
+    """Say if the bands were matched without wavelengths, or were resampled."""
+    if not (cube.bands.wavelengths_nm and wanted.wavelengths_nm):
+        return [
+            Note(
+                "For lack of wavelengths, the bands of {file} are taken to be those of {whose}, in its order.",
+                file=cube.name,
+                whose=whose,
             )
+        ]
+    resampled = np.count_nonzero(match.distance_nm > SAME_NM)
+    if not resampled:
+        return []
+    return [
+        Note(
+            "{resampled} of the {total} bands of {whose} were resampled from those of {file}, whose centres "
+            "lie up to {farthest:.1f} nm off.",
+            resampled=resampled,
+            total=len(wanted),
+            whose=whose,
+            file=cube.name,
+            farthest=match.distance_nm.max(),
+        )
+    ]
+
+
+def _missing_layers(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> Message | None:
+    """Explain a failed match by whole layers that were not stacked on the cube. Return None if that is not why."""
+    offered = cube.bands
+    covered = match.covered
+    if offered.wavelengths_nm and wanted.wavelengths_nm:
+        offered_spectral, wanted_spectral = _spectral_bands_of_both(offered, wanted)
+        if offered_spectral.date_count > wanted_spectral.date_count:
+            covered[wanted_spectral.bands] = True
+        elif offered_spectral.date_count < wanted_spectral.date_count:
+            # No date found a match, so only the files' names tell which dates are there.
+            is_given = np.isin([source.name for source in wanted.sources], [source.name for source in offered.sources])
+            covered[wanted_spectral.bands] = is_given[wanted.source_numbers[wanted_spectral.bands]]
     missing = [layer for layer in wanted.layers if not covered[layer.bands].any()]
     if not missing or any(layer.is_spectrum and not layer.source for layer in missing):
         return None
-    sizes = (f"{layer.name} ({counted(len(layer.bands), 'band')})" for layer in missing)
-    given_layers = f" Stacked on it are: {listing(source.name for source in have.stack)}." if have.stack else ""
-    return (
-        f"{cube.name} lacks {'a layer' if len(missing) == 1 else 'layers'} that {whose} has: {listing(sizes)}."
-        f"{given_layers} Give the same layers for this ground with --stack, in the same order."
+
+    sizes = [Message("{layer} ({bands})", layer=one.name, bands=counted(len(one.bands), "band")) for one in missing]
+    lack = Message(
+        "{file} lacks {layers} that {whose} has: {sizes}.",
+        file=cube.name,
+        layers="a layer" if len(missing) == 1 else "layers",
+        whose=whose,
+        sizes=listing(sizes),
     )
+    stacked = Message("Stacked on it are: {files}.", files=listing(source.name for source in offered.stack))
+    remedy = Message("Give the same layers for this ground with {stack}, in the same order.", stack=Option("stack"))
+    return sentences(lack, stacked if offered.stack else "", remedy)
 
 
-def _why_not(cube: Cube, wanted: Bands, whose: str, lacking: Array) -> str:
-    have = cube.bands
-    counts = f"{cube.name} has {len(have)} usable bands and {whose} was fitted on {len(wanted)}."
-    if not (have.wavelengths_nm and wanted.wavelengths_nm) or np.isnan(wanted.centres[lacking]).all():
-        if have.stored != wanted.stored:
-            return f"{counts} {WAY_OUT}"
-        lost = listing(np.array(wanted.used)[lacking] + 1)
-        return f"The model needs bands that are bad or empty in {cube.name}: {lost}. {WAY_OUT}"
-    spectra = [_Spectra.of(bands, _by_source(bands, like=wanted)) for bands in (have, wanted)]
-    have_dates, wanted_dates = (int(side.dates.max()) + 1 for side in spectra)
-    if have_dates != wanted_dates:
-        fewer = "Stack fewer files." if have.stack else "Say with --drop-bands which to leave out."
-        return (
-            f"{counts} Their repeated wavelengths show different numbers of dates: {have_dates} in the cube, and "
-            f"{wanted_dates} in {whose}. {fewer if have_dates > wanted_dates else 'Add the others with --stack.'}"
-        )
-    missing = listing((f"{nm:.0f}" for nm in wanted.centres[lacking] if nm > 0), 5)
-    unused = f"Of its {have.stored} bands, some are left out as bad or empty. " if have.stored > len(have) else ""
-    return (
-        f"{counts} It does not cover their range: it has no usable band within {_allowance(*spectra):.3g} nm of "
-        f"{missing} nm{' on the same date' if have_dates > 1 else ''}. {unused}{WAY_OUT}"
+def _missing_bands(cube: Cube, wanted: Bands, whose: str, lacking: Array) -> Message:
+    """Explain why the wanted bands at which ``lacking`` is true have no match."""
+    offered = cube.bands
+    band_counts = Message(
+        "{file} has {offered} usable bands and {whose} was fitted on {wanted}.",
+        file=cube.name,
+        offered=len(offered),
+        whose=whose,
+        wanted=len(wanted),
+    )
+    if not (offered.wavelengths_nm and wanted.wavelengths_nm) or np.isnan(wanted.centres[lacking]).all():
+        if offered.stored != wanted.stored:
+            return sentences(band_counts, _USE_THE_SAME_BANDS)
+        numbers = listing(np.array(wanted.used)[lacking] + 1)
+        cause = Message("The model needs bands that are bad or empty in {file}: {bad}.", file=cube.name, bad=numbers)
+        return sentences(cause, _USE_THE_SAME_BANDS)
+
+    offered_spectral, wanted_spectral = _spectral_bands_of_both(offered, wanted)
+    if offered_spectral.date_count != wanted_spectral.date_count:
+        cause = _unequal_dates(offered_spectral.date_count, wanted_spectral.date_count, whose, bool(offered.stack))
+        return sentences(band_counts, cause)
+
+    tolerance_nm = _tolerance_nm(offered_spectral, wanted_spectral)
+    centres = listing((f"{nm:.0f}" for nm in wanted.centres[lacking] if nm > 0), 5)
+    when = " on the same date" if offered_spectral.date_count > 1 else ""
+    gap = f"It does not cover their range: it has no usable band within {tolerance_nm:.3g} nm of {centres} nm{when}."
+    left_out = f"Of its {offered.stored} bands, some are left out as bad or empty."
+    return sentences(band_counts, gap, left_out if offered.stored > len(offered) else "", _USE_THE_SAME_BANDS)
+
+
+def _unequal_dates(offered_dates: int, wanted_dates: int, whose: str, is_stacked: bool) -> Message:
+    if offered_dates < wanted_dates:
+        remedy = Message("Add the others with {stack}.", stack=Option("stack"))
+    elif is_stacked:
+        remedy = Message("Stack fewer files.")
+    else:
+        remedy = Message("Say with {drop_bands} which to leave out.", drop_bands=Option("drop_bands"))
+    return Message(
+        "Their repeated wavelengths show different numbers of dates: {offered} in the cube, and {wanted} in {whose}. "
+        "{remedy}",
+        offered=offered_dates,
+        wanted=wanted_dates,
+        whose=whose,
+        remedy=remedy,
     )

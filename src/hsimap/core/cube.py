@@ -14,6 +14,7 @@ import numpy as np
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.grid import TILE, Grid, Window, windows_around
 from hsimap.core.layers import WHOLE_CUBE, Layer, Source, layers_of
+from hsimap.core.notes import Note
 from hsimap.core.parallel import each
 
 #: How many values a strip holds: 4 MB as float32. Each thread may have a few.
@@ -180,7 +181,7 @@ class Cube(ABC):
     name: str
     grid: Grid
     bands: Bands
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     #: What `read` treats as nodata, besides the values that say so.
     masks: tuple[Mask, ...] = ()
     #: The files that it was opened from, which no output may replace.

@@ -1,4 +1,8 @@
-"""The layers of a cube: sets of bands, such as a date or a height, whose values are never weighed against another's."""
+"""The layers of a cube: sets of bands that are treated on their own, such as one date or a stacked height model.
+
+The values of one layer are never weighed against another's. A layer is found from the file that its bands come from,
+from their unit, and from their wavelengths: where those repeat, the file holds several dates.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,16 +13,28 @@ import numpy as np
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.messages import listing
 
-#: Centres this close are those of one band, and centres further apart than the second figure are unrelated.
-SAME_NM, FARTHEST_NM = 1.0, 15.0
-_SHORTEST_RUN = 3  # bands in order, to count as a pass through the spectrum
+#: Centres this close are those of the same band.
+SAME_NM = 1.0
+#: Centres further apart than this are those of unrelated bands.
+FARTHEST_NM = 15.0
+#: The name of the layer that holds the spectrum of the cube's own file.
+WHOLE_CUBE = "the cube"
+#: The fewest bands in order of wavelength that count as a pass through the spectrum.
+_SHORTEST_PASS = 3
 
 
 @dataclass(frozen=True)
 class Source:
-    """The cube's own file, which has no ``name`` here, or a stacked one, and how many bands it ``stored``.
+    """One of the files that a cube's bands come from.
 
-    It is ``spectral`` if it is an image of light, and not of measurements such as height and slope.
+    Attributes
+    ----------
+    name
+        That of a stacked file. It is empty for the cube's own.
+    stored
+        How many bands the file holds, usable or not.
+    spectral
+        Whether it is an image of light, and not of measurements such as height and slope.
     """
 
     name: str
@@ -48,68 +64,77 @@ class Layer:
     source: int = 0
 
 
-WHOLE_CUBE = "the cube"
-
-
 def layers_of(
-    source: Source, number: int, bands: Array, centres: Array, units: Sequence[str], names: Sequence[str]
+    source: Source, source_number: int, bands: Array, centres: Array, units: Sequence[str], names: Sequence[str]
 ) -> list[Layer]:
-    """A layer for each date among one source's ``bands``, and one for those that have no wavelength or another unit.
+    """Divide the ``bands`` that come from one file into layers.
 
-    ``centres``, ``units`` and ``names`` are those of all the cube's bands.
+    Each date is a layer. One more holds the bands that have no wavelength, or another unit than most. ``centres``,
+    ``units`` and ``names`` have an entry for every band of the cube.
     """
-    whole = source.name or WHOLE_CUBE
+    file_name = source.name or WHOLE_CUBE
     if not source.spectral:
-        return [Layer(whole, bands.tolist(), False, number)]
-    has_centres = not np.isnan(centres[bands]).all()
-    spectral = bands[~np.isnan(centres[bands])] if has_centres else bands
-    unit = Counter(units[band] for band in spectral).most_common(1)[0][0]
-    spectral = spectral[[units[band] == unit for band in spectral]]
-    dates = indices_by_key(dates_of(centres[spectral])) if has_centres else [np.arange(len(spectral))]
-    of_source = f" of {source.name}" if source.name else ""
-    layers = [
-        Layer(f"date {count}{of_source}" if len(dates) > 1 else whole, spectral[date].tolist(), len(date) > 1, number)
-        for count, date in enumerate(dates, start=1)
-    ]
-    if others := np.setdiff1d(bands, spectral).tolist():
-        layers.append(Layer(listing((names[band] for band in others), 3) + of_source, others, False, number))
+        return [Layer(file_name, bands.tolist(), is_spectrum=False, source=source_number)]
+
+    has_centre = ~np.isnan(centres[bands])
+    spectral = bands[has_centre] if has_centre.any() else bands
+    usual_unit, _ = Counter(units[band] for band in spectral).most_common(1)[0]
+    spectral = spectral[[units[band] == usual_unit for band in spectral]]
+    dates = indices_by_key(dates_of(centres[spectral])) if has_centre.any() else [np.arange(len(spectral))]
+
+    of_file = f" of {source.name}" if source.name else ""
+    layers = []
+    for date_number, date in enumerate(dates, start=1):
+        name = f"date {date_number}{of_file}" if len(dates) > 1 else file_name
+        layers.append(Layer(name, spectral[date].tolist(), is_spectrum=len(date) > 1, source=source_number))
+    other_bands = np.setdiff1d(bands, spectral).tolist()
+    if other_bands:
+        name = listing((names[band] for band in other_bands), 3) + of_file
+        layers.append(Layer(name, other_bands, is_spectrum=False, source=source_number))
     return layers
 
 
 def dates_of(centres: Array) -> Array:
-    """Number the dates from 0 in a stack that holds the same wavelengths several times. Any other cube has one.
+    """Give each band's date, from 0. A cube has several dates if it holds the same wavelengths several times.
+
+    The dates may be stored one after the other, or interleaved:
 
     >>> dates_of(np.array([480, 560, 660, 483, 561, 655, 11000])).tolist()
     [0, 0, 0, 1, 1, 1, 1]
     >>> dates_of(np.array([480, 480, 660, 660])).tolist()
     [0, 1, 0, 1]
     """
-    if (dates := _by_passes(centres)).any():
+    dates = _consecutive_dates(centres)
+    if dates.any():
         return dates
-    earlier = repeats(centres, min(SAME_NM, np.ptp(centres) / len(centres) / 4))
-    return earlier if 3 * np.count_nonzero(earlier) >= len(centres) else dates
+    mean_spacing = np.ptp(centres) / len(centres)
+    repeats = earlier_repeats(centres, within_nm=min(SAME_NM, mean_spacing / 4))
+    is_interleaved = 3 * np.count_nonzero(repeats) >= len(centres)  # at least a third of the bands repeat another
+    return repeats if is_interleaved else dates
 
 
-def _by_passes(centres: Array) -> Array:
-    """A date begins where the bands turn back, and go through much the same wavelengths again.
+def _consecutive_dates(centres: Array) -> Array:
+    """Begin a new date wherever the centres turn back, and pass through much the same wavelengths again.
 
-    Where two detectors overlap, they turn back too, but then go on to new ones.
+    Where two detectors overlap, the centres turn back too, but then go on to new wavelengths.
     """
-    dates, steps = np.zeros(len(centres), np.int64), np.diff(centres)
+    dates = np.zeros(len(centres), np.int64)
+    steps = np.diff(centres)
     direction = -1 if np.sum(steps < 0) > np.sum(steps > 0) else 1
-    runs = np.split(np.arange(len(centres)), np.flatnonzero(steps * direction < 0) + 1)
-    runs = [run for run in runs if len(run) >= _SHORTEST_RUN]
-    if sum(map(len, runs)) < 0.75 * len(centres):  # they are in no order
+    turns = np.flatnonzero(steps * direction < 0) + 1
+    passes = [bands for bands in np.split(np.arange(len(centres)), turns) if len(bands) >= _SHORTEST_PASS]
+    if sum(map(len, passes)) < 0.75 * len(centres):  # the bands are in no order
         return dates
-    start = 0
-    for run in runs[1:]:
-        gaps = np.abs(np.subtract.outer(centres[run], centres[start : run[0]])).min(axis=1)
-        if np.mean(gaps <= FARTHEST_NM) > 0.5:
-            start = run[0]
-            dates[start:] += 1
+    date_start = 0
+    for bands in passes[1:]:
+        date_so_far = centres[date_start : bands[0]]
+        nearest_nm = np.abs(np.subtract.outer(centres[bands], date_so_far)).min(axis=1)
+        if np.mean(nearest_nm <= FARTHEST_NM) > 0.5:
+            date_start = bands[0]
+            dates[date_start:] += 1
     return dates
 
 
-def repeats(centres: Array, within_nm: float) -> Array:
-    """How many earlier bands have each band's centre."""
+def earlier_repeats(centres: Array, within_nm: float) -> Array:
+    """Count, for each band, the earlier bands that have the same centre."""
     return np.array([np.count_nonzero(np.abs(centres[:band] - nm) <= within_nm) for band, nm in enumerate(centres)])

@@ -10,12 +10,13 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, CubePart, has_data
 from hsimap.core.grid import Grid, Window
+from hsimap.core.notes import Note
 
 
 class Mosaic(Cube):
     """Parts with the same bands. Read as one cube, it gives the first part that has data at each pixel."""
 
-    def __init__(self, name: str, grid: Grid, parts: Sequence[CubePart], notes: Sequence[str] = ()) -> None:
+    def __init__(self, name: str, grid: Grid, parts: Sequence[CubePart], notes: Sequence[Note] = ()) -> None:
         self.name, self.grid, self._parts, self.notes = name, grid, tuple(parts), tuple(notes)
         self.bands, self.files = parts[0].cube.bands, tuple(file for part in parts for file in part.cube.files)
 

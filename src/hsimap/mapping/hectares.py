@@ -1,4 +1,8 @@
-"""Ground area of mapped classes, in any coordinate system."""
+"""The ground area of pixels and of mapped classes, in any coordinate system.
+
+A pixel's true area is measured in Earth-centred coordinates, on a lattice of pixels across the image. If the projection
+keeps areas nearly true, every pixel gets its nominal area. Otherwise the areas are interpolated from the lattice.
+"""
 
 from collections.abc import Callable
 
@@ -10,49 +14,63 @@ from hsimap.core.arrays import Array, chunks
 from hsimap.core.grid import Grid, Window, transformed
 
 _EARTH_CENTRED = "EPSG:4978"
+_LATTICE_SIDE = 33  # pixels measured in each direction
+_ROWS_AT_ONCE = 256
+#: Up to this relative error, which covers UTM's, pixels get their nominal area, so that totals agree with a GIS.
+_TOLERATED_DISTORTION = 0.003
 
-#: The square metres of a window's pixels: one number if all are alike, or else an array of the window's shape.
+#: Gives the square metres of a window's pixels: one number if all are alike, or else an array of the window's shape.
 PixelAreas = Callable[[Window], float | Array]
 
 
 def pixels_by_id(ids: Array, size: int) -> Array:
-    counts = (np.bincount(ids[rows].ravel(), minlength=size) for rows in chunks(len(ids), 256))
-    return sum(counts, np.zeros(size, np.int64))
+    """Count the pixels of each of a map's values, which are all below ``size``."""
+    counts = np.zeros(size, np.int64)
+    for rows in chunks(len(ids), _ROWS_AT_ONCE):
+        counts += np.bincount(ids[rows].ravel(), minlength=size)
+    return counts
 
 
 def hectares_by_id(ids: Array, grid: Grid, size: int) -> Array | None:
-    """The area that each of a map's values, from 0 to ``size``, covers. None if the map is not on the Earth."""
-    if (areas := pixel_areas(grid)) is None:
+    """Sum the area of each of a map's values, which are all below ``size``. None if the map is not on the Earth."""
+    areas_of = pixel_areas(grid)
+    if areas_of is None:
         return None
-    totals = np.zeros(size)
-    for window in grid.window.tiles(256, grid.columns):
-        values, metres = ids[window.slices].ravel(), areas(window)
-        if isinstance(metres, float):
-            totals += np.bincount(values, minlength=size) * metres
+    square_metres = np.zeros(size)
+    for window in grid.window.tiles(_ROWS_AT_ONCE, grid.columns):
+        values = ids[window.slices].ravel()
+        areas = areas_of(window)
+        if isinstance(areas, float):
+            square_metres += np.bincount(values, minlength=size) * areas
         else:
-            totals += np.bincount(values, metres.ravel(), size)
-    return (totals / 10_000).round(8)
+            square_metres += np.bincount(values, weights=areas.ravel(), minlength=size)
+    return as_hectares(square_metres)
+
+
+def as_hectares(square_metres: Array) -> Array:
+    return (square_metres / 10_000).round(8)
 
 
 def pixel_areas(grid: Grid) -> PixelAreas | None:
-    """None if the map is not on the Earth."""
+    """Return a function that gives the areas of the grid's pixels, or None if the grid is not on the Earth."""
     if grid.transform is None or grid.crs is None or not (grid.crs.is_projected or grid.crs.is_geographic):
         return None
-    rows, columns = (np.linspace(0, max(size - 1, 1), 33) for size in grid.shape)
-    areas = _pixel_areas(grid, *np.meshgrid(rows, columns, indexing="ij"))
-    if areas is None:
+    rows = np.linspace(0, max(grid.rows - 1, 1), _LATTICE_SIDE)
+    columns = np.linspace(0, max(grid.columns - 1, 1), _LATTICE_SIDE)
+    true_areas = _true_areas(grid, *np.meshgrid(rows, columns, indexing="ij"))
+    if true_areas is None:
         return None
     if grid.crs.is_projected:
-        face_value = abs(grid.transform.determinant) * grid.crs.linear_units_factor[1] ** 2
-        # Where the projection is as true as UTM, agree with what a GIS would count.
-        if np.allclose(areas, face_value, rtol=0.003, atol=0):
-            return lambda _: float(face_value)
-    area_at = scipy.interpolate.RectBivariateSpline(rows, columns, areas)
-    return lambda window: area_at(np.arange(window.top, window.bottom), np.arange(window.left, window.right))
+        _, metres_per_unit = grid.crs.linear_units_factor
+        nominal_area = abs(grid.transform.determinant) * metres_per_unit**2
+        if np.allclose(true_areas, nominal_area, rtol=_TOLERATED_DISTORTION, atol=0):
+            return lambda _: float(nominal_area)
+    spline = scipy.interpolate.RectBivariateSpline(rows, columns, true_areas)
+    return lambda window: spline(np.arange(window.top, window.bottom), np.arange(window.left, window.right))
 
 
-def _pixel_areas(grid: Grid, rows: Array, columns: Array) -> Array | None:
-    """Square metres, as half the cross product of each pixel's diagonals in space."""
+def _true_areas(grid: Grid, rows: Array, columns: Array) -> Array | None:
+    """The square metres of some pixels: half the length of the cross product of each one's diagonals in space."""
     assert grid.transform is not None
     corners = []
     for down, across in (0, 0), (1, 1), (0, 1), (1, 0):
@@ -63,4 +81,6 @@ def _pixel_areas(grid: Grid, rows: Array, columns: Array) -> Array | None:
             return None
     if not np.isfinite(corners).all():
         return None
-    return np.linalg.norm(np.cross(corners[1] - corners[0], corners[3] - corners[2]), axis=1).reshape(rows.shape) / 2
+    top_left, bottom_right, top_right, bottom_left = corners
+    cross_products = np.cross(bottom_right - top_left, bottom_left - top_right)
+    return np.linalg.norm(cross_products, axis=1).reshape(rows.shape) / 2

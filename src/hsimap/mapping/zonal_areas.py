@@ -1,4 +1,4 @@
-"""How much of each class a map shows in each zone."""
+"""Zonal statistics: how many pixels and hectares of each class a map shows in each of the user's zones."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,10 +10,12 @@ from hsimap.core.arrays import Array
 from hsimap.core.grid import Window
 from hsimap.core.labels import Legend
 from hsimap.core.messages import counted, listing
+from hsimap.core.notes import Note
 from hsimap.io.zone_files import Zoning
-from hsimap.mapping.hectares import PixelAreas, pixel_areas
+from hsimap.mapping.hectares import PixelAreas, as_hectares, pixel_areas
 
-_WORTH_NAMING = 0.01
+#: A zone is said to be only partly mapped if more than this share of it is nodata.
+_NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,92 +47,125 @@ class Zone:
 
 @dataclass(frozen=True)
 class ZonePixels:
-    """The pixels of one zone, as masks of windows with a bit for each pixel."""
+    """The pixels of one zone: some windows of the map, each with a mask that is packed to one bit for each pixel."""
 
-    windows: Sequence[tuple[Window, Array]]
+    packed_masks: Sequence[tuple[Window, Array]]
     areas: PixelAreas | None
 
     def count(self, image: Array, size: int) -> tuple[Array, Array | None]:
-        """The pixels and the hectares that each of an image's values, from 0 to ``size``, has in the zone."""
-        pixels, metres = np.zeros(size, np.int64), np.zeros(size)
+        """Return the pixels and the hectares in the zone of each of an image's values, which are all below ``size``.
+
+        The hectares are None if the map is not on the Earth.
+        """
+        pixels = np.zeros(size, np.int64)
+        square_metres = np.zeros(size)
         for window, inside in self._masks():
             values = image[window.slices][inside]
             pixels += np.bincount(values, minlength=size)
             if self.areas:
-                metres += np.bincount(values, np.broadcast_to(self.areas(window), window.shape)[inside], size)
-        return pixels, (metres / 10_000).round(8) if self.areas else None
+                areas = np.broadcast_to(self.areas(window), window.shape)[inside]
+                square_metres += np.bincount(values, weights=areas, minlength=size)
+        hectares = as_hectares(square_metres) if self.areas else None
+        return pixels, hectares
 
     def holds(self, positions: Array) -> Array:
-        """Which of these (row, column) pairs lie in the zone."""
-        held = np.zeros(len(positions), bool)
+        """Say which of (n, 2) rows and columns lie in the zone, as booleans."""
+        in_zone = np.zeros(len(positions), bool)
         for window, inside in self._masks():
             local = positions - (window.top, window.left)
-            near = ((local >= 0) & (local < window.shape)).all(axis=1)
-            held[near] = inside[tuple(local[near].T)]
-        return held
+            in_window = ((local >= 0) & (local < window.shape)).all(axis=1)
+            in_zone[in_window] = inside[tuple(local[in_window].T)]
+        return in_zone
 
     def _masks(self) -> Iterator[tuple[Window, Array]]:
-        for window, packed in self.windows:
+        for window, packed in self.packed_masks:
             yield window, np.unpackbits(packed, axis=1, count=window.shape[1]).view(bool)
 
 
 class ZoneWalk:
-    """Goes through the zones of a map whose 0 is nodata, and then has `notes` on how they lie on it."""
+    """Yields the name and the pixels of each zone in turn, so that only one zone's masks are in memory.
+
+    ``ids`` is the map, with 0 for nodata. Once every zone has been yielded, ``notes`` also says where the zones
+    overlap each other, leave gaps, or lie off the map.
+    """
 
     def __init__(self, zoning: Zoning, ids: Array) -> None:
-        self._zoning, self._ids = zoning, ids
-        self.notes = list(zoning.notes)
+        self._zoning = zoning
+        self._ids = ids
+        self.notes: list[Note] = list(zoning.notes)
 
     def __iter__(self) -> Iterator[tuple[str, ZonePixels]]:
-        zoning, areas = self._zoning, pixel_areas(self._zoning.grid)
-        covered, in_zones, empty, partly = np.zeros(self._ids.shape, bool), 0, [], []
-        for name, polygons in zoning.polygons.items():
-            windows, pixels, mapped = [], 0, 0
-            for window, inside in zoning.pixels(name):
+        areas = pixel_areas(self._zoning.grid)
+        in_any_zone = np.zeros(self._ids.shape, bool)
+        sum_of_zones = 0
+        partly_mapped = []
+        unmapped = []
+        for name, polygons in self._zoning.polygons.items():
+            packed_masks = []
+            zone_pixels = 0
+            mapped_pixels = 0
+            for window, inside in self._zoning.pixels(name):
                 on_map = inside & (self._ids[window.slices] > 0)
-                covered[window.slices] |= on_map
-                pixels, mapped = pixels + int(inside.sum()), mapped + int(on_map.sum())
-                windows.append((window, np.packbits(inside, axis=1)))
-            in_zones += mapped
-            if not mapped:
-                empty.append(name)
-            elif mapped < (1 - _WORTH_NAMING) * pixels or self._overhangs(polygons):
-                partly.append(name)
-            yield name, ZonePixels(windows, areas)
-        self._note(int(covered.sum()), in_zones, empty, partly)
+                in_any_zone[window.slices] |= on_map
+                zone_pixels += int(inside.sum())
+                mapped_pixels += int(on_map.sum())
+                packed_masks.append((window, np.packbits(inside, axis=1)))
+            sum_of_zones += mapped_pixels
+            if not mapped_pixels:
+                unmapped.append(name)
+            elif mapped_pixels < (1 - _NEGLIGIBLE_SHARE) * zone_pixels or self._crosses_edge(polygons):
+                partly_mapped.append(name)
+            yield name, ZonePixels(packed_masks, areas)
+        self._note_overlaps_and_gaps(int(in_any_zone.sum()), sum_of_zones)
+        self._note_zones_off_the_map(partly_mapped, unmapped)
 
-    def _overhangs(self, polygons: list[shapely.Polygon]) -> bool:
+    def _crosses_edge(self, polygons: list[shapely.Polygon]) -> bool:
+        """Whether polygons, whose coordinates are columns and rows, reach more than a pixel beyond the image."""
         left, top, right, bottom = shapely.total_bounds(polygons)
-        return bool(max(-left, -top, right - self._zoning.grid.columns, bottom - self._zoning.grid.rows) > 1)
+        rows, columns = self._zoning.grid.shape
+        return bool(max(-left, -top, right - columns, bottom - rows) > 1)
 
-    def _note(self, covered: int, in_zones: int, empty: list[str], partly: list[str]) -> None:
-        name, mapped = self._zoning.name, np.count_nonzero(self._ids)
-        if in_zones > covered:
-            self.notes.append(
-                f"Zones of {name} overlap, and each counts in full. So their sum is "
-                f"{counted(in_zones - covered, 'pixel')} more than the ground that they cover."
+    def _note_overlaps_and_gaps(self, in_any_zone: int, sum_of_zones: int) -> None:
+        """Both are counts of mapped pixels. The sum counts a pixel once for each zone that it lies in."""
+        if sum_of_zones > in_any_zone:
+            overlap = Note(
+                "Zones of {file} overlap, and each counts in full. So their sum is {excess} more than the ground that "
+                "they cover.",
+                file=self._zoning.name,
+                excess=counted(sum_of_zones - in_any_zone, "pixel"),
             )
-        if mapped > covered:
-            self.notes.append(
-                f"{mapped - covered:,} pixels ({1 - covered / mapped:.1%} of the map) lie in no zone of {name}."
+            self.notes.append(overlap)
+        mapped = np.count_nonzero(self._ids)
+        if mapped > in_any_zone:
+            gaps = Note(
+                "{pixels:,} pixels ({share:.1%} of the map) lie in no zone of {file}.",
+                pixels=mapped - in_any_zone,
+                share=1 - in_any_zone / mapped,
+                file=self._zoning.name,
             )
-        if partly:
-            self.notes.append(f"These zones are only partly mapped, and only that part counts: {listing(partly, 10)}.")
-        if empty:
-            self.notes.append(f"These zones hold no pixel of the map: {listing(empty, 10)}.")
+            self.notes.append(gaps)
+
+    def _note_zones_off_the_map(self, partly_mapped: list[str], unmapped: list[str]) -> None:
+        if partly_mapped:
+            names = listing(partly_mapped, 10)
+            self.notes.append(Note(f"These zones are only partly mapped, and only that part counts: {names}."))
+        if unmapped:
+            self.notes.append(Note(f"These zones hold no pixel of the map: {listing(unmapped, 10)}."))
 
 
 def mapped_zone(name: str, pixels: ZonePixels, ids: Array, classes: dict[str, int]) -> Zone:
-    """``classes`` gives the value in ``ids`` of each class, by its name."""
+    """Count each class in one zone. ``classes`` gives the value in the map ``ids`` of each class, by its name."""
     counts, hectares = pixels.count(ids, max(classes.values()) + 1)
-    return Zone(
-        name=name,
-        mapped_pixels={key: int(counts[value]) for key, value in classes.items()},
-        mapped_ha=None if hectares is None else {key: float(hectares[value]) for key, value in classes.items()},
-    )
+    mapped_pixels = {class_name: int(counts[value]) for class_name, value in classes.items()}
+    mapped_ha = None
+    if hectares is not None:
+        mapped_ha = {class_name: float(hectares[value]) for class_name, value in classes.items()}
+    return Zone(name=name, mapped_pixels=mapped_pixels, mapped_ha=mapped_ha)
 
 
-def count_zones(zoning: Zoning, ids: Array, legend: Legend) -> tuple[tuple[Zone, ...], list[str]]:
-    """The zones of a map of class ids, and notes."""
-    walk, classes = ZoneWalk(zoning, ids), {entry.name: entry.id for entry in legend}
-    return tuple(mapped_zone(name, pixels, ids, classes) for name, pixels in walk), walk.notes
+def count_zones(zoning: Zoning, ids: Array, legend: Legend) -> tuple[tuple[Zone, ...], list[Note]]:
+    """Count each class in every zone of a map of class ids. Return the zones, and notes on how they lie on the map."""
+    classes = {entry.name: entry.id for entry in legend}
+    walk = ZoneWalk(zoning, ids)
+    zones = tuple(mapped_zone(name, pixels, ids, classes) for name, pixels in walk)
+    return zones, walk.notes
