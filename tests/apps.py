@@ -7,7 +7,7 @@ import numpy as np
 from factories import NORTH_UP, UTM, fields
 
 import hsimap
-from hsimap.app.actions import Fields, act
+from hsimap.app.actions import RequestValues, act
 from hsimap.app.server import Server, listen
 from hsimap.app.state import state
 
@@ -22,8 +22,8 @@ def scene(values=VALUES, transform=NORTH_UP, crs=UTM):
 
 
 def do(session, action, class_id=None, **values):
-    """Returns the id of what the action made."""
-    return act(session, Fields({"action": action, "class": class_id, **values})).get("made")
+    """Carry out one of the page's actions, and return the id of what it made."""
+    return act(session, RequestValues({"action": action, "class": class_id, **values})).get("made")
 
 
 def square(top, left, side):
@@ -37,12 +37,13 @@ def label_fields(session, middles=MIDDLES, truth=TRUTH):
 
 
 def wait_for(session, condition):
-    """The state, once the condition holds for it."""
+    """Wait until the condition holds for the state that the page gets, and return that state."""
     assert session.activity.wait_until(lambda: condition(state(session, 0)), 60), state(session, 0)
     return state(session, 0)
 
 
 def judged(session):
+    """Wait until the newest labels have their map, its estimate and its label check."""
     return wait_for(session, lambda now: not now["fitting"] and now["map"] and now["map"]["isChecked"])
 
 
@@ -66,7 +67,8 @@ def named_pixels(labels):
 def serving(session):
     with listen() as listener:
         server = Server(session, listener)
-        (thread := threading.Thread(target=server.run)).start()
+        thread = threading.Thread(target=server.run)
+        thread.start()
         try:
             yield server
         finally:

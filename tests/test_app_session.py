@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
+from dataclasses import replace
 from http.client import HTTPConnection, HTTPException
 from io import BytesIO
 from urllib.parse import urlsplit
@@ -20,14 +21,17 @@ from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import hsimap
 from hsimap.app import overview
+from hsimap.app import session as session_module
 from hsimap.app.activity import Activity
-from hsimap.app.finishing import Settings
+from hsimap.app.finishing import Measurement, Settings
 from hsimap.app.scene.basemap import open_basemap
 from hsimap.app.scene.reading import RememberingCube, read_lattice
 from hsimap.app.server import listen
 from hsimap.app.session import Session
-from hsimap.app.state import class_spectra_json
+from hsimap.app.state import class_spectra_json, fixed_state, state
 from hsimap.core.cube import CubeView, pick_bands, read_pixels
+from hsimap.core.messages import Command, File, Option
+from hsimap.core.notes import caution
 from hsimap.model.prepared_scene import PreparedScene
 
 CUBE = scene()
@@ -157,7 +161,7 @@ def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_t
     (out / "report.html").write_text("my notes")
     with Session(hsimap.open_cube(path), out) as session:
         do(session, "finish")
-        assert "never replaces such a file" in wait_for(session, lambda now: now["failed"])["failed"][1]
+        assert "never replaces such a file" in wait_for(session, lambda now: now["failed"])["failed"]["message"]
     assert (out / "report.html").read_text() == "my notes"
 
 
@@ -260,6 +264,66 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
             assert "refused" in json.loads(fetch(address, path)[1])
         assert fetch(server.guard.ticket_address)[0].headers["location"] == secret
         assert fetch(server.guard.ticket_address)[0].status == 403
+
+
+NOTE = caution(
+    "{file} is odd.",
+    "Give {area}, or go to {sample}.",
+    file=File("/home/ana/plots.gpkg"),
+    area=Option("min_area", "9px"),
+    sample=Command("sample"),
+)
+NOTE_ON_THE_PAGE = "plots.gpkg is odd. Give --min-area 9px, or go to the step Measure."
+
+
+def fail(*_, **__):
+    raise hsimap.InputError(NOTE)
+
+
+def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(session_module, "import_labels", lambda *_: [NOTE])
+    with Session(CUBE, tmp_path, hsimap.open_labels(TRUTH, CUBE)) as session:
+        assert NOTE_ON_THE_PAGE in fixed_state(session)["notes"]
+        assert fixed_state(session)["greeting"] == NOTE_ON_THE_PAGE
+        label_fields(session)
+        do(session, "draw sample", count=9)
+        job_done(session)
+        sample = session.workspace.contents.sample
+        for point, position in zip(sample.ids.tolist(), sample.positions.tolist(), strict=True):
+            do(session, "answer point", int(TRUTH[*position]), point=point)
+        do(session, "finish")
+        job_done(session)
+        wait_for(session, lambda now: not now["fitting"])
+
+    live, finisher = session.live, session.finisher  # their threads have ended
+    live.following = replace(live.following, labels=replace(live.following.labels, notes=(NOTE,)))
+    live.following.map.problem = NOTE
+    assessment = replace(finisher.finished.assessment, notes=(NOTE,))
+    finisher.measurement = Measurement(session.workspace.contents, assessment, NOTE)
+    finisher.finished = replace(finisher.finished, result=replace(finisher.finished.result, notes=(NOTE,)))
+    now = state(session, 0)
+    assert now["map"]["notes"] == [NOTE_ON_THE_PAGE]
+    assert now["map"]["problem"] == NOTE_ON_THE_PAGE
+    assert now["measure"]["assessment"]["notes"] == [NOTE_ON_THE_PAGE]
+    assert now["measure"]["problem"] == NOTE_ON_THE_PAGE
+    assert now["finish"]["cautions"] == [NOTE_ON_THE_PAGE]
+
+
+def test_every_error_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(PreparedScene, "fit", fail)
+    monkeypatch.setattr("hsimap.app.finishing.classify", fail)
+    monkeypatch.setattr("hsimap.app.routes.pixel_facts", fail)
+    monkeypatch.setattr("hsimap.app.storage.workspace.read_sample_file", fail)
+    (tmp_path / "sample.gpkg").touch()
+    with Session(CUBE, tmp_path) as session, serving(session) as server:
+        label_fields(session, MIDDLES[:2])
+        do(session, "measure")
+        now = wait_for(session, lambda now: now["failed"] and not now["fitting"])
+        assert now["failed"] == {"job": "measure", "message": NOTE_ON_THE_PAGE}
+        assert now["problem"] == NOTE_ON_THE_PAGE
+        assert now["measure"]["problem"] == NOTE_ON_THE_PAGE
+        _, reply = fetch(server.guard.address, "pixel?row=0&column=0")
+        assert json.loads(reply) == {"refused": NOTE_ON_THE_PAGE}
 
 
 def test_a_killed_server_has_lost_no_saved_edit_and_leaves_no_lock(tmp_path):

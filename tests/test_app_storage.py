@@ -20,6 +20,7 @@ from numpy.testing import assert_array_equal
 import hsimap
 from hsimap.app.session import Session
 from hsimap.app.storage import transactions
+from hsimap.core.messages import Command, File, Option
 from hsimap.io.styles import vector_style
 
 CUBE = scene()
@@ -195,13 +196,16 @@ def test_the_users_file_is_never_changed_and_no_label_of_it_is_taken_twice(tmp_p
     more = write_vector(tmp_path / "more.gpkg", shapes, crop=["wheat", "maize"])
     with Session(CUBE, tmp_path, hsimap.open_labels(more, CUBE, "crop")) as session:
         assert saved_pixels(session) == edited | {(0, 0): "wheat"}
-        assert "Left out 1 new or changed labels of more.gpkg" in session.notes[1]
+        left_out = session.notes[1]
+        assert "Left out 1 new" in left_out
+        assert [file.words_for("app") for file in left_out.values()] == ["more.gpkg", "labels.gpkg"]
 
 
 def test_a_folder_with_other_labels_or_of_another_scene_is_refused_and_left_alone(tmp_path):
     before = write_field_polygons(tmp_path / "labels.gpkg", TRUTH).read_bytes()
-    with pytest.raises(hsimap.InputError, match="was not made by `hsimap app`"):
+    with pytest.raises(hsimap.InputError, match="was not made by") as refusal:
         Session(CUBE, tmp_path)
+    assert list(refusal.value.message.values()) == [File(tmp_path / "labels.gpkg"), Command("app"), Option("out")]
     assert (tmp_path / "labels.gpkg").read_bytes() == before
     Session(CUBE, tmp_path / "out").close()
     with pytest.raises(hsimap.InputError, match="another size or place"):
@@ -312,4 +316,4 @@ def test_labels_of_format_1_open_with_all_that_they_hold(tmp_path):
     assert (labels.counts.tolist(), int(labels.is_suggested.sum())) == ([143, 2], 1)
     with Session(CUBE, tmp_path) as session:
         assert len(legend_of(session)) == 3
-        assert session.workspace.contents.label_file.passed.tolist() == [[3, 4]]
+        assert session.workspace.contents.label_file.skipped.tolist() == [[3, 4]]

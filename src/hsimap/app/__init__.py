@@ -1,7 +1,14 @@
-"""`hsimap app`: label, improve, measure and finish a map on one local page. It needs the extra ``app``.
+"""The labelling app: label, improve, measure and finish a map on one local page. It needs the extra ``app``.
 
-``storage`` keeps the edits on disk, and ``scene`` answers what the page asks of the image. `session` joins those
-with the fits and the longer jobs, `server` puts a session on loopback, and ``static`` is the page.
+============================================  ==========================================================
+``storage``                                   The labels and the sample on disk, and every edit of them
+``scene``                                     Pictures and spectra of the image
+`live_map`, `fitted_map`, `overview`          The map that is fitted again after each edit
+`improving`, `finishing`                      The steps Improve, Measure and Finish
+`session`                                     One run of the app, which joins all of those. Start here.
+`server`, `routes`, `actions`, `state`        A session over HTTP
+``static``                                    The page
+============================================  ==========================================================
 """
 
 from importlib.util import find_spec

@@ -1,6 +1,6 @@
-"""What the page can do to a session, by the name of each action. Its values arrive as JSON."""
+"""Everything that the page can do to a session. Each action has a name, and its values arrive as JSON."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,15 @@ from hsimap.app.scene.growing import FieldGrower
 from hsimap.app.session import Session
 from hsimap.app.storage.editor import Editor, editing
 from hsimap.app.storage.importing import outline_of
+from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 
-_LARGEST = 1e9
-_LEAST_CORNERS = 3
+_LARGEST_NUMBER = 1e9  # far above any id or pixel coordinate
+_FEWEST_CORNERS = 3
 
 
-class Fields:
-    """The values of a request, each checked as it is taken."""
+class RequestValues:
+    """The named values of a request. Each is checked when it is read, and an unusable one raises `InputError`."""
 
     def __init__(self, values: object) -> None:
         self._values: Mapping[str, Any] = values if isinstance(values, Mapping) else {}
@@ -26,97 +27,107 @@ class Fields:
         return self._values.get(name) is not None
 
     def text(self, name: str) -> str:
-        if not isinstance(value := self._values.get(name), str):
+        value = self._values.get(name)
+        if not isinstance(value, str):
             raise InputError(f"The request has no text for '{name}'.")
         return value
 
     def number(self, name: str) -> float:
-        return float(_numbers(name, self._values.get(name), axes=0))
+        return float(_checked_numbers(name, self._values.get(name), dimensions=0))
 
-    def whole(self, name: str) -> int:
+    def integer(self, name: str) -> int:
         return int(self.number(name))
 
-    def wholes(self, name: str) -> list[int]:
-        return [int(value) for value in _numbers(name, self._values.get(name), axes=1)]
+    def integers(self, name: str) -> list[int]:
+        return [int(value) for value in _checked_numbers(name, self._values.get(name), dimensions=1)]
+
+    def pixel(self) -> tuple[int, int]:
+        return self.integer("row"), self.integer("column")
 
     def polygon(self, name: str) -> shapely.Polygon:
-        """From its outer ring and its holes, each a list of x and y."""
+        """Read a list of rings, each a list of [x, y]. The first is the outline, and the others are holes."""
         given = self._values.get(name)
-        rings = [_numbers(name, ring, axes=2) for ring in given] if isinstance(given, list) else []
-        if not rings or any(len(ring) < _LEAST_CORNERS or ring.shape[1] != 2 for ring in rings):
+        rings = [_checked_numbers(name, ring, dimensions=2) for ring in given] if isinstance(given, list) else []
+        if not rings or any(len(ring) < _FEWEST_CORNERS or ring.shape[1] != 2 for ring in rings):
             raise InputError("A polygon needs at least three corners.")
         return shapely.Polygon(rings[0], rings[1:])
 
 
-def _numbers(name: str, value: Any, axes: int) -> Any:
+def _checked_numbers(name: str, value: Any, dimensions: int) -> Array:
     try:
         numbers = np.array(value, np.float64)
     except (TypeError, ValueError, OverflowError):
         numbers = np.array(np.nan)
-    if numbers.ndim != axes or not (np.abs(numbers) < _LARGEST).all():
+    is_in_range = np.abs(numbers) < _LARGEST_NUMBER  # false for NaN
+    if numbers.ndim != dimensions or not is_in_range.all():
         raise InputError(f"The request has no usable numbers for '{name}'.")
     return numbers
 
 
-def grown(grower: FieldGrower, fields: Fields) -> shapely.Geometry:
-    return outline_of(grower.field(fields.whole("row"), fields.whole("column"), fields.number("tolerance")))
+def act(session: Session, values: RequestValues) -> dict[str, Any]:
+    """Carry out the action that a request names, and return the reply.
 
-
-def act(session: Session, fields: Fields) -> dict[str, Any]:
-    """An edit is on disk when this returns. The reply has the id of what it ``made``, and a ``notice``."""
-    match action := fields.text("action"):
-        case "undo" | "redo":
-            title = session.workspace.step_back(redo=action == "redo")
-            return {"notice": f"{'Undone' if action == 'undo' else 'Done again'}: {title}."}
+    An edit is on disk when this returns, whereas a job that maps the whole scene has only been started. The reply may
+    have the id of the class or label that was ``made``, and a ``notice`` for the user.
+    """
+    action = values.text("action")
+    match action:
+        case "undo":
+            return {"notice": f"Undone: {session.workspace.undo()}."}
+        case "redo":
+            return {"notice": f"Done again: {session.workspace.redo()}."}
         case "draw sample":
-            session.finisher.draw_sample(fields.whole("count"))
+            session.finisher.draw_sample(values.integer("count"))
         case "measure":
             session.finisher.map_for_measuring()
         case "finish":
             session.finisher.finish()
-        case "grow field":
-            return _edit(session, action, lambda editor: _add_field(editor, grown(session.grower, fields), fields))
-        case _ if action in _EDITS:
-            return _edit(session, action, lambda editor: _EDITS[action](editor, fields))
         case _:
-            raise InputError(f"There is no action '{action[:40]}'.")
+            with editing(session.workspace, title=action) as editor:
+                made = _edit(editor, session.grower, action, values)
+                return {"made": made, "notice": editor.notice}
     return {}
 
 
-def _edit(session: Session, title: str, change: Callable[[Editor], int | None]) -> dict[str, Any]:
-    with editing(session.workspace, title) as editor:
-        return {"made": change(editor), "notice": editor.notice}
+def _edit(editor: Editor, grower: FieldGrower, action: str, values: RequestValues) -> int | None:
+    """Make one edit. Returns the id of the class or label that it made, if any."""
+    match action:
+        case "add class":
+            return editor.add_class(values.text("name")).id
+        case "change class":
+            editor.change_class(values.integer("class"), values.text("name"), values.text("colour"))
+        case "merge classes":
+            editor.merge_classes(values.integer("class"), values.integer("into"))
+        case "delete class":
+            editor.delete_class(values.integer("class"))
+        case "add point":
+            return editor.add_point(*values.pixel(), values.integer("class"))
+        case "label suggestion":
+            return editor.add_point(*values.pixel(), values.integer("class"), suggested=True)
+        case "add polygon":
+            return editor.add_shape(values.polygon("rings"), values.integer("class"))
+        case "grow field":
+            shape = grown_field(grower, values)
+            if isinstance(shape, shapely.Point):
+                return editor.add_point(*values.pixel(), values.integer("class"))
+            return editor.add_field(shape, values.integer("class"))
+        case "reshape label":
+            editor.reshape(values.integer("label"), values.polygon("rings"))
+        case "move label":
+            editor.move(values.integer("label"), values.integer("down"), values.integer("across"))
+        case "relabel":
+            editor.reclassify(values.integers("labels"), values.integer("class"))
+        case "delete label":
+            editor.delete_labels(values.integers("labels"))
+        case "skip place":
+            editor.skip_place(*values.pixel())
+        case "answer point":
+            editor.answer(values.integer("point"), values.integer("class") if values.has("class") else None)
+        case _:
+            raise InputError(f"There is no action '{action[:40]}'.")
+    return None
 
 
-def _add_field(editor: Editor, shape: shapely.Geometry, fields: Fields) -> int:
-    if isinstance(shape, shapely.Point):
-        return editor.add_point(*_pixel(fields), fields.whole("class"))
-    return editor.add_field(shape, fields.whole("class"))
-
-
-def _pixel(fields: Fields) -> tuple[int, int]:
-    return fields.whole("row"), fields.whole("column")
-
-
-# An action's name is also its title in the history.
-_EDITS: dict[str, Callable[[Editor, Fields], int | None]] = {
-    "add class": lambda editor, fields: editor.add_class(fields.text("name")).id,
-    "change class": lambda editor, fields: editor.change_class(
-        fields.whole("class"), fields.text("name"), fields.text("colour")
-    ),
-    "merge classes": lambda editor, fields: editor.merge_classes(fields.whole("class"), fields.whole("into")),
-    "delete class": lambda editor, fields: editor.delete_class(fields.whole("class")),
-    "add point": lambda editor, fields: editor.add_point(*_pixel(fields), fields.whole("class")),
-    "label suggestion": lambda editor, fields: editor.add_point(*_pixel(fields), fields.whole("class"), suggested=True),
-    "add polygon": lambda editor, fields: editor.add_shape(fields.polygon("rings"), fields.whole("class")),
-    "reshape label": lambda editor, fields: editor.reshape(fields.whole("label"), fields.polygon("rings")),
-    "move label": lambda editor, fields: editor.move(
-        fields.whole("label"), fields.whole("down"), fields.whole("across")
-    ),
-    "relabel": lambda editor, fields: editor.reclassify(fields.wholes("labels"), fields.whole("class")),
-    "delete label": lambda editor, fields: editor.delete_labels(fields.wholes("labels")),
-    "skip place": lambda editor, fields: editor.pass_over(*_pixel(fields)),
-    "answer point": lambda editor, fields: editor.answer(
-        fields.whole("point"), fields.whole("class") if fields.has("class") else None
-    ),
-}
+def grown_field(grower: FieldGrower, values: RequestValues) -> shapely.Geometry:
+    """Return the outline of the field around the request's pixel. A field of one pixel is a point."""
+    return outline_of(grower.field(*values.pixel(), values.number("tolerance")))

@@ -1,4 +1,4 @@
-"""How the app's threads tell each other, and the page, that something has changed."""
+"""The app's background threads, and how they tell each other, and the page, that something has changed."""
 
 import logging
 import threading
@@ -12,26 +12,43 @@ class Abandoned(Exception):
 
 
 class Activity:
-    """``version`` rises with every change that the page could show. While it ``has_job``, that gets the cores."""
+    """Starts the background threads of one session, wakes them after each change, and joins them at the end.
+
+    Attributes
+    ----------
+    version
+        A counter that rises with every change that the page could show.
+    closed
+        Whether the app is stopping, so that every thread should end.
+    has_job
+        Whether the whole scene is being mapped. Other background work then pauses, to leave it the cores.
+    """
 
     def __init__(self) -> None:
-        self.version, self.closed, self.has_job = 0, False, False
-        self._condition, self._threads = threading.Condition(), list[threading.Thread]()
+        self.version = 0
+        self.closed = False
+        self.has_job = False
+        self._condition = threading.Condition()
+        self._threads: list[threading.Thread] = []
 
     def changed(self) -> None:
+        """Announce a change, which makes every waiting thread test its condition again."""
         with self._condition:
             self.version += 1
             self._condition.notify_all()
 
     def wait_until(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
-        """Whether it came true, and the app is still running."""
+        """Wait for a condition to hold. Returns False if the time ran out or the app is stopping."""
         with self._condition:
-            return bool(self._condition.wait_for(lambda: self.closed or condition(), seconds)) and not self.closed
+            ended_in_time = self._condition.wait_for(lambda: self.closed or condition(), seconds)
+            return bool(ended_in_time) and not self.closed
 
     def start(self, work: Callable[[], None]) -> None:
+        """Run ``work`` in a new thread, unless the app is stopping."""
         with self._condition:
             if not self.closed:
-                self._threads.append(thread := threading.Thread(target=work))
+                thread = threading.Thread(target=work)
+                self._threads.append(thread)
                 thread.start()
 
     def stop_if_closed(self) -> None:
@@ -39,6 +56,7 @@ class Activity:
             raise Abandoned
 
     def close(self) -> None:
+        """Tell every thread to end, and wait until it has."""
         with self._condition:
             self.closed = True
             self.changed()
@@ -47,7 +65,7 @@ class Activity:
 
 
 def explained(error: Exception) -> str:
-    """For the page. A fault in the code also gets its traceback in the terminal."""
+    """Return the message that tells the user of an error. A fault in the code is also logged with its traceback."""
     if message := message_for(error):
         return message
     logging.getLogger("hsimap").exception("The app met a fault", exc_info=error)

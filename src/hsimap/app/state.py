@@ -1,6 +1,11 @@
-"""A session as the JSON that the page shows."""
+"""A session as the JSON that the page shows. ``static/types.d.ts`` describes each key.
+
+Notes and errors are put into the app's words here, on their way to the page.
+"""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -12,12 +17,14 @@ from hsimap.app.finishing import Finisher
 from hsimap.app.fitted_map import FittedMap
 from hsimap.app.improving import suspects
 from hsimap.app.live_map import Following, LiveMap
-from hsimap.app.scene.facts import charted, scene_facts
+from hsimap.app.scene.facts import charted_spectrum, scene_facts
 from hsimap.app.session import MOST_WINDOW_PIXELS, Session
 from hsimap.app.storage.label_file import LabelFile
-from hsimap.app.storage.workspace import Contents
+from hsimap.app.storage.sample_file import SampleFile
+from hsimap.app.storage.workspace import Contents, Step
+from hsimap.areas.assess import Assessment
 from hsimap.areas.estimators import PER_STRATUM
-from hsimap.core.messages import listing
+from hsimap.core.messages import listing, words_for
 from hsimap.core.notes import level_of
 from hsimap.io.vectors.covering import single_parts
 from hsimap.workflows.class_table import class_spectra
@@ -25,157 +32,210 @@ from hsimap.workflows.result import PAGE_FILE
 
 Json = dict[str, Any]
 
-_WIDE_RANGE, _FEWEST_POINTS = 0.2, 100
+_WIDE_RANGE = 0.2  # an estimate whose likely range of accuracy is wider than this needs more labels
+_FEWEST_ADVISED_POINTS = 100  # for a random sample
 
 
 def fixed_state(session: Session) -> Json:
-    """What does not change while the app runs."""
+    """Return the facts that do not change while the app runs."""
     return scene_facts(session.cube, session.pictures) | {
         "folder": str(session.workspace.folder),
         "labelsFile": str(session.workspace.labels_path),
         "mostWindowPixels": MOST_WINDOW_PIXELS,
         "minArea": session.settings.min_area,
-        "notes": session.notes,
-        "greeting": session.greeting,
+        "notes": _in_app_words(session.notes),
+        "greeting": words_for(session.greeting, "app"),
     }
 
 
 def state(session: Session, known_revision: int) -> Json:
-    """The labels are left out if the page has them."""
-    version, workspace = session.activity.version, session.workspace  # first, so that a later change is not missed
-    contents, following = workspace.contents, session.live.following
-    file, is_current = contents.label_file, following.label_file is contents.label_file
+    """Return all that can change. The labels are null if the page has them, that is if it knows the newest revision."""
+    version = session.activity.version  # read first, so that the page asks again for whatever changes meanwhile
+    workspace = session.workspace
+    contents = workspace.contents
+    label_file = contents.label_file
+    following = session.live.following
+    job = session.finisher.job
+    problem = session.file_problem or session.live.problem or following.problem
     return {
         "version": version,
         "revision": contents.revision,
         "outsideEdits": workspace.outside_edits,
-        "classes": _classes(file, following),
-        "labels": None if known_revision == contents.revision else _labels(file),
-        "places": file.places,
-        "undo": next((step.title for step in workspace.undoable[-1:]), None),
-        "redo": next((step.title for step in workspace.redoable[-1:]), None),
-        "fitting": not is_current,
+        "classes": _classes(label_file, following),
+        "labels": None if known_revision == contents.revision else _labels(label_file),
+        "places": label_file.places_digest,
+        "undo": _last_title(workspace.undoable),
+        "redo": _last_title(workspace.redoable),
+        "fitting": following.label_file is not label_file,
         "progress": session.live.fit_progress,
-        "map": _map(session.live, following, file),
-        "problem": session.file_problem or session.live.problem or following.problem,
-        "job": (job := session.finisher.job) and asdict(job),
-        "failed": session.finisher.failed,
+        "map": _map(session.live, following, label_file),
+        "problem": words_for(problem, "app"),
+        "job": asdict(job) if job else None,
+        "failed": _failed_job(session.finisher),
         "measure": _measure(session.finisher, contents, following),
         "finish": _finish(session),
     }
 
 
 def shape_json(shape: shapely.Geometry) -> Json:
-    """Its ``points``, its ``lines``, and the ``rings`` of its polygons, as lists of x and y."""
+    """Return a shape's ``points``, its ``lines`` and the ``rings`` of its polygons, as lists of [x, y]."""
     if isinstance(shape, shapely.Point):
         return {"points": shapely.get_coordinates(shape).round(3).tolist()}
     parts = single_parts(np.array([shape]))[0]
     dimensions = shapely.get_dimensions(parts)
+    rings = shapely.get_rings(parts[dimensions == 2])
     return {
         "points": shapely.get_coordinates(parts[dimensions == 0]).tolist(),
         "lines": [shapely.get_coordinates(line).tolist() for line in parts[dimensions == 1]],
-        "rings": [shapely.get_coordinates(ring)[:-1].tolist() for ring in shapely.get_rings(parts[dimensions == 2])],
+        "rings": [shapely.get_coordinates(ring)[:-1].tolist() for ring in rings],  # the last corner repeats the first
         "reshapable": isinstance(shape, shapely.Polygon),
     }
 
 
 def class_spectra_json(live: LiveMap) -> Json:
-    """The median of each class's labels, by its id."""
-    if (labels := live.following.labels) is None:
+    """Return the median spectrum of each class that has labels, by the class's id."""
+    labels = live.following.labels
+    if labels is None:
         return {}
-    present = labels.without_empty_classes()
-    medians = (np.median(spectra, axis=0) for spectra in class_spectra(live.cube, present))
-    return {str(entry.id): charted(live.cube, median) for entry, median in zip(present.legend, medians, strict=True)}
+    labels = labels.without_empty_classes()
+    return {
+        str(entry.id): charted_spectrum(live.cube, np.median(spectra, axis=0))
+        for entry, spectra in zip(labels.legend, class_spectra(live.cube, labels), strict=True)
+    }
 
 
-def _labels(file: LabelFile) -> list[Json]:
-    rows = zip(file.ids.tolist(), file.class_ids.tolist(), file.shapes, strict=True)
-    return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in rows if shape]
+def _in_app_words(notes: Iterable[str]) -> list[str]:
+    return [words_for(note, "app") for note in notes]
 
 
-def _classes(file: LabelFile, following: Following) -> list[Json]:
-    labels, features = following.labels, dict(zip(*np.unique(file.class_ids, return_counts=True), strict=True))
-    pixels = dict(zip((entry.id for entry in labels.legend), labels.counts.tolist(), strict=True)) if labels else {}
+def _last_title(steps: list[Step]) -> str | None:
+    last = steps[-1:]  # a copy, since another thread may empty the list
+    return last[0].title if last else None
+
+
+def _failed_job(finisher: Finisher) -> Json | None:
+    failed = finisher.failed
+    if failed is None:
+        return None
+    job_name, message = failed
+    return {"job": job_name, "message": words_for(message, "app")}
+
+
+def _labels(label_file: LabelFile) -> list[Json]:
+    features = zip(label_file.ids.tolist(), label_file.class_ids.tolist(), label_file.shapes, strict=True)
+    return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in features if shape]
+
+
+def _classes(label_file: LabelFile, following: Following) -> list[Json]:
+    """Describe each class, with its numbers of labels, labelled pixels and library spectra."""
+    label_counts = Counter(label_file.class_ids.tolist())
+    pixel_counts = {}
+    if following.labels:
+        class_ids = [entry.id for entry in following.labels.legend]
+        pixel_counts = dict(zip(class_ids, following.labels.counts.tolist(), strict=True))
     return [
         {
             "id": entry.id,
             "name": entry.name,
             "colour": entry.colour,
-            "labels": int(features.get(entry.id, 0)),
-            "pixels": pixels.get(entry.id, 0),
-            "spectra": file.spectra_of(entry),
+            "labels": label_counts[entry.id],
+            "pixels": pixel_counts.get(entry.id, 0),
+            "spectra": label_file.library_count(entry),
         }
-        for entry in file.legend
+        for entry in label_file.legend
     ]
 
 
-def _map(live: LiveMap, following: Following, file: LabelFile) -> Json | None:
-    if not (fitted := following.map) or not live.overview:
+def _map(live: LiveMap, following: Following, label_file: LabelFile) -> Json | None:
+    """Describe the newest map, if there is one. The page asks for its pixels separately."""
+    fitted = following.map
+    overview = live.overview
+    if not fitted or not overview:
         return None
-    accuracy, overview = fitted.accuracy, live.overview
+    accuracy = fitted.accuracy
     return {
         "number": following.number,
         "overview": {"step": overview.step, "shape": overview.window.shape, "read": overview.share_read},
         "changed": fitted.changed,
-        "estimate": accuracy and {"overall": accuracy.overall, "range": accuracy.overall_interval},
+        "estimate": {"overall": accuracy.overall, "range": accuracy.overall_interval} if accuracy else None,
         "isChecked": fitted.label_check is not None,
-        "problem": fitted.problem,
-        "advice": accuracy and _advice(fitted, accuracy, file),
-        "notes": () if following.labels is None else following.labels.notes,
+        "problem": words_for(fitted.problem, "app"),
+        "advice": _advice(fitted, accuracy, label_file) if accuracy else None,
+        "notes": [] if following.labels is None else _in_app_words(following.labels.notes),
     }
 
 
-def _advice(fitted: FittedMap, accuracy: Accuracy, file: LabelFile) -> Json:
-    """One next step, and the part of the page in which to take it."""
-    labels, names = fitted.labels, {entry.id: entry.name for entry in file.legend}
-    name_of = {entry.name: names.get(entry.id, entry.name) for entry in labels.legend}
+def _advice(fitted: FittedMap, accuracy: Accuracy, label_file: LabelFile) -> Json:
+    """Return the most urgent advice as ``text``, with the ``step`` of the app in which to follow it, if any."""
+    suspect_count = len(list(suspects(fitted, label_file)))
+    if suspect_count:
+        subject = f"{suspect_count:,} labels look" if suspect_count > 1 else "One label looks"
+        return {"text": f"{subject} wrong beside the others.", "step": "improve"}
+
+    # A class may have been renamed since the fit.
+    name_by_id = {entry.id: entry.name for entry in label_file.legend}
+    current_name = {entry.name: name_by_id.get(entry.id, entry.name) for entry in fitted.labels.legend}
+    group_counts = zip(fitted.labels.legend, fitted.labels.group_counts, strict=True)
+    in_one_place = [current_name[entry.name] for entry, count in group_counts if count < 2]
+    if in_one_place:
+        return {"text": f"These need labels in at least two places, well apart: {listing(in_one_place, 3)}."}
+
     low, high = accuracy.overall_interval or (0, 1)
-    if count := len(list(suspects(fitted, file))):
-        which = f"{count:,} labels look" if count > 1 else "One label looks"
-        return {"text": f"{which} wrong beside the others.", "step": "improve"}
-    if lone := [
-        name_of[entry.name] for entry, count in zip(labels.legend, labels.group_counts, strict=True) if count < 2
-    ]:
-        return {"text": f"These need labels in at least two places, well apart: {listing(lone, 3)}."}
     if high - low > _WIDE_RANGE:
         return {"text": "To narrow the range, add labels in more places, apart from the others."}
-    if pairs := fitted.label_check and fitted.label_check.confused_pairs:
-        first, second = name_of[pairs[0].first], name_of[pairs[0].second]
-        return {"text": f"{first} and {second} can hardly be told apart. Merge them, or give them more labels."}
+
+    if fitted.label_check and fitted.label_check.confused_pairs:
+        pair = fitted.label_check.confused_pairs[0]
+        names = f"{current_name[pair.first]} and {current_name[pair.second]}"
+        return {"text": f"{names} can hardly be told apart. Merge them, or give them more labels."}
+
     return {"text": "Improve goes to the places where a label helps most.", "step": "improve"}
 
 
 def _measure(finisher: Finisher, contents: Contents, following: Following) -> Json:
-    if not (sample := contents.sample):
-        classes = len(following.map.labels.legend) if following.map else 0
+    """Describe the step Measure: how large a sample to draw, or else how far it is answered and what it gives."""
+    sample = contents.sample
+    if sample is None:
+        class_count = len(following.map.labels.legend) if following.map else 0
         return {
-            "problem": contents.sample_problem,
-            "fewest": 2 * classes,
-            "advised": max(PER_STRATUM * classes, _FEWEST_POINTS),
+            "problem": words_for(contents.sample_problem, "app"),
+            "fewest": 2 * class_count,
+            "advised": max(PER_STRATUM * class_count, _FEWEST_ADVISED_POINTS),
         }
-    measurement, upcoming = finisher.measurement, None
-    for point in sample.waiting[:1]:
-        row, column = sample.positions[point].tolist()
-        upcoming = {"id": int(sample.ids[point]), "row": row, "column": column}
+    measurement = finisher.measurement
     has_map = finisher.current_result is not None
-    assessment = measurement.assessment if measurement and has_map else None
+    shown = measurement if has_map else None  # figures for earlier labels would mislead
     return {
         "points": len(sample.ids),
-        "answered": len(sample.ids) - len(sample.waiting),
-        "next": upcoming,
-        "lacking": sample.lacking,
+        "answered": len(sample.ids) - len(sample.unanswered),
+        "next": _next_point(sample),
+        "lacking": sample.answers_needed,
         "needsMap": not has_map,
-        "isCurrent": bool(measurement and measurement.contents is contents),
-        "problem": measurement.problem if measurement and has_map else "",
-        "assessment": assessment and json.loads(assessment.to_json()),
+        "isCurrent": measurement is not None and measurement.contents is contents,
+        "problem": words_for(shown.problem, "app") if shown else "",
+        "assessment": _assessment(shown.assessment) if shown and shown.assessment else None,
     }
 
 
+def _next_point(sample: SampleFile) -> Json | None:
+    if not len(sample.unanswered):
+        return None
+    index = sample.unanswered[0]
+    row, column = sample.positions[index].tolist()
+    return {"id": int(sample.ids[index]), "row": row, "column": column}
+
+
+def _assessment(assessment: Assessment) -> Json:
+    return json.loads(assessment.to_json()) | {"notes": _in_app_words(assessment.notes)}
+
+
 def _finish(session: Session) -> Json:
+    """Describe the step Finish: whether a result has been written, and whether it is that of the newest labels."""
     finished = session.finisher.finished
+    notes = finished.result.notes if finished else ()
     return {
         "exists": (session.workspace.folder / PAGE_FILE).exists(),
         "isCurrent": session.finisher.is_finished,
         "hasAreas": bool(finished and finished.assessment),
-        "cautions": [note for note in finished.result.notes if level_of(note) == "caution"] if finished else [],
+        "cautions": _in_app_words(note for note in notes if level_of(note) == "caution"),
     }

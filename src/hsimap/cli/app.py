@@ -2,7 +2,7 @@
 
 import shlex
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -50,13 +50,13 @@ def app(
 
     if not labels and label_options != LabelOptions(data=label_options.data):
         raise InputError("The options for labels need LABELS. Give that file after the cube, or leave them out.")
-    options = {"cube": cubes, **{entry.name: getattr(cube_options, entry.name) for entry in fields(cube_options)}}
     with listen(port) as listener:
         image = cube_options.open_all(cube, cubes, threads)
         given = label_options.open(labels, image) if labels else None
-        if given is not None and given.library:
+        options: dict[str, object] = {"cube": cubes, **asdict(cube_options)}
+        if labels and given is not None and given.library:  # its spectra are not copied to the saved labels
             sources = [labels, *(label_options.labels_files or [])]
-            libraries = [source for source in sources if source and Path(source).name in given.library.name]
+            libraries = [source for source in sources if Path(source).name in given.library.name]
             options |= {"labels": libraries, "field": label_options.field}
         options |= {"min_area": min_area, "title": title, "seed": seed or None}
         command = _classify_command(cube, out / LABELS_FILE, options)
@@ -73,10 +73,17 @@ def app(
 
 
 def _classify_command(cube: str, labels: Path, options: dict[str, object]) -> str:
-    """The command that makes the same map of the saved labels, for the report."""
+    """Return the command that makes the same map from the saved labels. The report quotes it.
+
+    The keys of ``options`` are Python names. An option at its default is left out, and one with a list is repeated.
+    """
     words = ["hsimap", "classify", cube, str(labels)]
     for name, given in options.items():
-        if given is not None and given != getattr(CubeOptions, name, None):
-            for value in given if isinstance(given, list) else [given]:
-                words += [f"--{name.replace('_', '-')}", str(value)]
+        default = getattr(CubeOptions, name, None)
+        if given is None or given == default:
+            continue
+        flag = "--" + name.replace("_", "-")
+        values = given if isinstance(given, list) else [given]
+        for value in values:
+            words += [flag, str(value)]
     return shlex.join([*words, "--out", "repeated"])

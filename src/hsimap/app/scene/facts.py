@@ -11,9 +11,12 @@ from hsimap.core.cube import Cube
 from hsimap.core.grid import Grid, Window, transformed
 from hsimap.io.coordinate_systems import DEGREES, pixel_metres, reprojected
 
+_LEAST_EAST_SCALE = 0.05  # keeps a scene at a pole from shrinking to a line
+
 
 def scene_facts(cube: Cube, pictures: dict[str, Picture]) -> dict[str, Any]:
-    bands = charted_bands(cube)
+    """Describe the scene's size, how to draw it, and the horizontal ``axis`` of the chart of spectra."""
+    bands = _charted_bands(cube)
     centres = cube.bands.centres[bands]
     has_wavelengths = bool(np.isfinite(centres).all())
     return {
@@ -31,38 +34,57 @@ def scene_facts(cube: Cube, pictures: dict[str, Picture]) -> dict[str, Any]:
     }
 
 
-def charted_bands(cube: Cube) -> list[int]:
-    """Those of the first spectrum among the layers."""
-    return next((layer.bands for layer in cube.bands.layers if layer.is_spectrum), list(range(len(cube.bands))))
+def pixel_facts(cube: Cube, row: int, column: int) -> dict[str, Any]:
+    spectrum = cube.read(Window(row, column, row + 1, column + 1))[0, 0]
+    return {"spectrum": charted_spectrum(cube, spectrum), "coordinates": _coordinates(cube.grid, row, column)}
 
 
-def charted(cube: Cube, spectrum: Array) -> list[float | None] | None:
-    """None at nodata, and for each band that a library lacks."""
-    values = [float(f"{value:.4g}") if np.isfinite(value) else None for value in spectrum[charted_bands(cube)]]
+def charted_spectrum(cube: Cube, spectrum: Array) -> list[float | None] | None:
+    """Round a spectrum for the chart. A missing band becomes None, and so does a spectrum with no data at all."""
+    values = [float(f"{value:.4g}") if np.isfinite(value) else None for value in spectrum[_charted_bands(cube)]]
     return None if values.count(None) == len(values) else values
 
 
-def pixel_facts(cube: Cube, row: int, column: int) -> dict[str, Any]:
-    grid, places = cube.grid, []
-    spectrum = cube.read(Window(row, column, row + 1, column + 1))[0, 0]
-    if grid.transform is not None:
-        point = np.transpose(transformed(grid.transform, np.array([column + 0.5]), np.array([row + 0.5])))
-        if not (grid.crs and grid.crs.is_geographic):
-            places.append("x {:,.1f}  y {:,.1f}".format(*point[0]))
-        if pixel_metres(grid) and np.isfinite(degrees := reprojected(point, grid.crs, DEGREES)[0]).all():
-            east, north = degrees
-            places.append(f"{abs(north):.5f}° {'S' if north < 0 else 'N'}  {abs(east):.5f}° {'W' if east < 0 else 'E'}")
-    return {"spectrum": charted(cube, spectrum), "coordinates": places}
+def _charted_bands(cube: Cube) -> list[int]:
+    """Return the bands of the first layer that is a spectrum, and so not, say, heights. Without one, return all."""
+    for layer in cube.bands.layers:
+        if layer.is_spectrum:
+            return layer.bands
+    return list(range(len(cube.bands)))
+
+
+def _coordinates(grid: Grid, row: int, column: int) -> list[str]:
+    """Write a pixel's centre in projected coordinates and in degrees, as far as the grid has those."""
+    if grid.transform is None:
+        return []
+    centre = np.transpose(transformed(grid.transform, np.array([column + 0.5]), np.array([row + 0.5])))
+    lines = []
+    if not (grid.crs and grid.crs.is_geographic):
+        x, y = centre[0]
+        lines.append(f"x {x:,.1f}  y {y:,.1f}")
+    is_on_earth = bool(pixel_metres(grid))
+    if is_on_earth:
+        longitude, latitude = reprojected(centre, grid.crs, DEGREES)[0]
+        if np.isfinite([longitude, latitude]).all():
+            north_south = "S" if latitude < 0 else "N"
+            east_west = "W" if longitude < 0 else "E"
+            lines.append(f"{abs(latitude):.5f}° {north_south}  {abs(longitude):.5f}° {east_west}")
+    return lines
 
 
 def _north_up(grid: Grid) -> list[float]:
-    """Where a step of one column, and one of a row, lead on a screen with north at the top. A pixel's area is 1."""
+    """Return the matrix that draws the scene with north at the top and the ground unstretched.
+
+    Its four terms are the step on the screen (right, down) for one column, and then that for one row. They are scaled
+    to give a pixel an area of 1.
+    """
     if grid.transform is None:
         return [1, 0, 0, 1]
-    a, b, _, d, e, _ = tuple(grid.transform)[:6]
-    east = 1.0
-    if grid.crs and grid.crs.is_geographic:
-        latitude = transformed(grid.transform, np.array(grid.columns / 2), np.array(grid.rows / 2))[1]
-        east = max(float(np.cos(np.radians(latitude))), 0.05)
-    steps = np.array([a * east, -d, b * east, -e])
-    return (steps / np.sqrt(abs(np.linalg.det(steps.reshape(2, 2))))).tolist()
+    east_per_column, east_per_row, _, north_per_column, north_per_row, _ = tuple(grid.transform)[:6]
+    east_scale = 1.0
+    if grid.crs and grid.crs.is_geographic:  # a degree of longitude shrinks towards the poles
+        _, latitude = transformed(grid.transform, np.array(grid.columns / 2), np.array(grid.rows / 2))
+        east_scale = max(float(np.cos(np.radians(latitude))), _LEAST_EAST_SCALE)
+    steps = np.array([east_per_column * east_scale, -north_per_column, east_per_row * east_scale, -north_per_row])
+    pixel_area = abs(np.linalg.det(steps.reshape(2, 2)))
+    return (steps / np.sqrt(pixel_area)).tolist()

@@ -1,7 +1,12 @@
-"""The scene as square pictures, at full resolution and at every halving of it."""
+"""The scene as a pyramid of square tiles, for the page to draw.
+
+At level n, a tile's pixel is 2ⁿ of the cube's pixels wide. So level 0 is full resolution, and only a basemap that is
+sharper than the cube has negative levels.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from io import BytesIO
 
 import numpy as np
@@ -18,15 +23,20 @@ from hsimap.features.projection import Projection
 from hsimap.model.novelty import principal_components
 from hsimap.report.pictures import stretch_limits, stretched
 
-TILE_SIDE = 256
+TILE_SIDE = 256  # in the tile's own pixels
 _INFRARED_RED_GREEN_NM = (850, 660, 560)
 
 
 @dataclass(frozen=True)
 class Picture:
-    """One way to show the scene. ``draw`` gives the RGBA tile at a level, a row and a column.
+    """One way to show the scene.
 
-    At level n a tile's pixel is 2ⁿ of the cube's pixels wide. ``finest`` is the lowest level that shows more.
+    Attributes
+    ----------
+    draw
+        Takes a level, and a tile's row and column among the tiles of that level. Returns rows × columns × RGBA.
+    finest
+        The lowest level that shows more detail.
     """
 
     title: str
@@ -34,40 +44,54 @@ class Picture:
     finest: int = 0
 
     def png(self, grid: Grid, level: int, row: int, column: int) -> bytes:
-        if not self.finest <= level <= coarsest_level(grid) or not all(
-            0 <= index * TILE_SIDE * 2.0**level < length
-            for index, length in zip((row, column), grid.shape, strict=True)
-        ):
+        """Return one tile as a PNG file. It is not compressed, since it never leaves the machine."""
+        if not self._has_tile(grid, level, row, column):
             raise InputError("That tile lies outside the image.")
-        Image.fromarray(self.draw(level, row, column)).save(file := BytesIO(), "PNG", compress_level=0)
+        file = BytesIO()
+        Image.fromarray(self.draw(level, row, column)).save(file, "PNG", compress_level=0)
         return file.getvalue()
+
+    def _has_tile(self, grid: Grid, level: int, row: int, column: int) -> bool:
+        if not self.finest <= level <= coarsest_level(grid):
+            return False
+        side = TILE_SIDE * 2.0**level
+        return 0 <= row * side < grid.rows and 0 <= column * side < grid.columns
 
 
 def coarsest_level(grid: Grid) -> int:
-    """At which one tile holds the whole scene."""
+    """Return the lowest level at which one tile holds the whole scene."""
     return ((max(grid.shape) - 1) // TILE_SIDE).bit_length()
 
 
 def composites(cube: Cube, sample: SceneSample) -> dict[str, Picture]:
-    """Those that the cube's wavelengths allow, by name. All tiles of one share its stretch."""
-    true_colour = bands_near(cube.bands, RED_GREEN_BLUE_NM)
-    false_colour = bands_near(cube.bands, _INFRARED_RED_GREEN_NM) or (None if true_colour else colour_bands(cube.bands))
+    """Return the colour composites that the cube's wavelengths allow, and one of its principal components, by name."""
+    true_bands = bands_near(cube.bands, RED_GREEN_BLUE_NM)
+    false_bands = bands_near(cube.bands, _INFRARED_RED_GREEN_NM)
+    if not true_bands and not false_bands:
+        false_bands = colour_bands(cube.bands)
+
+    pictures = {}
+    if true_bands:
+        pictures["true"] = _composite("True colour", cube, sample, partial(np.take, indices=true_bands, axis=1))
+    if false_bands:
+        pictures["false"] = _composite("False colour", cube, sample, partial(np.take, indices=false_bands, axis=1))
     components = principal_components(sample, cube.reduced)
-    first_three = Projection(components.mean, components.axes[:, np.arange(3).clip(max=components.size - 1)])
+    first_three = np.arange(3).clip(max=components.size - 1)  # the last is repeated if there are fewer
+    projection = Projection(components.mean, components.axes[:, first_three])
+    pictures["components"] = _composite("Components", cube, sample, projection)
+    return pictures
 
-    def composite(title: str, colours: Callable[[Array], Array]) -> Picture:
-        limits, image = stretch_limits(colours(sample.spectra)), DerivedCube(cube, colours, 3)
 
-        def draw(level: int, row: int, column: int) -> Array:
-            side = TILE_SIDE << level
-            window = Window(row * side, column * side, (row + 1) * side, (column + 1) * side).grown(0, cube.grid.window)
-            return stretched(read_lattice(image, window, 1 << level), limits)
+def _composite(title: str, cube: Cube, sample: SceneSample, to_rgb: Callable[[Array], Array]) -> Picture:
+    """Make a picture from a function that turns (n, bands) spectra into (n, 3) values. All tiles share one stretch."""
+    limits = stretch_limits(to_rgb(sample.spectra))
+    image = DerivedCube(cube, to_rgb, 3)
 
-        return Picture(title, draw)
+    def draw(level: int, row: int, column: int) -> Array:
+        step = 2**level
+        side = TILE_SIDE * step
+        top, left = row * side, column * side
+        window = Window(top, left, min(top + side, cube.grid.rows), min(left + side, cube.grid.columns))
+        return stretched(read_lattice(image, window, step), limits)
 
-    chosen = {"true": ("True colour", true_colour), "false": ("False colour", false_colour)}
-    return {
-        name: composite(title, lambda spectra, bands=bands: spectra.take(bands, axis=1))  # type: ignore[misc]
-        for name, (title, bands) in chosen.items()
-        if bands
-    } | {"components": composite("Components", first_three)}
+    return Picture(title, draw)

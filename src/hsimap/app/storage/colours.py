@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from hsimap.core.labels import LandClass
 
-_COLOURS = {
+_COLOUR_FOR_WORDS = {  # each key is a regular expression
     "water|lake|river|sea": "#0072b2",
     "forest|tree|wood|woodland": "#1b7837",
     "grass|grassland|meadow|pasture|vegetation": "#a6d854",
@@ -18,10 +18,13 @@ _COLOURS = {
 
 
 def natural_colour(name: str, others: Sequence[LandClass]) -> str | None:
-    """None if the name has no such word, or another class has that colour.
+    """Return the usual colour for a word in a class's name. None if there is none, or another class has it.
 
     >>> natural_colour("Open water", []), natural_colour("Watermelon", [])
     ('#0072b2', None)
     """
-    fitting = (colour for words, colour in _COLOURS.items() if re.search(rf"\b({words})s?\b", name.lower()))
-    return next((colour for colour in fitting if colour not in (entry.colour for entry in others)), None)
+    taken = {entry.colour for entry in others}
+    for words, colour in _COLOUR_FOR_WORDS.items():
+        if re.search(rf"\b({words})s?\b", name.lower()) and colour not in taken:
+            return colour
+    return None

@@ -1,4 +1,8 @@
-"""``labels.gpkg``: making an empty one, and reading it as `classify` does."""
+"""``labels.gpkg``, in which the app saves the labels: creating it, checking it, and reading it as `classify` does.
+
+It is a GeoPackage that a GIS can open and edit. Besides the layer of labels and its QGIS style, it has a few plain
+tables in which the app keeps its records.
+"""
 
 import json
 import sqlite3
@@ -18,6 +22,7 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels, LandClass, Legend, name_key
+from hsimap.core.messages import Command, File, Message, Option, sentences
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.labels.from_features import feature_labels, held_out_pixels
 from hsimap.io.labels.opening import join_labels
@@ -32,36 +37,44 @@ from hsimap.io.vectors.ogr import read_layer
 from hsimap.io.vectors.placing import in_pixels
 
 LABELS_FILE = "labels.gpkg"
-LABELS, CLASSES, ABOUT, SAMPLED = map(Table, (LAYER, app_labels.CLASSES, app_labels.ABOUT, app_labels.SAMPLED))
-PASSED, IMPORTED = Table("hsimap_passed"), Table("hsimap_imported")
 
-_STYLE_MARK = "The colours of the classes, kept by hsimap app"
-_TABLES = f"""
+LABELS = Table(LAYER)  # the points and polygons, each with the name of its class
+CLASSES = Table(app_labels.CLASSES)  # the id, name and colour of each class
+ABOUT = Table(app_labels.ABOUT)  # the format's version, and the scene that the file was made for
+SAMPLED = Table(app_labels.SAMPLED)  # the points of the random sample, which must not train
+SKIPPED = Table("hsimap_passed")  # the pixels that the user skipped in the step Improve
+IMPORTED = Table("hsimap_imported")  # a digest of each label that was ever copied from a file of the user's
+
+_CREATE_TABLES = f"""
     CREATE TABLE {CLASSES} (id INTEGER PRIMARY KEY, name TEXT, colour TEXT);
     CREATE TABLE {ABOUT} (fid INTEGER PRIMARY KEY, key TEXT, value TEXT);
     CREATE TABLE {SAMPLED} (fid INTEGER PRIMARY KEY, x REAL, y REAL, held_out INTEGER);
-    CREATE TABLE {PASSED} (fid INTEGER PRIMARY KEY, pixel INTEGER);
+    CREATE TABLE {SKIPPED} (fid INTEGER PRIMARY KEY, pixel INTEGER);
     CREATE TABLE {IMPORTED} (fid INTEGER PRIMARY KEY, digest TEXT);
     INSERT INTO gpkg_contents (table_name, data_type, identifier) VALUES ('{CLASSES.name}', 'attributes', 'classes');
 """
+_STYLE_DESCRIPTION = "The colours of the classes, kept by hsimap app"  # tells our style from one of the user's
+_QGIS_POLYGON_TYPE = "2"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LabelFile:
-    """The file at one moment.
+    """A snapshot of the file. Every edit gives a new one.
 
     Attributes
     ----------
+    table
+        The layer of labels as it is stored.
     legend
-        All its classes, also those without a label.
+        All classes, also those without a label.
     ids, shapes, class_ids
-        For each feature its key, its shape with x as the column and y as the row, and its class or else 0.
-    passed
-        The pixels, (n, 2), that Improve is not to go to again.
+        For each label its id, its shape with x as the column and y as the row, and its class's id, or 0 for none.
+    skipped
+        The (n, 2) pixels that the step Improve is not to go to again.
     sampled
-        The points of the sample that it lists, by their coordinates, with their keys.
+        The row id in the table `SAMPLED` of each point of the random sample, by the point's x and y.
     library
-        Spectra that train beside the labels. They have no place, so they stay in their own file.
+        Library spectra that train beside the labels. They have no position, so they stay in their own file.
     """
 
     cube: Cube
@@ -70,7 +83,7 @@ class LabelFile:
     ids: Array
     shapes: Array
     class_ids: Array
-    passed: Array
+    skipped: Array
     sampled: dict[tuple[float, float], int]
     library: Labels | None
 
@@ -81,50 +94,56 @@ class LabelFile:
             return self.drawn
         joined = self.library if self.drawn is None else join_labels([self.drawn, self.library])
         names = {name_key(entry.name) for entry in joined.legend}
-        return joined.matched_to(tuple(entry for entry in self.legend if name_key(entry.name) in names))
+        legend = tuple(entry for entry in self.legend if name_key(entry.name) in names)
+        return joined.matched_to(legend)
 
     @cached_property
     def drawn(self) -> Labels | None:
-        """What `open_labels` gives for the file. None where that finds nothing on the image."""
-        if not shapely.intersects(self.shapes[self.class_ids > 0], outline(self.cube.grid)).any():
+        """The labels of the file alone, as `open_labels` gives them. None if no label lies on the image."""
+        shapes_with_class = self.shapes[self.class_ids > 0]
+        if not shapely.intersects(shapes_with_class, image_outline(self.cube.grid)).any():
             return None
         labels = feature_labels(self.table, self.cube, None, None, 0, None)
         return replace(labels, files=(Path(self.table.name).absolute(),)).settled()
 
-    def spectra_of(self, entry: LandClass) -> int:
-        """How many of the library's spectra have a class."""
+    def library_count(self, entry: LandClass) -> int:
+        """Count the library's spectra of one class."""
         if self.library is None:
             return 0
-        same = [name_key(other.name) == name_key(entry.name) for other in self.library.legend]
-        return int(self.library.spectrum_counts[same].sum())
+        has_same_name = [name_key(other.name) == name_key(entry.name) for other in self.library.legend]
+        return int(self.library.spectrum_counts[has_same_name].sum())
 
     @cached_property
     def held_out(self) -> Array:
+        """The (n, 2) pixels that never train, because they are in the random sample."""
         return held_out_pixels(self.table, self.cube)
 
     @cached_property
-    def places(self) -> str:
-        """A digest of which labels there are and what was skipped. Improve moves on when it changes."""
-        return digest_of(*(values.tobytes() for values in (self.ids, self.class_ids, self.passed)))
+    def places_digest(self) -> str:
+        """A digest of the labels' ids and classes, and of the skipped pixels. Improve moves on when it changes."""
+        return digest_of(self.ids.tobytes(), self.class_ids.tobytes(), self.skipped.tobytes())
 
     @cached_property
     def content(self) -> str:
-        """A digest that two moments share only if they give the same labels. A class without any does not count."""
-        legend = [entry for entry in self.legend if entry.id in self.class_ids or self.spectra_of(entry)]
+        """A digest that two snapshots share only if they give the same labels. An unused class does not count."""
+        used_classes = [entry for entry in self.legend if entry.id in self.class_ids or self.library_count(entry)]
         cells = [column.tolist() for column in (self.ids, self.held_out, *self.table.columns.values())]
-        return digest_of(repr((legend, cells, shapely.to_wkb(self.shapes).tolist())).encode())
+        shapes = shapely.to_wkb(self.shapes).tolist()
+        return digest_of(repr((used_classes, cells, shapes)).encode())
 
 
-def outline(grid: Grid) -> shapely.Polygon:
+def image_outline(grid: Grid) -> shapely.Polygon:
+    """Return the image's rectangle, with x as the column and y as the row."""
     return shapely.box(0, 0, grid.columns, grid.rows)
 
 
 def read_label_file(path: Path, cube: Cube, library: Labels | None) -> LabelFile:
-    with reading(path.name, "labels"), ignoring_warnings():
+    with reading(File(path.name), "labels"), ignoring_warnings():
         table = as_app_labels(path, read_layer(path, LAYER), cube.grid)
         with closing(connect(path)) as connection:
             sampled = {(row["x"], row["y"]): row["fid"] for row in connection.execute(f"SELECT * FROM {SAMPLED}")}
-            passed = np.array([row["pixel"] for row in connection.execute(f"SELECT pixel FROM {PASSED}")], np.int64)
+            skipped_rows = connection.execute(f"SELECT pixel FROM {SKIPPED}")
+            skipped_flat = np.array([row["pixel"] for row in skipped_rows], np.int64)
     return LabelFile(
         cube=cube,
         table=table,
@@ -132,85 +151,109 @@ def read_label_file(path: Path, cube: Cube, library: Labels | None) -> LabelFile
         ids=table.ids.astype(np.int64),
         shapes=in_pixels(table, cube.name, cube.grid)[0],
         class_ids=np.array([int(cell or 0) for cell in table.columns[CLASS]], np.int64),
-        passed=np.transpose(np.divmod(passed, cube.grid.columns)),
+        skipped=np.transpose(np.divmod(skipped_flat, cube.grid.columns)),
         sampled=sampled,
         library=library,
     )
 
 
 def create_label_file(path: Path, cube: Cube) -> None:
-    columns = {CLASS: np.empty(0, object), PLOT: np.empty(0, object), SUGGESTED: np.empty(0, np.int32)}
+    """Write a file with no classes and no labels. It gets its name only once it is complete."""
     about = {"format_version": str(FORMAT_VERSION), "scene": Path(cube.name).name, "grid": _grid_text(cube.grid)}
     output = Output("file of labels", path.parent, [path.name], untouched=lambda _: False)
-    with staged_beside(output, overwrite=False) as folder, ignoring_warnings():  # of a missing CRS
+    with staged_beside(output, overwrite=False) as folder, ignoring_warnings():  # pyogrio warns of a missing CRS
+        draft = folder / path.name
         try:
-            pyogrio.raw.write(
-                draft := folder / path.name,
-                np.empty(0, object),
-                list(columns.values()),
-                list(columns),
-                layer=LAYER,
-                driver="GPKG",
-                geometry_type="Unknown",
-                crs=cube.grid.crs.to_wkt() if cube.grid.crs else None,
-                dataset_options={"VERSION": "1.2"},
-                layer_options={"SPATIAL_INDEX": "NO"},
-            )
-            write_style(draft, LAYER, "", _STYLE_MARK)
+            _write_empty_layer(draft, cube.grid)
+            write_style(draft, LAYER, "", _STYLE_DESCRIPTION)
             with closing(connect(draft)) as connection:
-                connection.executescript(f"BEGIN; {_TABLES}")
+                connection.executescript(f"BEGIN; {_CREATE_TABLES}")
                 connection.executemany(f"INSERT INTO {ABOUT} (key, value) VALUES (?, ?)", about.items())
                 connection.execute("COMMIT")
         except (RuntimeError, sqlite3.Error) as error:  # the first is the base of pyogrio's errors
             raise OSError(f"{path.name} was not written whole") from error
 
 
+def _write_empty_layer(path: Path, grid: Grid) -> None:
+    columns = {CLASS: np.empty(0, object), PLOT: np.empty(0, object), SUGGESTED: np.empty(0, np.int32)}
+    pyogrio.raw.write(
+        path,
+        np.empty(0, object),
+        list(columns.values()),
+        list(columns),
+        layer=LAYER,
+        driver="GPKG",
+        geometry_type="Unknown",
+        crs=grid.crs.to_wkt() if grid.crs else None,
+        dataset_options={"VERSION": "1.2"},
+        layer_options={"SPATIAL_INDEX": "NO"},
+    )
+
+
 def check_label_file(path: Path, cube: Cube) -> None:
     """Refuse a file that is the user's own, or that was made for another image."""
     roll_back_unfinished(path)
-    with reading(path, "the app's labels", "Choose another --out."):
+    choose_another = Message("Choose another {out}.", out=Option("out"))
+    remedy = sentences(choose_another, "To start from those labels, give the file after the cube.")
+    with reading(path, "the app's labels", choose_another):
         if not has_app_tables(path):
             raise InputError(
-                f"{path} was not made by `hsimap app`, which never changes such a file. Choose another --out. "
-                "To start from those labels, give the file after the cube."
+                "{file} was not made by {app}, which never changes such a file. {remedy}",
+                file=path,
+                app=Command("app"),
+                remedy=remedy,
             )
         with closing(connect(path)) as connection:
             about = dict(connection.execute(f"SELECT key, value FROM {ABOUT}").fetchall())
     if about["grid"] != _grid_text(cube.grid):
         raise InputError(
-            f"{path} was made for {about['scene']}, which has another size or place than {cube.name}. Choose another "
-            "--out. To start from those labels, give the file after the cube."
+            "{file} was made for {scene}, which has another size or place than {cube}. {remedy}",
+            file=path,
+            scene=File(about["scene"]),
+            cube=cube.name,
+            remedy=remedy,
         )
 
 
 def _grid_text(grid: Grid) -> str:
-    return json.dumps([*grid.shape, *(f"{term:.12g}" for term in tuple(grid.transform or ())[:6])])
+    """Write a grid's shape and transform as text, rounded so that the same grid always compares equal."""
+    terms = tuple(grid.transform or ())[:6]
+    return json.dumps([*grid.shape, *(f"{term:.12g}" for term in terms)])
 
 
-def keep_in_step(edit: Transaction) -> None:
-    """Bring up to date what only a GIS reads: our style, unless the user has replaced it, and the layer's extent."""
+def update_gis_metadata(edit: Transaction) -> None:
+    """After an edit, update what only a GIS reads: the layer's extent, and our style unless the user has replaced it.
+
+    The extent is cleared, so that the GIS computes it again.
+    """
     edit.connection.execute(
         "UPDATE gpkg_contents SET min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL, "
         "last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE table_name = ?",
         [LAYER],
     )
-    if edit.select("1 FROM sqlite_master WHERE name = ?", STYLES_TABLE):
-        style = _style(edit.select(f"name, colour FROM {CLASSES} WHERE name NOT NULL AND colour NOT NULL ORDER BY id"))
+    if edit.query("SELECT 1 FROM sqlite_master WHERE name = ?", STYLES_TABLE):
+        classes = edit.query(f"SELECT name, colour FROM {CLASSES} WHERE name NOT NULL AND colour NOT NULL ORDER BY id")
         edit.connection.execute(
-            f"UPDATE {STYLES_TABLE} SET styleQML = :style WHERE description = :mark AND styleQML IS NOT :style",
-            {"style": style, "mark": _STYLE_MARK},
+            f"UPDATE {STYLES_TABLE} SET styleQML = :style WHERE description = :ours AND styleQML IS NOT :style",
+            {"style": _qgis_style(classes), "ours": _STYLE_DESCRIPTION},
         )
 
 
-def _style(classes: list[sqlite3.Row]) -> str:
-    """QGIS opens the polygons and the points as two layers, and takes one style from the file: that of the polygons."""
+def _qgis_style(classes: list[sqlite3.Row]) -> str:
+    """Return the QML text that fills each polygon with its class's colour, given rows of name and colour.
+
+    QGIS opens the polygons and the points as two layers but takes only one style from the file, so points have none.
+    """
     root = Element("qgis", version="3.22.0", styleCategories="Symbology")
     renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=CLASS)
-    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
-    for number, (name, colour) in enumerate([*classes, ("", "#cccccc")]):  # the last is for any other name
+    categories = SubElement(renderer, "categories")
+    symbols = SubElement(renderer, "symbols")
+    any_other_name = ("", "#cccccc")
+    for number, (name, colour) in enumerate([*classes, any_other_name]):
         SubElement(categories, "category", value=name, label=name, symbol=str(number), render="true")
         symbol = SubElement(symbols, "symbol", type="fill", name=str(number), alpha="0.7")
-        options = SubElement(SubElement(symbol, "layer", {"class": "SimpleFill"}, enabled="1"), "Option", type="Map")
+        fill = SubElement(symbol, "layer", {"class": "SimpleFill"}, enabled="1")
+        options = SubElement(fill, "Option", type="Map")
         SubElement(options, "Option", type="QString", name="color", value=colour)
-    SubElement(root, "layerGeometryType").text = "2"
+    SubElement(root, "layerGeometryType").text = _QGIS_POLYGON_TYPE
     return tostring(root, encoding="unicode")

@@ -1,4 +1,8 @@
-"""The folder that one app works on: what its files hold now, and the history of the edits."""
+"""The folder that one app works on: what its files hold now, and the history of the edits, for undo and redo.
+
+The files are the only truth. An edit is written to them, and then they are read again. So a change that a GIS makes
+meanwhile is taken in just as one of the app's own is.
+"""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -7,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from hsimap.app.storage.label_file import (
     LABELS_FILE,
@@ -15,14 +19,15 @@ from hsimap.app.storage.label_file import (
     LabelFile,
     check_label_file,
     create_label_file,
-    keep_in_step,
     read_label_file,
+    update_gis_metadata,
 )
 from hsimap.app.storage.sample_file import SAMPLE_DATABASE, SAMPLE_FILE, SampleFile, read_sample_file
 from hsimap.app.storage.transactions import RowChange, Transaction, roll_back_unfinished, transaction
 from hsimap.core.cube import Cube
 from hsimap.core.errors import HsimapError, InputError, OutputError
 from hsimap.core.labels import Labels
+from hsimap.core.messages import Command
 from hsimap.io.outputs.point_layer import layer_coordinates
 from hsimap.io.outputs.replacing import Output
 
@@ -31,7 +36,15 @@ _LOCK_FILE = ".app.lock"
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Contents:
-    """The folder at one moment. ``revision`` rises with every change, whoever made it."""
+    """A snapshot of the folder.
+
+    Attributes
+    ----------
+    revision
+        A counter that rises with every change, whoever made it.
+    sample, sample_problem
+        The random sample, or None. If its file exists but cannot be used, the second says why.
+    """
 
     revision: int
     label_file: LabelFile
@@ -41,33 +54,43 @@ class Contents:
 
 @dataclass(frozen=True)
 class Step:
-    """``title`` says what was done, to follow the word "Undo"."""
+    """One edit in the history. ``title`` says what was done, in words that can follow "Undo"."""
 
     title: str
     changes: list[RowChange]
 
 
 class Workspace:
-    """The files are the only truth: an edit is written, and then they are read again.
+    """Opens a folder, creates its file of labels if need be, and locks it against a second app until `close`.
 
-    The system releases the folder's lock when the process ends, however it ends. Whoever opens one of the files holds
-    `in_use`, since GDAL has an SQLite of its own, which would take no notice of the locks of Python's.
+    The system also releases that lock when the process ends, however it ends. Each change calls ``on_change``.
+
+    Attributes
+    ----------
+    contents
+        The newest snapshot.
+    in_use
+        A lock for any thread that opens one of the files. GDAL has an SQLite of its own, which would take no notice of
+        the file locks that Python's SQLite holds in the same process.
+    undoable, redoable
+        The history, with the next step to undo or redo last.
+    outside_edits
+        How often another program was found to have changed the files.
     """
 
     def __init__(self, folder: Path, cube: Cube, library: Labels | None, on_change: Callable[[], None]) -> None:
-        self.folder, self.cube, self._library, self._on_change = folder, cube, library, on_change
-        self.labels_path, self.sample_path = folder / LABELS_FILE, folder / SAMPLE_FILE
-        self.in_use, self.undoable, self.redoable = threading.RLock(), list[Step](), list[Step]()
+        self.folder = folder
+        self.labels_path = folder / LABELS_FILE
+        self.sample_path = folder / SAMPLE_FILE
+        self.cube = cube
+        self.in_use = threading.RLock()
+        self.undoable: list[Step] = []
+        self.redoable: list[Step] = []
         self.outside_edits = 0
-        Output("work", folder, [], untouched=lambda _: False).check(overwrite=False)
-        folder.mkdir(parents=True, exist_ok=True)
-        self._lock = FileLock(folder / _LOCK_FILE, timeout=0, thread_local=False)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise OutputError(
-                f"Another `hsimap app` is working on {folder}. Use its page, or stop it with Ctrl-C first."
-            ) from None
+        self._library = library
+        self._on_change = on_change
+        self._known_stamps: list[object] = []
+        self._folder_lock = _lock_folder(folder)
         try:
             if not self.labels_path.exists():
                 create_label_file(self.labels_path, cube)
@@ -78,97 +101,147 @@ class Workspace:
             raise
 
     def close(self) -> None:
-        self._lock.release()
+        self._folder_lock.release()
 
     def refresh(self, keep_history: bool = False) -> None:
-        """Take in what another program has changed. The history would undo that, so it ends."""
+        """Read the files again if they were changed from outside.
+
+        The history is then cleared, since an undo could overwrite those changes. ``keep_history`` is for a change that
+        the app itself has made without an edit, such as drawing the sample.
+        """
         with self.in_use:
-            if self._marks() == self._known_marks:
+            if self._file_stamps() == self._known_stamps:
                 return
-            old, new = self.contents, self._read(self.contents.revision + 1)
-            if _content(old) == _content(new):
+            newer = self._read(self.contents.revision + 1)
+            if _comparable(newer) == _comparable(self.contents):
                 return
-            self.contents = new
+            self.contents = newer
             if not keep_history:
-                self.undoable, self.redoable, self.outside_edits = [], [], self.outside_edits + 1
+                self.undoable = []
+                self.redoable = []
+                self.outside_edits += 1
         self._on_change()
 
     @contextmanager
     def editing(self, title: str | None) -> Iterator[Transaction]:
-        """An edit that is on disk when this ends. One without a ``title`` cannot be undone."""
+        """Open a transaction for one edit, which is on disk when the block ends. Without a title it has no undo."""
         with self.in_use:
             self.refresh()
             with self._writing() as edit:
                 yield edit
             if title and edit.changes:
-                self.undoable, self.redoable = [*self.undoable, Step(title, edit.changes)], []
+                self.undoable.append(Step(title, edit.changes))
+                self.redoable = []
         self._on_change()
 
-    def step_back(self, redo: bool) -> str:
-        """Undo the last edit, or redo the last that was undone. Returns its title."""
+    def undo(self) -> str:
+        """Undo the last edit, and return its title."""
+        return self._revert_last(is_redo=False)
+
+    def redo(self) -> str:
+        """Make the last undone edit again, and return its title."""
+        return self._revert_last(is_redo=True)
+
+    def _revert_last(self, is_redo: bool) -> str:
+        """Revert the last step of one list of the history, and put the step that reverts this in turn on the other."""
         with self.in_use:
             self.refresh()
-            source, target = (self.redoable, self.undoable) if redo else (self.undoable, self.redoable)
+            source = self.redoable if is_redo else self.undoable
+            target = self.undoable if is_redo else self.redoable
             if not source:
-                raise InputError(f"There is nothing to {'redo' if redo else 'undo'}.")
+                raise InputError(f"There is nothing to {'redo' if is_redo else 'undo'}.")
             with self._writing() as edit:
                 edit.revert(source[-1].changes)
-            target.append(Step(source.pop().title, edit.changes))
+            title = source.pop().title
+            target.append(Step(title, edit.changes))
         self._on_change()
-        return target[-1].title
+        return title
 
     @contextmanager
     def _writing(self) -> Iterator[Transaction]:
-        with transaction(self.labels_path, {SAMPLE_DATABASE: self.sample_path} if self.contents.sample else {}) as edit:
+        """Open one transaction on both files, and afterwards take a new snapshot."""
+        attached = {SAMPLE_DATABASE: self.sample_path} if self.contents.sample else {}
+        with transaction(self.labels_path, attached) as edit:
             yield edit
-            if changed := any(change.table.database != SAMPLE_DATABASE for change in edit.changes):
-                keep_in_step(edit)
+            labels_changed = any(change.table.database != SAMPLE_DATABASE for change in edit.changes)
+            if labels_changed:
+                update_gis_metadata(edit)
         if edit.changes:
-            self.contents = self._read(self.contents.revision + 1, None if changed else self.contents.label_file)
+            unchanged_labels = None if labels_changed else self.contents.label_file
+            self.contents = self._read(self.contents.revision + 1, unchanged_labels)
 
-    def _read(self, revision: int, label_file: LabelFile | None = None) -> Contents:
-        marks, sample, problem = self._marks(), None, ""
-        label_file = label_file or read_label_file(self.labels_path, self.cube, self._library)
-        if self.sample_path.exists():
-            try:
-                roll_back_unfinished(self.sample_path)
-                sample = read_sample_file(self.sample_path, self.cube)
-            except HsimapError as error:
-                problem = str(error)
-        if not problem and self._hold_out(sample, label_file):
-            marks, label_file = self._marks(), read_label_file(self.labels_path, self.cube, self._library)
-        self._known_marks = marks
+    def _read(self, revision: int, unchanged_labels: LabelFile | None = None) -> Contents:
+        stamps = self._file_stamps()  # taken first, so that a change during the reading is noticed later
+        label_file = unchanged_labels or read_label_file(self.labels_path, self.cube, self._library)
+        sample, problem = self._read_sample()
+        if not problem and self._record_sample_points(sample, label_file):
+            stamps = self._file_stamps()
+            label_file = read_label_file(self.labels_path, self.cube, self._library)
+        self._known_stamps = stamps
         return Contents(revision=revision, label_file=label_file, sample=sample, sample_problem=problem)
 
-    def _hold_out(self, sample: SampleFile | None, label_file: LabelFile) -> bool:
-        """List a new sample's points in the label file, whose reader keeps them from training. Says if it had to.
+    def _read_sample(self) -> tuple[SampleFile | None, str]:
+        """Return the sample if there is a usable one, and otherwise any message that says what is wrong with it."""
+        if not self.sample_path.exists():
+            return None, ""
+        try:
+            roll_back_unfinished(self.sample_path)
+            return read_sample_file(self.sample_path, self.cube), ""
+        except HsimapError as error:
+            return None, error.message
 
-        A point that fell on a label stays a label: that one was made without it, and the map is to be the same.
+    def _record_sample_points(self, sample: SampleFile | None, label_file: LabelFile) -> bool:
+        """List the sample's points in the label file, so that they never train. Returns whether that changed the file.
+
+        A point that fell on an existing label is listed but not held out. That label was made independently of the
+        sample, and drawing a sample must not change the map.
         """
-        grid, positions = self.cube.grid, sample.positions if sample else np.empty((0, 2), np.int64)
-        points = list(map(tuple, layer_coordinates(positions[:, ::-1] + 0.5, grid).tolist()))
+        grid = self.cube.grid
+        no_pixels = np.empty((0, 2), np.int64)
+        positions = sample.positions if sample else no_pixels
+        centres = layer_coordinates(positions[:, ::-1] + 0.5, grid)
+        points = [(x, y) for x, y in centres.tolist()]
         if label_file.sampled.keys() == set(points):
             return False
-        labelled = label_file.drawn.positions if label_file.drawn else positions[:0]
-        is_free = ~np.isin(grid.flatten(positions), grid.flatten(labelled))
+        labelled = label_file.drawn.positions if label_file.drawn else no_pixels
+        is_unlabelled = ~np.isin(grid.flatten(positions), grid.flatten(labelled))
         with transaction(self.labels_path) as edit:
-            for point in label_file.sampled.keys() - set(points):
-                edit.delete(SAMPLED, label_file.sampled[point])
-            for (x, y), held_out in zip(points, is_free.tolist(), strict=True):
+            for former_point in label_file.sampled.keys() - set(points):
+                edit.delete(SAMPLED, label_file.sampled[former_point])
+            for (x, y), held_out in zip(points, is_unlabelled.tolist(), strict=True):
                 if (x, y) not in label_file.sampled:
                     edit.insert(SAMPLED, {"x": x, "y": y, "held_out": held_out})
         return True
 
-    def _marks(self) -> list[object]:
-        """They differ if a file may have changed. A GIS writes to the log beside it first."""
-        marks: list[object] = []
+    def _file_stamps(self) -> list[object]:
+        """Return values that differ whenever a file may have changed. A GIS writes to a write-ahead log first."""
+        stamps: list[object] = []
         for name in LABELS_FILE, f"{LABELS_FILE}-wal", SAMPLE_FILE, f"{SAMPLE_FILE}-wal":
             with suppress(OSError):
-                if (status := (self.folder / name).stat()).st_size:
-                    marks.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
-        return marks
+                status = (self.folder / name).stat()
+                if status.st_size:
+                    stamps.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
+        return stamps
 
 
-def _content(contents: Contents) -> object:
-    labels = contents.label_file
-    return labels.legend, labels.content, contents.sample and contents.sample.content, contents.sample_problem
+def _lock_folder(folder: Path) -> BaseFileLock:
+    """Make the folder if need be, and take its lock. Refuses a folder that cannot be written, or that is locked."""
+    Output("work", folder, [], untouched=lambda _: False).check(overwrite=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / _LOCK_FILE, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OutputError(
+            "Another {app} is working on {folder}. Use its page, or stop it with Ctrl-C first.",
+            app=Command("app"),
+            folder=folder,
+        ) from None
+    return lock
+
+
+def _comparable(contents: Contents) -> object:
+    """Return a value that is equal for two snapshots that the user could not tell apart."""
+    label_file = contents.label_file
+    sample_content = contents.sample.content if contents.sample else None
+    return label_file.legend, label_file.content, sample_content, contents.sample_problem
