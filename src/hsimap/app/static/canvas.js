@@ -1,87 +1,136 @@
-// The canvas: its layers in order, and the pointer on it.
+// The canvas. It draws the layers in order, and passes the pointer's events to the view or to the current tool.
 
-import { $, percent, setText } from "./dom.js";
+import { $, contextOf, percent, showOrHide } from "./dom.js";
 import { drawImage } from "./image_layer.js";
 import { drawLabels, drawShape, drawTarget } from "./label_layer.js";
 import { drawMap, loadMap } from "./map_layer.js";
 import { showPointer } from "./pointer.js";
-import { app, isMapHidden, onUpdate } from "./store.js";
+import { app, currentSuggestion, hasState, isMapHidden, onUpdate } from "./store.js";
 import { currentTool } from "./tools.js";
-import { matrix, onViewChange, panBy, pixelAt, toPlace, toScreen, view, zoomBy } from "./view.js";
+import {
+  centreOf,
+  clamp,
+  distance,
+  onViewChange,
+  panBy,
+  pixelAt,
+  screenMatrix,
+  toScreen,
+  view,
+  zoomBy,
+} from "./view.js";
 
-const DRAG_FROM = 4;
-const SETTLE_MS = 120;
-const CLEAR_RADIUS = 80; // around the pixel that Improve asks about
+const DRAG_THRESHOLD = 4; // CSS pixels that a press must move to be a drag and no click
+const SETTLE_MS = 120; // for which the view must be still before more of the map is fetched
+const CLEAR_RADIUS = 80; // CSS pixels around the pixel that Improve asks about, in which the map is not drawn
+const WHEEL_PIXELS_PER_LINE = 33;
+const WHEEL_PIXELS_PER_DOUBLING = 250;
+const MOST_WHEEL_PIXELS = 200;
+const PINCH_GAIN = 5;
 
 const canvas = $("canvas");
-let isScheduled = false;
-let settling = null;
+let isDrawScheduled = false;
+let isViewMoving = false;
+/** @type {number | undefined} */
+let settleTimer;
+/** @type {ScreenPoint | null} */
 let pointer = null;
 
+/** Draw once before the next frame, however often this is called. */
 function redraw() {
-  if (isScheduled || !app.state) return;
-  isScheduled = true;
+  if (isDrawScheduled || !hasState()) return;
+  isDrawScheduled = true;
   requestAnimationFrame(() => {
-    isScheduled = false;
+    isDrawScheduled = false;
     draw();
   });
 }
 
 function draw() {
-  const [width, height] = [view.width, view.height].map((length) => Math.round(length * devicePixelRatio));
+  const width = Math.round(view.width * devicePixelRatio);
+  const height = Math.round(view.height * devicePixelRatio);
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
-  const context = canvas.getContext("2d");
-  const onScreen = new DOMMatrix().scale(width / view.width, height / view.height);
-  const inScene = onScreen.multiply(matrix());
+  const fromScreen = new DOMMatrix().scale(width / view.width, height / view.height);
+  const fromScene = fromScreen.multiply(screenMatrix());
+  const context = contextOf(canvas);
   context.reset();
-  context.setTransform(inScene);
-  const image = drawImage(context, redraw);
-  const isMapCurrent = isMapHidden() || loadMap(settling !== null, redraw);
-  const showsMore = !isMapHidden() && !app.peeking;
-  if (showsMore) {
+
+  context.setTransform(fromScene);
+  const imageQuality = drawImage(context, redraw);
+  const isMapCurrent = isMapHidden() || loadMap(isViewMoving, redraw);
+
+  context.setTransform(fromScreen);
+  if (!isMapHidden() && !app.peeking) {
     context.save();
-    context.setTransform(onScreen);
-    if (app.target) leaveClear(context, toScreen([app.target.column + 0.5, app.target.row + 0.5]));
-    context.setTransform(inScene);
+    if (app.target) clipOutCircle(context, toScreen(centreOf(app.target)));
+    context.setTransform(fromScene);
     context.globalAlpha = app.opacity;
     drawMap(context);
     context.restore();
+    drawLabelsAndDrafts(context);
   }
-  context.setTransform(onScreen);
-  if (showsMore && app.showLabels) drawLabels(context, app.labels, app.target?.label_ids ?? app.selected);
-  for (const { shape } of app.unsaved) if (shape && showsMore) drawShape(context, shape, { isDraft: true });
-  if (showsMore) currentTool().draw?.(context);
   if (app.target) drawTarget(context, app.target);
-  showPointer(pointer && pixelAt(toPlace(pointer)));
-  showWork(image, isMapCurrent);
+
+  showPointer(pointer && pixelAt(pointer));
+  showOrHide($("working"), waitingText(imageQuality, isMapCurrent));
+  // Tests and benchmarks read from these how far the view is.
+  const showsNewestEdit = !app.state.fitting && isMapCurrent && !app.unsaved.length;
+  canvas.dataset.image = imageQuality;
+  canvas.dataset.shown = showsNewestEdit ? String(app.state.revision) : "";
 }
 
-function leaveClear(context, [x, y]) {
+/** @param {CanvasRenderingContext2D} context */
+function drawLabelsAndDrafts(context) {
+  if (app.showLabels) drawLabels(context, app.labels, currentSuggestion()?.label_ids ?? app.selected);
+  for (const { shape } of app.unsaved) {
+    if (shape) drawShape(context, shape, { isDraft: true });
+  }
+  currentTool().draw?.(context);
+}
+
+/**
+ * Keep what is drawn next out of a circle around a point.
+ * @param {CanvasRenderingContext2D} context
+ * @param {ScreenPoint} centre
+ */
+function clipOutCircle(context, [x, y]) {
   context.beginPath();
   context.rect(0, 0, view.width, view.height);
   context.arc(x, y, CLEAR_RADIUS, 0, 2 * Math.PI);
   context.clip("evenodd");
 }
 
-/** Say what the view is waiting for. The canvas's data say the same to tests and benchmarks. */
-function showWork(image, isMapCurrent) {
-  const { fitting, progress, map, revision } = app.state;
-  let text = "";
-  if (image === "empty") text = "Reading the image…";
-  else if (isMapHidden()) text = "";
-  else if (fitting && progress) text = `${progress[0]}… ${percent(progress[1])}`;
-  else if (!fitting && map && map.overview.read < 1) text = `Reading the whole scene… ${percent(map.overview.read)}`;
-  else if ((fitting && app.labels.length > 1) || !isMapCurrent) text = "Updating the map…";
-  setText($("working"), text);
-  $("working").hidden = !text;
-  Object.assign(canvas.dataset, { image, shown: !fitting && isMapCurrent && !app.unsaved.length ? revision : "" });
+/**
+ * What the view is waiting for, or "".
+ * @param {ReturnType<typeof drawImage>} imageQuality
+ * @param {boolean} isMapCurrent
+ */
+function waitingText(imageQuality, isMapCurrent) {
+  const { fitting, progress, map } = app.state;
+  if (imageQuality === "empty") return "Reading the image…";
+  if (isMapHidden()) return "";
+  if (fitting && progress) {
+    const [step, share] = progress;
+    return `${step}… ${percent(share)}`;
+  }
+  if (!fitting && map && map.overview.read < 1) return `Reading the whole scene… ${percent(map.overview.read)}`;
+  if ((fitting && app.labels.length > 1) || !isMapCurrent) return "Updating the map…";
+  return "";
 }
 
+/**
+ * @param {MouseEvent} event
+ * @returns {ScreenPoint}
+ */
 function pointOf(event) {
   const box = canvas.getBoundingClientRect();
   return [event.clientX - box.left, event.clientY - box.top];
 }
 
+/**
+ * @param {ScreenPoint} start
+ * @returns {Drag}
+ */
 function panning(start) {
   let last = start;
   return {
@@ -92,30 +141,41 @@ function panning(start) {
   };
 }
 
+/** @param {ScreenPoint | null} at */
 function hover(at) {
+  const tool = currentTool();
   pointer = at;
-  currentTool().hover?.(at);
-  canvas.style.cursor = (at && currentTool().cursor?.(at)) ?? (currentTool().click ? "crosshair" : "grab");
+  tool.hover?.(at);
+  const usualCursor = tool.click ? "crosshair" : "grab";
+  canvas.style.cursor = at && tool.cursor ? tool.cursor(at) : usualCursor;
   redraw();
 }
 
-export function startCanvas() {
+/** Tell a click from a drag. The tool gets the clicks and the drags that it wants, and any other drag pans. */
+function listenToPointer() {
+  /** @type {{ start: ScreenPoint, isMainButton: boolean, drag: Drag | null } | null} */
   let press = null;
-  let clickAt = null; // a click's own coordinates are rounded
+  /** @type {ScreenPoint | null} */
+  let clickAt = null; // kept from the press, since a click's own coordinates are rounded
+
   canvas.onpointerdown = (event) => {
-    if (event.button > 1) return;
+    if (event.button > 1) return; // neither the main nor the middle button
     canvas.setPointerCapture(event.pointerId);
-    press = { start: pointOf(event), isMain: event.button === 0, drag: null };
+    press = { start: pointOf(event), isMainButton: event.button === 0, drag: null };
   };
   canvas.onpointermove = (event) => {
     const at = pointOf(event);
-    if (press && !press.drag && Math.hypot(at[0] - press.start[0], at[1] - press.start[1]) > DRAG_FROM) {
-      press.drag = (press.isMain && currentTool().startDrag?.(press.start)) || panning(press.start);
+    if (!press) {
+      hover(at);
+      return;
+    }
+    if (!press.drag && distance(at, press.start) > DRAG_THRESHOLD) {
+      const toolDrag = press.isMainButton ? currentTool().startDrag?.(press.start) : null;
+      press.drag = toolDrag ?? panning(press.start);
       hover(null);
       canvas.style.cursor = "grabbing";
     }
-    if (!press) hover(at);
-    press?.drag?.move(at);
+    press.drag?.move(at);
     redraw();
   };
   canvas.onpointerup = (event) => {
@@ -126,20 +186,34 @@ export function startCanvas() {
   };
   canvas.onpointercancel = () => (press = null);
   canvas.onpointerleave = () => hover(null);
-  canvas.onclick = (event) => clickAt && currentTool().click?.(clickAt, event);
-  const onWheel = (event) => {
-    event.preventDefault();
-    const pixels = event.deltaY * (event.deltaMode ? 33 : 1) * (event.ctrlKey ? 5 : 1); // a pinch comes with Ctrl
-    zoomBy(2 ** (-Math.max(-200, Math.min(pixels, 200)) / 250), pointOf(event));
+  canvas.onclick = (event) => {
+    if (clickAt) currentTool().click?.(clickAt, event);
   };
-  canvas.addEventListener("wheel", onWheel, { passive: false });
-  onUpdate(redraw);
-  onViewChange(() => {
-    clearTimeout(settling);
-    settling = setTimeout(() => {
-      settling = null;
-      redraw();
-    }, SETTLE_MS);
+}
+
+/** @param {WheelEvent} event */
+function zoomByWheel(event) {
+  event.preventDefault();
+  let pixels = event.deltaY;
+  if (event.deltaMode !== WheelEvent.DOM_DELTA_PIXEL) pixels *= WHEEL_PIXELS_PER_LINE;
+  if (event.ctrlKey) pixels *= PINCH_GAIN; // a pinch arrives as a wheel event with Ctrl
+  const doublings = -clamp(pixels, -MOST_WHEEL_PIXELS, MOST_WHEEL_PIXELS) / WHEEL_PIXELS_PER_DOUBLING;
+  zoomBy(2 ** doublings, pointOf(event));
+}
+
+function followView() {
+  isViewMoving = true;
+  clearTimeout(settleTimer);
+  settleTimer = setTimeout(() => {
+    isViewMoving = false;
     redraw();
-  });
+  }, SETTLE_MS);
+  redraw();
+}
+
+export function startCanvas() {
+  listenToPointer();
+  canvas.addEventListener("wheel", zoomByWheel, { passive: false });
+  onUpdate(redraw);
+  onViewChange(followView);
 }

@@ -1,27 +1,85 @@
 // Making and finding elements. Text only ever becomes a text node, so a class name cannot become markup.
 
-export const $ = (id) => document.getElementById(id);
-export const all = (selector) => [...document.querySelectorAll(selector)];
+const TOAST_MS = 1500;
+const REFUSAL_TOAST_MS = 4000;
+const TOAST_MS_PER_LETTER = 40;
 
+/**
+ * The element of index.html with this id.
+ * @template {string} Id
+ * @param {Id} id
+ */
+export const $ = (id) => /** @type {ElementWithId<Id>} */ (document.getElementById(id));
+
+/**
+ * The first element inside another that matches a selector. There must be one.
+ * @param {Element} parent
+ * @param {string} selector
+ */
+export const inside = (parent, selector) => /** @type {HTMLElement} */ (parent.querySelector(selector));
+
+/**
+ * The buttons that match a selector.
+ * @param {string} selector
+ */
+export const buttons = (selector) => /** @type {HTMLButtonElement[]} */ ([...document.querySelectorAll(selector)]);
+
+/** @param {HTMLCanvasElement} canvas */
+export const contextOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+
+/** Take the focus from whatever has it, so that the next key is the page's. */
+export function dropFocus() {
+  if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {(Node | string)[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
 }
 
+/** @param {string} colour */
 export function swatch(colour) {
   const made = element("span", { className: "swatch" });
   made.style.background = colour;
   return made;
 }
 
+/**
+ * Leaves the same text alone, so that the user's selection of it stays.
+ * @param {Node} node
+ * @param {string} text
+ */
 export function setText(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
+/**
+ * Show a text in an element, or hide the element if there is none.
+ * @param {HTMLElement} node
+ * @param {string} text
+ */
+export function showOrHide(node, text) {
+  setText(node, text);
+  node.hidden = !text;
+}
+
+/** @type {WeakMap<Element, string>} */
 const builtFrom = new WeakMap();
 
-/** Build a node's children anew only if their values have changed, so that no click or selection is lost. */
+/**
+ * Build a node's children anew, but only if the values that they show have changed, so that no click is lost.
+ * @param {Element} node
+ * @param {unknown} values
+ * @param {() => (Node | string)[]} build
+ */
 export function fill(node, values, build) {
   const key = JSON.stringify(values);
   if (builtFrom.get(node) === key) return;
@@ -29,32 +87,64 @@ export function fill(node, values, build) {
   node.replaceChildren(...build());
 }
 
-export const fillList = (list, texts) => fill(list, texts, () => texts.map((text) => element("li", {}, text)));
+/**
+ * @param {Element} list
+ * @param {string[]} texts
+ */
+export function fillList(list, texts) {
+  fill(list, texts, () => texts.map((text) => element("li", {}, text)));
+}
+
+/** @param {number} value */
 export const number = (value, digits = 0) =>
   value.toLocaleString("en", { minimumFractionDigits: digits, maximumFractionDigits: digits });
-export const percent = (share, digits = 0) => `${number(100 * share, digits)}%`;
-export const counted = (count, thing) => `${number(count)} ${thing}${count === 1 ? "" : "s"}`;
 
-/** A share in large type, beside its range in words and as a bar. */
+/** @param {number} share */
+export const percent = (share, digits = 0) => `${number(100 * share, digits)}%`;
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/**
+ * Show a share in large type, beside its range in words and as a bar. Without both, show nothing.
+ * @param {Element} node
+ * @param {number | null | undefined} share
+ * @param {Interval | null | undefined} range
+ * @param {string} rangeName
+ */
 export function showFigure(node, share, range, rangeName) {
   fill(node, [share, range], () => {
-    if (share == null || !range) return [];
-    const [band, mark] = [element("i"), element("i")];
-    Object.assign(band.style, { left: `${100 * range[0]}%`, width: `${100 * (range[1] - range[0])}%` });
-    mark.style.left = `${100 * share}%`;
-    const words = `${rangeName} ${percent(range[0])} to ${percent(range[1])}`;
+    if (typeof share !== "number" || !range) return [];
+    const [low, high] = range;
+    const band = element("i");
+    band.style.left = `${100 * low}%`;
+    band.style.width = `${100 * (high - low)}%`;
+    const tick = element("i");
+    tick.style.left = `${100 * share}%`;
     return [
       element("b", {}, percent(share)),
-      element("span", {}, words),
-      element("div", { className: "range" }, band, mark),
+      element("span", {}, `${rangeName} ${percent(low)} to ${percent(high)}`),
+      element("div", { className: "range" }, band, tick),
     ];
   });
 }
 
+/** @type {number | undefined} */
 let toastTimer;
 
+/**
+ * Show a message over the image, for as long as it takes to read.
+ * @param {string} text
+ */
 export function toast(text, isRefusal = false) {
-  Object.assign($("toast"), { textContent: text, hidden: false, className: isRefusal ? "refusal" : "" });
+  const box = $("toast");
+  box.textContent = text;
+  box.className = isRefusal ? "refusal" : "";
+  box.hidden = false;
+  const duration = (isRefusal ? REFUSAL_TOAST_MS : TOAST_MS) + TOAST_MS_PER_LETTER * text.length;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("toast").hidden = true), (isRefusal ? 4000 : 1500) + 40 * text.length);
+  toastTimer = setTimeout(() => (box.hidden = true), duration);
 }

@@ -1,54 +1,74 @@
-// The first steps, and then the estimate with its range and one piece of advice.
+// The panel that says how to make a first map, and the one with the map's estimated accuracy and one piece of advice.
 
-import { $, counted, element, fill, fillList, percent, setText, showFigure } from "./dom.js";
-import { app, onUpdate } from "./store.js";
-import { switchTo } from "./tools.js";
+import { $, counted, element, fill, fillList, inside, percent, setText, showFigure, showOrHide } from "./dom.js";
+import { app, currentSample, onUpdate } from "./store.js";
+import { switchStep } from "./tools.js";
 
-let lastJudged = null; // stays, paler, until the newest map has its estimate
+/**
+ * The last map that had an estimate. Its figures stay, paler, until the newest map has its own.
+ * @type {LiveMap | null}
+ */
+let lastEstimated = null;
 
-function explanation(map, estimate) {
-  if (map.problem) return map.problem;
+/** @param {LiveMap["estimate"] | undefined} estimate */
+function explanation(estimate) {
   if (!estimate) return "Working it out…";
   if (estimate.overall === null) return "Not known yet. It takes two labels of one class that lie apart.";
   return "An estimate for the whole map, from your labels. Only a random sample can measure it.";
 }
 
-function change(share) {
-  if (share == null) return "";
-  if (!share) return "The last update left the map as it was.";
-  return `The last update changed ${share < 0.001 ? "under 0.1%" : percent(share, share < 0.1 ? 1 : 0)} of the map.`;
+/** @param {number | null} share */
+function changeText(share) {
+  if (share === null) return "";
+  if (share === 0) return "The last update left the map as it was.";
+  const digits = share < 0.1 ? 1 : 0;
+  const amount = share < 0.001 ? "under 0.1%" : percent(share, digits);
+  return `The last update changed ${amount} of the map.`;
 }
 
+/** @param {Advice | null | undefined} advice */
 function showAdvice(advice) {
-  const offersStep = advice?.step && advice.step !== app.step;
   fill($("advice"), [advice, app.step], () => {
-    if (!advice || (advice.step && !offersStep)) return [];
-    const link = element("button", { className: "link", onclick: () => switchTo({ step: advice.step }) }, "Go there");
-    return offersStep ? [`${advice.text} `, link] : [advice.text];
+    if (!advice || advice.step === app.step) return [];
+    const { text, step } = advice;
+    if (!step) return [text];
+    return [`${text} `, element("button", { className: "link", onclick: () => switchStep(step) }, "Go there")];
   });
 }
 
-function show() {
-  const { map, classes, fitting, problem } = app.state;
-  Object.assign($("problem"), { textContent: problem, hidden: !problem });
-  $("start").hidden =
-    app.step !== "label" || Boolean(map) || (fitting && classes.filter((entry) => entry.labels).length > 1);
+function showFirstSteps() {
+  const { map, classes, fitting } = app.state;
+  const isFirstMapComing = fitting && classes.filter((entry) => entry.labels).length > 1;
+  $("start").hidden = app.step !== "label" || Boolean(map) || isFirstMapComing;
   $("start-classes").classList.toggle("done", classes.length > 1);
-  const isMeasured = app.step === "finish" && app.state.measure.assessment?.overall_interval;
-  $("estimate").hidden = !map || app.step === "measure" || Boolean(isMeasured);
-  for (const id of ["changed", "advice"]) $(id).hidden = app.step === "finish";
-  if (!map || map.estimate || map.problem) lastJudged = map;
-  if (!map) return;
-  const estimate = lastJudged?.estimate;
+}
+
+/** @param {LiveMap} map */
+function showEstimate(map) {
+  const { fitting } = app.state;
+  const estimate = lastEstimated?.estimate;
   showFigure($("estimate-figure"), estimate?.overall, estimate?.range, "Likely range");
   for (const id of ["estimate-figure", "advice"]) $(id).classList.toggle("stale", fitting || !map.estimate);
-  setText($("estimate-text"), explanation(map, estimate));
-  setText($("changed"), change(map.changed ?? lastJudged?.changed));
+  setText($("estimate-text"), map.problem || explanation(estimate));
+  setText($("changed"), changeText(map.changed ?? lastEstimated?.changed ?? null));
   $("changed").classList.toggle("stale", fitting || map.changed === null);
-  showAdvice(lastJudged?.advice);
-  $("label-notes").hidden = !map.notes.length;
-  setText($("label-notes").firstChild, `${counted(map.notes.length, "note")} on the labels`);
-  fillList($("label-notes").lastChild, map.notes);
+  showAdvice(lastEstimated?.advice);
+
+  const notes = $("label-notes");
+  notes.hidden = !map.notes.length;
+  setText(inside(notes, "summary"), `${counted(map.notes.length, "note")} on the labels`);
+  fillList(inside(notes, "ul"), map.notes);
+}
+
+function show() {
+  const { map, problem } = app.state;
+  showOrHide($("problem"), problem);
+  showFirstSteps();
+  const showsMeasuredInstead = app.step === "finish" && Boolean(currentSample()?.assessment?.overall_interval);
+  $("estimate").hidden = !map || app.step === "measure" || showsMeasuredInstead;
+  for (const id of ["changed", "advice"]) $(id).hidden = app.step === "finish";
+  if (!map || map.estimate || map.problem) lastEstimated = map;
+  if (map) showEstimate(map);
 }
 
 export const startEstimate = () => onUpdate(show);

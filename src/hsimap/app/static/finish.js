@@ -1,74 +1,84 @@
-// Finish: writing the result folder, and what can then be opened. Also the progress of any long job.
+// The step Finish: writing the result folder, and what can then be opened. Also the progress of any long job.
 
-import { $, all, element, fillList, setText, toast } from "./dom.js";
-import { act, request } from "./server.js";
-import { app, onUpdate } from "./store.js";
+import { $, buttons, element, fillList, inside, setText, showOrHide } from "./dom.js";
+import { act, request, showRefusal } from "./server.js";
+import { app, currentSample, onUpdate } from "./store.js";
 
+/** @type {Record<JobName, Step>} */
 const STEP_OF_JOB = { sample: "measure", measure: "measure", finish: "finish" };
+const DOWNLOAD_KEPT_MS = 60_000; // for the browser to save a file before its memory is freed
 
-function explanation({ finish, map, measure }) {
+function explanation() {
+  const { finish, map } = app.state;
   const { folder, minArea } = app.scene;
   if (finish.isCurrent) {
     const cleaned = minArea ? ` Unlike this view, it has no patch under ${minArea}.` : "";
     return `The result is in the folder “${folder}”: the map, its confidence, the model and the report.${cleaned}`;
   }
   if (!map) return "First make a map, with labels of two classes or more.";
-  return [
+  const sentences = [
     `This maps the whole scene, and writes the map, its confidence, the model and the report to the folder “${folder}”.`,
-    minArea && `Patches under ${minArea} join their neighbours.`,
-    finish.exists && "It replaces the earlier result there.",
-    !measure.answered && "Without a sample, the report gives the estimate.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+  ];
+  if (minArea) sentences.push(`Patches under ${minArea} join their neighbours.`);
+  if (finish.exists) sentences.push("It replaces the earlier result there.");
+  if (!currentSample()?.answered) sentences.push("Without a sample, the report gives the estimate.");
+  return sentences.join(" ");
 }
 
-function showJob({ job, failed }) {
+function showJob() {
+  const { job, failed } = app.state;
   $("job").hidden = !job || (app.step !== "finish" && app.step !== "measure");
   if (job) {
     setText($("job-step"), `${job.step}…`);
-    if (job.share === null) $("job-progress").removeAttribute("value");
+    if (job.share === null) $("job-progress").removeAttribute("value"); // which makes the bar indeterminate
     else $("job-progress").value = job.share;
   }
-  Object.assign($("failed"), {
-    textContent: failed?.[1] ?? "",
-    hidden: !failed || STEP_OF_JOB[failed[0]] !== app.step,
-  });
+  showOrHide($("failed"), failed && STEP_OF_JOB[failed.job] === app.step ? failed.message : "");
 }
 
 function show() {
-  const { finish, job, map, measure, failed } = app.state;
-  const isAboutToMap = measure.answered > 0 && measure.needsMap && !failed;
-  showJob(app.state);
-  $("finish").hidden = app.step !== "finish";
-  $("pointer").hidden = app.step === "finish";
-  $("products").hidden = app.step !== "finish" || !finish.isCurrent || Boolean(job);
+  const { finish, job, map, failed } = app.state;
+  const isHere = app.step === "finish";
+  showJob();
+  $("finish").hidden = !isHere;
+  $("pointer").hidden = isHere;
   setText($("finish-title"), finish.isCurrent ? "Finished" : "Finish the map");
-  setText($("finish-text"), explanation(app.state));
+  setText($("finish-text"), explanation());
+
+  const sample = currentSample();
+  const isJobComing = sample && sample.answered > 0 && sample.needsMap && !failed; // measure.js starts it
+  const canFinish = map && !finish.isCurrent && !job && !isJobComing;
   setText($("finish-button"), finish.exists ? "Replace the result" : "Write the result");
-  $("finish-button").parentNode.hidden = finish.isCurrent || !map || Boolean(job) || isAboutToMap;
+  inside($("finish"), ".buttons").hidden = !canFinish;
   $("earlier-report").hidden = finish.isCurrent || !finish.exists || Boolean(job);
+
+  const showsProducts = isHere && finish.isCurrent && !job;
+  $("products").hidden = !showsProducts;
   $("download-areas").hidden = !finish.hasAreas;
-  $("cautions").hidden = $("products").hidden;
+  $("cautions").hidden = !showsProducts;
   fillList($("cautions"), finish.cautions);
 }
 
+/**
+ * Fetch a file and have the browser save it. A plain link could not show a refusal.
+ * @param {HTMLButtonElement} button
+ */
 async function download(button) {
-  const path = button.dataset.download;
+  const path = button.dataset.download ?? "";
   button.disabled = true;
   const response = await request(path);
   if (response?.headers.has("content-disposition")) {
     const href = URL.createObjectURL(await response.blob());
     element("a", { href, download: path.split("/").pop() }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_KEPT_MS);
   } else if (response) {
-    toast((await response.json()).refused, true);
+    await showRefusal(response);
   }
   button.disabled = false;
 }
 
 export function startFinish() {
   $("finish-button").onclick = () => act("finish");
-  for (const button of all("[data-download]")) button.onclick = () => download(button);
+  for (const button of buttons("[data-download]")) button.onclick = () => download(button);
   onUpdate(show);
 }

@@ -1,51 +1,82 @@
 // The image, from tiles. A coarser tile stands in until the right one has come.
 
-import { toast } from "./dom.js";
-import { request } from "./server.js";
+import { request, showRefusal } from "./server.js";
 import { drawPieces, levelOfView } from "./sheet.js";
 import { app } from "./store.js";
 import { squaresIn, visibleWindow } from "./view.js";
 
-const AT_ONCE = 2;
-const KEPT = 500;
-const tiles = new Map(); // by address: the picture, or null if there is none; the least recently used first
+const MOST_REQUESTS = 2;
+const MOST_CACHED_TILES = 500;
+
+/**
+ * The tiles by address, the least recently used first. One that the server refused is null.
+ * @type {Map<string, ImageBitmap | null>}
+ */
+const cache = new Map();
+/** @type {Set<string>} */
 const loading = new Set();
 
+/**
+ * @param {string} address
+ * @param {() => void} redraw
+ */
 async function load(address, redraw) {
   loading.add(address);
   const response = await request(address);
   if (response) {
     const isPicture = response.headers.get("content-type") === "image/png";
-    if (!isPicture) toast((await response.json()).refused, true);
-    tiles.set(address, isPicture ? await createImageBitmap(await response.blob()) : null);
-    if (tiles.size > KEPT) tiles.delete(tiles.keys().next().value);
+    if (!isPicture) await showRefusal(response);
+    cache.set(address, isPicture ? await createImageBitmap(await response.blob()) : null);
+    const [oldest] = cache.keys();
+    if (cache.size > MOST_CACHED_TILES) cache.delete(oldest);
   }
   loading.delete(address);
   redraw();
 }
 
-/** Returns whether the view is "empty", "rough" or "sharp". */
+/**
+ * Look a tile up, and mark it as the most recently used.
+ * @param {string} address
+ */
+function cachedTile(address) {
+  const picture = cache.get(address);
+  if (picture) {
+    cache.delete(address);
+    cache.set(address, picture);
+  }
+  return picture;
+}
+
+/**
+ * Draw the tiles that have come, and ask for those that are missing. `redraw` is called when one of those is there.
+ * @param {CanvasRenderingContext2D} context
+ * @param {() => void} redraw
+ * @returns {"empty" | "rough" | "sharp"} How good the view is so far.
+ */
 export function drawImage(context, redraw) {
   const { coarsest, tileSide, pictures } = app.scene;
-  const wanted = levelOfView(pictures.find((entry) => entry.name === app.picture).finest);
-  const [window, pieces] = [visibleWindow(), []];
+  const wantedLevel = levelOfView(pictures.find((entry) => entry.name === app.picture)?.finest);
+  const window = visibleWindow();
+  /** @type {Piece[]} */
+  const pieces = [];
   let isSharp = true;
-  for (let level = coarsest; window && level >= wanted; level--) {
-    const side = tileSide * 2 ** level;
+  for (let level = coarsest; window && level >= wantedLevel; level--) {
+    const step = 2 ** level;
+    const side = tileSide * step;
+    const isWorthLoading = level === wantedLevel || level === coarsest;
     for (const { row, column } of squaresIn(window, side)) {
       const address = `picture/${app.picture}/${level}/${row}/${column}`;
-      const picture = tiles.get(address);
+      const picture = cachedTile(address);
       if (picture) {
-        tiles.delete(address);
-        tiles.set(address, picture);
-        pieces.push({ picture, top: row * side, left: column * side, step: 2 ** level });
-      } else if (picture === undefined && (level === wanted || level === coarsest)) {
+        pieces.push({ picture, top: row * side, left: column * side, step });
+      } else if (isWorthLoading && !cache.has(address)) {
         isSharp = false;
-        const mayLoad = loading.size < (pieces.length ? AT_ONCE : 1) && !loading.has(address) && !app.gone;
-        if (mayLoad) load(address, redraw);
+        const mostRequests = pieces.length ? MOST_REQUESTS : 1; // the first tile has the server to itself
+        if (loading.size < mostRequests && !loading.has(address) && !app.gone) load(address, redraw);
       }
     }
   }
-  drawPieces(context, pieces, wanted);
-  return isSharp ? "sharp" : pieces.length ? "rough" : "empty";
+  drawPieces(context, pieces, wantedLevel);
+  if (isSharp) return "sharp";
+  return pieces.length ? "rough" : "empty";
 }

@@ -1,80 +1,131 @@
-// Drawing the labels and finding the one under the pointer. A shape has `points`, `lines` and `rings` of places.
+// Drawing the labels, and finding the one under the pointer. Lengths are in CSS pixels.
 
+import { contextOf } from "./dom.js";
 import { app, classWith } from "./store.js";
-import { applied, matrix, view } from "./view.js";
+import { centreOf, distance, screenMatrix, toScreen, transformed, view } from "./view.js";
 
-const NO_CLASS = "#cccccc";
-const [DARK, HIGHLIGHT] = ["#111a", "#2ff3ff"];
-const SQUARE_FROM_SCALE = 14;
-export const GRAB = 7; // how near the pointer must come, on the screen
+/** How near the pointer must come to a point or an edge. */
+export const GRAB_DISTANCE = 7;
 
-const probe = document.createElement("canvas").getContext("2d");
-const pointRadius = () => (app.labels.length > 150 && view.scale < 8 ? 2.5 : 4.5);
+const NO_CLASS_COLOUR = "#cccccc";
+const SHADOW_COLOUR = "#111a";
+const SELECTED_COLOUR = "#2ff3ff";
+const TARGET_COLOUR = "#ffe600";
+const OUTLINE_WIDTH = 1.3;
+const SQUARE_FROM_SCALE = 14; // from here on a point is drawn as its pixel, and no longer as a dot
+const CROSSHAIR_LENGTH = 16;
 
-export const pixelRing = (x, y) => [
-  [x, y],
-  [x + 1, y],
-  [x + 1, y + 1],
-  [x, y + 1],
+/** Only for its hit tests. */
+const probe = contextOf(document.createElement("canvas"));
+
+/** Whether full-sized dots would hide the image. */
+const areDotsCrowded = () => app.labels.length > 150 && view.scale < 8;
+
+/** @param {Shape} shape */
+const hasPoints = (shape) => Boolean(shape.points?.length);
+
+/** @type {(pixel: Pixel) => Place[]} */
+const cornersOf = ({ row, column }) => [
+  [column, row],
+  [column + 1, row],
+  [column + 1, row + 1],
+  [column, row + 1],
 ];
 
-function pathOf(shape, toScreen) {
+/**
+ * A shape as a path on the screen.
+ * @param {Shape} shape
+ * @param {DOMMatrix} matrix From places to the screen.
+ */
+function pathOf(shape, matrix) {
   const path = new Path2D();
-  const trace = (places, isClosed) => {
-    places.forEach((place, index) => path[index ? "lineTo" : "moveTo"](...applied(toScreen, place)));
-    if (isClosed) path.closePath();
+  /** @param {Place[]} places */
+  const trace = (places) => {
+    places.forEach((place, index) => {
+      const [x, y] = transformed(matrix, place);
+      if (index === 0) path.moveTo(x, y);
+      else path.lineTo(x, y);
+    });
   };
-  shape.rings?.forEach((ring) => trace(ring, true));
-  shape.lines?.forEach((line) => trace([...line, ...line.toReversed()], false)); // there and back, so that nothing is filled
+  for (const ring of shape.rings ?? []) {
+    trace(ring);
+    path.closePath();
+  }
+  for (const line of shape.lines ?? []) {
+    trace([...line, ...line.toReversed()]); // there and back, so that nothing is filled
+  }
   for (const place of shape.points ?? []) {
-    const [x, y] = applied(toScreen, place);
     if (view.scale >= SQUARE_FROM_SCALE) {
-      trace(pixelRing(...place.map(Math.floor)), true);
+      const [column, row] = place.map(Math.floor);
+      trace(cornersOf({ row, column }));
+      path.closePath();
     } else {
-      path.moveTo(x + pointRadius(), y);
-      path.arc(x, y, pointRadius(), 0, 2 * Math.PI);
+      const [x, y] = transformed(matrix, place);
+      const radius = areDotsCrowded() ? 2.5 : 4.5;
+      path.moveTo(x + radius, y);
+      path.arc(x, y, radius, 0, 2 * Math.PI);
     }
   }
   return path;
 }
 
-/** Light on dark, so that it shows on any image. */
-export function outline(context, path, colour = "#fff", width = 1.3) {
+/**
+ * Stroke a path light on dark, so that it shows on any image.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Path2D} path
+ */
+export function outline(context, path, colour = "#fff", width = OUTLINE_WIDTH) {
   context.lineJoin = "round";
-  for (const [strokeStyle, lineWidth] of [
-    [DARK, width + 1.7],
-    [colour, width],
-  ]) {
-    Object.assign(context, { strokeStyle, lineWidth }).stroke(path);
-  }
+  context.strokeStyle = SHADOW_COLOUR;
+  context.lineWidth = width + 1.7;
+  context.stroke(path);
+  context.strokeStyle = colour;
+  context.lineWidth = width;
+  context.stroke(path);
 }
 
-/** A `draft` has a broken outline. */
-export function drawShape(context, shape, { isSelected = false, isDraft = false, toScreen = matrix() } = {}) {
-  const path = pathOf(shape, toScreen);
+/**
+ * Draw a shape in its class's colour. A draft, which is not saved yet, is paler and has a broken outline.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Shape} shape
+ */
+export function drawShape(context, shape, { isSelected = false, isDraft = false, matrix = screenMatrix() } = {}) {
+  const path = pathOf(shape, matrix);
+  const isPoint = hasPoints(shape);
   context.save();
-  context.fillStyle = classWith(shape.class)?.colour ?? NO_CLASS;
-  context.globalAlpha = (shape.points?.length ? 1 : 0.4) * (isDraft ? 0.7 : 1);
+  context.fillStyle = classWith(shape.class)?.colour ?? NO_CLASS_COLOUR;
+  context.globalAlpha = (isPoint ? 1 : 0.4) * (isDraft ? 0.7 : 1);
   context.fill(path, "evenodd");
   context.globalAlpha = 1;
-  context.setLineDash(isDraft && !shape.points?.length ? [4, 3] : []);
-  outline(
-    context,
-    path,
-    isSelected ? HIGHLIGHT : "#fff",
-    isSelected ? 2.4 : shape.points?.length && pointRadius() < 3 ? 0.8 : 1.3,
-  );
+  context.setLineDash(isDraft && !isPoint ? [4, 3] : []);
+  if (isSelected) outline(context, path, SELECTED_COLOUR, 2.4);
+  else if (isPoint && areDotsCrowded()) outline(context, path, "#fff", 0.8);
+  else outline(context, path);
   context.restore();
 }
 
-export function drawLabels(context, labels, selected) {
-  const [toScreen, isSelected] = [matrix(), (label) => selected.includes(label.id)];
-  const layerOf = (label) => 2 * isSelected(label) + Boolean(label.points?.length);
+/**
+ * Draw points over polygons, and the selected labels over all others.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Label[]} labels
+ * @param {number[]} selectedIds
+ */
+export function drawLabels(context, labels, selectedIds) {
+  const matrix = screenMatrix();
+  /** @param {Label} label */
+  const isSelected = (label) => selectedIds.includes(label.id);
+  /** @param {Label} label */
+  const layerOf = (label) => (isSelected(label) ? 2 : 0) + (hasPoints(label) ? 1 : 0);
   for (const label of labels.toSorted((one, other) => layerOf(one) - layerOf(other))) {
-    drawShape(context, label, { isSelected: isSelected(label), toScreen });
+    drawShape(context, label, { isSelected: isSelected(label), matrix });
   }
 }
 
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {ScreenPoint} centre
+ * @param {number} radius
+ */
 export function drawHandle(context, [x, y], radius) {
   const path = new Path2D();
   path.arc(x, y, radius, 0, 2 * Math.PI);
@@ -83,39 +134,40 @@ export function drawHandle(context, [x, y], radius) {
   outline(context, path, "#fff", 0.5);
 }
 
-/** The nearest point within reach, or else the newest shape there. */
-export function labelAt([x, y]) {
-  const toScreen = matrix();
-  const distance = (label) =>
-    Math.min(
-      ...(label.points ?? [])
-        .map((place) => applied(toScreen, place))
-        .map(([across, down]) => Math.hypot(across - x, down - y)),
-    );
-  const [nearest] = app.labels
-    .filter((label) => distance(label) <= GRAB)
-    .sort((one, other) => distance(one) - distance(other));
-  probe.lineWidth = GRAB;
+/**
+ * The nearest point label within grabbing distance, or else the newest shape whose inside, or else edge, is there.
+ * @param {ScreenPoint} at
+ * @returns {Label | undefined}
+ */
+export function labelAt(at) {
+  const matrix = screenMatrix();
+  /** @param {Label} label */
+  const distanceTo = ({ points = [] }) => Math.min(...points.map((place) => distance(transformed(matrix, place), at)));
+  const nearPoints = app.labels.filter((label) => distanceTo(label) <= GRAB_DISTANCE);
+  nearPoints.sort((one, other) => distanceTo(one) - distanceTo(other));
+  probe.lineWidth = GRAB_DISTANCE;
   return (
-    nearest ??
-    app.labels.findLast((label) => probe.isPointInPath(pathOf(label, toScreen), x, y, "evenodd")) ??
-    app.labels.findLast((label) => probe.isPointInStroke(pathOf(label, toScreen), x, y))
+    nearPoints[0] ??
+    app.labels.findLast((label) => probe.isPointInPath(pathOf(label, matrix), ...at, "evenodd")) ??
+    app.labels.findLast((label) => probe.isPointInStroke(pathOf(label, matrix), ...at))
   );
 }
 
-/** The mark around the pixel that is asked about. It leaves that pixel clear. */
-export function drawTarget(context, { row, column }) {
-  const path = pathOf({ rings: [pixelRing(column, row)] }, matrix());
-  const [x, y] = applied(matrix(), [column + 0.5, row + 0.5]);
-  const gap = view.scale * 0.7 + 8;
-  for (const [across, down] of [
-    [1, 0],
-    [-1, 0],
-    [0, 1],
-    [0, -1],
-  ]) {
-    path.moveTo(x + across * gap, y + down * gap);
-    path.lineTo(x + across * (gap + 16), y + down * (gap + 16));
+/**
+ * Frame the pixel that is asked about, with a crosshair that leaves it clear.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Pixel} pixel
+ */
+export function drawTarget(context, pixel) {
+  const path = pathOf({ rings: [cornersOf(pixel)] }, screenMatrix());
+  const [x, y] = toScreen(centreOf(pixel));
+  const inner = view.scale * 0.7 + 8;
+  const outer = inner + CROSSHAIR_LENGTH;
+  for (const sign of [1, -1]) {
+    path.moveTo(x + sign * inner, y);
+    path.lineTo(x + sign * outer, y);
+    path.moveTo(x, y + sign * inner);
+    path.lineTo(x, y + sign * outer);
   }
-  outline(context, path, "#ffe600", 2);
+  outline(context, path, TARGET_COLOUR, 2);
 }

@@ -12,19 +12,18 @@ import { ask, follow } from "./server.js";
 import { app } from "./store.js";
 import { startView } from "./view.js";
 
-app.scene = await ask("scene");
-app.picture = app.scene.pictures[0].name;
-for (const start of [
-  startView,
-  startCanvas,
-  startControls,
-  startClasses,
-  startEstimate,
-  startImprove,
-  startMeasure,
-  startFinish,
-  startKeys,
-]) {
-  start();
-}
+const scene = await ask("scene");
+if (!scene || "refused" in scene) throw new Error(scene?.refused ?? "The app has stopped.");
+app.scene = scene;
+app.picture = scene.pictures[0].name;
+
+startView();
+startCanvas();
+startControls();
+startClasses();
+startEstimate();
+startImprove();
+startMeasure();
+startFinish();
+startKeys();
 follow();

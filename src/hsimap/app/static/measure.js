@@ -1,98 +1,164 @@
-// Measure: the points of the random sample, one key each, and the figures that they give.
+// The step Measure: the points of the random sample, each answered with one key, and the figures that they give.
 
-import { $, counted, element, fill, number, percent, setText, showFigure } from "./dom.js";
+import { $, counted, dropFocus, element, fill, number, percent, setText, showFigure } from "./dom.js";
 import { act } from "./server.js";
-import { app, onUpdate } from "./store.js";
+import { app, currentSample, onUpdate } from "./store.js";
 import { goTo } from "./target.js";
 
-let advised = null;
-let remappedAt = null;
+/**
+ * The advised size that was last put into the box. A size that the user types stays until the advice changes.
+ * @type {number | null}
+ */
+let lastAdvisedSize = null;
+/**
+ * The revision for which the whole scene's map was last asked for, so that a failure is not tried again and again.
+ * @type {number | null}
+ */
+let mapRequestedAt = null;
 
-/** `id` is null where the class cannot be told. */
-export function answerPoint(id) {
-  if (app.step === "measure" && app.target && !app.unsaved.length)
-    act("answer point", { point: app.target.id, class: id });
+/** The id of the sample's point that is marked, if any. */
+const markedPointId = () => (app.target && "id" in app.target ? app.target.id : undefined);
+
+/** @param {number | null} classId Null if the class cannot be told. */
+export function answerPoint(classId) {
+  if (app.step === "measure" && app.target && !app.unsaved.length) {
+    act("answer point", { point: markedPointId(), class: classId });
+  }
 }
 
 const canGoBack = () => app.state.undo === "answer point";
-export const takeBackAnswer = () => canGoBack() && !app.unsaved.length && act("undo");
 
-function showStart({ fewest, advised: count, problem }) {
-  if (advised !== count) $("sample-count").value = advised = count;
-  $("sample-count").min = fewest;
+export function takeBackAnswer() {
+  if (canGoBack() && !app.unsaved.length) act("undo");
+}
+
+function sampleAdvice() {
+  if (app.state.job) return "";
+  if (!app.state.map) return "First make a map, with labels of two classes or more.";
+  return "About 30 for each class give usable intervals.";
+}
+
+/** @param {BeforeSample} measure */
+function showStart({ fewest, advised, problem }) {
+  if (advised !== lastAdvisedSize) $("sample-count").value = String(advised);
+  lastAdvisedSize = advised;
+  $("sample-count").min = String(fewest);
   $("draw-sample").hidden = !app.state.map || Boolean(app.state.job || problem);
-  const advice = app.state.map
-    ? "About 30 for each class give usable intervals."
-    : "First make a map, with labels of two classes or more.";
-  setText($("sample-advice"), problem || (app.state.job ? "" : advice));
+  setText($("sample-advice"), problem || sampleAdvice());
 }
 
+/** @param {WithSample} sample */
 function showQuestion({ points, answered, next }) {
-  setText($("measure-title"), next ? `Point ${number(answered + 1)} of ${number(points)}` : "The sample is complete");
-  Object.assign($("measure-progress"), { max: points, value: answered });
-  setText($("measure-question"), next ? "What is at the marked pixel?" : "");
-  [$("measure-unknown").hidden, $("measure-done").hidden, $("measure-back").disabled] = [
-    !next,
-    Boolean(next),
-    !canGoBack(),
-  ];
-  $("measure-later").hidden = Boolean(next) && (canGoBack() || !answered);
-  $("measure-ask").ariaBusy = app.unsaved.length > 0;
+  const isComplete = !next;
+  const progress = `Point ${number(answered + 1)} of ${number(points)}`;
+  setText($("measure-title"), isComplete ? "The sample is complete" : progress);
+  $("measure-progress").max = points;
+  $("measure-progress").value = answered;
+  setText($("measure-question"), isComplete ? "" : "What is at the marked pixel?");
+  $("measure-unknown").hidden = isComplete;
+  $("measure-done").hidden = !isComplete;
+  $("measure-back").disabled = !canGoBack();
+  $("measure-later").hidden = !isComplete && (canGoBack() || answered === 0);
+  $("measure-ask").ariaBusy = String(app.unsaved.length > 0);
 }
 
-function areaRows({ classes, total_ha: hectares }) {
-  const digits = hectares < 10 ? 2 : hectares < 100 ? 1 : 0;
-  const [key, format] =
-    hectares === null ? ["area_share", (share) => percent(share, 1)] : ["area_ha", (area) => number(area, digits)];
-  const row = (tag, name, ...cells) =>
-    element("tr", {}, element("th", { title: name }, name), ...cells.map((text) => element(tag, {}, text)));
-  return [
-    row("th", "Class", hectares === null ? "Area" : "Hectares", "95% interval"),
-    ...classes.map((entry) =>
-      row("td", entry.name, format(entry[key]), entry[`${key}_interval`]?.map(format).join(" to ") ?? ""),
-    ),
-  ];
+/**
+ * @param {"th" | "td"} cellTag
+ * @param {string} name
+ * @param {string[]} cells
+ */
+function tableRow(cellTag, name, cells) {
+  return element("tr", {}, element("th", { title: name }, name), ...cells.map((text) => element(cellTag, {}, text)));
 }
 
-function showFigures({ assessment, answered, lacking, problem, needsMap }) {
-  const known = assessment?.overall_interval ? assessment : null;
-  showFigure($("measured-figure"), known?.overall, known?.overall_interval, "95% interval");
-  fill($("areas"), known, () => (known ? areaRows(known) : []));
-  let text =
-    problem ||
-    (lacking ? `The first figures come after ${counted(lacking, "more answer")}.` : assessment?.notes[0]) ||
-    "";
-  if (known) text = `From ${counted(known.answered, "point")} of a stratified random sample.`;
-  else if (needsMap) text = "The figures follow when the whole scene has been mapped with your newest labels.";
-  const untold = known && app.state.measure.isCurrent ? answered - known.answered : 0;
-  if (untold > 0)
-    text += ` You could not tell ${number(untold)} more. If those are the hard ones, the figure is too good.`;
-  setText($("measured-text"), text);
-  $("measured").ariaBusy = !app.state.measure.isCurrent;
+/**
+ * Write a class's area in hectares, or as a share if the scene has no size on the ground.
+ * @param {number} area
+ * @param {number | null} totalHectares
+ */
+function areaText(area, totalHectares) {
+  if (totalHectares === null) return percent(area, 1);
+  if (totalHectares < 10) return number(area, 2);
+  return number(area, totalHectares < 100 ? 1 : 0);
+}
+
+/** @param {Assessment} assessment */
+function areaRows({ classes, total_ha: totalHectares }) {
+  const inHectares = totalHectares !== null;
+  const rows = classes.map((entry) => {
+    const area = inHectares ? entry.area_ha : entry.area_share;
+    const interval = inHectares ? entry.area_ha_interval : entry.area_share_interval;
+    const ends = (interval ?? []).map((end) => areaText(end, totalHectares));
+    return tableRow("td", entry.name, [areaText(area, totalHectares), ends.join(" to ")]);
+  });
+  return [tableRow("th", "Class", [inHectares ? "Hectares" : "Area", "95% interval"]), ...rows];
+}
+
+/**
+ * Say what the figures rest on.
+ * @param {WithSample} sample
+ * @param {Assessment} assessment
+ */
+function basisText(sample, assessment) {
+  const basis = `From ${counted(assessment.answered, "point")} of a stratified random sample.`;
+  const cannotTell = sample.isCurrent ? sample.answered - assessment.answered : 0;
+  if (cannotTell <= 0) return basis;
+  return `${basis} You could not tell ${number(cannotTell)} more. If those are the hard ones, the figure is too good.`;
+}
+
+/** @param {WithSample} sample */
+function whyNoFigures({ needsMap, problem, lacking, assessment }) {
+  if (needsMap) return "The figures follow when the whole scene has been mapped with your newest labels.";
+  if (problem) return problem;
+  if (lacking) return `The first figures come after ${counted(lacking, "more answer")}.`;
+  return assessment?.notes[0] ?? "";
+}
+
+/** @param {WithSample} sample */
+function showFigures(sample) {
+  const figures = sample.assessment?.overall_interval ? sample.assessment : null;
+  showFigure($("measured-figure"), figures?.overall, figures?.overall_interval, "95% interval");
+  fill($("areas"), figures, () => (figures ? areaRows(figures) : []));
+  setText($("measured-text"), figures ? basisText(sample, figures) : whyNoFigures(sample));
+  $("measured").ariaBusy = String(!sample.isCurrent);
+}
+
+/**
+ * The figures are those of the whole scene's map, so have that made if the labels have changed.
+ * @param {WithSample} sample
+ */
+function requestMapIfNeeded(sample) {
+  const { job, map, revision } = app.state;
+  const wantsFigures = app.step === "measure" || (app.step === "finish" && sample.answered > 0);
+  if (wantsFigures && sample.needsMap && map && !job && mapRequestedAt !== revision) {
+    mapRequestedAt = revision;
+    act("measure");
+  }
 }
 
 function show() {
-  const { measure, job, map, revision } = app.state;
-  const [isHere, hasSample] = [app.step === "measure", "points" in measure];
-  $("measure-start").hidden = !isHere || hasSample;
-  $("measure-ask").hidden = !isHere || !hasSample;
-  $("measured").hidden = !hasSample || !(isHere || (app.step === "finish" && measure.assessment?.overall_interval));
-  if (hasSample) showFigures(measure);
-  const wantsFigures = isHere || (app.step === "finish" && measure.answered > 0);
-  if (wantsFigures && measure.needsMap && map && !job && remappedAt !== revision) {
-    remappedAt = revision;
-    act("measure");
+  const { measure } = app.state;
+  const sample = currentSample();
+  const isHere = app.step === "measure";
+  const showsInFinish = app.step === "finish" && Boolean(sample?.assessment?.overall_interval);
+  $("measure-start").hidden = !isHere || Boolean(sample);
+  $("measure-ask").hidden = !isHere || !sample;
+  $("measured").hidden = !sample || !(isHere || showsInFinish);
+  if (sample) {
+    showFigures(sample);
+    requestMapIfNeeded(sample);
   }
   if (!isHere) return;
-  if (hasSample) showQuestion(measure);
+  if ("points" in measure) showQuestion(measure);
   else showStart(measure);
-  if (measure.next?.id !== app.target?.id) goTo(measure.next ?? null);
+  const next = sample?.next ?? null;
+  if (next?.id !== markedPointId()) goTo(next);
 }
 
 export function startMeasure() {
   $("draw-sample").onsubmit = (event) => {
     event.preventDefault();
-    document.activeElement.blur();
+    dropFocus();
     act("draw sample", { count: $("sample-count").valueAsNumber });
   };
   $("measure-unknown").onclick = () => answerPoint(null);

@@ -1,4 +1,4 @@
-// What lies under the pointer, or else at the pixel that is asked about: its class, its place and its spectrum.
+// The panel on the pixel under the pointer, or else on the one that is asked about: its class, place and spectrum.
 
 import { drawSpectra } from "./chart.js";
 import { $, element, fill, setText, swatch } from "./dom.js";
@@ -6,49 +6,80 @@ import { mappedAt } from "./map_layer.js";
 import { ask } from "./server.js";
 import { app, classWith, isMapHidden } from "./store.js";
 
+/** @type {Pixel | null} */
 let hovered = null;
 
-/** Keeps the reply to the newest of some questions, and asks one at a time. */
-function latest(path) {
-  const source = { reply: null, asked: null, isBusy: false };
-  source.want = async (values) => {
-    const key = JSON.stringify(values);
-    if (source.isBusy || key === source.asked) return;
-    Object.assign(source, { isBusy: true, asked: key });
-    const reply = await ask(path, values);
-    Object.assign(source, { isBusy: false, reply: reply?.refused ? null : reply });
+/**
+ * The latest reply from one address, which is asked only one thing at a time.
+ * Each reply redraws the panel, which then asks for whatever it wants by then.
+ * @template {"pixel" | "class-spectra"} Path
+ */
+class LatestReply {
+  /** @type {Replies[Path] | null} */
+  reply = null;
+  #path;
+  #lastQuery = "";
+  #isWaiting = false;
+
+  /** @param {Path} path */
+  constructor(path) {
+    this.#path = path;
+  }
+
+  /** @param {Query} query */
+  async want(query) {
+    const key = JSON.stringify(query);
+    if (this.#isWaiting || key === this.#lastQuery) return;
+    this.#lastQuery = key;
+    this.#isWaiting = true;
+    const reply = await ask(this.#path, query);
+    this.#isWaiting = false;
+    this.reply = !reply || "refused" in reply ? null : reply;
     showPointer(hovered);
-  };
-  return source;
+  }
 }
 
-const [facts, classSpectra] = [latest("pixel"), latest("class-spectra")];
+const pixelFacts = new LatestReply("pixel");
+const classSpectra = new LatestReply("class-spectra");
 
-export function showPointer(pixel) {
-  hovered = pixel;
-  const shown = pixel ?? app.target;
-  if (shown) facts.want({ row: shown.row, column: shown.column });
+/** @param {string} text */
+const softText = (text) => element("span", { className: "soft" }, text);
+
+/**
+ * @param {LandClass} entry
+ * @param {{ confidence: number | null, novel: boolean }} mapped
+ */
+function showClass(entry, { confidence, novel }) {
+  let remarks = "";
+  if (app.state.map?.estimate && confidence !== null) remarks += ` · ${confidence}% sure`;
+  if (novel) remarks += " · novel";
+  fill($("pointer-class"), [entry, remarks], () => [swatch(entry.colour), ` ${entry.name}`, softText(remarks)]);
+}
+
+/**
+ * @param {Pixel | null} pixel
+ * @param {Replies["pixel"] | null} facts
+ */
+function showNoClass(pixel, facts) {
+  let text = pixel ? "Its spectrum is the black line." : "Point at the image.";
+  if (facts && !facts.spectrum) text = "No data";
+  fill($("pointer-class"), text, () => [softText(text)]);
+}
+
+/** @param {Pixel | null} underPointer */
+export function showPointer(underPointer) {
+  hovered = underPointer;
+  const pixel = hovered ?? app.target;
+  if (pixel) pixelFacts.want({ row: pixel.row, column: pixel.column });
   if (!app.state.fitting) classSpectra.want({ revision: app.state.revision });
-  const known = shown && facts.reply;
-  const mapped = shown && !isMapHidden() && mappedAt(shown);
-  const entry = mapped && classWith(mapped.id);
-  const isRated = entry && app.state.map.estimate && mapped.confidence !== null;
-  const remarks = entry ? [isRated && `${mapped.confidence}% sure`, mapped.novel && "novel"].filter(Boolean) : [];
-  const plain =
-    known && !known.spectrum ? "No data" : shown ? "Its spectrum is the black line." : "Point at the image.";
-  setText($("pointer-title"), pixel || !shown ? "Under the pointer" : "The marked pixel");
-  fill($("pointer-class"), [entry, remarks, plain], () =>
-    entry
-      ? [
-          swatch(entry.colour),
-          ` ${entry.name}`,
-          element("span", { className: "soft" }, remarks.map((text) => ` · ${text}`).join("")),
-        ]
-      : [element("span", { className: "soft" }, plain)],
-  );
-  setText(
-    $("pointer-place"),
-    shown ? [`Row ${shown.row}, column ${shown.column}`, ...(known?.coordinates ?? [])].join("\n") : "",
-  );
-  drawSpectra(known?.spectrum, classSpectra.reply ?? {}, entry?.id);
+
+  const facts = pixel && pixelFacts.reply;
+  const mapped = pixel && !isMapHidden() ? mappedAt(pixel) : null;
+  const entry = classWith(mapped?.id);
+  setText($("pointer-title"), !hovered && app.target ? "The marked pixel" : "Under the pointer");
+  if (mapped && entry) showClass(entry, mapped);
+  else showNoClass(pixel, facts);
+  const placeLines = pixel ? [`Row ${pixel.row}, column ${pixel.column}`, ...(facts?.coordinates ?? [])] : [];
+  setText($("pointer-place"), placeLines.join("\n"));
+  drawSpectra(facts?.spectrum, classSpectra.reply ?? {}, entry?.id);
 }

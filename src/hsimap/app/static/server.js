@@ -1,74 +1,107 @@
 // Talking to the server. Addresses are relative, so each carries the secret.
 
 import { toast } from "./dom.js";
-import { app, update } from "./store.js";
+import { app, hasState, update } from "./store.js";
 
 const RETRY_MS = 2000;
+const FORBIDDEN = 403; // a later run of the app, with another secret, has the port
 
-/** The response, or null if the server has gone. */
-export async function request(path, values = {}, options = {}) {
-  try {
-    const response = await fetch(`${path}?${new URLSearchParams(values)}`, options);
-    if (response.status !== 403) return response;
-  } catch {
-    // shown below
-  }
+/**
+ * Returns the response, or null if the server has gone.
+ * @param {string} path
+ * @param {Query} query
+ * @param {RequestInit} options
+ */
+export async function request(path, query = {}, options = {}) {
+  const parameters = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
+  const response = await fetch(`${path}?${parameters}`, options).catch(() => null);
+  if (response && response.status !== FORBIDDEN) return response;
   update({ gone: true });
   return null;
 }
 
-export async function ask(path, values, options) {
-  const response = await request(path, values, options);
-  return response && response.json().catch(() => ({ refused: "The server's reply broke off." }));
+/**
+ * Returns the JSON reply, or null if the server has gone.
+ * @template {keyof Replies} Path
+ * @param {Path} path
+ * @param {Query} [query]
+ * @param {RequestInit} [options]
+ * @returns {Promise<Replies[Path] | Refusal | null>}
+ */
+export async function ask(path, query, options) {
+  const response = await request(path, query, options);
+  if (!response) return null;
+  return response.json().catch(() => ({ refused: "The server's reply broke off." }));
 }
-
-function take(state) {
-  if (app.state && (state.version < app.state.version || state.revision < app.state.revision)) return;
-  if (app.state && state.outsideEdits > app.state.outsideEdits) {
-    toast("Another program has changed the files. You now see its changes.");
-  }
-  const labels = state.labels ?? app.labels;
-  const hasClass = state.classes.some((entry) => entry.id === app.classId);
-  Object.assign(app, {
-    state,
-    labels,
-    classId: hasClass ? app.classId : (state.classes[0]?.id ?? null),
-    selected: app.selected.filter((id) => labels.some((label) => label.id === id)),
-  });
-}
-
-let lastAction = Promise.resolve();
 
 /**
- * Send an action after those before it. `shape` is drawn until it is saved.
- * The reply has `refused` if nothing was done, which is shown unless the caller is to.
+ * Show why the server sent JSON in place of the file that was asked for.
+ * @param {Response} response
  */
-export function act(action, values = {}, { shape = null, quiet = false } = {}) {
-  const entry = { shape };
-  update({ unsaved: [...app.unsaved, entry] });
-  return (lastAction = lastAction.then(async () => {
-    const body = JSON.stringify({ action, ...values, revision: app.state.revision });
-    const reply = (await ask("action", {}, { method: "POST", body })) ?? {
-      refused: "Your last edit may not be saved.",
-    };
-    if (reply.state) take(reply.state);
-    update({ unsaved: app.unsaved.filter((other) => other !== entry) });
-    if (reply.refused ? !quiet : reply.notice) toast(reply.refused ?? reply.notice, Boolean(reply.refused));
-    return reply;
-  }));
+export async function showRefusal(response) {
+  /** @type {Refusal} */
+  const { refused } = await response.json();
+  toast(refused, true);
 }
 
-/** Follow the server for good. A browser allows few connections, so a hidden tab holds none. */
+/**
+ * Take in a state, unless a newer one has overtaken it. The caller then calls update().
+ * @param {State} state
+ */
+function takeState(state) {
+  if (hasState()) {
+    if (state.version < app.state.version || state.revision < app.state.revision) return;
+    if (state.outsideEdits > app.state.outsideEdits) {
+      toast("Another program has changed the files. You now see its changes.");
+    }
+  }
+  app.state = state;
+  app.labels = state.labels ?? app.labels;
+  app.selected = app.selected.filter((id) => app.labels.some((label) => label.id === id));
+  const classStillExists = state.classes.some((entry) => entry.id === app.classId);
+  if (!classStillExists) app.classId = state.classes[0]?.id ?? null;
+}
+
+/** @type {Promise<ActionReply>} */
+let lastAction = Promise.resolve({});
+
+/**
+ * Send an action, once those before it are done. The reply has `refused` if nothing was done.
+ * @param {string} action One of the names in actions.py.
+ * @param {object} values
+ * @param {object} [options]
+ * @param {Shape | null} [options.shape] It is drawn until the edit is saved.
+ * @param {boolean} [options.quiet] The caller shows any refusal itself.
+ */
+export function act(action, values = {}, { shape = null, quiet = false } = {}) {
+  const edit = { shape };
+  update({ unsaved: [...app.unsaved, edit] });
+  lastAction = lastAction.then(async () => {
+    const body = JSON.stringify({ action, ...values, revision: app.state.revision });
+    const answer = await ask("action", {}, { method: "POST", body });
+    /** @type {ActionReply} */
+    const reply = answer ?? { refused: "Your last edit may not be saved." };
+    if (reply.state) takeState(reply.state);
+    update({ unsaved: app.unsaved.filter((other) => other !== edit) });
+    if (reply.refused && !quiet) toast(reply.refused, true);
+    if (reply.notice) toast(reply.notice);
+    return reply;
+  });
+  return lastAction;
+}
+
+/** Follow the server for good, by long polling. A browser allows few connections, so a hidden tab holds none. */
 export async function follow() {
   for (;;) {
-    if (document.hidden && app.state) {
+    if (document.hidden && hasState()) {
       await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
       continue;
     }
-    const known = { version: app.state?.version ?? -1, revision: app.state?.revision ?? 0 };
-    const reply = await ask("state", known);
-    if (reply?.state) take(reply.state);
-    if (reply?.state || (reply && app.gone)) update({ gone: false });
-    if (!reply || reply.refused) await new Promise((wake) => setTimeout(wake, RETRY_MS));
+    const { version, revision } = hasState() ? app.state : { version: -1, revision: 0 };
+    const reply = await ask("state", { version, revision });
+    const newState = reply && "state" in reply ? reply.state : null;
+    if (newState) takeState(newState);
+    if (newState || (reply && app.gone)) update({ gone: false });
+    if (!reply || "refused" in reply) await new Promise((wake) => setTimeout(wake, RETRY_MS));
   }
 }

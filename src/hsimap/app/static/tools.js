@@ -1,125 +1,167 @@
-// The tools that make labels. Each is told of the pointer, in points of the screen, and draws what is under way.
+// The tools that make labels: a point, a field that grows from one click, and a polygon.
 
 import { $, toast } from "./dom.js";
-import { GRAB, drawHandle, drawShape, outline } from "./label_layer.js";
-import { select } from "./select_tool.js";
+import { GRAB_DISTANCE, drawHandle, drawShape, outline } from "./label_layer.js";
+import { selectTool } from "./select_tool.js";
 import { act, ask } from "./server.js";
 import { app, update } from "./store.js";
-import { pixelAt, showWhole, toPlace, toScreen } from "./view.js";
+import { centreOf, distance, pixelAt, showWhole, toPlace, toScreen } from "./view.js";
 
 const PREVIEW_DELAY_MS = 90;
-const isNear = (point, place) => Math.hypot(...toScreen(place).map((value, axis) => value - point[axis])) <= GRAB;
-const dot = ({ row, column }) => ({ points: [[column + 0.5, row + 0.5]], class: app.classId });
 
-function hasClass() {
-  if (app.classId === null) {
-    toast("Name a class first, on the left.");
-    $("new-name").focus();
-  }
-  return app.classId !== null;
+/** @type {(pixel: Pixel) => Shape} */
+const dot = (pixel) => ({ points: [centreOf(pixel)], class: app.classId });
+
+/** Returns whether there is a class to label with, and otherwise asks for one. */
+function requireClass() {
+  if (app.classId !== null) return true;
+  toast("Name a class first, on the left.");
+  $("new-name").focus();
+  return false;
 }
 
-const point = {
+/** @type {Tool} */
+const pointTool = {
   hint: () => "Click a pixel to label it. Drag to pan.",
   click(at) {
-    const pixel = pixelAt(toPlace(at));
-    if (pixel && hasClass()) act("add point", { ...pixel, class: app.classId }, { shape: dot(pixel) });
+    const pixel = pixelAt(at);
+    if (pixel && requireClass()) act("add point", { ...pixel, class: app.classId }, { shape: dot(pixel) });
   },
 };
 
-const grow = {
-  preview: null,
-  wanted: null,
+/** The field that a click would add. `key` identifies the pixel and tolerance that it is, or will be, for. */
+const preview = {
+  /** @type {Shape | null} */
+  shape: null,
+  /** @type {string | null} */
+  key: null,
+  /** @type {number | undefined} */
+  timer: undefined,
+};
+
+/**
+ * What the server needs to grow a field from a point of the screen. Null outside the scene.
+ * @param {ScreenPoint | null} at
+ */
+function seedAt(at) {
+  const pixel = at && pixelAt(at);
+  return pixel && { ...pixel, tolerance: 2 ** app.tolerance };
+}
+
+/** @param {string | null} key */
+function resetPreview(key) {
+  clearTimeout(preview.timer);
+  preview.shape = null;
+  preview.key = key;
+}
+
+/** @type {Tool} */
+const growTool = {
   hint: () => "Click inside a field.",
-  valuesAt(at) {
-    const pixel = at && pixelAt(toPlace(at));
-    return pixel && { ...pixel, tolerance: 2 ** app.tolerance };
-  },
   hover(at) {
-    const values = this.valuesAt(at);
-    const key = JSON.stringify(values);
-    if (key === this.wanted) return;
-    this.cancel();
-    this.wanted = key;
-    if (!values || app.classId === null) return;
-    this.timer = setTimeout(async () => {
-      const shape = await ask("field", values);
-      if (key !== this.wanted || !shape || shape.refused) return;
-      this.preview = shape;
+    const seed = seedAt(at);
+    const key = JSON.stringify(seed);
+    if (key === preview.key) return;
+    resetPreview(key);
+    if (!seed || app.classId === null) return;
+    preview.timer = setTimeout(async () => {
+      const shape = await ask("field", seed);
+      if (key !== preview.key || !shape || "refused" in shape) return;
+      preview.shape = shape;
       update();
     }, PREVIEW_DELAY_MS);
   },
   click(at) {
-    const values = this.valuesAt(at);
-    if (!values || !hasClass()) return;
-    const shape = { ...(this.preview ?? dot(values)), class: app.classId };
-    this.cancel();
-    this.wanted = JSON.stringify(values);
-    act("grow field", { ...values, class: app.classId }, { shape });
+    const seed = seedAt(at);
+    if (!seed || !requireClass()) return;
+    const shape = { ...(preview.shape ?? dot(seed)), class: app.classId };
+    resetPreview(JSON.stringify(seed)); // so that no preview covers the new label until the pointer moves on
+    act("grow field", { ...seed, class: app.classId }, { shape });
   },
-  cancel() {
-    clearTimeout(this.timer);
-    this.preview = this.wanted = null;
-  },
+  cancel: () => resetPreview(null),
   draw(context) {
-    if (this.preview) drawShape(context, { ...this.preview, class: app.classId }, { isDraft: true });
+    if (preview.shape) drawShape(context, { ...preview.shape, class: app.classId }, { isDraft: true });
   },
 };
 
-const polygon = {
-  corners: [],
-  pointer: null,
+/**
+ * The corners of the polygon that is being drawn.
+ * @type {Place[]}
+ */
+let corners = [];
+/** @type {ScreenPoint | null} */
+let pointer = null;
+
+function closePolygon() {
+  if (corners.length < 3) return;
+  const polygon = { rings: [corners], class: app.classId };
+  corners = [];
+  act("add polygon", polygon, { shape: polygon });
+}
+
+/**
+ * Whether a click there lies on the first or the last corner, and so closes the polygon.
+ * @param {ScreenPoint} at
+ */
+function closesPolygon(at) {
+  const ends = [...corners.slice(0, 1), ...corners.slice(-1)];
+  return ends.some((corner) => distance(toScreen(corner), at) <= GRAB_DISTANCE);
+}
+
+/** @type {Tool} */
+const polygonTool = {
   hint() {
-    return this.corners.length
-      ? "Click the first corner or press Enter to close it. Esc cancels."
-      : "Click each corner. Drag to pan.";
+    if (!corners.length) return "Click each corner. Drag to pan.";
+    return "Click the first corner or press Enter to close it. Esc cancels.";
   },
   hover(at) {
-    this.pointer = at;
+    pointer = at;
   },
   click(at, event) {
-    const [first, last] = [this.corners[0], this.corners.at(-1)];
-    if (first && (isNear(at, first) || isNear(at, last))) this.confirm();
-    else if (event.detail < 2 || first) this.corners = hasClass() ? [...this.corners, toPlace(at)] : [];
+    const endsDoubleClick = event.detail >= 2; // whose first click may just have closed a polygon
+    if (closesPolygon(at)) closePolygon();
+    else if (corners.length || !endsDoubleClick) corners = requireClass() ? [...corners, toPlace(at)] : [];
     update();
   },
-  confirm() {
-    if (this.corners.length < 3) return;
-    const values = { rings: [this.corners], class: app.classId };
-    this.cancel();
-    act("add polygon", values, { shape: values });
-  },
-  /** Returns whether there was a corner to take back. */
-  takeBack() {
-    return Boolean(this.corners.pop());
-  },
+  confirm: closePolygon,
+  takeBack: () => corners.pop() !== undefined,
   cancel() {
-    this.corners = [];
+    corners = [];
   },
   draw(context) {
-    if (!this.corners.length) return;
-    const ring = this.pointer ? [...this.corners, toPlace(this.pointer)] : this.corners;
+    if (!corners.length) return;
+    const ring = pointer ? [...corners, toPlace(pointer)] : corners;
     drawShape(context, { rings: [ring], class: app.classId }, { isDraft: true });
-    const drawn = new Path2D();
-    for (const place of ring) drawn.lineTo(...toScreen(place));
-    outline(context, drawn);
-    this.corners.forEach((place, index) => drawHandle(context, toScreen(place), index ? 3 : 5));
+    const edges = new Path2D();
+    for (const place of ring) edges.lineTo(...toScreen(place));
+    outline(context, edges);
+    corners.forEach((place, index) => drawHandle(context, toScreen(place), index === 0 ? 5 : 3));
   },
 };
 
-const tools = { grow, point, polygon, select };
-const noTool = { hint: () => "" };
+/** @type {Record<ToolName, Tool>} */
+const TOOLS = { grow: growTool, point: pointTool, polygon: polygonTool, select: selectTool };
+/** @type {Tool} */
+const NO_TOOL = { hint: () => "" };
 
-export const currentTool = () => (app.step === "label" ? tools[app.tool] : noTool);
+export const currentTool = () => (app.step === "label" ? TOOLS[app.tool] : NO_TOOL);
 
-/** Change the tool or the step, and drop what was under way. */
-export function switchTo(changes) {
+/**
+ * Drop what is under way and the selection, and make any other changes along with that.
+ * @param {Partial<App>} changes
+ */
+export function cancelTool(changes = {}) {
   currentTool().cancel?.();
-  if (changes.step === "finish" || (changes.step && app.target)) showWhole();
-  update({
-    selected: [],
-    ...changes,
-    ...(changes.tool && { showLabels: true }),
-    ...(changes.step && { target: null }),
-  });
+  update({ selected: [], ...changes });
+}
+
+/** @param {ToolName} tool */
+export function switchTool(tool) {
+  cancelTool({ tool, showLabels: true });
+}
+
+/** @param {Step} step */
+export function switchStep(step) {
+  if (step === "finish" || app.target) showWhole();
+  cancelTool({ step, target: null });
 }
