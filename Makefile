@@ -22,11 +22,12 @@ test: .venv/.dev
 test-lowest: $(LOWEST)/.installed
 	PYTHONDONTWRITEBYTECODE= NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba-cache" $(LOWEST)/bin/$(PYTEST) --without-extras
 
-lint: .venv/.dev
+lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 docs: .venv/.docs
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/site
@@ -52,6 +53,11 @@ $(LOWEST)/.installed: pyproject.toml .ci/lowest_versions.py
 	$(LOWEST)/bin/python .ci/lowest_versions.py > $(LOWEST)/constraints.txt
 	$(LOWEST)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
 		--constraint $(LOWEST)/constraints.txt --editable ".[test]"
+	touch $@
+
+# ESLint and TypeScript, which only check the scripts of the app and the report. They need Node.js 20.19 or later.
+node_modules/.installed: package.json package-lock.json
+	npm ci --include=dev --no-audit --no-fund --loglevel=warn
 	touch $@
 
 $(BIN)/python:
