@@ -88,12 +88,12 @@ def test_the_projection_and_the_unlike_mark_equal_their_definitions(pixels, band
     np.testing.assert_array_equal(Novelty(Projection(mean, axes), points, limit**0.5)(spectra), nearest > limit)
 
 
-def test_smoothing_stops_at_edges_but_not_at_a_missing_pixel_and_keeps_to_its_reach():
+def test_smoothing_stops_at_edges_but_not_at_a_missing_pixel_and_keeps_to_its_halo():
     scale, guide, pulse = Scale(6, 6), np.zeros((1, 80, 1), np.float32), np.zeros((1, 80, 1), np.float32)
     guide[0, 45:], pulse[0, 40] = 1000, 1
     guide[0, 38] = pulse[0, 38] = np.nan
     touched = np.flatnonzero(smoothed(pulse, guide, scale) > 0)
-    assert (touched.min(), touched.max()) == (40 - scale.reach, 44)
+    assert (touched.min(), touched.max()) == (40 - scale.halo, 44)
 
 
 def test_held_out_predictions_equal_refitting_without_each_group():

@@ -1,19 +1,22 @@
-"""``context``, the default method: a kernel model on each pixel and on its surroundings at four scales.
+"""``context``, the default method: kernel ridge regression on each pixel and on its surroundings at four scales.
 
-1. *Reduce.* It takes 32 ``glms-spatial`` features and 32 principal components of the standardised bands, and divides
-   each by its standard deviation to the power 0.6 and 0.3. Each layer of a stack has features of its own, and gets the
-   share of the variance that best predicts held-out polygons.
-2. *Smooth.* The domain transform's normalised convolution smooths the features with (σs, σr) = (2, 4), (6, 6), (16, 8)
-   and (40, 12). It stops at edges in the first 10 features. With the features and the components, that gives six views
-   of a pixel.
+1. *Reduce.* Each standardised spectrum is reduced twice: to 32 ``glms-spatial`` features, and to 32 principal
+   components. Both are partly whitened: a feature is divided by its standard deviation to the power 0.6, and a
+   component by its own to the power 0.3. In a stack each layer is reduced by itself, and is then scaled to the share of
+   the variance that best predicts held-out polygons.
+2. *Smooth.* The features are smoothed by an edge-preserving filter, the domain transform's normalised convolution, with
+   (σs, σr) = (2, 4), (6, 6), (16, 8) and (40, 12). Edges are found in the first 10 features. A pixel now has six
+   *views*: its features, its principal components, and its features at each of the four scales.
 3. *Try each view.* Kernel ridge regression, with the kernel 1 / (1 + d²/median d²), is fitted to one-hot classes. Its
-   predictions for held-out polygons have a closed form, and choose the ridge.
-4. *Weigh the views* by non-negative least squares on those predictions, shrunk toward the unsmoothed views as far as
-   the gain over them could be luck.
-5. *Fit the near model,* whose kernel is the weighted sum. Beyond ``centres`` pixels it takes the Nyström form.
-6. *Blend it with the far model,* which sees only the components and the smoothing with σs = 6. At d pixels from a label
-   the near model counts 0.65 / (1 + (d/3D)⁴), where D is the upper quartile of the distances from a label to another
-   polygon. It counts only on the model's own scene, which is known by the values at the labels.
+   predictions for held-out polygons have a closed form, and the ridge with the least held-out error is chosen.
+4. *Weigh the views* by non-negative least squares on those predictions. The weights are shrunk toward the two
+   unsmoothed views, the more so the likelier it is that the gain from smoothing is luck.
+5. *Fit the near model,* whose kernel is the weighted sum of the views' kernels. With more training pixels than
+   ``centres``, it uses the Nyström approximation.
+6. *Blend it with the far model,* which sees only the principal components and the smoothing with σs = 6. At d pixels
+   from the nearest label the near model has the weight 0.65 / (1 + (d/3D)⁴), where D is the upper quartile of the
+   distances from a label to the nearest other polygon. The far model alone maps any scene but the training scene, which
+   is recognised by its values at the labels.
 """
 
 from __future__ import annotations
@@ -35,7 +38,8 @@ if TYPE_CHECKING:
 class Context:
     """The default method: kernel ridge regression on a pixel's spectrum and on its smoothed surroundings.
 
-    ``features`` is the number in each view. At most ``centres`` training pixels serve as the kernel's centres.
+    ``features`` is the number of features in each view. At most ``centres`` training pixels serve as the kernel's
+    centres.
     """
 
     name: ClassVar[str] = "context"

@@ -1,6 +1,11 @@
-"""The features of ``context``: GLMS features and principal components, of each layer of a stack by itself."""
+"""The two linear projections with which the method ``context`` reduces a spectrum: GLMS and principal components.
+
+Both are learned from a sample of the scene, without labels. In a stack, such as two dates and a height model, each
+layer is reduced by itself, so that a layer with many bands cannot drown one with few.
+"""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +16,25 @@ from hsimap.core.scene_sample import SceneSample
 from hsimap.features.image import glms_spatial_axes
 from hsimap.features.projection import principal_axes
 
+# A feature is divided by its standard deviation to this power. So strong features count for more than weak ones, but do
+# not drown them. A power of 1 would whiten them fully.
+_GLMS_WHITENING = 0.6
+_PCA_WHITENING = 0.3
+
 
 @dataclass(frozen=True)
 class FeatureAxes:
-    """``glms`` and ``pca`` are (bands, features). Each feature has a layer, and a weight in finding edges.
+    """The axes that standardised spectra are projected on.
 
-    That is 0 for a measurement such as a height, whose noise or slope would drown the edges of the image.
+    Attributes
+    ----------
+    glms, pca
+        The axes of the GLMS features and of the principal components. Both are (bands, features).
+    layers
+        For each feature, the number of the layer that it comes from.
+    edge_weights
+        How much each GLMS feature counts in finding edges. It is 0 for a layer that is no spectrum, such as a height,
+        whose noise or slope would drown the edges of the image.
     """
 
     glms: Array
@@ -25,42 +43,93 @@ class FeatureAxes:
     edge_weights: Array
 
 
-def feature_axes(standardised: SceneSample, bands: Bands, features: int, seed: int) -> FeatureAxes:
-    """Several layers have equal variance, and up to twice the ``features`` together. The best for edges come first."""
-    layers = [(some, light) for some, light in _layers(bands) if standardised.spectra[:, some].any()]
+class _Layer(NamedTuple):
+    bands: Array
+    is_spectrum: bool
+
+
+def feature_axes(standardised: SceneSample, bands: Bands, feature_count: int, seed: int) -> FeatureAxes:
+    """Learn the axes from a standardised sample of the scene.
+
+    A stack gets up to twice ``feature_count`` features in all, and each of its layers the same total variance. Its
+    features are sorted by falling edge weight.
+    """
+    layers = [layer for layer in _layers_of(bands) if standardised.spectra[:, layer.bands].any()]  # none is constant
     if len(layers) == 1:
-        return _of_one_layer(standardised, features, seed)
-    sizes = np.array([len(some) for some, _ in layers])
-    most = next(size for size in range(features, 0, -1) if size == 1 or sizes.clip(max=size).sum() <= 2 * features)
-    parts, identity, any_light = [], np.eye(len(bands)), any(light for _, light in layers)
-    for number, (some, light) in enumerate(layers):
-        spectra, adjacent = standardised.spectra[:, some], standardised.adjacent[..., some]
-        part = _of_one_layer(replace(standardised, spectra=spectra, adjacent=adjacent), most, seed)
-        glms, pca = (axes / np.sqrt((spectra @ axes).var(axis=0).sum()) for axes in (part.glms, part.pca))
-        edge_weights = part.edge_weights / np.linalg.norm(part.edge_weights) * (light or not any_light)
-        parts.append((glms.T @ identity[some], pca.T @ identity[some], part.layers + number, edge_weights))
-    glms, pca, numbers, edge_weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return _learn_axes(standardised, feature_count, seed)
+
+    count_per_layer = _features_per_layer(layers, feature_count)
+    has_spectra = any(layer.is_spectrum for layer in layers)
+    parts = []
+    for number, layer in enumerate(layers):
+        part = _axes_of_layer(standardised, layer.bands, count_per_layer, seed)
+        guides_edges = layer.is_spectrum or not has_spectra
+        parts.append(replace(part, layers=part.layers + number, edge_weights=part.edge_weights * guides_edges))
+
+    edge_weights = np.concatenate([part.edge_weights for part in parts])
     order = np.argsort(-edge_weights, kind="stable")
-    return FeatureAxes(glms[order].T, pca[order].T, numbers[order], edge_weights[order])
-
-
-def _layers(bands: Bands) -> list[tuple[Array, bool]]:
-    """The bands of each, and whether it is a spectrum. Parts of one spectrum are one layer, also from several files."""
-    known = np.flatnonzero(~np.isnan(bands.centres))
-    if len(bands.layers) == 1:
-        return [(np.arange(len(bands)), True)]
-    dates = [(known[date], True) for date in indices_by_key(dates_of(bands.centres[known]))] if len(known) else []
-    others = [(np.setdiff1d(layer.bands, known), layer.is_spectrum) for layer in bands.layers]
-    return [(some, light) for some, light in dates + others if len(some)]
-
-
-def _of_one_layer(standardised: SceneSample, features: int, seed: int) -> FeatureAxes:
-    spectra = standardised.spectra
-    glms, pca = glms_spatial_axes(standardised, features, seed, variance=0), principal_axes(spectra, features)
-    features = min(glms.shape[1], pca.shape[1])
-    glms, pca = glms[:, :features], pca[:, :features]
-    # Partial whitening: strong features count for more than weak ones, but do not drown them.
-    spread = (spectra @ glms).std(axis=0)
     return FeatureAxes(
-        glms / spread**0.6, pca / (spectra @ pca).std(axis=0) ** 0.3, np.zeros(features, np.int64), spread
+        glms=np.concatenate([part.glms.T for part in parts])[order].T,
+        pca=np.concatenate([part.pca.T for part in parts])[order].T,
+        layers=np.concatenate([part.layers for part in parts])[order],
+        edge_weights=edge_weights[order],
+    )
+
+
+def _layers_of(bands: Bands) -> list[_Layer]:
+    """Divide a cube's bands into layers.
+
+    Bands with wavelengths make one layer for each date, even if a date's spectrum comes from several files. The other
+    bands stay in the layers that they were stacked as.
+    """
+    if len(bands.layers) == 1:
+        return [_Layer(np.arange(len(bands)), is_spectrum=True)]
+    with_wavelength = np.flatnonzero(~np.isnan(bands.centres))
+    layers = []
+    if len(with_wavelength):
+        dates = dates_of(bands.centres[with_wavelength])
+        layers += [_Layer(with_wavelength[of_date], is_spectrum=True) for of_date in indices_by_key(dates)]
+    layers += [_Layer(np.setdiff1d(stacked.bands, with_wavelength), stacked.is_spectrum) for stacked in bands.layers]
+    return [layer for layer in layers if len(layer.bands)]
+
+
+def _features_per_layer(layers: list[_Layer], feature_count: int) -> int:
+    """The highest limit on a layer's features that keeps the total within twice ``feature_count``. It is at least 1."""
+    band_counts = np.array([len(layer.bands) for layer in layers])
+    limit = feature_count
+    while limit > 1 and band_counts.clip(max=limit).sum() > 2 * feature_count:
+        limit -= 1
+    return limit
+
+
+def _axes_of_layer(standardised: SceneSample, layer_bands: Array, feature_count: int, seed: int) -> FeatureAxes:
+    """Learn axes that are 0 outside one layer's bands. The features' variances sum to 1, as do the squared weights."""
+    spectra = standardised.spectra[:, layer_bands]
+    layer_sample = replace(standardised, spectra=spectra, adjacent=standardised.adjacent[..., layer_bands])
+    learned = _learn_axes(layer_sample, feature_count, seed)
+    to_all_bands = np.eye(standardised.spectra.shape[1])[layer_bands]
+
+    def normalised(axes: Array) -> Array:
+        total_variance = (spectra @ axes).var(axis=0).sum()
+        return ((axes / np.sqrt(total_variance)).T @ to_all_bands).T
+
+    edge_weights = learned.edge_weights / np.linalg.norm(learned.edge_weights)
+    return FeatureAxes(normalised(learned.glms), normalised(learned.pca), learned.layers, edge_weights)
+
+
+def _learn_axes(standardised: SceneSample, feature_count: int, seed: int) -> FeatureAxes:
+    """Learn the axes of all the sample's bands as one layer. A feature's edge weight is its standard deviation."""
+    spectra = standardised.spectra
+    glms = glms_spatial_axes(standardised, feature_count, seed, variance=0)
+    pca = principal_axes(spectra, feature_count)
+    count = min(glms.shape[1], pca.shape[1])
+    glms = glms[:, :count]
+    pca = pca[:, :count]
+    glms_deviations = (spectra @ glms).std(axis=0)
+    pca_deviations = (spectra @ pca).std(axis=0)
+    return FeatureAxes(
+        glms=glms / glms_deviations**_GLMS_WHITENING,
+        pca=pca / pca_deviations**_PCA_WHITENING,
+        layers=np.zeros(count, np.int64),
+        edge_weights=glms_deviations,
     )

@@ -1,8 +1,11 @@
-"""The part of ``context`` that holds far from the labels, and how much the other part counts near them.
+"""The far model of the method ``context``, and the weight of the near model beside it.
 
-Held-out labels reward wide smoothing wherever labels cluster, since a wide view all but says which field a pixel is
-in. That is right beside the labels and makes blobs elsewhere. So a second model sees only narrow views, and takes
-what neighbouring labels have in common for a quirk of their place, not of their class.
+Held-out labels reward wide smoothing wherever labels cluster, since a widely smoothed view all but says which field a
+pixel is in. The *near* model, which is tuned on them, is therefore right beside the labels but makes blobs elsewhere.
+
+The *far* model is a kernel regression that sees only narrow views. As in kriging with correlated errors, it treats what
+neighbouring labels have in common as a quirk of their place, and not as a trait of their class. The map is a weighted
+mean of both models' scores, in which the near model's share falls to 0 with the distance from the nearest label.
 """
 
 from __future__ import annotations
@@ -20,105 +23,166 @@ from hsimap.core.model import State
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.views import NARROW_VIEWS, narrow_weights
 
-# Variances, beside a kernel of at most 1: of a place, of a polygon, and of a single pixel.
-_PLACE, _GROUP, _PIXEL = 1.0, 0.5, 0.1
-_NEAR_SHARE = 0.65  # beside a label
-_FADED = 0.03  # of that share, where it is cut to 0
-_STEPS_IN_RANGE = 12
-# The model is so smooth that these give nearly the same map as all the labels, in a fraction of the time.
-_CENTRES, _CENTRES_PER_CLASS = 96, 4
+# The variances of three kinds of error in the labels' scores. That of the signal, the kernel's diagonal, is 1.
+_PLACE_VARIANCE = 1.0
+_GROUP_VARIANCE = 0.5
+_PIXEL_VARIANCE = 0.1
+
+_MAX_NEAR_SHARE = 0.65  # the near model's weight at a label
+_FADE_CUTOFF = 0.03  # the near model no longer counts where its weight would be below this part of the maximum
+_CELLS_PER_RANGE = 12  # its weight changes slowly, so it is computed on a lattice with so many cells to `near_range`
+
+# The far model is so smooth that a few centres give nearly the same map as all the labels, in a fraction of the time.
+_CENTRES = 96
+_CENTRES_PER_CLASS = 4  # if that makes more
+_MIN_PIVOT = 1e-6  # a centre with less variance left is a copy of those already chosen
+_REFIT_RIDGE = 0.01
 
 
 def local_covariance(positions: Array, groups: Array, spacing: float) -> Array:
-    """How labels vary together for lying near each other or in one polygon. None of that carries over to the map."""
+    """The (n, n) covariance of the errors of labels at (n, 2) positions, which the far model uses in place of a ridge.
+
+    It has a part that decays over ``spacing`` pixels, a part that the pixels of one group share, and white noise.
+    """
     distances = np.sqrt(squared_distances(positions.astype(np.float64), positions.astype(np.float64)))
     same_group = np.equal.outer(groups, groups)
-    return _PLACE * np.exp(-distances / spacing) + _GROUP * same_group + _PIXEL * np.eye(len(groups))
+    same_pixel = np.eye(len(groups))
+    return _PLACE_VARIANCE * np.exp(-distances / spacing) + _GROUP_VARIANCE * same_group + _PIXEL_VARIANCE * same_pixel
 
 
-def fewer_centres(gram: Array, coefficients: Array, most: int) -> tuple[Array, Array]:
-    """Choose the centres that best reproduce a model, one by one (orthogonal matching pursuit), and fit them to it."""
+def fewer_centres(gram: Array, coefficients: Array, limit: int) -> tuple[Array, Array]:
+    """Approximate a kernel model with at most ``limit`` of its centres. Returns their indices and new coefficients.
+
+    This is orthogonal matching pursuit, by way of a pivoted Cholesky factorisation of the Gram matrix. Each step takes
+    the centre that explains most of what is still unexplained in the model's scores.
+    """
     scores = gram @ coefficients
-    missed, novelty, factors, kept = scores.copy(), gram.diagonal().copy(), np.zeros((most, len(gram))), list[int]()
-    while len(kept) < most and (fresh := novelty > 1e-6).any():
-        best = int(np.where(fresh, np.square(missed).sum(axis=1) / novelty.clip(1e-6), -1).argmax())
-        factor = (gram[best] - factors[: len(kept), best] @ factors[: len(kept)]) / np.sqrt(novelty[best])
-        missed -= np.outer(factor, missed[best] / np.sqrt(novelty[best]))
-        factors[len(kept)], novelty = factor, novelty - factor**2
-        kept.append(best)
-    rows = gram[kept]
-    return np.array(kept), np.linalg.solve(rows @ rows.T + 0.01 * rows[:, kept], rows @ scores + 0.01 * scores[kept])
+    residuals = scores.copy()
+    pivots = gram.diagonal().copy()  # each centre's variance that the chosen ones do not explain
+    cholesky = np.zeros((limit, len(gram)))
+    chosen: list[int] = []
+    for step in range(limit):
+        is_candidate = pivots > _MIN_PIVOT
+        if not is_candidate.any():
+            break
+        explained = np.square(residuals).sum(axis=1) / pivots.clip(_MIN_PIVOT)
+        best = int(np.where(is_candidate, explained, -1).argmax())
+        deviation = np.sqrt(pivots[best])
+        cholesky[step] = (gram[best] - cholesky[:step, best] @ cholesky[:step]) / deviation
+        residuals -= np.outer(cholesky[step], residuals[best] / deviation)
+        pivots -= cholesky[step] ** 2
+        chosen.append(best)
+
+    # Kernel ridge regression of the full model's scores on the chosen centres.
+    design = gram[chosen]
+    normal_matrix = design @ design.T + _REFIT_RIDGE * design[:, chosen]
+    right_side = design @ scores + _REFIT_RIDGE * scores[chosen]
+    return np.array(chosen), np.linalg.solve(normal_matrix, right_side)
 
 
 def near_share(distances: Array, near_range: float) -> Array:
-    """How much the near model counts at some distances from the nearest label."""
+    """The near model's weight, from 0 to 0.65, at some distances in pixels from the nearest label."""
     fading = 1 / (1 + (distances / near_range) ** 4)
-    return (_NEAR_SHARE * (fading - _FADED).clip(0) / (1 - _FADED)).astype(np.float32)
+    return (_MAX_NEAR_SHARE * (fading - _FADE_CUTOFF).clip(0) / (1 - _FADE_CUTOFF)).astype(np.float32)
 
 
 @dataclass(frozen=True)
 class FarModel:
-    """``labelled`` are the positions of all the labels. At ``near_range`` pixels the near model has half faded."""
+    """The far model, which also knows where the labels lie, and so how much the near model counts at any pixel.
+
+    Attributes
+    ----------
+    kernel, coefficients
+        The kernel regression. The coefficients are (centres, classes).
+    label_positions
+        The row and column in the scene of every training pixel, (n, 2).
+    near_range
+        The distance from a label, in pixels, at which the near model's weight has fallen to about half.
+    """
 
     kernel: Kernel
     coefficients: Array
-    labelled: Array
+    label_positions: Array
     near_range: float
 
     @classmethod
     def fit(
-        cls, near: Kernel, views: Array, targets: Array, covariance: Array, labelled: Array, near_range: float
+        cls,
+        near_kernel: Kernel,
+        centres: Array,
+        targets: Array,
+        covariance: Array,
+        label_positions: Array,
+        near_range: float,
     ) -> FarModel:
-        """On the (n, views, features) pixels that are the near model's centres."""
-        weights = narrow_weights(near.views, near.weights)
-        kernel, gram = Kernel.on(views, np.array(NARROW_VIEWS)[weights > 0], weights[weights > 0])
+        """Fit to the near model's centres, (n, views, features), given their one-hot targets and `local_covariance`."""
+        weights = narrow_weights(near_kernel.views, near_kernel.weights)
+        is_used = weights > 0
+        kernel, gram = Kernel.with_gram(centres, np.array(NARROW_VIEWS)[is_used], weights[is_used])
         coefficients = np.linalg.solve(gram + covariance, targets)
-        if len(gram) > (most := max(_CENTRES, _CENTRES_PER_CLASS * targets.shape[1])):
-            kept, coefficients = fewer_centres(gram, coefficients, most)
+        max_centres = max(_CENTRES, _CENTRES_PER_CLASS * targets.shape[1])
+        if len(gram) > max_centres:
+            kept, coefficients = fewer_centres(gram, coefficients, max_centres)
             kernel = replace(kernel, centres=kernel.centres[kept])
-        return cls(kernel, coefficients.astype(np.float32), labelled.astype(np.int32), near_range)
+        return cls(kernel, coefficients.astype(np.float32), label_positions.astype(np.int32), near_range)
 
     def near_shares(self, positions: Array) -> Array:
-        """At (n, 2) positions of the model's own scene. They are taken on a lattice, since they change slowly."""
-        centres = positions // self._step * self._step + self._step // 2
-        return near_share(self._tree.query(centres, distance_upper_bound=self._farthest)[0], self.near_range)
+        """The near model's weight at (n, 2) positions in the training scene. It is constant within a lattice cell."""
+        cell_centres = self._centres_of_cells(positions // self._cell_size)
+        distances, _ = self._label_tree.query(cell_centres, distance_upper_bound=self._cutoff_distance)
+        return near_share(distances, self.near_range)
 
     def near_shares_in(self, window: Window, corner: tuple[int, int]) -> Array | None:
-        """The same for a window of a cube whose first pixel lies at that ``corner`` of the scene. None if all are 0."""
-        (rows, row_of), (columns, column_of) = (
-            np.unique((np.arange(side.start, side.stop) + start) // self._step, return_inverse=True)
-            for side, start in zip(window.slices, corner, strict=True)
+        """The near model's weight in a window, (rows, columns), or None if it is 0 throughout.
+
+        The window is one of a cube whose first pixel lies at the row and column ``corner`` of the training scene.
+        """
+        scene_rows = corner[0] + np.arange(window.top, window.bottom)
+        scene_columns = corner[1] + np.arange(window.left, window.right)
+        cell_rows, cell_of_row = np.unique(scene_rows // self._cell_size, return_inverse=True)
+        cell_columns, cell_of_column = np.unique(scene_columns // self._cell_size, return_inverse=True)
+
+        origin = self._centres_of_cells(np.array([cell_rows[0], cell_columns[0]]))
+        squared = np.full((len(cell_rows), len(cell_columns)), np.inf, np.float32)
+        _squared_distances_to_nearest(
+            squared, self.label_positions - origin, self._cell_size, int(self._cutoff_distance)
         )
-        first, squares = (
-            np.array([rows[0], columns[0]]) * self._step + self._step // 2,
-            np.full((len(rows), len(columns)), np.inf, np.float32),
-        )
-        _lower_to_squared_distances(squares, self.labelled - first, self._step, int(self._farthest))
-        if not (near := np.isfinite(squares)).any():
+        is_near = np.isfinite(squared)
+        if not is_near.any():
             return None
-        shares = np.zeros_like(squares)
-        shares[near] = near_share(np.sqrt(squares[near]), self.near_range)
-        return (shares if self._step == 1 else shares[row_of][:, column_of]) if shares.any() else None
+        shares = np.zeros_like(squared)
+        shares[is_near] = near_share(np.sqrt(squared[is_near]), self.near_range)
+        if not shares.any():
+            return None
+        return shares if self._cell_size == 1 else shares[cell_of_row][:, cell_of_column]
 
     @property
-    def _farthest(self) -> float:
-        return float(self.near_range * _FADED**-0.25)
+    def _cutoff_distance(self) -> float:
+        """Beyond so many pixels from a label, `near_share` is 0."""
+        return float(self.near_range * _FADE_CUTOFF**-0.25)
 
     @property
-    def _step(self) -> int:
-        return max(1, int(self.near_range / _STEPS_IN_RANGE))
+    def _cell_size(self) -> int:
+        return max(1, int(self.near_range / _CELLS_PER_RANGE))
+
+    def _centres_of_cells(self, cells: Array) -> Array:
+        return cells * self._cell_size + self._cell_size // 2
 
     @cached_property
-    def _tree(self) -> scipy.spatial.KDTree:
-        return scipy.spatial.KDTree(self.labelled)
+    def _label_tree(self) -> scipy.spatial.KDTree:
+        return scipy.spatial.KDTree(self.label_positions)
 
     def state(self) -> dict[str, Array]:
-        arrays = {"coefficients": self.coefficients, "labelled": self.labelled, "range": np.array([self.near_range])}
-        return self.kernel.state() | arrays
+        return self.kernel.state() | {
+            "coefficients": self.coefficients,
+            "labelled": self.label_positions,
+            "range": np.array([self.near_range]),
+        }
 
     @classmethod
     def from_state(cls, state: State) -> FarModel:
-        kernel, near_range = Kernel.from_state(state), float(state.take("range", np.float64, 1)[0])
+        kernel = Kernel.from_state(state)
+        near_range = float(state.take("range", np.float64, 1)[0])
         if not 1 <= near_range < 2**31:
             raise ValueError("its range is out of bounds")
         coefficients = state.take("coefficients", np.float32, "centres", "classes")
@@ -126,13 +190,24 @@ class FarModel:
 
 
 @compiled(fastmath={"nnan", "nsz"})
-def _lower_to_squared_distances(squares: Array, points: Array, step: int, radius: int) -> None:
-    """On a lattice of every ``step``-th row and column, in the square around each of (n, 2) points."""
+def _squared_distances_to_nearest(lattice: Array, points: Array, cell_size: int, radius: int) -> None:
+    """Lower each value of a lattice to its squared distance from the nearest of (n, 2) points.
+
+    The value at (row, column) lies at (row, column) × ``cell_size``. A point changes only the values in the square of
+    ``radius`` pixels around it.
+    """
     for index in range(len(points)):
         y, x = points[index, 0], points[index, 1]
-        left, right = max((x - radius) // step, 0), min((x + radius) // step + 1, squares.shape[1])
-        top, bottom = max((y - radius) // step, 0), min((y + radius) // step + 1, squares.shape[0])
-        for row in range(top, bottom if left < right else top):
-            line, down, across = squares[row, left:right], np.float32(row * step - y) ** 2, np.float32(left * step - x)
+        left = max((x - radius) // cell_size, 0)
+        right = min((x + radius) // cell_size + 1, lattice.shape[1])
+        top = max((y - radius) // cell_size, 0)
+        bottom = min((y + radius) // cell_size + 1, lattice.shape[0])
+        if left >= right:
+            continue
+        for row in range(top, bottom):
+            line = lattice[row, left:right]
+            dy_squared = np.float32(row * cell_size - y) ** 2
+            first_dx = np.float32(left * cell_size - x)
             for column in range(len(line)):
-                line[column] = min(line[column], down + (across + np.float32(np.int32(column * step))) ** 2)
+                dx = first_dx + np.float32(np.int32(column * cell_size))
+                line[column] = min(line[column], dy_squared + dx**2)

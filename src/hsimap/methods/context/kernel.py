@@ -1,6 +1,11 @@
-"""How alike two pixels are: a weighted sum, over the views, of 1 / (1 + d²/width).
+"""The kernel of the method ``context``, which says how alike two pixels are.
 
-This Cauchy kernel classifies as well as a Gaussian one, and costs a division in place of an exponential.
+A pixel has several *views*, each a vector of features. In one view the kernel is 1 / (1 + d²/width), where d is the
+distance between the two vectors. The whole kernel is a weighted sum of that over the views. This Cauchy kernel
+classifies as well as a Gaussian one, and costs a division in place of an exponential.
+
+Fitting uses plain NumPy in float64. Mapping evaluates the kernel for every pixel of a scene, so it uses compiled loops
+in float32.
 """
 
 from __future__ import annotations
@@ -19,32 +24,50 @@ from hsimap.core.compiling import compiled
 from hsimap.core.model import State
 from hsimap.core.parallel import each
 
-_PIXELS_AT_ONCE = 24_000
+_PIXELS_PER_TASK = 24_000
+_ROUNDING = 1e-9  # a squared distance below this share of the points' squared length is only a rounding error
 
 
 def view_gram(points: Array, width: float | None = None) -> tuple[Array, float]:
-    """One view's kernel between all points, in float64, and its width: the median d² unless given."""
+    """The Gram matrix of (n, features) points in one view, in float64, and the width that `cauchy_kernel` used."""
     points = points.astype(np.float64)
-    return cauchy(squared_distances(points, points), width, 1e-9 * np.median(np.square(points).sum(axis=1)))
+    tolerance = _ROUNDING * np.median(np.square(points).sum(axis=1))
+    return cauchy_kernel(squared_distances(points, points), width, tolerance)
 
 
-def cauchy(distances: Array, width: float | None = None, rounding: float = 1e-9) -> tuple[Array, float]:
-    """The same from squared distances. Those below ``rounding`` are of equal points."""
+def cauchy_kernel(squared: Array, width: float | None = None, tolerance: float = _ROUNDING) -> tuple[Array, float]:
+    """The kernel's values at some squared distances, and its width.
+
+    Unless it is given, the width is the median squared distance between distinct points: those above ``tolerance``.
+    """
     if width is None:
-        apart = distances[distances > rounding]
-        width = _median(apart) if apart.size else 1.0
-    return 1 / (1 + distances / width), width
+        of_distinct_points = squared[squared > tolerance]
+        width = _median_in_place(of_distinct_points) if of_distinct_points.size else 1.0
+    return 1 / (1 + squared / width), width
 
 
-def _median(values: Array) -> float:
-    """Reorders them. NumPy's own seeks two places at once, which it does not vectorise."""
-    values.partition(half := len(values) // 2)
-    return float(values[half] if len(values) % 2 else (values[half] + values[:half].max()) / 2)
+def _median_in_place(values: Array) -> float:
+    """Faster than NumPy's median, which partitions at two places at once and does not vectorise that."""
+    middle = len(values) // 2
+    values.partition(middle)
+    if len(values) % 2:
+        return float(values[middle])
+    return float((values[middle] + values[:middle].max()) / 2)
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """The likeness of pixels to ``centres``, (centres, views, features), in the ``views`` that have weight."""
+    """The kernel between any pixel and some fixed training pixels, its centres.
+
+    Attributes
+    ----------
+    views
+        The numbers of the views that it uses, in rising order.
+    weights, widths
+        The weight and the width of each of those.
+    centres
+        The centres in those views: (centres, views, features).
+    """
 
     views: Array
     weights: Array
@@ -52,10 +75,11 @@ class Kernel:
     centres: Array
 
     @classmethod
-    def on(cls, pixels: Array, views: Array, weights: Array) -> tuple[Kernel, Array]:
-        """With some views of (n, views, features) pixels as its centres. Also returns its `gram`."""
+    def with_gram(cls, pixels: Array, views: Array, weights: Array) -> tuple[Kernel, Array]:
+        """Make a kernel whose centres are (n, all views, features) pixels. Its Gram matrix is returned with it."""
         grams, widths = zip(*(view_gram(pixels[:, view]) for view in views), strict=True)
-        return cls(views.astype(np.int64), weights, np.array(widths), pixels[:, views]), np.tensordot(weights, grams, 1)
+        kernel = cls(views.astype(np.int64), weights, np.array(widths), pixels[:, views])
+        return kernel, np.tensordot(weights, grams, 1)
 
     def gram(self) -> Array:
         """The kernel between the centres themselves, in float64."""
@@ -63,27 +87,44 @@ class Kernel:
         return np.tensordot(self.weights, grams, 1)
 
     @cached_property
-    def _factors(self) -> Array:
-        """Per view, the matrix that takes (x, |x|², 1) to 1 + d²/width for every centre, in panels."""
-        centres = self.centres.transpose(1, 2, 0).astype(np.float64)
-        lengths, widths = np.square(centres).sum(axis=1, keepdims=True), self.widths[:, None, None]
-        return panels(np.concatenate([-2 * centres, np.ones_like(lengths), lengths + widths], axis=1) / widths)
+    def _centre_panels(self) -> Array:
+        """For each view, the matrix that takes a pixel's (x, |x|², 1) to the denominator 1 + d²/width of every centre.
 
-    def __call__(self, views: Array, coefficients: Array | None = None, given: Sequence[int] | None = None) -> Array:
-        """Take pixels, (views, n, features), to (n, centres) in float32, or to that times ``coefficients``.
-
-        ``given`` says which views those are, unless they are all. A pixel that is NaN stays so, and takes no time.
+        For a centre c that denominator is (−2c·x + |x|² + |c|² + width) / width. The matrices are cut into panels, each
+        as wide as a SIMD vector.
         """
-        used = self.views if given is None else np.searchsorted(given, self.views)
-        views, weights = np.ascontiguousarray(views, np.float32), self.weights.astype(np.float32)
-        matrix, size = (
-            (None, len(self.centres)) if coefficients is None else (panels(coefficients), coefficients.shape[1])
-        )
-        factors, results = self._factors, np.empty((views.shape[1], size), np.float32)
-        each(
-            lambda part: _evaluate(views, used, part.start, part.stop, factors, weights, matrix, results),
-            chunks(len(results), _PIXELS_AT_ONCE),
-        )
+        centres = self.centres.transpose(1, 2, 0).astype(np.float64)
+        squared_lengths = np.square(centres).sum(axis=1, keepdims=True)
+        widths = self.widths[:, None, None]
+        numerators = np.concatenate([-2 * centres, np.ones_like(squared_lengths), squared_lengths + widths], axis=1)
+        return panels(numerators / widths)
+
+    def __call__(
+        self, pixels: Array, coefficients: Array | None = None, view_numbers: Sequence[int] | None = None
+    ) -> Array:
+        """Evaluate the kernel between some pixels and the centres: (n, centres), in float32.
+
+        Parameters
+        ----------
+        pixels
+            (views, n, features). A pixel that is NaN gives NaN, and takes no time.
+        coefficients
+            (centres, classes). If given, the kernel's values are multiplied by them, which gives (n, classes) scores.
+        view_numbers
+            The numbers of the views in ``pixels``, in rising order, if it does not hold all the views.
+        """
+        slots = self.views if view_numbers is None else np.searchsorted(view_numbers, self.views)
+        pixels = np.ascontiguousarray(pixels, np.float32)
+        weights = self.weights.astype(np.float32)
+        centre_panels = self._centre_panels
+        coefficient_panels = None if coefficients is None else panels(coefficients)
+        column_count = len(self.centres) if coefficients is None else coefficients.shape[1]
+        results = np.empty((pixels.shape[1], column_count), np.float32)
+
+        def evaluate(part: slice) -> None:
+            _evaluate(pixels, slots, part.start, part.stop, centre_panels, weights, coefficient_panels, results)
+
+        each(evaluate, chunks(len(results), _PIXELS_PER_TASK))
         return results
 
     def state(self) -> dict[str, Array]:
@@ -91,8 +132,10 @@ class Kernel:
 
     @classmethod
     def from_state(cls, state: State) -> Kernel:
-        views, widths = state.take("views", np.int64, "views"), state.take("widths", np.float64, "views")
-        if np.diff(views, prepend=-1).min() <= 0 or views.max() >= state.sizes["possible views"] or widths.min() <= 0:
+        views = state.take("views", np.int64, "views")
+        widths = state.take("widths", np.float64, "views")
+        views_rise = np.diff(views, prepend=-1).min() > 0
+        if not views_rise or views.max() >= state.sizes["possible views"] or widths.min() <= 0:
             raise ValueError("its views are out of range")
         centres = state.take("centres", np.float32, "centres", "views", "features")
         return cls(views, state.take("weights", np.float64, "views"), widths, centres)
@@ -100,57 +143,64 @@ class Kernel:
 
 @compiled()
 def _evaluate(
-    views: Array,
-    used: Array,
+    pixels: Array,
+    slots: Array,
     start: int,
     stop: int,
-    factors: Array,
+    centre_panels: Array,
     weights: Array,
-    matrix: Array | None,
+    coefficient_panels: Array | None,
     results: Array,
 ) -> None:
-    assert factors.shape[1:3] == (len(used), views.shape[2] + 2)
-    extended, pixels = np.ones((len(used), ROWS, views.shape[2] + 2), np.float32), np.empty(ROWS, np.int64)
-    likeness = product = np.empty((ROWS, len(factors) * LANES), np.float32)
-    if matrix is not None:
-        assert matrix.shape[1] <= likeness.shape[1]
-        product = np.empty((ROWS, len(matrix) * LANES), np.float32)
-    count = np.int64(0)  # a plain 0 would get code of its own compiled
+    """Fill the rows of ``results`` from ``start`` to ``stop``. ``slots`` index the kernel's views in ``pixels``.
+
+    Valid pixels are collected into a batch of `ROWS`, which the matrix products keep in the processor's registers.
+    """
+    assert centre_panels.shape[1:3] == (len(slots), pixels.shape[2] + 2)
+    batch = np.ones((len(slots), ROWS, pixels.shape[2] + 2), np.float32)
+    batch_pixels = np.empty(ROWS, np.int64)
+    kernel_values = np.empty((ROWS, len(centre_panels) * LANES), np.float32)
+    batch_results = kernel_values
+    if coefficient_panels is not None:
+        assert coefficient_panels.shape[1] <= kernel_values.shape[1]
+        batch_results = np.empty((ROWS, len(coefficient_panels) * LANES), np.float32)
+    count = np.int64(0)  # for a plain 0, Numba would compile `_add_to_batch` a second time
     for pixel in range(start, stop):
-        if math.isnan(views[0, pixel, 0]):
+        if math.isnan(pixels[0, pixel, 0]):
             for column in range(results.shape[1]):
                 results[pixel, column] = math.nan
         else:
-            _extend(views, used, pixel, extended, count)
-            pixels[count] = pixel
+            _add_to_batch(pixels, slots, pixel, batch, count)
+            batch_pixels[count] = pixel
             count += 1
         if count == ROWS or (count and pixel == stop - 1):
-            _kernel_values(extended, factors, weights, likeness)
-            if matrix is not None:
-                times_matrix(likeness, matrix, product)
+            _fill_kernel_values(batch, centre_panels, weights, kernel_values)
+            if coefficient_panels is not None:
+                times_matrix(kernel_values, coefficient_panels, batch_results)
             for row in range(count):
                 for column in range(results.shape[1]):
-                    results[pixels[row], column] = product[row, column]
+                    results[batch_pixels[row], column] = batch_results[row, column]
             count = np.int64(0)
 
 
 @compiled(fastmath={"reassoc"})
-def _extend(views: Array, used: Array, pixel: int, extended: Array, row: np.int64) -> None:
-    """Write each view x of a pixel as (x, |x|², 1), where the 1 is in place."""
-    for slot, view in enumerate(used):
-        length = np.float32(0)
-        for feature in range(views.shape[2]):
-            extended[slot, row, feature] = views[view, pixel, feature]
-            length += views[view, pixel, feature] * views[view, pixel, feature]
-        extended[slot, row, views.shape[2]] = length
+def _add_to_batch(pixels: Array, slots: Array, pixel: int, batch: Array, row: np.int64) -> None:
+    """Write each view x of a pixel into a row of the batch as (x, |x|², 1). The 1 is there already."""
+    for view, slot in enumerate(slots):
+        squared_length = np.float32(0)
+        for feature in range(pixels.shape[2]):
+            batch[view, row, feature] = pixels[slot, pixel, feature]
+            squared_length += pixels[slot, pixel, feature] * pixels[slot, pixel, feature]
+        batch[view, row, pixels.shape[2]] = squared_length
 
 
 @compiled()
-def _kernel_values(extended: Array, factors: Array, weights: Array, likeness: Array) -> None:
-    for panel in range(len(factors)):
+def _fill_kernel_values(batch: Array, centre_panels: Array, weights: Array, values: Array) -> None:
+    """Sum weight / (1 + d²/width) over the views, for each pixel of the batch and each centre."""
+    for panel in range(len(centre_panels)):
         for row in range(ROWS):
-            store(likeness, (row, panel * LANES), 0)
-        for view in range(len(extended)):
-            for row, distances in enumerate(times_panel(extended[view], factors[panel, view])):
-                place = row, panel * LANES
-                store(likeness, place, load(likeness, place) + weights[view] / at_least(distances, 1))
+            store(values, (row, panel * LANES), 0)
+        for view in range(len(batch)):
+            for row, denominators in enumerate(times_panel(batch[view], centre_panels[panel, view])):
+                place = (row, panel * LANES)
+                store(values, place, load(values, place) + weights[view] / at_least(denominators, 1))

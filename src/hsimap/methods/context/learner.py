@@ -1,4 +1,8 @@
-"""Fitting ``context`` to the features of some labels."""
+"""Fitting the method ``context``: reading the views of the labelled pixels, and making a model from them.
+
+The package's docstring lists the steps. `ContextLearner.of` learns the features from the scene without any labels,
+`gather` computes the views of the labelled pixels, and `fit` makes the near and the far model.
+"""
 
 from __future__ import annotations
 
@@ -18,87 +22,120 @@ from hsimap.methods.context.axes import feature_axes
 from hsimap.methods.context.far import FarModel, local_covariance
 from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.leave_out import ClosedForm, ContextLeaveOut
-from hsimap.methods.context.model import ContextModel, times
+from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.ridge import fit_coefficients, one_hot, tune
 from hsimap.methods.context.views import Views
 
-_NOWHERE = -(10**6)  # the position of a library's spectra
-_GLIMPSE_SIDE, _GLIMPSE_HALO = 64, 40
+_OFF_IMAGE = -(10**6)  # the row and column of a spectrum that has no place in the scene, such as a library's
+_GLIMPSE_TILE = 64  # pixels on a side
+_GLIMPSE_HALO = 40  # pixels, where the widest view needs 105
 
 
 @dataclass(frozen=True)
 class ContextLearner:
-    """A pixel's features are a record of its ``views`` and of its ``position`` in the scene.
+    """The method ``context`` once it has learned a scene's features.
 
-    ``layers`` says which layer of the cube each of a view's features comes from.
+    What it gathers is a structured array with one record for each pixel. The field ``views`` is (views, features), and
+    the field ``position`` is the pixel's row and column in the scene.
+
+    Attributes
+    ----------
+    views
+        Computes the views of any pixel.
+    feature_layers
+        For each feature of a view, the number of the stack's layer that it comes from.
+    max_centres
+        The most training pixels that may serve as the kernel's centres.
     """
 
     views: Views
-    layers: Array
-    centres: int
+    feature_layers: Array
+    max_centres: int
     seed: int
 
     @classmethod
-    def of(cls, sample: SceneSample, bands: Bands, features: int, centres: int, seed: int) -> ContextLearner:
+    def of(cls, sample: SceneSample, bands: Bands, feature_count: int, max_centres: int, seed: int) -> ContextLearner:
+        """Learn the band scaling, the features and the size of an edge from a sample of the scene."""
         scaling = Scaling.learn(sample.spectra, together=bands.reducer is not None)
-        axes = feature_axes(scaling.of_sample(sample), bands, features, seed)
-        views = Views.of(scaling.then(np.hstack([axes.glms, axes.pca])), axes.edge_weights, sample)
-        return cls(views, axes.layers, centres, seed)
+        axes = feature_axes(scaling.of_sample(sample), bands, feature_count, seed)
+        projection = scaling.then(np.hstack([axes.glms, axes.pca]))
+        return cls(Views.of(projection, axes.edge_weights, sample), axes.layers, max_centres, seed)
 
     def gather(self, cube: Cube, positions: Array) -> Array:
-        return self._gather(cube, positions, windows_around(positions, TILE), None, "Reading around the labels")
+        tiles = windows_around(positions, TILE)
+        return self._gather(cube, positions, tiles, progress_title="Reading around the labels")
 
     def glimpse(self, cube: Cube, positions: Array) -> Array:
-        """Roughly the same, and quickly for a few places in a large scene: the widest view is cut short."""
-        return self._gather(cube, positions, windows_around(positions, _GLIMPSE_SIDE), _GLIMPSE_HALO, None)
+        """Approximate `gather` with small tiles and a short halo, which is quick for a few places in a large scene."""
+        return self._gather(cube, positions, windows_around(positions, _GLIMPSE_TILE), halo=_GLIMPSE_HALO)
 
     def _gather(
-        self, cube: Cube, positions: Array, tiles: Sequence[tuple[Window, Array]], halo: int | None, step: str | None
+        self,
+        cube: Cube,
+        positions: Array,
+        tiles: Sequence[tuple[Window, Array]],
+        halo: int | None = None,
+        progress_title: str | None = None,
     ) -> Array:
+        """Make the pixels' records. Each tile is a window and the indices of the positions that lie in it."""
         features = np.empty(len(positions), [("views", np.float32, self.views.shape), ("position", np.int64, 2)])
-        features["position"] = positions + cube.corner if cube.corner else _NOWHERE
+        features["position"] = positions + cube.corner if cube.corner else _OFF_IMAGE
+        all_views = range(self.views.shape[0])
 
         def gather_tile(tile: tuple[Window, Array]) -> None:
             window, indices = tile
             rows, columns = (positions[indices] - (window.top, window.left)).T
-            views = self.views.read(cube, window, range(self.views.shape[0]), halo)
-            features["views"][indices] = views[:, rows, columns].swapaxes(0, 1)
+            images = self.views.read(cube, window, all_views, halo)
+            features["views"][indices] = images[:, rows, columns].swapaxes(0, 1)
 
-        each(gather_tile, tiles, step, at_most=2)
+        each(gather_tile, tiles, progress_title, at_most=2)
         return features
 
     def fit(self, features: Array, classes: Array, groups: Array) -> ContextModel:
-        chosen = thin(classes, groups, self.centres, np.random.default_rng(self.seed))
-        positions, on_image = features["position"], features["position"][:, 0] >= 0
-        gains = layer_gains(features["views"][chosen], self.layers, classes[chosen], groups[chosen], self.seed)
-        views = times(features["views"], gains)
-        kernel, ridge = tune(views[chosen], classes[chosen], groups[chosen], on_image[chosen])
+        """Tune on the pixels that become the kernel's centres, and then fit the near model to all the pixels."""
+        positions = features["position"]
+        on_image = positions[:, 0] >= 0
+        centres = thin(classes, groups, self.max_centres, np.random.default_rng(self.seed))
+        centre_classes = classes[centres]
+        centre_groups = groups[centres]
+
+        gains = layer_gains(features["views"][centres], self.feature_layers, centre_classes, centre_groups, self.seed)
+        views = apply_gains(features["views"], gains)
+        kernel, ridge = tune(views[centres], centre_classes, centre_groups, on_image[centres])
+
         far = None
         if on_image.any():
             spacing = group_spacing(positions[on_image], groups[on_image])
-            covariance, targets = local_covariance(positions[chosen], groups[chosen], spacing), one_hot(classes)[chosen]
-            far = FarModel.fit(kernel, views[chosen], targets, covariance, positions[on_image], NEAR_SPACINGS * spacing)
+            far = FarModel.fit(
+                near_kernel=kernel,
+                centres=views[centres],
+                targets=one_hot(classes)[centres],
+                covariance=local_covariance(positions[centres], centre_groups, spacing),
+                label_positions=positions[on_image],
+                near_range=NEAR_SPACINGS * spacing,
+            )
         coefficients = fit_coefficients(kernel, ridge, views, classes)
-        return ContextModel(self.views.times(gains), kernel, coefficients, far, ridge, gains)
+        return ContextModel(self.views.with_gains(gains), kernel, coefficients, far, ridge, gains)
 
     def shifted(self, features: Array, change: Array) -> Array:
+        """The records that pixels would have if (n, side, side, bands) were added to the patches around them."""
         shifted = features.copy()
-        shifted["views"] += self.views.of_change(change)
+        shifted["views"] += self.views.change_in_views(change)
         return shifted
 
     def leave_out(self, model: ContextModel, features: Array, classes: Array, groups: Array) -> ContextLeaveOut:
+        """Prepare hold-outs in closed form among some labelled pixels, with the settings that a model was tuned to."""
         assert model.far is not None
         assert model.ridge is not None
         assert model.gains is not None
-        views = times(features["views"], model.gains)
-        near, far = (replace(kernel, centres=views[:, kernel.views]) for kernel in (model.kernel, model.far.kernel))
-        covariance = local_covariance(features["position"], groups, model.far.near_range / NEAR_SPACINGS)
-        gram, targets = near.gram(), one_hot(classes)
-        return ContextLeaveOut(
-            near,
-            model.gains,
-            gram,
-            ClosedForm.of(gram, model.ridge * np.eye(len(gram)), targets),
-            ClosedForm.of(far.gram(), covariance, targets),
-            model.far.near_range,
-        )
+        views = apply_gains(features["views"], model.gains)
+        targets = one_hot(classes)
+
+        near_kernel = replace(model.kernel, centres=views[:, model.kernel.views])
+        near_gram = near_kernel.gram()
+        near = ClosedForm.of(near_gram, model.ridge * np.eye(len(near_gram)), targets)
+
+        far_kernel = replace(model.far.kernel, centres=views[:, model.far.kernel.views])
+        spacing = model.far.near_range / NEAR_SPACINGS
+        far = ClosedForm.of(far_kernel.gram(), local_covariance(features["position"], groups, spacing), targets)
+        return ContextLeaveOut(near_kernel, model.gains, near_gram, near, far, model.far.near_range)

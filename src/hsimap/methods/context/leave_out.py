@@ -1,4 +1,8 @@
-"""What ``context`` would predict for a label had any set of others been left out, without fitting again."""
+"""Hold-outs of the method ``context`` in closed form.
+
+Kernel ridge regression is linear in its targets. So one matrix inverse tells what it would predict for a label if any
+set of labels had been left out of training, without fitting again. The accuracy estimate asks for many such sets.
+"""
 
 from __future__ import annotations
 
@@ -15,9 +19,20 @@ from hsimap.methods.context.kernel import Kernel
 
 @dataclass(frozen=True)
 class ClosedForm:
-    """Kernel ridge regression with the kernel K and the covariance N of all that is not signal.
+    """Kernel regression of the targets Y, with the Gram matrix K and the noise covariance N. For a ridge λ, N is λI.
 
-    With H = (K + N)⁻¹ and α = HY, leaving out the set S changes α by −H[:, S]·(H_SS)⁻¹·α_S.
+    Leaving out the set of labels S changes the coefficients α by −H[:, S]·(H_SS)⁻¹·α_S.
+
+    Attributes
+    ----------
+    inverse
+        H = (K + N)⁻¹, which is (n, n).
+    alpha
+        α = HY, which is (n, classes).
+    fitted
+        Kα: the scores of the labels when all of them train.
+    influence
+        KH, the hat matrix.
     """
 
     inverse: Array
@@ -28,16 +43,31 @@ class ClosedForm:
     @classmethod
     def of(cls, gram: Array, covariance: Array, targets: Array) -> ClosedForm:
         inverse = np.linalg.inv(gram + covariance)
-        return cls(inverse, alpha := inverse @ targets, gram @ alpha, gram @ inverse)
+        alpha = inverse @ targets
+        return cls(inverse, alpha, fitted=gram @ alpha, influence=gram @ inverse)
 
     def without(self, left_out: Array, tested: Array) -> Array:
-        change = dposv(self.inverse[np.ix_(left_out, left_out)], self.alpha[left_out])[1]
-        return self.fitted[tested] - self.influence[np.ix_(tested, left_out)] @ change
+        """The scores of the ``tested`` labels from a fit without those ``left_out``. Both are arrays of indices."""
+        # LAPACK's solver for positive definite matrices gives (H_SS)⁻¹·α_S.
+        _, residuals, _ = dposv(self.inverse[np.ix_(left_out, left_out)], self.alpha[left_out])
+        return self.fitted[tested] - self.influence[np.ix_(tested, left_out)] @ residuals
 
 
 @dataclass(frozen=True)
 class ContextLeaveOut:
-    """The near and the far model on some labels, with the weights and the ridge that were tuned on all of them."""
+    """The near and the far model of ``context`` on n labels, in closed form. It follows the protocol `LeaveOut`.
+
+    The views' weights and the ridge are not tuned again: they stay those that were found with all the labels.
+
+    Attributes
+    ----------
+    kernel, gram
+        The near model's kernel with the n labels as its centres, and its Gram matrix.
+    gains
+        A factor for each feature, which the views that the learner gathered still lack.
+    near_range
+        The distance from a label, in pixels, at which the near model's weight has fallen to about half.
+    """
 
     kernel: Kernel
     gains: Array
@@ -48,24 +78,41 @@ class ContextLeaveOut:
 
     @property
     def label_distances(self) -> Array:
-        return np.sqrt((1 - self.gram).clip(0))
+        """The (n, n) distances between the labels in the kernel's feature space."""
+        return _feature_space_distances(self.gram)
 
     def distances_to_labels(self, features: Array) -> Array:
-        likeness = self.kernel((features["views"] * self.gains).swapaxes(0, 1)).max(axis=1)
-        return np.sqrt((1 - likeness.astype(np.float64)).clip(0))
+        """The distance in the kernel's feature space from each of some gathered pixels to its nearest label."""
+        kernel_values = self.kernel((features["views"] * self.gains).swapaxes(0, 1))
+        return _feature_space_distances(kernel_values.max(axis=1).astype(np.float64))
 
     def scores(self, tested: Array, left_out: Array, ground_distances: Array) -> Array:
-        sets, set_of = np.unique(left_out, axis=0, return_inverse=True)
-        shares, scores = (
-            near_share(ground_distances, self.near_range)[:, None],
-            np.empty((len(tested), self.near.alpha.shape[1])),
-        )
+        """Score m labels, each as if some labels had not trained: (m, classes).
 
-        def score(number: int) -> None:
-            rows, omitted = np.flatnonzero(set_of.ravel() == number), np.flatnonzero(sets[number])
-            scores[rows] = (1 - shares[rows]) * self.far.without(omitted, tested[rows])
-            if shares[rows].any():
-                scores[rows] += shares[rows] * self.near.without(omitted, tested[rows])
+        Parameters
+        ----------
+        tested
+            The indices of the m labels.
+        left_out
+            An (m, n) mask of the labels that are left out for each.
+        ground_distances
+            For each, the distance in pixels to the nearest label that is left in. It sets the near model's weight.
+        """
+        masks, mask_numbers = np.unique(left_out, axis=0, return_inverse=True)
+        near_shares = near_share(ground_distances, self.near_range)[:, None]
+        scores = np.empty((len(tested), self.near.alpha.shape[1]))
 
-        each(score, range(len(sets)))
+        def score_rows_with_mask(number: int) -> None:
+            rows = np.flatnonzero(mask_numbers.ravel() == number)
+            omitted = np.flatnonzero(masks[number])
+            scores[rows] = (1 - near_shares[rows]) * self.far.without(omitted, tested[rows])
+            if near_shares[rows].any():
+                scores[rows] += near_shares[rows] * self.near.without(omitted, tested[rows])
+
+        each(score_rows_with_mask, range(len(masks)))
         return scores
+
+
+def _feature_space_distances(kernel_values: Array) -> Array:
+    """The kernel of a pixel with itself is 1, so the distance between two is in proportion to √(1 − kernel)."""
+    return np.sqrt((1 - kernel_values).clip(0))

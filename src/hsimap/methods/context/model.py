@@ -1,4 +1,8 @@
-"""A fitted ``context``: a near and a far kernel model, and their blend."""
+"""A fitted model of the method ``context``: how it scores pixels, and how it is stored.
+
+It holds two kernel models. The *near* model may use widely smoothed views, and counts only near the labels. The *far*
+model uses only narrow views, and counts everywhere. A pixel's scores are a weighted mean of the two models' scores.
+"""
 
 from __future__ import annotations
 
@@ -14,18 +18,30 @@ from hsimap.methods.context.far import FarModel
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.views import Views
 
-_FAR = "far."
+_FAR_PREFIX = "far."  # of the names of the far model's arrays in a model file
 
 
-def times(views: Array, gains: Array | None) -> Array:
+def apply_gains(views: Array, gains: Array | None) -> Array:
+    """Multiply each feature by its layer's gain. The views are not copied if nothing would change."""
     return views if gains is None or (gains == 1).all() else views * gains
 
 
 @dataclass(frozen=True)
 class ContextModel:
-    """``kernel`` and ``coefficients`` are the near model. One of format 1, or of a library alone, has no ``far`` part.
+    """The near and the far model, with the means to compute their inputs from a cube.
 
-    ``gains`` turn the features that the learner gathered into those of these ``views``.
+    Attributes
+    ----------
+    views
+        Computes the views of a window. The layers' gains are already part of it.
+    kernel, coefficients
+        The near model. The coefficients are (centres, classes).
+    far
+        The far model. It is None if only a spectral library was trained on, and in model files of format 1.
+    ridge
+        The near model's ridge, which hold-outs need. It is not stored.
+    gains
+        A factor for each feature, which the views that the learner gathered still lack. It is not stored.
     """
 
     views: Views
@@ -37,62 +53,83 @@ class ContextModel:
 
     @property
     def reach(self) -> float:
-        return self.views.reach([*self.kernel.views, *(self.far.kernel.views if self.far else ())])
+        """The halo, in pixels, of the widest view that either model uses."""
+        far_views = self.far.kernel.views if self.far else ()
+        return self.views.halo([*self.kernel.views, *far_views])
 
     def usual_reach(self, cube: Cube) -> float:
+        """The halo in most of a cube. It is only the far model's if the near model counts in under half of the cube."""
         if self.far is None:
             return self.reach
-        # The near model is needed in the box around the labels.
-        near = np.ptp(self.far.labelled, axis=0) + 4 * self.far.near_range
-        mostly_far = cube.corner is None or 2 * np.prod(near) < np.prod(cube.grid.shape)
-        return self.views.reach(self.far.kernel.views.tolist()) if mostly_far else self.reach
+        box_around_labels = np.ptp(self.far.label_positions, axis=0) + 4 * self.far.near_range
+        is_other_scene = cube.corner is None
+        if is_other_scene or 2 * np.prod(box_around_labels) < np.prod(cube.grid.shape):
+            return self.views.halo(self.far.kernel.views.tolist())
+        return self.reach
 
     def score(self, features: Array) -> Array:
-        views = np.ascontiguousarray(times(features["views"], self.gains).swapaxes(0, 1))
-        near = self.kernel(views, self.coefficients)
+        views = np.ascontiguousarray(apply_gains(features["views"], self.gains).swapaxes(0, 1))
+        near_scores = self.kernel(views, self.coefficients)
         if self.far is None:
-            return near
-        return _blend(self.far.kernel(views, self.far.coefficients), near, self.far.near_shares(features["position"]))
+            return near_scores
+        far_scores = self.far.kernel(views, self.far.coefficients)
+        return _blend_into(far_scores, near_scores, self.far.near_shares(features["position"]))
 
     def score_window(self, cube: Cube, window: Window) -> Array:
-        near = self.kernel, self.coefficients
+        """Score a window. The near model's wide views are slow, so they are computed only where that model counts."""
+        near = (self.kernel, self.coefficients)
         if self.far is None:
             return self._scores(cube, window, near)[0]
-        far = self.far.kernel, self.far.coefficients
-        if cube.corner is None or (shares := self.far.near_shares_in(window, cube.corner)) is None:
+        far = (self.far.kernel, self.far.coefficients)
+        near_shares = None if cube.corner is None else self.far.near_shares_in(window, cube.corner)
+        if near_shares is None:
             return self._scores(cube, window, far)[0]
-        rows, columns = (np.flatnonzero(shares.any(axis=axis)).tolist() for axis in (1, 0))
-        part = Window(
-            window.top + rows[0], window.left + columns[0], window.top + rows[-1] + 1, window.left + columns[-1] + 1
-        )
-        if 3 * np.prod(part.shape) > np.prod(window.shape):  # then one reading for both is quicker
+
+        near_window = _bounds_of_nonzero(near_shares, window)
+        if 3 * np.prod(near_window.shape) > np.prod(window.shape):  # over a third: one reading for both is quicker
             far_scores, near_scores = self._scores(cube, window, far, near)
-            return _blend(far_scores, near_scores, shares)
-        (scores,), here = self._scores(cube, window, far), part.within(window).slices
-        _blend(scores[here], self._scores(cube, part, near)[0], shares[here])
+            return _blend_into(far_scores, near_scores, near_shares)
+        scores = self._scores(cube, window, far)[0]
+        near_scores = self._scores(cube, near_window, near)[0]
+        near_part = near_window.within(window).slices
+        _blend_into(scores[near_part], near_scores, near_shares[near_part])
         return scores
 
     def _scores(self, cube: Cube, window: Window, *models: tuple[Kernel, Array]) -> list[Array]:
-        wanted = sorted({view for kernel, _ in models for view in kernel.views.tolist()})
-        views = self.views.read(cube, window, wanted)
-        pixels = np.ascontiguousarray(views.reshape(len(views), -1, views.shape[3]))
-        return [kernel(pixels, coefficients, wanted).reshape(*window.shape, -1) for kernel, coefficients in models]
+        """Read a window once, and score it with each pair of a kernel and its coefficients."""
+        needed_views = sorted({view for kernel, _ in models for view in kernel.views.tolist()})
+        images = self.views.read(cube, window, needed_views)
+        pixels = np.ascontiguousarray(images.reshape(len(images), -1, images.shape[3]))
+        return [
+            kernel(pixels, coefficients, needed_views).reshape(*window.shape, -1) for kernel, coefficients in models
+        ]
 
     def state(self) -> dict[str, Array]:
-        far = {_FAR + name: array for name, array in self.far.state().items()} if self.far else {}
-        return {**self.views.state(), **self.kernel.state(), "coefficients": self.coefficients, **far}
+        arrays = {**self.views.state(), **self.kernel.state(), "coefficients": self.coefficients}
+        if self.far:
+            arrays |= {_FAR_PREFIX + name: array for name, array in self.far.state().items()}
+        return arrays
 
     @classmethod
     def from_state(cls, state: State) -> ContextModel:
-        views, kernel = Views.from_state(state), Kernel.from_state(state)
+        views = Views.from_state(state)
+        kernel = Kernel.from_state(state)
         coefficients = state.take("coefficients", np.float32, "centres", "classes")
-        far = state.part(_FAR, "classes", "features", "possible views")
-        return cls(views, kernel, coefficients, FarModel.from_state(far) if "range" in far else None)
+        far_state = state.part(_FAR_PREFIX, "classes", "features", "possible views")
+        far = FarModel.from_state(far_state) if "range" in far_state else None
+        return cls(views, kernel, coefficients, far)
 
 
-def _blend(far: Array, near: Array, near_shares: Array) -> Array:
-    """Into ``far``."""
-    near -= far
-    near *= near_shares[..., None]
-    far += near
-    return far
+def _bounds_of_nonzero(image: Array, window: Window) -> Window:
+    """The smallest part of a window that holds all the pixels at which an image of that window is not 0."""
+    rows = (window.top + np.flatnonzero(image.any(axis=1))).tolist()
+    columns = (window.left + np.flatnonzero(image.any(axis=0))).tolist()
+    return Window(rows[0], columns[0], rows[-1] + 1, columns[-1] + 1)
+
+
+def _blend_into(far_scores: Array, near_scores: Array, near_shares: Array) -> Array:
+    """Overwrite the far scores with far + share · (near − far), and return them. The near scores are spoilt."""
+    near_scores -= far_scores
+    near_scores *= near_shares[..., None]
+    far_scores += near_scores
+    return far_scores

@@ -1,4 +1,11 @@
-"""Kernel ridge regression on one-hot classes, tuned by holding out one whole group at a time."""
+"""Kernel ridge regression on one-hot classes, which is the near model of the method ``context``.
+
+`tune` chooses the weights of the views in the kernel, and the ridge λ, by leave-one-group-out cross-validation. A group
+is a connected patch of labels, such as a polygon. `fit_coefficients` then solves the regression.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -8,37 +15,44 @@ from hsimap.core.arrays import Array, chunks
 from hsimap.core.groups import can_hold_out
 from hsimap.core.parallel import each
 from hsimap.methods.context.kernel import Kernel, view_gram
-from hsimap.methods.context.views import PLAIN_WEIGHTS, PRIOR_WEIGHTS
+from hsimap.methods.context.views import PRIOR_WEIGHTS, UNSMOOTHED_WEIGHTS
 
 _RIDGES = (0.001, 0.01, 0.1, 1.0, 3.0)
 _UNTUNED_RIDGE = 0.3
-# A lighter view changes next to nothing, and would still have to be computed for every pixel.
-_LEAST_WEIGHT = 0.03
+# A view with less weight changes next to nothing, and would still have to be computed for every pixel.
+_MIN_VIEW_WEIGHT = 0.03
+_PIXELS_AT_ONCE = 1024
+_MIN_EIGENVALUE = 1e-7  # relative to the Gram matrix's largest
 
 
 def one_hot(classes: Array) -> Array:
     return np.eye(classes.max() + 1)[classes]
 
 
+def class_balanced_weights(classes: Array, is_tested: Array) -> Array:
+    """Each pixel's weight in the held-out error: 1 / √(its class's size), or 0 if it is not tested."""
+    return is_tested / np.sqrt(np.bincount(classes))[classes]
+
+
 def group_batches(groups: Array) -> list[Array]:
-    """The pixels of the groups of each size, as a (groups, size) array."""
+    """Batch the groups of equal size, so that they are solved together. A batch is (groups, size) pixel indices."""
     sizes = np.bincount(groups)[groups]
     order = np.lexsort((groups, sizes))
     return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
 def held_out_predictions(gram: Array, ridge: float, targets: Array, batches: list[Array]) -> Array:
-    """Predict each group of the `group_batches` from all the others, without refitting.
+    """Predict each group of the `group_batches` from all the other groups, without refitting: (n, classes).
 
-    With H = (K + λI)⁻¹ and α = HY, group g gets Y_g − (H_gg)⁻¹α_g.
+    With the Gram matrix K, the targets Y, H = (K + λI)⁻¹ and α = HY, the prediction for group g is Y_g − (H_gg)⁻¹α_g.
     """
-    shifted = gram.copy()
-    shifted.flat[:: len(gram) + 1] += ridge
-    root = dtrtri(np.linalg.cholesky(shifted).T, overwrite_c=True)[0]  # H = root · rootᵀ
+    regularised = gram.copy()
+    regularised.flat[:: len(gram) + 1] += ridge  # on the diagonal
+    root = dtrtri(np.linalg.cholesky(regularised).T, overwrite_c=True)[0]  # a triangular inverse: H = root · rootᵀ
     alpha = root @ (root.T @ targets)
     predictions = targets.copy()
     for batch in batches:
-        if batch.shape[1] == 1:
+        if batch.shape[1] == 1:  # for a group of one pixel, H_gg is a number on the diagonal of H
             predictions[batch] -= alpha[batch] / np.einsum("ij,ij->i", root, root)[batch, None]
         else:
             rows = root[batch]
@@ -46,87 +60,128 @@ def held_out_predictions(gram: Array, ridge: float, targets: Array, batches: lis
     return predictions
 
 
-def tune(features: Array, classes: Array, groups: Array, on_image: Array) -> tuple[Kernel, float]:
-    """Weigh the views of some pixels, (n, views, features), and choose the ridge λ.
+class _Trial(NamedTuple):
+    ridge: float
+    error: float
+    predictions: Array
 
-    Each view first predicts held-out groups by itself. The weights that blend those predictions
-    best become the weights of the kernel. If nothing can be held out, fixed values are used.
-    Only pixels ``on_image`` can show what smoothing is worth: a library's spectra have no surroundings.
-    """
-    grams, widths = zip(*each(view_gram, list(features.swapaxes(0, 1))), strict=True)
-    targets, tested, batches = one_hot(classes), can_hold_out(classes, groups), group_batches(groups)
-    if can_smooth := len(np.unique(classes[tested & on_image])) >= 2:
-        tested = tested & on_image
-    importance = tested / np.sqrt(np.bincount(classes))[classes]
-    tunable = len(np.unique(classes[tested])) >= 2
 
-    def best_ridge(gram: Array) -> tuple[float, Array]:
-        """From the middle one, go down, or else up, for as long as the error falls."""
+@dataclass(frozen=True)
+class _CrossValidation:
+    """The one-hot targets of some pixels, their `group_batches`, and each pixel's weight in the squared error."""
 
-        def trial(index: int) -> tuple[float, Array]:
-            predictions = held_out_predictions(gram, _RIDGES[index], targets, batches)
-            return float(importance @ np.square(predictions - targets).sum(axis=1)), predictions
+    targets: Array
+    batches: list[Array]
+    pixel_weights: Array
 
-        best = middle = len(_RIDGES) // 2
-        least, predictions = trial(best)
-        for step in -1, 1:
-            while 0 <= best + step < len(_RIDGES) and (tried := trial(best + step))[0] < least:
-                best, (least, predictions) = best + step, tried
-            if best != middle:
+    def trial(self, gram: Array, ridge: float) -> _Trial:
+        predictions = held_out_predictions(gram, ridge, self.targets, self.batches)
+        error = float(self.pixel_weights @ np.square(predictions - self.targets).sum(axis=1))
+        return _Trial(ridge, error, predictions)
+
+    def best_trial(self, gram: Array) -> _Trial:
+        """From the middle ridge, try smaller ones while the error falls. If it never falls, try larger ones."""
+        middle = len(_RIDGES) // 2
+        best = self.trial(gram, _RIDGES[middle])
+        for ridges in reversed(_RIDGES[:middle]), _RIDGES[middle + 1 :]:
+            for ridge in ridges:
+                trial = self.trial(gram, ridge)
+                if not trial.error < best.error:
+                    break
+                best = trial
+            if best.ridge != _RIDGES[middle]:
                 break
-        return _RIDGES[best], predictions
-
-    weights = PRIOR_WEIGHTS if on_image.all() else PLAIN_WEIGHTS
-    if can_smooth:
-        root = np.sqrt(importance / importance.sum())[:, None]
-        predictions = np.stack([root * trial for _, trial in each(best_ridge, grams)], axis=-1)
-        weights = _blend(predictions[tested], (root * targets)[tested], groups[tested])
-    views = np.flatnonzero(weights).astype(np.int64)
-    kernel = Kernel(views, weights[views], np.array(widths)[views], features[:, views])
-    return kernel, best_ridge(np.tensordot(weights, grams, 1))[0] if tunable else _UNTUNED_RIDGE
+        return best
 
 
-def _blend(predictions: Array, targets: Array, groups: Array) -> Array:
-    """Weights that sum to 1, for predictions of shape (n, classes, views).
+def tune(pixels: Array, classes: Array, groups: Array, on_image: Array) -> tuple[Kernel, float]:
+    """Choose the views' weights and the ridge λ. Returns a kernel with the pixels as its centres, and λ.
 
-    Non-negative least squares finds them, pulled toward the prior by one group's worth of labels.
-    With few groups it also finds gains that are luck, and smoothing by mistake ruins a town's map.
-    So the weights fall back to the unsmoothed views by 1/t², where t is the gain over those views
-    in standard errors across the groups (the James–Stein rule).
+    ``pixels`` is (n, views, features). Each view first predicts the held-out groups by itself. The weights that blend
+    those predictions best become the weights of the kernel. Fixed values are used if too little can be held out.
+
+    ``on_image`` is False for a library's spectra. They have no surroundings, so cannot show what smoothing is worth.
     """
-    index = np.unique(groups, return_inverse=True)[1]
-    design, pull = predictions.reshape(targets.size, -1), (index.max() + 1) ** -0.5
-    best = scipy.optimize.nnls(
-        np.vstack([design, pull * np.eye(design.shape[1])]), np.append(targets, pull * PRIOR_WEIGHTS)
-    )[0]
-    plain = PLAIN_WEIGHTS * scipy.optimize.nnls(design @ PLAIN_WEIGHTS[:, None], targets.ravel())[0]
-    before, after = (np.square(predictions @ weights - targets).sum(axis=1) for weights in (plain, best))
-    gains = np.bincount(index, before - after)
-    signal, noise = max(gains.mean(), 0) ** 2, gains.var() / len(gains)
-    if signal <= noise or not best.any():
-        return PLAIN_WEIGHTS
-    weights = (1 - noise / signal) * best / best.sum() + noise / signal * PLAIN_WEIGHTS
-    weights[weights < _LEAST_WEIGHT] = 0
+    grams, widths = zip(*each(view_gram, list(pixels.swapaxes(0, 1))), strict=True)
+    is_tested = can_hold_out(classes, groups)
+    can_weigh_views = _has_two_classes(classes[is_tested & on_image])
+    if can_weigh_views:
+        is_tested = is_tested & on_image
+    targets = one_hot(classes)
+    pixel_weights = class_balanced_weights(classes, is_tested)
+    validation = _CrossValidation(targets, group_batches(groups), pixel_weights)
+
+    if can_weigh_views:
+        # Scaling the rows by the roots of the weights makes weighted least squares of ordinary ones.
+        row_scale = np.sqrt(pixel_weights / pixel_weights.sum())[:, None]
+        trials = each(validation.best_trial, grams)
+        predictions = np.stack([row_scale * trial.predictions for trial in trials], axis=-1)
+        weights = _view_weights(predictions[is_tested], (row_scale * targets)[is_tested], groups[is_tested])
+    else:
+        weights = PRIOR_WEIGHTS if on_image.all() else UNSMOOTHED_WEIGHTS
+    used_views = np.flatnonzero(weights).astype(np.int64)
+    kernel = Kernel(used_views, weights[used_views], np.array(widths)[used_views], pixels[:, used_views])
+
+    if not _has_two_classes(classes[is_tested]):
+        return kernel, _UNTUNED_RIDGE
+    return kernel, validation.best_trial(np.tensordot(weights, grams, 1)).ridge
+
+
+def _has_two_classes(classes: Array) -> bool:
+    return len(np.unique(classes)) >= 2
+
+
+def _view_weights(predictions: Array, targets: Array, groups: Array) -> Array:
+    """The weights, which sum to 1, with which the views' held-out predictions, (n, classes, views), are best blended.
+
+    Non-negative least squares finds them, pulled toward the prior by one group's worth of labels. With few groups it
+    also finds gains that are luck, and smoothing by mistake ruins a town's map. So the weights are shrunk toward the
+    unsmoothed views by 1/t², where t is the gain over those views in standard errors across the groups (the James–Stein
+    rule).
+    """
+    group_numbers = np.unique(groups, return_inverse=True)[1]
+    design = predictions.reshape(targets.size, -1)
+    prior_strength = (group_numbers.max() + 1) ** -0.5
+    design_with_prior = np.vstack([design, prior_strength * np.eye(design.shape[1])])
+    targets_with_prior = np.append(targets, prior_strength * PRIOR_WEIGHTS)
+    fitted, _ = scipy.optimize.nnls(design_with_prior, targets_with_prior)
+    unsmoothed_scale, _ = scipy.optimize.nnls(design @ UNSMOOTHED_WEIGHTS[:, None], targets.ravel())
+
+    def pixel_errors(weights: Array) -> Array:
+        return np.square(predictions @ weights - targets).sum(axis=1)
+
+    group_gains = np.bincount(group_numbers, pixel_errors(UNSMOOTHED_WEIGHTS * unsmoothed_scale) - pixel_errors(fitted))
+    squared_gain = max(group_gains.mean(), 0) ** 2
+    squared_standard_error = group_gains.var() / len(group_gains)
+    if squared_gain <= squared_standard_error or not fitted.any():
+        return UNSMOOTHED_WEIGHTS
+    shrinkage = squared_standard_error / squared_gain
+    weights = (1 - shrinkage) * fitted / fitted.sum() + shrinkage * UNSMOOTHED_WEIGHTS
+    weights[weights < _MIN_VIEW_WEIGHT] = 0
     return weights / weights.sum()
 
 
-def fit_coefficients(kernel: Kernel, ridge: float, features: Array, classes: Array) -> Array:
-    """Solve for (centres, classes) coefficients on all the training pixels.
+def fit_coefficients(kernel: Kernel, ridge: float, pixels: Array, classes: Array) -> Array:
+    """Solve for the (centres, classes) coefficients α on all the training pixels, (n, views, features).
 
-    If there are more pixels than centres this is the Nyström form, (KₙᵀKₙ + λK)α = KₙᵀY, whose
-    cost grows in step with the pixels.
+    If the pixels are the centres, (K + λI)α = Y. If there are more pixels, the Nyström approximation solves
+    (KₙᵀKₙ + λK)α = KₙᵀY, where Kₙ is the kernel between the pixels and the centres. Its cost grows linearly with n.
     """
-    targets, gram = one_hot(classes), kernel.gram()
-    if len(features) == len(gram):
+    targets = one_hot(classes)
+    gram = kernel.gram()
+    if len(pixels) == len(gram):
         return np.linalg.solve(gram + ridge * np.eye(len(gram)), targets).astype(np.float32)
-    normal, pull = np.zeros_like(gram), np.zeros((len(gram), targets.shape[1]))
-    for block in chunks(len(features), 1024):
-        rows = kernel(features[block].swapaxes(0, 1)).astype(np.float64)
-        normal += rows.T @ rows
-        pull += rows.T @ targets[block]
+
+    normal_matrix = np.zeros_like(gram)
+    right_side = np.zeros((len(gram), targets.shape[1]))
+    for block in chunks(len(pixels), _PIXELS_AT_ONCE):
+        rows = kernel(pixels[block].swapaxes(0, 1)).astype(np.float64)
+        normal_matrix += rows.T @ rows
+        right_side += rows.T @ targets[block]
+
     # Centres that are all but equal make K singular, so solve in the directions that it does span.
-    values, vectors = np.linalg.eigh(gram)
-    spanned = values > 1e-7 * values[-1]
-    basis = vectors[:, spanned] / np.sqrt(values[spanned])
-    solved = np.linalg.solve(basis.T @ normal @ basis + ridge * np.eye(basis.shape[1]), basis.T @ pull)
+    eigenvalues, eigenvectors = np.linalg.eigh(gram)
+    is_spanned = eigenvalues > _MIN_EIGENVALUE * eigenvalues[-1]
+    basis = eigenvectors[:, is_spanned] / np.sqrt(eigenvalues[is_spanned])
+    solved = np.linalg.solve(basis.T @ normal_matrix @ basis + ridge * np.eye(basis.shape[1]), basis.T @ right_side)
     return (basis @ solved).astype(np.float32)

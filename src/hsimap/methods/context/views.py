@@ -1,4 +1,16 @@
-"""Six views of a pixel: its GLMS features, their smoothed copies, and its principal components."""
+"""The six *views* of a pixel, which are the inputs of the method ``context``. Each is a vector of the same length.
+
+======  ======================================================================
+View    What it holds
+======  ======================================================================
+0       The pixel's GLMS features, which are a linear projection of its bands
+1       Its principal components
+2 to 5  Its GLMS features after edge-preserving smoothing, from narrow to wide
+======  ======================================================================
+
+A *measurement* is a layer of a stack that is no spectrum, such as a height. Its features come last in a view. They are
+smoothed only at the narrowest scale, and that smoothing stops at the measurement's edges as well as at the image's.
+"""
 
 from __future__ import annotations
 
@@ -18,31 +30,45 @@ from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 
-_GLMS, _PCA = 0, 1  # the views after these are smoothed
+_GLMS = 0
+_PCA = 1
+_FIRST_SMOOTHED = 2
 _SCALES = (Scale(2, 4), Scale(6, 6), Scale(16, 8), Scale(40, 12))
-_GUIDES = 10
-_MAX_SCALE = 200
+_GUIDE_FEATURES = 10  # edges are found in so many of the first features
+_MIN_STORED_SCALE = 0.1
+_MAX_STORED_SCALE = 200
 
-#: How much each view counts until held-out labels say otherwise: half goes to the plain spectrum.
+#: The views' weights before any labels are held out. Half goes to the principal components.
 PRIOR_WEIGHTS = np.array([0.1, 0.5, 0.1, 0.1, 0.1, 0.1])
-#: The mix of the two unsmoothed views that any other must clearly beat.
-PLAIN_WEIGHTS = np.array([0.2, 0.8, 0, 0, 0, 0])
-#: The principal components and the second smoothing, whose halo is 16 pixels.
-NARROW_VIEWS = (_PCA, 3)
+#: The mix of the two unsmoothed views, which any mix with smoothing must clearly beat.
+UNSMOOTHED_WEIGHTS = np.array([0.2, 0.8, 0, 0, 0, 0])
+#: The principal components, and the smoothing at the second scale, whose halo is 16 pixels.
+NARROW_VIEWS = (_PCA, _FIRST_SMOOTHED + 1)
+# The share of each view's weight that goes to the smoothed one of the narrow views. The rest goes to the other.
+_SHARES_TO_NARROW_SMOOTHING = np.array([0, 0, 1, 1, 0.5, 0.5])
 
 
 def narrow_weights(views: Array, weights: Array) -> Array:
-    """Hand the weights of some views to the two narrow ones. Half of the two widest goes to each."""
-    smoothed = float(weights @ np.array([0, 0, 1, 1, 0.5, 0.5])[views])
-    return np.array([1 - smoothed, smoothed])
+    """Divide the weights of some numbered views between the two `NARROW_VIEWS`."""
+    smoothed_weight = float(weights @ _SHARES_TO_NARROW_SMOOTHING[views])
+    return np.array([1 - smoothed_weight, smoothed_weight])
 
 
 @dataclass(frozen=True)
 class Views:
-    """``projection`` gives the GLMS features, then as many principal components.
+    """Computes the views of the pixels in any window of a cube.
 
-    The first features, times ``guide_gain``, show the edges at which smoothing stops. The last, one for each
-    ``measurement_gain``, are of layers such as a height. Those have their own edges, and stay at the narrowest scale.
+    Attributes
+    ----------
+    projection
+        Takes a spectrum to its GLMS features, followed by as many principal components.
+    guide_gain
+        A factor for each of the first features. Multiplied by it, they are the guide image, whose edges stop the
+        smoothing. The median difference between adjacent pixels of the guide is 1.
+    measurement_gain
+        The same for the features of measurements. It is empty if the cube has none.
+    scales
+        The smoothing of each smoothed view.
     """
 
     projection: Projection
@@ -52,122 +78,162 @@ class Views:
 
     @classmethod
     def of(cls, projection: Projection, edge_weights: Array, sample: SceneSample) -> Views:
-        """A measurement's features have no weight in finding edges."""
-        differences = (sample.adjacent[:, :2] - sample.spectra[:, None]) @ projection.axes[:, : len(edge_weights)]
-        guide_gain, measured = (
-            _with_unit_steps(edge_weights[:_GUIDES], differences[..., :_GUIDES]),
-            differences[..., edge_weights == 0],
-        )
-        return cls(projection, guide_gain, _with_unit_steps(np.ones(measured.shape[2]), measured))
+        """Learn the gains from a sample. ``edge_weights`` has a weight for each feature, and 0 marks a measurement."""
+        glms_axes = projection.axes[:, : len(edge_weights)]
+        right_and_below = sample.adjacent[:, :2]
+        differences = (right_and_below - sample.spectra[:, None]) @ glms_axes
+        guide_gain = _with_median_step_of_one(edge_weights[:_GUIDE_FEATURES], differences[..., :_GUIDE_FEATURES])
+        measurement_differences = differences[..., edge_weights == 0]
+        measurement_gain = _with_median_step_of_one(np.ones(measurement_differences.shape[2]), measurement_differences)
+        return cls(projection, guide_gain, measurement_gain)
 
-    def times(self, gains: Array) -> Views:
-        """With each feature multiplied by its gain, and the same edges."""
-        projection = replace(self.projection, axes=self.projection.axes * np.tile(gains, 2))
-        guide_gain, measurement_gain = (
-            self.guide_gain / gains[: len(self.guide_gain)],
-            self.measurement_gain / gains[self._measurements],
+    def with_gains(self, gains: Array) -> Views:
+        """A copy whose features are each multiplied by a gain, and which still finds the same edges."""
+        return replace(
+            self,
+            projection=replace(self.projection, axes=self.projection.axes * np.tile(gains, 2)),
+            guide_gain=self.guide_gain / gains[: len(self.guide_gain)],
+            measurement_gain=self.measurement_gain / gains[self._measurement_features],
         )
-        return replace(self, projection=projection, guide_gain=guide_gain, measurement_gain=measurement_gain)
-
-    @property
-    def _measurements(self) -> slice:
-        return slice(self.shape[1] - len(self.measurement_gain), self.shape[1])
 
     @property
     def shape(self) -> tuple[int, int]:
-        """The number of views, and of features in each."""
-        return 2 + len(self.scales), self.projection.axes.shape[1] // 2
+        """The number of views, and the number of features in each."""
+        return _FIRST_SMOOTHED + len(self.scales), self._feature_count
 
-    def reach(self, views: Sequence[int]) -> int:
-        return max((self.scales[view - 2].reach for view in views if view > _PCA), default=0)
+    @property
+    def _feature_count(self) -> int:
+        return self.projection.axes.shape[1] // 2
+
+    @property
+    def _measurement_features(self) -> slice:
+        return slice(self._feature_count - len(self.measurement_gain), self._feature_count)
+
+    def _scale_of(self, view: int) -> Scale:
+        return self.scales[view - _FIRST_SMOOTHED]
+
+    def halo(self, views: Sequence[int]) -> int:
+        """How many pixels around a window must be read to compute these views of it."""
+        return max((self._scale_of(view).halo for view in views if view >= _FIRST_SMOOTHED), default=0)
 
     def read(self, cube: Cube, window: Window, views: Sequence[int], halo: int | None = None) -> Array:
         """Compute some views of a window: (views, rows, columns, features), NaN at nodata.
 
-        A ``halo`` cuts them short.
+        A ``halo`` that is shorter than the views need makes them quicker and approximate.
         """
-        outer, size = window.grown(halo or self.reach(views), cube.grid.window), self.shape[1]
-        stack = aligned_empty((len(views), *window.shape, whole_lanes(size)))
-        glms, images = aligned_empty((*outer.shape, stack.shape[3])), dict(zip(views, stack, strict=True))
-
-        def project(strip: Window) -> None:
-            spectra, part = cube.read(strip), strip.overlap(window) if _PCA in images else None
-            features = (self._to_both if part else self._to_glms)(spectra)
-            glms[strip.within(outer).slices] = features[..., : glms.shape[2]]
-            if part:
-                images[_PCA][part.within(window).slices] = features[part.within(strip).slices][..., glms.shape[2] :]
-
-        each(project, cube.strips(outer))
+        outer = window.grown(halo or self.halo(views), cube.grid.window)
+        inner = window.within(outer)
+        # The compiled loops work on whole SIMD vectors, so the features are padded until they are returned.
+        stack = aligned_empty((len(views), *window.shape, whole_lanes(self._feature_count)))
+        images = dict(zip(views, stack, strict=True))
+        glms = self._project(cube, outer, window, pca_out=images.get(_PCA))
         if _GLMS in images:
-            images[_GLMS][:] = glms[window.within(outer).slices]
-        if smoothed := [view for view in views if view > _PCA]:
-            steps, work = edge_steps(glms, self.guide_gain), aligned_empty(glms.shape)
-            measured = self._smoothed_measurements(glms, steps, window.within(outer))
-            for view in smoothed:
-                work = glms if view == smoothed[-1] else work
-                smooth(glms, steps, self.scales[view - 2], window.within(outer), work, images[view])
-                images[view][..., self._measurements] = measured
-        return stack[..., :size]
+            images[_GLMS][:] = glms[inner.slices]
+        smoothed_images = {view: image for view, image in images.items() if view >= _FIRST_SMOOTHED}
+        if smoothed_images:
+            self._smooth_into(smoothed_images, glms, inner)
+        return stack[..., : self._feature_count]
+
+    def _project(self, cube: Cube, outer: Window, window: Window, pca_out: Array | None) -> Array:
+        """Return the GLMS features of ``outer``. Any ``pca_out`` is filled with the components of ``window``."""
+        padded_count = whole_lanes(self._feature_count)
+        glms = aligned_empty((*outer.shape, padded_count))
+
+        def project_strip(strip: Window) -> None:
+            overlap = strip.overlap(window)
+            if pca_out is not None and overlap:
+                features = self._to_glms_and_pca(cube.read(strip))
+                pca_out[overlap.within(window).slices] = features[overlap.within(strip).slices][..., padded_count:]
+            else:
+                features = self._to_glms(cube.read(strip))
+            glms[strip.within(outer).slices] = features[..., :padded_count]
+
+        each(project_strip, cube.strips(outer))
+        return glms
 
     @cached_property
-    def _to_both(self) -> Projection:
-        """The GLMS features and the components, each filled up to whole lanes."""
-        return Projection(
-            self.projection.mean, np.hstack([padded(axes) for axes in np.hsplit(self.projection.axes, 2)])
-        )
+    def _to_glms_and_pca(self) -> Projection:
+        """The projection with each of its two halves padded to whole SIMD vectors."""
+        glms_axes, pca_axes = np.hsplit(self.projection.axes, 2)
+        return Projection(self.projection.mean, np.hstack([padded(glms_axes), padded(pca_axes)]))
 
     @cached_property
     def _to_glms(self) -> Projection:
-        return Projection(self.projection.mean, np.hsplit(self._to_both.axes, 2)[0])
+        return Projection(self.projection.mean, np.hsplit(self._to_glms_and_pca.axes, 2)[0])
 
-    def _smoothed_measurements(self, glms: Array, steps: tuple[Array, Array], inner: Window) -> Array:
-        if not (count := len(self.measurement_gain)):
+    def _smooth_into(self, images: dict[int, Array], glms: Array, inner: Window) -> None:
+        """Fill the image of each smoothed view from the ``inner`` part of the GLMS features, which are overwritten."""
+        steps = edge_steps(glms, self.guide_gain)
+        scratch = aligned_empty(glms.shape)
+        measurements = self._smoothed_measurements(glms, steps, inner)
+        last_view = list(images)[-1]
+        for view, image in images.items():
+            work = glms if view == last_view else scratch  # no view after the last needs the features
+            smooth(glms, steps, self._scale_of(view), inner, work, image)
+            image[..., self._measurement_features] = measurements
+
+    def _smoothed_measurements(self, glms: Array, image_steps: tuple[Array, Array], inner: Window) -> Array:
+        """Smooth the measurements at the narrowest scale, stopping at their edges and at the image's."""
+        count = len(self.measurement_gain)
+        if not count:
             return np.empty((*inner.shape, 0), np.float32)
-        values, smoothed = (aligned_empty((*shape, whole_lanes(count))) for shape in (glms.shape[:2], inner.shape))
-        values[..., :count], values[..., count:] = glms[..., self._measurements], 0
-        along_rows, along_columns = map(np.maximum, steps, edge_steps(values, self.measurement_gain))
-        smooth(values, (along_rows, along_columns), self.scales[0], inner, values, smoothed)
+        values = aligned_empty((*glms.shape[:2], whole_lanes(count)))
+        values[..., :count] = glms[..., self._measurement_features]
+        values[..., count:] = 0
+        along_rows, along_columns = map(np.maximum, image_steps, edge_steps(values, self.measurement_gain))
+        smoothed = aligned_empty((*inner.shape, whole_lanes(count)))
+        smooth(values, (along_rows, along_columns), self.scales[0], inner, work=values, out=smoothed)
         return smoothed[..., :count]
 
-    def of_change(self, change: Array) -> Array:
-        """What a change of (n, side, side, bands) patches adds to the views of their middle pixels.
+    def change_in_views(self, change: Array) -> Array:
+        """Estimate how the views of n pixels change if (n, side, side, bands) is added to the patches around them.
 
-        A smoothed view has less noise than any patch. So it takes the patch's mean, less what the noise adds to that.
+        The unsmoothed views change as the middle pixel does. The smoothed views change as the patch's mean does, except
+        that they average over more pixels. So the mean is shrunk by the part of its size that is due to noise.
         """
-        features = (change @ self.projection.axes).reshape(len(change), -1, 2, self.shape[1])
-        middle, mean = features[:, features.shape[1] // 2], features[:, :, _GLMS].mean(axis=1)
-        noise = features[:, :, _GLMS].var(axis=1, ddof=1).sum() / features.shape[1]
-        smoothed = mean * np.sqrt(max(1 - noise / max(np.square(mean).sum(), 1e-30), 0))
-        return np.concatenate([middle, np.repeat(smoothed[:, None], len(self.scales), axis=1)], axis=1)
+        features = (change @ self.projection.axes).reshape(len(change), -1, 2, self._feature_count)
+        patch_area = features.shape[1]
+        unsmoothed = features[:, patch_area // 2]
+        glms = features[:, :, _GLMS]
+        patch_mean = glms.mean(axis=1)
+        noise_power = glms.var(axis=1, ddof=1).sum() / patch_area
+        total_power = max(np.square(patch_mean).sum(), 1e-30)
+        smoothed = patch_mean * np.sqrt(max(1 - noise_power / total_power, 0))
+        return np.concatenate([unsmoothed, np.repeat(smoothed[:, None], len(self.scales), axis=1)], axis=1)
 
     def state(self) -> dict[str, Array]:
-        return ({"measurement_gain": self.measurement_gain} if len(self.measurement_gain) else {}) | {
+        optional = {"measurement_gain": self.measurement_gain} if len(self.measurement_gain) else {}
+        return optional | {
             "mean": self.projection.mean,
-            "axes": self.projection.axes.reshape(-1, 2, self.shape[1]),
+            "axes": self.projection.axes.reshape(-1, 2, self._feature_count),
             "guide_gain": self.guide_gain,
             "scales": np.array([(scale.pixels, scale.contrast) for scale in self.scales], np.float64),
         }
 
     @classmethod
     def from_state(cls, state: State) -> Views:
+        """Rebuild the views, and record in ``state.sizes`` how many there are, against which kernels are checked."""
         axes = state.take("axes", np.float32, "bands", 2, "features")
         guide_gain = state.take("guide_gain", np.float32, "guides")
         scales = state.take("scales", np.float64, "scales", 2)
         measurement_gain = np.empty(0, np.float32)
         if "measurement_gain" in state:
             measurement_gain = state.take("measurement_gain", np.float32, "measurements")
-        if (
-            max(len(guide_gain), len(measurement_gain)) > axes.shape[2]
-            or not ((scales >= 0.1) & (scales <= _MAX_SCALE)).all()
-        ):
+        gains_fit = max(len(guide_gain), len(measurement_gain)) <= axes.shape[2]
+        scales_in_range = ((scales >= _MIN_STORED_SCALE) & (scales <= _MAX_STORED_SCALE)).all()
+        if not (gains_fit and scales_in_range):
             raise ValueError("its smoothing is out of range")
-        state.sizes["possible views"] = 2 + len(scales)
+        state.sizes["possible views"] = _FIRST_SMOOTHED + len(scales)
         projection = Projection(state.take("mean", np.float32, "bands"), axes.reshape(len(axes), -1))
         return cls(projection, guide_gain, measurement_gain, tuple(Scale(*pair) for pair in scales.tolist()))
 
 
-def _with_unit_steps(gain: Array, differences: Array) -> Array:
-    """Scale a gain so that the median step between adjacent pixels, whose features differ so, is 1."""
+def _with_median_step_of_one(gain: Array, differences: Array) -> Array:
+    """Scale a gain so that the median step between adjacent pixels is 1.
+
+    ``differences`` are those between the features of adjacent pixels, (n, 2, features). A step is their root mean
+    square, after each is multiplied by its gain.
+    """
     steps = np.linalg.norm(differences * gain, axis=2) / np.sqrt(max(len(gain), 1))
-    steps = steps[steps > 0]  # neither nodata nor the repeated pixels of a resampled cube
+    steps = steps[steps > 0]  # leaves out nodata, and the repeated pixels of a resampled cube
     return (gain / (np.median(steps) if steps.size else 1)).astype(np.float32)
