@@ -22,7 +22,7 @@ from hsimap.methods.context.ridge import fit_coefficients, group_batches, held_o
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 from hsimap.methods.forest import Forest, ForestLearner
 from hsimap.methods.svm import Svm, SvmLearner
-from hsimap.methods.svm.model import predict_held_out
+from hsimap.methods.svm.solver import predict_held_out
 from hsimap.model.novelty import Novelty
 
 

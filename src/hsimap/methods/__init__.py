@@ -1,4 +1,7 @@
-"""Classifiers behind one protocol, and the table of their names."""
+"""The built-in classifiers, and the table that finds one by its name.
+
+A *method* is a frozen dataclass whose fields are its settings. Every one follows the protocol in `hsimap.core.model`.
+"""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -21,7 +24,7 @@ METHODS: dict[str, Any] = {
 
 
 def is_built_in(method: Method) -> bool:
-    """Only such a method's model can be stored, since a model file holds no code."""
+    """Whether a method is one of ours. Only their models can be stored, since a model file holds no code."""
     return type(method) in METHODS.values()
 
 
@@ -31,7 +34,10 @@ def make_method(name: str, settings: Mapping[str, object] | None = None) -> Stor
         raise InputError(
             f"There is no method '{name}'. Choose from: {listing(METHODS)}; or name yours as package.module:factory."
         )
+    settings = settings or {}
     known = {field.name: field for field in fields(METHODS[name])}
-    if unknown := (settings or {}).keys() - known.keys():
+    unknown = settings.keys() - known.keys()
+    if unknown:
         raise InputError(f"The method {name} has no setting '{min(unknown)}'. It has: {listing(known) or 'none'}.")
-    return METHODS[name](**{key: parse_setting(known[key], value) for key, value in (settings or {}).items()})
+    parsed = {key: parse_setting(known[key], value) for key, value in settings.items()}
+    return METHODS[name](**parsed)

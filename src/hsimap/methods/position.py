@@ -1,4 +1,7 @@
-"""``position``, the control: a pixel takes the class of the nearest training pixel, whatever its spectrum."""
+"""``position``, the control: a pixel takes the class of the nearest training pixel, whatever its spectrum.
+
+It shows how much accuracy comes only from test pixels lying close to training pixels. A real method should beat it.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +15,7 @@ from hsimap.core.cube import Cube, has_data, pick_bands
 from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
 from hsimap.core.scene_sample import SceneSample
-from hsimap.methods.scene_mark import require_scene, scene_mark
+from hsimap.methods.scene_mark import require_scene, scene_fingerprint
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Position:
     whole_scene: ClassVar[bool] = True
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> "PositionLearner":
-        return PositionLearner(scene_mark(cube))
+        return PositionLearner(scene_fingerprint(cube))
 
     def from_state(self, state: State, device: str) -> "PositionModel":
         classes = state.take("classes", np.int64, "pixels")
@@ -35,6 +38,8 @@ class Position:
 
 @dataclass(frozen=True)
 class PositionLearner:
+    """Its only features are a pixel's row and column. ``scene`` is the `scene_fingerprint` of the cube."""
+
     scene: Array
 
     def gather(self, cube: Cube, positions: Array) -> Array:
@@ -46,6 +51,8 @@ class PositionLearner:
 
 @dataclass(frozen=True)
 class PositionModel:
+    """The (n, 2) positions and the classes of the training pixels, and the fingerprint of their ``scene``."""
+
     scene: Array
     positions: Array
     classes: Array
@@ -56,11 +63,12 @@ class PositionModel:
         return scipy.spatial.KDTree(self.positions)
 
     def nearest(self, positions: Array) -> tuple[Array, Array]:
-        """The distance to the nearest training pixel, and its class."""
+        """For each of (n, 2) positions, find the distance to the nearest training pixel, and that pixel's class."""
         distances, indices = self._tree.query(positions)
         return distances, self.classes[indices]
 
     def score(self, features: Array) -> Array:
+        """The nearest training pixel's class scores 1 / (1 + distance), and every other class scores 0."""
         distances, classes = self.nearest(features)
         scores = np.zeros((len(features), self.classes.max() + 1), np.float32)
         scores[np.arange(len(features)), classes] = 1 / (1 + distances)
@@ -69,7 +77,8 @@ class PositionModel:
     def score_window(self, cube: Cube, window: Window) -> Array:
         require_scene(cube, self.scene, Position.name)
         scores = self.score(window.positions().reshape(-1, 2)).reshape(*window.shape, -1)
-        scores[~has_data(pick_bands(cube, [0]).read(window))] = np.nan
+        first_band = pick_bands(cube, [0]).read(window)  # a nodata pixel is NaN in every band, so one is enough
+        scores[~has_data(first_band)] = np.nan
         return scores
 
     def state(self) -> dict[str, Array]:

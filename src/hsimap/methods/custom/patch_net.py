@@ -51,13 +51,15 @@ class PatchNet(PatchMethod):
     rate: float = number(0.001, 1e-6, 1.0)
 
     def __post_init__(self) -> None:
-        if not callable(self.build) or (hasattr(self.build, "forward") and not isinstance(self.build, type)):
+        is_built_network = hasattr(self.build, "forward") and not isinstance(self.build, type)
+        if is_built_network or not callable(self.build):
             raise InputError(
                 "PatchNet needs a new network for every run. Give the class, or a function of (bands, classes)."
             )
         for setting in fields(self):
-            if setting.metadata:
-                object.__setattr__(self, setting.name, parse_setting(setting, getattr(self, setting.name)))
+            if setting.metadata:  # all but `build` know which values they take
+                checked = parse_setting(setting, getattr(self, setting.name))
+                object.__setattr__(self, setting.name, checked)  # the dataclass is frozen
 
     def network(self, bands: int, classes: int) -> PatchNetwork:
         from hsimap.nets.base import AnyPatchNetwork

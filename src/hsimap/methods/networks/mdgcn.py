@@ -15,7 +15,7 @@ from hsimap.core.model import Run, State
 from hsimap.core.scene_sample import SceneSample
 from hsimap.core.settings import Recipe, number
 from hsimap.methods.networks import require_nets
-from hsimap.methods.scene_mark import require_scene, scene_mark
+from hsimap.methods.scene_mark import require_scene, scene_fingerprint
 
 if TYPE_CHECKING:
     from hsimap.methods.networks.fitting import Trainer
@@ -46,7 +46,9 @@ class Mdgcn:
                 f"mdgcn holds the whole scene in memory, and {cube.name} has {values:,} values (pixels × bands) "
                 f"where the limit is {MAX_VALUES:,}. Crop the scene, or use context or sdln-lite."
             )
-        return MdgcnLearner(self, Trainer(self, run), Superpixels.of(cube, sample, self.superpixels), scene_mark(cube))
+        return MdgcnLearner(
+            self, Trainer(self, run), Superpixels.of(cube, sample, self.superpixels), scene_fingerprint(cube)
+        )
 
     def from_state(self, state: State, device: str) -> MdgcnModel:
         nodes, scores = (

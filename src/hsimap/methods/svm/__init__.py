@@ -1,4 +1,8 @@
-"""``svm``: a support vector machine with an RBF kernel, on single standardised spectra."""
+"""``svm``: a support vector machine with an RBF kernel, on single standardised spectra.
+
+The penalty C and the kernel's γ are found by a grid search, cross-validated on whole groups of labels. That search uses
+the quick solver in `solver`. scikit-learn fits the final machine, and `model` scores with its support vectors.
+"""
 
 from dataclasses import dataclass
 from itertools import product
@@ -17,15 +21,25 @@ from hsimap.features.projection import Scaling
 from hsimap.methods.svm.model import SvmModel
 from hsimap.methods.svm.solver import predict_held_out
 
-_SEARCH_PIXELS = 1000
-_LOG_C, _LOG_GAMMA = range(-5, 16, 2), range(-15, 4, 2)
+_MAX_SEARCH_PIXELS = 1000
+_MAX_FOLDS = 5
+_UNTUNED_C = 100
+# The grid of the search, as exponents of 2. It is the one that LIBSVM's guide recommends.
+_GRID_STEP = 2
+_LOG_C = range(-5, 16, _GRID_STEP)
+_LOG_GAMMA = range(-15, 4, _GRID_STEP)
+# The search begins with every third value of each.
+_COARSE_LOG_C = _LOG_C[2::3]
+_COARSE_LOG_GAMMA = _LOG_GAMMA[1::3]
+
+_GridPoint = tuple[int, int]  # log₂ C and log₂ γ
 
 
 @dataclass(frozen=True)
 class Svm:
-    """Beyond ``max_pixels`` the training pixels are thinned: fitting time grows with their square.
+    """A support vector machine, whose ``c`` and ``gamma`` are searched for unless they are set.
 
-    ``c`` and ``gamma`` are searched for unless they are set.
+    If there are more than ``max_pixels`` training pixels they are thinned, since fitting time grows with their square.
     """
 
     name: ClassVar[str] = "svm"
@@ -41,14 +55,15 @@ class Svm:
         return SvmLearner(Scaling.learn(sample.spectra, together=cube.reduced), self, run.seed)
 
     def from_state(self, state: State, device: str) -> SvmModel:
-        classes = state.sizes["classes"]
+        class_count = state.sizes["classes"]
+        pair_count = class_count * (class_count - 1) // 2
         model = SvmModel(
             Scaling.from_state(state),
             state.take("gamma", np.float64, 1),
             state.take("vectors", np.float32, "vectors", "bands"),
             state.take("counts", np.int64, "classes"),
-            state.take("dual", np.float64, classes - 1, "vectors"),
-            state.take("intercepts", np.float64, classes * (classes - 1) // 2),
+            state.take("dual", np.float64, class_count - 1, "vectors"),
+            state.take("intercepts", np.float64, pair_count),
         )
         if model.counts.min() < 0 or model.counts.sum() != len(model.vectors) or model.gamma[0] <= 0:
             raise ValueError("its support vectors do not add up")
@@ -68,12 +83,18 @@ class SvmLearner:
         from sklearn.svm import SVC  # takes a second to load, and only fitting needs it
 
         rng = np.random.default_rng(self.seed)
-        few, many = (thin(classes, groups, limit, rng) for limit in (_SEARCH_PIXELS, self.settings.max_pixels))
+        searched = thin(classes, groups, _MAX_SEARCH_PIXELS, rng)
+        trained = thin(classes, groups, self.settings.max_pixels, rng)
         c, gamma = self.settings.c, self.settings.gamma
         if c is None or gamma is None:
-            found = _search(self.scaling(features[few]), classes[few], groups[few], self.settings, rng)
-            c, gamma = found or (c or 100, gamma or 1 / np.count_nonzero(self.scaling.gain))
-        svc = SVC(C=c, gamma=gamma).fit(self.scaling(features[many]), classes[many])
+            found = _search(self.scaling(features[searched]), classes[searched], groups[searched], self.settings, rng)
+            if found:
+                c, gamma = found
+            else:
+                varying_bands = np.count_nonzero(self.scaling.gain)
+                c = c or _UNTUNED_C
+                gamma = gamma or 1 / varying_bands
+        svc = SVC(C=c, gamma=gamma).fit(self.scaling(features[trained]), classes[trained])
         sign = -1 if len(svc.classes_) == 2 else 1  # scikit-learn turns the two-class case round
         return SvmModel(
             self.scaling,
@@ -86,38 +107,61 @@ class SvmLearner:
 
 
 def _search(
-    spectra: Array, classes: Array, groups: Array, fixed: Svm, rng: np.random.Generator
+    spectra: Array, classes: Array, groups: Array, settings: Svm, rng: np.random.Generator
 ) -> tuple[float, float] | None:
-    """Find C and γ, coarse to fine, on up to 5 folds of whole groups. None if there is nothing to hold out."""
-    folds = [(np.delete(np.arange(len(classes)), test), test) for test in group_folds(classes, groups, 5, rng)]
-    folds = [(train, test) for train, test in folds if len(np.unique(classes[train])) > 1]
-    if not folds or len(np.unique(np.concatenate([classes[test] for _, test in folds]))) < 2:
+    """Find the C and γ that get most held-out pixels right, or None if too little can be held out.
+
+    It tries a coarse grid, and then climbs on the fine grid until the best point's neighbours have all been tried. A
+    value that ``settings`` gives is kept.
+    """
+    folds = _usable_folds(classes, groups, rng)
+    if not folds:
         return None
-    points = np.asarray_chkfinite(spectra, np.float64)  # the solver would never settle otherwise
+    points = np.asarray_chkfinite(spectra, np.float64)  # with a NaN, the solver would never converge
     distances = squared_distances(points, points)
-    natural = -np.log2(max(distances.mean() / 2, 1e-12))
+    untuned_log_gamma = -np.log2(max(distances.mean() / 2, 1e-12))  # γ is 1 over the total variance
 
-    # A value that is set stands in for a whole axis of the grid.
-    log_c, log_gamma = _LOG_C[2:3] if fixed.c else _LOG_C, _LOG_GAMMA[1:2] if fixed.gamma else _LOG_GAMMA
+    # Where a value is set, its axis of the grid has one point, which stands for that value.
+    log_c_axis = _COARSE_LOG_C[:1] if settings.c else _LOG_C
+    log_gamma_axis = _COARSE_LOG_GAMMA[:1] if settings.gamma else _LOG_GAMMA
 
-    def values(point: tuple[int, int]) -> tuple[float, float]:
-        return fixed.c or 2.0 ** point[0], fixed.gamma or 2.0 ** point[1]
+    def values_at(point: _GridPoint) -> tuple[float, float]:
+        log_c, log_gamma = point
+        return settings.c or 2.0**log_c, settings.gamma or 2.0**log_gamma
 
-    def merit(point: tuple[int, int]) -> tuple[int, float]:
-        c, gamma = values(point)
+    def merit(point: _GridPoint) -> tuple[int, float]:
+        """The number of right predictions. Few labels give many ties, which go to the point nearest the untuned one."""
+        c, gamma = values_at(point)
         gram = np.exp(-gamma * distances)
-        right = sum(
-            int(np.sum(predict_held_out(gram, classes, train, test, c) == classes[test])) for train, test in folds
-        )
-        # Few labels give many ties: those go to the setting nearest the untuned one.
-        return right, -abs(point[0] - np.log2(100)) - abs(point[1] - natural)
+        right = 0
+        for train, test in folds:
+            right += int(np.sum(predict_held_out(gram, classes, train, test, c) == classes[test]))
+        log_c, log_gamma = point
+        return right, -abs(log_c - np.log2(_UNTUNED_C)) - abs(log_gamma - untuned_log_gamma)
 
-    coarse = [(c, gamma) for c, gamma in product(_LOG_C[2::3], _LOG_GAMMA[1::3]) if c in log_c and gamma in log_gamma]
-    merits = dict(zip(coarse, each(merit, coarse), strict=True))
+    merits: dict[_GridPoint, tuple[int, float]] = {}
+    candidates = product(_COARSE_LOG_C, _COARSE_LOG_GAMMA)
     while True:
-        c, gamma = max(merits, key=lambda point: merits[point])
-        near = product((c - 2, c, c + 2), (gamma - 2, gamma, gamma + 2))
-        fresh = [point for point in near if point not in merits and point[0] in log_c and point[1] in log_gamma]
-        if not fresh:
-            return values((c, gamma))
-        merits.update(zip(fresh, each(merit, fresh), strict=True))
+        on_grid = [point for point in candidates if point[0] in log_c_axis and point[1] in log_gamma_axis]
+        untried = [point for point in on_grid if point not in merits]
+        merits.update(zip(untried, each(merit, untried), strict=True))
+        best = max(merits, key=lambda point: merits[point])
+        if not untried:
+            return values_at(best)
+        candidates = product(_with_neighbours(best[0]), _with_neighbours(best[1]))
+
+
+def _with_neighbours(exponent: int) -> tuple[int, int, int]:
+    return exponent - _GRID_STEP, exponent, exponent + _GRID_STEP
+
+
+def _usable_folds(classes: Array, groups: Array, rng: np.random.Generator) -> list[tuple[Array, Array]]:
+    """The training and the test pixels of each fold that trains on two classes. Empty unless two classes are tested."""
+    folds = []
+    tested_classes = set()
+    for test in group_folds(classes, groups, _MAX_FOLDS, rng):
+        train = np.delete(np.arange(len(classes)), test)
+        if len(np.unique(classes[train])) >= 2:
+            folds.append((train, test))
+            tested_classes.update(classes[test].tolist())
+    return folds if len(tested_classes) >= 2 else []
