@@ -1,1 +1,1 @@
-"""Values with no file access: grids, cubes, labels, results and the model protocol."""
+"""Values and protocols that touch no file: grids, cubes, labels, messages, and what a classifier must offer."""

@@ -13,10 +13,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _OptionalCache(FunctionCache):
-    """Numba's own lets the function fail if the disk is full, or if the files are another user's."""
+    """A cache that does without the disk if that is full, or holds another user's files. Numba's would raise."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba's own first loads all that compiling needs, SciPy too, which takes longer than most runs' loops."""
+        """Load cached code without first loading all that compiling needs, as Numba's cache does.
+
+        That includes SciPy, and takes longer than the loops of most runs.
+        """
         rtsys.initialize(target_context)
         with suppress(OSError):
             return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
@@ -32,9 +35,9 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         dispatcher: Any = njit(nogil=True, **options)(function)
-        with suppress(RuntimeError):  # there is no home, or neither it nor the package's folder is writable
+        with suppress(RuntimeError):  # run uncached if there is no home, or no folder to write to
             if not config.CACHE_DIR:  # type: ignore[attr-defined]
-                Path.home()  # without one, Numba would make a folder named ~ in the working folder
+                Path.home()  # raises without a home, where Numba would make a folder named ~
             dispatcher._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
         return dispatcher
 

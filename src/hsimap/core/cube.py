@@ -1,4 +1,8 @@
-"""A hyperspectral image that is read window by window."""
+"""A hyperspectral image that is read window by window, and what is known of its bands.
+
+`Cube` is the interface, and `Bands` its metadata. A `CubeView` wraps another cube, and a `DerivedCube` also changes its
+spectra as they are read. So a pipeline is a chain of lazy views, and no step holds the whole image.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ from hsimap.core.layers import WHOLE_CUBE, Layer, Source, layers_of
 from hsimap.core.notes import Note
 from hsimap.core.parallel import each
 
-#: How many values a strip holds: 4 MB as float32. Each thread may have a few.
+#: How many values a strip of rows holds, with all its bands: 4 MB as float32. Each thread may have a few.
 STRIP_VALUES = 1_000_000
 
 Quantity = Literal["reflectance", "radiance"]
@@ -36,13 +40,14 @@ class Bands:
     names, units
         Likewise, as far as the files state them, with empty text for the rest.
     reducer
-        Where the bands are a reducer's features, it names that and marks its fit: another fit's mean something else.
+        If the bands are a reducer's features, this names the reducer and identifies its fit. The features of two fits
+        cannot be compared.
     quantity
         What the values of the cube's own file measure, where it says so.
     stack
-        The files that were stacked on that one.
+        The files that were stacked on the cube's own.
     undivided
-        Whether they count as one layer whatever they hold, as for a model of format 1.
+        Whether the bands count as one layer whatever they hold, as in a model file of format 1.
     """
 
     stored: int
@@ -60,7 +65,7 @@ class Bands:
 
     @cached_property
     def layers(self) -> tuple[Layer, ...]:
-        """One for the cube and one for each stacked file, with the ``name`` and the ``bands`` of each.
+        """The cube has one layer, and each stacked file another. A layer has a ``name``, and lists its ``bands``.
 
         Within a file, each date is a layer, and so are the bands that lack the wavelengths or the unit of the others.
 
@@ -68,12 +73,12 @@ class Bands:
         >>> [(layer.name, layer.bands) for layer in two_dates_and_a_height.layers]
         [('date 1', [0, 1, 2]), ('date 2', [3, 4, 5]), ('band 7', [6])]
         """
-        facts, numbers = (self.centres, self.units or [""] * len(self), self.titles), self.source_numbers
-        layers = [
-            layer
-            for bands in indices_by_key(numbers)
-            for layer in layers_of(self.sources[numbers[bands[0]]], int(numbers[bands[0]]), bands, *facts)
-        ]
+        units = self.units or [""] * len(self)
+        source_numbers = self.source_numbers
+        layers = []
+        for bands in indices_by_key(source_numbers):
+            number = int(source_numbers[bands[0]])
+            layers += layers_of(self.sources[number], number, bands, self.centres, units, self.titles)
         if self.undivided or len(layers) == 1:
             return (Layer(WHOLE_CUBE, list(range(len(self))), is_spectrum=True),)
         return tuple(layers)
@@ -92,7 +97,8 @@ class Bands:
     @property
     def sources(self) -> tuple[Source, ...]:
         """The cube's own file, and then the stacked ones."""
-        return Source("", self.stored - sum(source.stored for source in self.stack)), *self.stack
+        stacked_bands = sum(source.stored for source in self.stack)
+        return Source("", self.stored - stacked_bands), *self.stack
 
     @property
     def source_numbers(self) -> Array:
@@ -100,7 +106,7 @@ class Bands:
         return np.searchsorted(np.cumsum([source.stored for source in self.sources]), self.used, side="right")
 
     def take(self, bands: Sequence[int] | Array) -> Bands:
-        """Some of these, counted among those that are used."""
+        """Keep only some bands, given by their indices among those that are used."""
 
         def taken(values: tuple[Any, ...] | None) -> Any:
             return if_any_stated([values[band] for band in bands]) if values else None
@@ -115,40 +121,46 @@ class Bands:
 
 
 def if_any_stated(values: Sequence[Any]) -> tuple[Any, ...] | None:
-    """A fact about each band, as `Bands` holds it."""
+    """Put one value for each band in the form that `Bands` holds: a tuple, or None if every value is empty."""
     return tuple(values) if any(values) else None
 
 
 @dataclass(frozen=True)
 class Mask:
-    """Pixels that are left out: why, such as ``cloud``; who says so; and which in a window, as booleans."""
+    """Pixels that are left out of a cube.
+
+    ``reason`` says why, such as ``cloud``, and ``source`` names the file or layer that flags them. ``read`` gives the
+    booleans of a window, true where a pixel is left out.
+    """
 
     reason: str
     source: str
     read: Callable[[Window], Array]
 
     def at(self, positions: Array) -> Array:
-        hidden = np.zeros(len(positions), bool)
+        """Say which of (n, 2) rows and columns are left out."""
+        masked = np.zeros(len(positions), bool)
         for window, indices in windows_around(positions, TILE // 4):
-            hidden[indices] = self.read(window)[tuple((positions[indices] - (window.top, window.left)).T)]
-        return hidden
+            rows, columns = (positions[indices] - (window.top, window.left)).T
+            masked[indices] = self.read(window)[rows, columns]
+        return masked
 
 
 @dataclass(frozen=True)
 class CubePart:
-    """A cube, such as a flight line, whose pixels are those of a larger one within ``extent``."""
+    """A cube, such as a flight line, that covers the window ``extent`` of a larger one."""
 
     cube: Cube
     extent: Window
 
     def holds(self, positions: Array) -> tuple[Array, Array]:
-        """Which of (n, 2) positions in the larger cube lie within this part, and where in it."""
+        """Of (n, 2) positions in the larger cube, return the indices of those in this part, and their positions in it."""
         shifted = positions - (self.extent.top, self.extent.left)
         inside = np.flatnonzero(((shifted >= 0) & (shifted < self.extent.shape)).all(axis=1))
         return inside, shifted[inside]
 
     def sees(self, positions: Array) -> tuple[Array, Array]:
-        """Like `holds`, but only where the part has data."""
+        """Return what `holds` does, without the positions at which this part is nodata."""
         inside, shifted = self.holds(positions)
         valid = has_data(read_pixels(pick_bands(self.cube, [0]), shifted))
         return inside[valid], shifted[valid]
@@ -212,29 +224,37 @@ class Cube(ABC):
 
     def parts_within(self, window: Window) -> list[tuple[CubePart, Window]]:
         """Each part that reaches into a window, and how much of the window it covers."""
-        return [(part, overlap) for part in self.parts if (overlap := window.overlap(part.extent))]
+        overlaps = [(part, window.overlap(part.extent)) for part in self.parts]
+        return [(part, overlap) for part, overlap in overlaps if overlap]
 
     def placed(self, part: CubePart) -> Cube:
-        """One of its parts, which knows its own `corner`."""
+        """Return the cube of one of the parts, with its `corner` set to where it lies in the scene."""
         view = CubeView(part.cube)
-        view.corner = self.corner and (self.corner[0] + part.extent.top, self.corner[1] + part.extent.left)
+        view.corner = None
+        if self.corner:
+            top, left = self.corner
+            view.corner = top + part.extent.top, left + part.extent.left
         return view
 
     def through(self, view: Callable[[Cube], Cube]) -> Cube:
-        """The cube of what a function makes of each part."""
+        """Apply a function to the cube of each part, and return the cube that the results form."""
         return view(self)
 
     def origins(self, positions: Array) -> Array:
-        """Number the measurements at (n, 2) positions. Where a swath was put on the map, cells can share one."""
+        """Give an id to the sensor's measurement at each of (n, 2) positions.
+
+        Putting a swath on the map can copy one measurement into several pixels, which then share an id.
+        """
         return self.grid.flatten(positions)
 
     def strips(self, window: Window) -> list[Window]:
         """Cut a window into runs of rows that are cheap to hold with all their bands."""
         width = window.shape[1]
-        return window.tiles(max(1, STRIP_VALUES // (width * len(self.bands))), width)
+        height = max(1, STRIP_VALUES // (width * len(self.bands)))
+        return window.tiles(height, width)
 
     def spectra_at(self, positions: Array) -> Array:
-        """What `read_pixels` gives. A cube that knows a quicker way than through its windows overrides this."""
+        """Read (n, bands) spectra at (n, 2) rows and columns. A cube that has a quicker way overrides this."""
         spectra = np.empty((len(positions), len(self.bands)), np.float32)
 
         def read_tile(tile: tuple[Window, Array]) -> None:
@@ -243,7 +263,8 @@ class Cube(ABC):
             for strip in self.strips(window):
                 inside = indices[(rows >= strip.top) & (rows < strip.bottom)]
                 if len(inside):
-                    spectra[inside] = self.read(strip)[tuple((positions[inside] - (strip.top, strip.left)).T)]
+                    in_strip = positions[inside] - (strip.top, strip.left)
+                    spectra[inside] = self.read(strip)[tuple(in_strip.T)]
 
         each(read_tile, windows_around(positions, TILE))
         return spectra
@@ -256,11 +277,17 @@ class CubeView(Cube):
     """The base of every cube that wraps another. It has all that one's metadata, and is one part."""
 
     def __init__(self, source: Cube, bands: Bands | None = None) -> None:
-        self.source, self.name, self.grid, self.bands = source, source.name, source.grid, bands or source.bands
-        self.notes, self.masks, self.files, self.corner = source.notes, source.masks, source.files, source.corner
+        self.source = source
+        self.name = source.name
+        self.grid = source.grid
+        self.bands = bands or source.bands
+        self.notes = source.notes
+        self.masks = source.masks
+        self.files = source.files
+        self.corner = source.corner
 
     def __getstate__(self) -> dict[str, object]:
-        """The masks hold open files. They only tell why a pixel is nodata, which no worker of a cluster asks."""
+        """Pickle without the masks, which hold open files. They only explain nodata, which no worker needs."""
         return {name: value for name, value in vars(self).items() if name != "masks"}
 
     def origins(self, positions: Array) -> Array:
@@ -271,13 +298,15 @@ class CubeView(Cube):
 
 
 class DerivedCube(CubeView):
-    """Another cube seen through a function from (n, bands) spectra to (n, features), or to other ``Bands``.
+    """Another cube, seen through a function from (n, bands) spectra to (n, features). Nodata stays nodata.
 
-    The source is read a strip at a time, so a window costs only the memory of its features.
+    ``features`` is their number, or their `Bands`. The source is read a strip at a time, so a window costs only the
+    memory of its features.
     """
 
     def __init__(self, source: Cube, function: Callable[[Array], Array], features: int | Bands) -> None:
-        super().__init__(source, features if isinstance(features, Bands) else Bands(features, tuple(range(features))))
+        bands = features if isinstance(features, Bands) else Bands(features, tuple(range(features)))
+        super().__init__(source, bands)
         self.function = function
 
     def read(self, window: Window | None = None) -> Array:
@@ -285,7 +314,8 @@ class DerivedCube(CubeView):
         features = np.empty((*window.shape, len(self.bands)), np.float32)
 
         def fill(strip: Window) -> None:
-            spectra, target = self.source.read(strip), features[strip.within(window).slices]
+            spectra = self.source.read(strip)
+            target = features[strip.within(window).slices]
             valid = has_data(spectra)
             if valid.all():
                 target[:] = self.function(spectra.reshape(valid.size, -1)).reshape(target.shape)
@@ -300,18 +330,22 @@ class DerivedCube(CubeView):
         if len(positions) * len(self.source.bands) > STRIP_VALUES:
             return super().spectra_at(positions)
         spectra = self.source.spectra_at(positions)
-        features, valid = np.full((len(positions), len(self.bands)), np.nan, np.float32), has_data(spectra)
+        valid = has_data(spectra)
+        features = np.full((len(positions), len(self.bands)), np.nan, np.float32)
         features[valid] = self.function(spectra[valid])
         return features
 
 
 class ArrayCube(Cube):
-    """Values that have no place in the scene, such as a library's spectra."""
+    """A cube of (rows, columns, bands) values in memory that have no place in the scene, such as a library's."""
 
     corner = None
 
     def __init__(self, values: Array, bands: Bands) -> None:
-        self.name, self.grid, self.bands, self._values = "some spectra", Grid(*values.shape[:2]), bands, values
+        self.name = "some spectra"
+        self.grid = Grid(*values.shape[:2])
+        self.bands = bands
+        self._values = values
 
     def read(self, window: Window | None = None) -> Array:
         return self._values[(window or self.grid.window).slices].astype(np.float32)
@@ -323,7 +357,7 @@ def pick_bands(cube: Cube, bands: Sequence[int]) -> Cube:
 
 
 def has_data(values: Array) -> Array:
-    """Which pixels of an array that a cube gave are not nodata."""
+    """Say which pixels of (…, bands) values are valid. The first band tells, since nodata is NaN in every band."""
     return ~np.isnan(values[..., 0])
 
 

@@ -65,6 +65,7 @@ class Window:
         )
 
     def overlap(self, other: Window) -> Window | None:
+        """The pixels that both windows hold, or None if they share none."""
         shared = self.grown(0, other)
         return shared if min(shared.shape) > 0 else None
 
@@ -117,14 +118,16 @@ class Grid:
 
     @property
     def window(self) -> Window:
+        """The window of the whole image."""
         return Window(0, 0, self.rows, self.columns)
 
     def flatten(self, positions: Array) -> Array:
-        """One number per (row, column) pair, in reading order."""
+        """Turn (n, 2) rows and columns into indices of the flattened image."""
         return positions[:, 0] * self.columns + positions[:, 1]
 
     def __str__(self) -> str:
-        rows, columns = "row" if self.rows == 1 else "rows", "column" if self.columns == 1 else "columns"
+        rows = "row" if self.rows == 1 else "rows"
+        columns = "column" if self.columns == 1 else "columns"
         return f"{self.rows} {rows} × {self.columns} {columns}"
 
 
@@ -134,10 +137,15 @@ def transformed(matrix: Affine, x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def windows_around(positions: Array, size: int) -> list[tuple[Window, Array]]:
-    """Sort (row, column) pairs into tiles; give the bounding window and the indices of each tile's."""
-    cells = positions // size
-    found = []
-    for indices in indices_by_key(cells[:, 0] << 32 | cells[:, 1]):
-        low, high = positions[indices].min(axis=0), positions[indices].max(axis=0) + 1
-        found.append((Window(*low.tolist(), *high.tolist()), indices))
-    return found
+    """Sort (n, 2) rows and columns into square tiles with a side of ``size``, so that they can be read together.
+
+    For each tile that holds any, return the smallest window around them, and their indices.
+    """
+    tiles = positions // size
+    tile_keys = tiles[:, 0] << 32 | tiles[:, 1]
+    windows = []
+    for indices in indices_by_key(tile_keys):
+        top, left = positions[indices].min(axis=0).tolist()
+        bottom, right = (positions[indices].max(axis=0) + 1).tolist()
+        windows.append((Window(top, left, bottom, right), indices))
+    return windows

@@ -2,7 +2,12 @@
 
 A `Method` holds settings. Shown a scene, but no labels, it becomes a `Learner`. Given labels, that
 makes a `Model`, once for each fold and once for the map. Classes are numbered from 0 without gaps.
+
+Those three are all that a classifier needs. The protocols after them are optional abilities, which make assessment
+quicker or let a model be stored.
 """
+
+from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,7 +26,7 @@ from hsimap.core.grid import Window
 from hsimap.core.messages import listing
 from hsimap.core.scene_sample import SceneSample
 
-#: What a learner gathers: an array or a lazy stand-in, which has a length, is indexed by pixel, and joins with +.
+#: The features of some pixels: an array, or a lazy stand-in that has a length, is indexed by pixel, and joins with +.
 Features = Any
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -29,7 +34,7 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 @dataclass(frozen=True)
 class Training:
-    """A network's size, where it was trained, and how many seconds of that a checkpoint already held."""
+    """A report on a trained network: its number of parameters, its device, and the seconds that a checkpoint saved."""
 
     parameters: int
     device: str
@@ -38,9 +43,16 @@ class Training:
 
 @dataclass(frozen=True)
 class Run:
-    """The circumstances of a run. Only networks use a device and a folder for checkpoints, and call ``on_trained``.
+    """The circumstances in which a method is prepared and fitted.
 
-    ``folds`` says whether the learner will also be fitted with groups held out.
+    Attributes
+    ----------
+    seed
+        It seeds every random choice.
+    device, checkpoints, on_trained
+        Only for networks: where to compute, a folder from which to resume training, and a function to call after it.
+    folds
+        Whether the learner will also be fitted with groups held out.
     """
 
     seed: int = 0
@@ -56,21 +68,26 @@ class Run:
             raise InputError(f"There is no device '{self.device}'. Choose from: {listing(DEVICES)}.")
 
 
-class Model(Protocol):
-    """A fitted classifier. The class with the highest score is mapped."""
+class Method(Protocol):
+    """A frozen dataclass whose fields are the method's settings."""
 
     @property
-    def reach(self) -> float:
-        """How many rows or columns away a pixel can affect another's scores; infinite for the whole scene."""
+    def name(self) -> str: ...
 
-    def score(self, features: Features) -> Array:
-        """Score pixels that its learner gathered: (n, classes)."""
+    @property
+    def about(self) -> str:
+        """A description of the method that can follow the word "using" in a methods paragraph."""
 
-    def score_window(self, cube: Cube, window: Window) -> Array:
-        """Score a window: (rows, columns, classes), NaN at nodata.
+    @property
+    def single_fold(self) -> bool:
+        """Whether fitting is so slow that it is assessed on one fold of 30% of the groups, not on ten."""
 
-        The model reads the margin that it needs, so a pixel's scores do not depend on the window.
-        """
+    @property
+    def whole_scene(self) -> bool:
+        """Whether its model belongs to one scene, and so sees the parts of a mosaic as one image."""
+
+    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> Learner:
+        """Learn what needs no labels, such as band scaling and features."""
 
 
 class Learner(Protocol):
@@ -83,48 +100,76 @@ class Learner(Protocol):
         """Fit on some of those features. Any search for settings must hold out whole groups."""
 
 
+class Model(Protocol):
+    """A fitted classifier. The class with the highest score is mapped."""
+
+    @property
+    def reach(self) -> float:
+        """How many rows or columns away a pixel can affect another's scores; infinite for the whole scene."""
+
+    def score(self, features: Features) -> Array:
+        """Return the scores, (n, classes), of pixels whose features the learner gathered."""
+
+    def score_window(self, cube: Cube, window: Window) -> Array:
+        """Score a window: (rows, columns, classes), NaN at nodata.
+
+        The model reads the margin that it needs, so a pixel's scores do not depend on the window.
+        """
+
+
 @runtime_checkable
 class VaryingReach(Protocol):
     """A model that looks farther in some parts of a scene than in others."""
 
     def usual_reach(self, cube: Cube) -> float:
-        """How far it looks in most of a cube."""
+        """How many rows or columns away it looks in most of a cube."""
 
 
 class LeaveOut(Protocol):
-    """Some labels, for which a model knows what it would predict had any set of them not trained."""
+    """Cross-validation in closed form: what a model would predict for its n labels, had any of them not trained."""
 
     @property
     def label_distances(self) -> Array:
-        """How unlike each other the labels look to the model: (n, n)."""
+        """The distances between the labels in the model's feature space, (n, n)."""
 
     def distances_to_labels(self, features: Features) -> Array:
-        """The same from each of some gathered pixels to its nearest label."""
+        """The distance in that space from each of some gathered pixels to its nearest label."""
 
     def scores(self, tested: Array, left_out: Array, ground_distances: Array) -> Array:
-        """For each tested label, without those in its row of ``left_out``, the nearest other lying that far away."""
+        """Score each of the ``tested`` labels as if those in its row of ``left_out`` had not trained.
+
+        ``ground_distances`` says how far each then lies from the nearest label that is left.
+        """
 
 
 @runtime_checkable
 class ClosedFormLearner(Learner, Protocol):
-    """A learner that can hold out without fitting again. Any other is fitted on a few folds."""
+    """A learner that can hold labels out without fitting again. Any other is fitted on a few folds."""
 
-    def leave_out(self, model: Any, features: Features, classes: Array, groups: Array) -> LeaveOut: ...
+    def leave_out(self, model: Any, features: Features, classes: Array, groups: Array) -> LeaveOut:
+        """Prepare to hold out some of the labels that ``model`` was fitted on."""
 
     def glimpse(self, cube: Cube, positions: Array) -> Features:
-        """Roughly what `gather` gives, and quickly for a few places in a large scene."""
+        """Approximate what `gather` returns, quickly, for a few pixels that are scattered over a large scene."""
 
 
 @runtime_checkable
 class LinearLearner(Learner, Protocol):
-    """A learner whose features are averages over wide surroundings, which would be dear to gather again."""
+    """A learner whose features are averages over wide surroundings, which would be slow to gather again."""
 
     def shifted(self, features: Features, change: Array) -> Features:
-        """Had the bands around each pixel changed throughout as they do in its patch: (n, side, side, bands)."""
+        """Return the features that pixels would have if their bands changed.
+
+        ``change``, (n, side, side, bands), covers a patch around each pixel. The wider surroundings are taken to
+        change as that patch does.
+        """
 
 
 class State:
-    """Stored arrays, handed out only once their type and shape are checked."""
+    """The arrays of a stored model, which are handed out only once their type and shape are checked.
+
+    ``sizes`` remembers the length of each named axis, such as ``bands``, so that the arrays must agree with each other.
+    """
 
     def __init__(self, arrays: Mapping[str, Array], bands: int, classes: int) -> None:
         self._arrays = arrays
@@ -133,15 +178,21 @@ class State:
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
 
-    def part(self, prefix: str, *shared: str) -> "State":
-        """The arrays whose names begin with a prefix. Of the named sizes, only those ``shared`` hold for them."""
+    def part(self, prefix: str, *shared: str) -> State:
+        """Return the arrays whose names begin with a prefix, under their names without it.
+
+        They must agree with this state in the bands, the classes and the ``shared`` sizes. Their other sizes are free.
+        """
         arrays = {name.removeprefix(prefix): array for name, array in self._arrays.items() if name.startswith(prefix)}
         part = State(arrays, self.sizes["bands"], self.sizes["classes"])
         part.sizes |= {name: self.sizes[name] for name in shared}
         return part
 
     def take(self, name: str, dtype: DTypeLike, *shape: str | int) -> Array:
-        """Return an array. A size given by name must be the same wherever that name is used."""
+        """Return an array, or raise ValueError unless it is finite, not empty, and of this type and shape.
+
+        A size in ``shape`` may be a name. Its first use sets the size, and every later use must agree.
+        """
         array = self._arrays[name]
         wanted = tuple(
             self.sizes.setdefault(size, found) if isinstance(size, str) else size
@@ -152,36 +203,15 @@ class State:
         return array
 
 
-class Method(Protocol):
-    """A frozen dataclass whose fields are the method's settings."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def about(self) -> str:
-        """What it is, to follow the word "using" in a methods paragraph."""
-
-    @property
-    def single_fold(self) -> bool:
-        """Whether fitting is so dear that it is assessed on one fold of 30% of the groups, not on ten."""
-
-    @property
-    def whole_scene(self) -> bool:
-        """Whether its model belongs to one scene, and so sees the parts of a mosaic as one image."""
-
-    def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> Learner:
-        """Learn what needs no labels, such as band scaling and features."""
-
-
 class StorableMethod(Method, Protocol):
-    """One of ours, whose models have a ``state()``: all that is needed to score again, as plain arrays."""
+    """A method whose models can be saved. Their ``state()`` gives all that is needed to score, as plain arrays."""
 
     def from_state(self, state: State, device: str) -> Model:
         """Rebuild a model. Raise ValueError if the arrays do not make one."""
 
 
 def join_features(features: Sequence[Features]) -> Features:
-    return (
-        np.concatenate(features) if len(features) > 1 and isinstance(features[0], np.ndarray) else reduce(add, features)
-    )
+    """Concatenate the features of several sets of pixels, whether they are arrays or lazy stand-ins."""
+    if len(features) > 1 and isinstance(features[0], np.ndarray):
+        return np.concatenate(features)
+    return reduce(add, features)

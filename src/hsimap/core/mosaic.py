@@ -1,4 +1,7 @@
-"""Several cubes, such as flight lines, on one grid."""
+"""Several cubes, such as flight lines, on one grid.
+
+Each keeps its own values, also where they overlap. Code that cares about that goes through `Cube.parts`.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,15 @@ from hsimap.core.notes import Note
 
 
 class Mosaic(Cube):
-    """Parts with the same bands. Read as one cube, it gives the first part that has data at each pixel."""
+    """A cube made of parts that have the same bands. Each pixel is read from the first part that has data there."""
 
     def __init__(self, name: str, grid: Grid, parts: Sequence[CubePart], notes: Sequence[Note] = ()) -> None:
-        self.name, self.grid, self._parts, self.notes = name, grid, tuple(parts), tuple(notes)
-        self.bands, self.files = parts[0].cube.bands, tuple(file for part in parts for file in part.cube.files)
+        self.name = name
+        self.grid = grid
+        self.notes = tuple(notes)
+        self.bands = parts[0].cube.bands
+        self.files = tuple(file for part in parts for file in part.cube.files)
+        self._parts = tuple(parts)
 
     @property
     def parts(self) -> tuple[CubePart, ...]:
@@ -32,7 +39,8 @@ class Mosaic(Cube):
         values = np.full((*window.shape, len(self.bands)), np.nan, np.float32)
         for part, overlap in self.parts_within(window):
             target = values[overlap.within(window).slices]
-            if (empty := ~has_data(target)).any():
+            empty = ~has_data(target)
+            if empty.any():
                 np.copyto(target, part.cube.read(overlap.within(part.extent)), where=empty[..., None])
         return values
 
@@ -46,13 +54,15 @@ class Mosaic(Cube):
 
 
 def sensor_pixels(cube: Cube, positions: Array) -> tuple[Array, Array]:
-    """The measurements behind (n, 2) positions, one for each part that has data there, part by part.
+    """Identify the sensor's measurements at (n, 2) positions. A position has one in each part that has data there.
 
-    Returns the index of each one's position, and a number that is the same wherever the map repeats that measurement.
+    Return two arrays with an entry for each measurement, part by part: the index of its position, and an id. The id
+    recurs wherever putting the image on the map has repeated that measurement.
     """
-    indices, numbers = [], []
-    for number, part in enumerate(cube.parts):
-        seen, in_part = part.sees(positions)
-        indices.append(seen)
-        numbers.append(part.cube.origins(in_part).astype(np.int64) * len(cube.parts) + number)
-    return np.concatenate(indices), np.concatenate(numbers)
+    indices = []
+    ids = []
+    for part_number, part in enumerate(cube.parts):
+        with_data, in_part = part.sees(positions)
+        indices.append(with_data)
+        ids.append(part.cube.origins(in_part).astype(np.int64) * len(cube.parts) + part_number)
+    return np.concatenate(indices), np.concatenate(ids)

@@ -10,17 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from hsimap.core.arrays import ceil_divide
 from hsimap.core.errors import InputError
 from hsimap.core.process_state import limit_this_thread, single_threaded_blas
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-#: Told the name of a step, how many of its items are done, and how many there are.
+#: A function that is called with the name of a step, how many of its items are done, and how many there are.
 Progress = Callable[[str, int, int], None]
 
 
 class _Budget(threading.local):
+    """How many cores a thread may use, and where it reports progress. Each thread has its own values."""
+
     threads: int = 1
     progress: Progress | None = None
 
@@ -30,16 +33,19 @@ _budget = _Budget()
 
 @contextmanager
 def running(threads: int | None = None, progress: Progress | None = None) -> Iterator[None]:
-    """Let `each` use this many threads (default: every core) and report to ``progress``."""
+    """Within this context, `each` uses this many threads (by default, every core) and reports to ``progress``."""
     if threads is not None and threads < 1:
         raise InputError(f"The number of threads must be at least 1, not {threads}.")
-    before = _budget.threads, _budget.progress
-    _budget.threads, _budget.progress = threads or _cores(), progress
+    earlier_threads = _budget.threads
+    earlier_progress = _budget.progress
+    _budget.threads = threads or _cores()
+    _budget.progress = progress
     try:
         with single_threaded_blas():
             yield
     finally:
-        _budget.threads, _budget.progress = before
+        _budget.threads = earlier_threads
+        _budget.progress = earlier_progress
 
 
 def _cores() -> int:
@@ -66,17 +72,21 @@ def _start_worker(threads: int) -> None:
 def each(
     work: Callable[[Item], Outcome], items: Sequence[Item], step: str | None = None, at_most: int | None = None
 ) -> list[Outcome]:
-    """Apply ``work`` to every item, in order. A named ``step`` shows its progress.
+    """Apply ``work`` to every item, and return the outcomes in order. With a ``step`` name, progress is reported.
 
-    For items that take much memory, ``at_most`` are in work at once, and the loops inside them share the cores.
+    For items that take much memory, give ``at_most``. Only that many are then worked on at once, and the loops inside
+    them share the remaining cores.
     """
-    threads = min(_budget.threads, len(items), at_most or len(items))
-    share = -(-_budget.threads // threads) if at_most and threads else 1
-    pool = ThreadPoolExecutor(threads, initializer=_start_worker, initargs=(share,)) if threads > 1 else None
+    workers = min(_budget.threads, len(items), at_most or len(items))
+    pool = None
+    if workers > 1:
+        threads_per_worker = ceil_divide(_budget.threads, workers) if at_most else 1
+        pool = ThreadPoolExecutor(workers, initializer=_start_worker, initargs=(threads_per_worker,))
+    apply = pool.map if pool else map
     outcomes: list[Outcome] = []
     try:
         report_progress(step, len(outcomes), len(items))
-        for outcome in pool.map(work, items) if pool else map(work, items):
+        for outcome in apply(work, items):
             outcomes.append(outcome)
             report_progress(step, len(outcomes), len(items))
     finally:
