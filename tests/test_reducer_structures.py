@@ -26,11 +26,12 @@ def centred_points(count, bands=4):
 
 @given(st.integers(2, 300), st.integers(1, 12), st.integers(1, 30), st.booleans(), st.integers(0, 1000))
 def test_the_search_by_boxes_finds_the_true_nearest(size, bands, count, on_lattice, seed):
-    rng, count = np.random.default_rng(seed), min(count, size - 1)
+    rng = np.random.default_rng(seed)
+    count = min(count, size - 1)
     points = rng.normal(size=(size, bands)) * 10 * 0.5 ** np.arange(bands)
     points = points.round() if on_lattice else points  # ties, and copies
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hsimap.features.neighbours._LEAF", 16)
+        patch.setattr("hsimap.features.neighbours._LEAF_SIZE", 16)
         indices, lengths = nearest_others(points, count)
     distances = cdist(points, points) + np.diag(np.full(size, np.inf))
     assert_allclose(np.sort(lengths), np.sort(distances)[:, :count], atol=1e-9)
@@ -41,7 +42,8 @@ def test_the_search_by_boxes_finds_the_true_nearest(size, bands, count, on_latti
 @given(st.integers(2, 200), st.integers(1, 4), st.integers(1, 6), st.integers(1, 40), st.integers(0, 1000))
 def test_the_sweeps_find_the_shortest_paths(size, bands, neighbours, count, seed):
     rng = np.random.default_rng(seed)
-    edges, sources = Graph.of(rng.normal(size=(size, bands)), neighbours).joined(), rng.integers(size, size=count)
+    edges = Graph.of(rng.normal(size=(size, bands)), neighbours).joined()
+    sources = rng.integers(size, size=count)
     assert_allclose(geodesics(edges, sources), shortest_path(edges, "D", indices=sources), rtol=1e-12)
 
 
@@ -65,7 +67,8 @@ def test_of_very_many_bands_the_leading_components_give_the_same_spatial_axes(mo
 
 def test_with_every_point_a_landmark_the_scatter_is_exact():
     points = centred_points(60)
-    edges, centring = Graph.of(points, 5).joined(), np.eye(60) - 1 / 60
+    edges = Graph.of(points, 5).joined()
+    centring = np.eye(60) - 1 / 60
     exact = points.T @ (-0.5 * centring @ shortest_path(edges, directed=False) ** 2 @ centring) @ points
     assert_allclose(geodesic_scatter(points, edges, np.arange(60)), exact)
 
@@ -103,7 +106,8 @@ def test_reconstruction_weights_worked_by_hand():
 
 
 def test_the_alignment_equals_its_definition():
-    points, phi = centred_points(40, 10), np.zeros((40, 40))
+    points = centred_points(40, 10)
+    phi = np.zeros((40, 40))
     for group in np.argsort(cdist(points, points))[:, :8]:
         tangents = np.linalg.svd(points[group] - points[group].mean(axis=0))[0][:, :3]
         phi[np.ix_(group, group)] += np.eye(8) - 1 / 8 - tangents @ tangents.T

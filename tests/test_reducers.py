@@ -75,8 +75,10 @@ def test_with_few_spectra_a_linear_method_spans_what_its_parent_does(linear, par
 
 
 def test_glms_equals_its_formula_with_dense_matrices():
-    x, size = MANY - MANY.mean(axis=0), len(MANY)
-    centring, rest = np.eye(size) - 1 / size, np.eye(size)
+    x = MANY - MANY.mean(axis=0)
+    size = len(MANY)
+    centring = np.eye(size) - 1 / size
+    rest = np.eye(size)
     for row, near in enumerate(np.argsort(cdist(x, x))[:, 1:9]):
         gram = (x[near] - x[row]) @ (x[near] - x[row]).T
         weights = np.linalg.solve(gram + 1e-3 * np.trace(gram) * np.eye(8), np.ones(8))
@@ -100,7 +102,7 @@ def test_landmarks_come_close_to_exact_also_in_a_band_where_few_spectra_vary():
 
 def test_exact_glms_holds_no_matrix_of_all_pairs(monkeypatch):
     monkeypatch.setattr("hsimap.features.structures._PATHS_AT_ONCE", 1)
-    monkeypatch.setattr("hsimap.features.neighbours._LEAF", 100)
+    monkeypatch.setattr("hsimap.features.neighbours._LEAF_SIZE", 100)
     spectra = np.random.default_rng(0).normal(size=(2000, 3))
     tracemalloc.start()
     GLMS(2, n_neighbors=6, n_landmarks=None).fit(spectra)
@@ -110,7 +112,8 @@ def test_exact_glms_holds_no_matrix_of_all_pairs(monkeypatch):
 
 
 def test_pca_is_orthonormal_and_loses_the_discarded_eigenvalues():
-    pca, centred = PCA(3).fit(FEW), FEW - FEW.mean(axis=0)
+    pca = PCA(3).fit(FEW)
+    centred = FEW - FEW.mean(axis=0)
     assert_allclose(pca.components_ @ pca.components_.T, np.eye(3), atol=1e-12)
     lost = np.sum((centred - pca.transform(FEW) @ pca.components_) ** 2)
     assert lost == pytest.approx(np.linalg.eigvalsh(centred.T @ centred)[:-3].sum())
@@ -175,8 +178,11 @@ def test_a_disconnected_graph_is_named_and_the_clusters_stay_apart(kind):
 
 
 def test_few_spectra_are_named_and_a_pca_step_is_offered():
-    with pytest.warns(ReducerWarning, match="only 40 distinct spectra for 60 bands.*pca_variance"):
+    with pytest.warns(ReducerWarning, match="40 distinct spectra for 60") as caught:
         GLMS(3).fit(FEW)
+    (note,) = caught.pop(ReducerWarning).message.args
+    assert "pca_variance" in note.remedy
+    assert "pca_variance" not in note.words_for("client")
     assert GLMS(3).learn(FEW[:, :30]).notes_
     assert not GLMS(3).learn(FEW[:, :10]).notes_
     npe = NPE(5, pca_variance=0.01).fit(FEW)

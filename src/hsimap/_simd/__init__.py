@@ -1,1 +1,4 @@
-"""Loops that keep their sums in vector registers. They check no index, so each use has a plain twin in the tests."""
+"""Compiled loops that work in the processor's vector registers. Start reading at `lanes`.
+
+They check no index, so the tests compare each use with plain NumPy.
+"""

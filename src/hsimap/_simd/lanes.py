@@ -4,6 +4,12 @@ Numba vectorises single loops, but keeps no sums in registers across them. LLVM 
 registers the processor has. Between two of them, or one and a number, there are ``+ − * /``, with products and sums
 fused. No index is checked: callers pad the last axis with `padded`, and it must be contiguous.
 
+The functions marked ``@intrinsic`` can be called only from compiled code, and without their first parameter. Numba runs
+each while it compiles, with the *types* of the arguments. It returns a signature, and a function ``build`` that emits
+the LLVM instructions. This adds 1 to the first sixteen values of a row::
+
+    store(values, (row, 0), load(values, (row, 0)) + 1)
+
 Numba's cache does not see a change in this folder. After one, delete the ``__pycache__`` folders.
 """
 
@@ -18,83 +24,101 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, ceil_divide
 
 LANES = 16
 
-# Its own annotation keeps the first parameter, which callers do not pass.
+# Numba's annotation would make type checkers ask for the first parameter, which callers do not pass.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 def whole_lanes(size: int) -> int:
     """The least multiple of `LANES` that holds ``size`` values."""
-    return -(-size // LANES) * LANES
+    return ceil_divide(size, LANES) * LANES
 
 
 def padded(values: Array, fill: float = 0) -> Array:
-    """As contiguous float32, with the last axis filled up to whole lanes."""
-    values, lacking = np.ascontiguousarray(values, np.float32), -values.shape[-1] % LANES
-    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, lacking)], constant_values=fill) if lacking else values
+    """Return the values as contiguous float32, with the last axis filled up to a multiple of `LANES`."""
+    values = np.ascontiguousarray(values, np.float32)
+    lacking = -values.shape[-1] % LANES
+    if not lacking:
+        return values
+    return np.pad(values, [(0, 0)] * (values.ndim - 1) + [(0, lacking)], constant_values=fill)
 
 
 def aligned_empty(shape: tuple[int, ...]) -> Array:
     """A float32 array that starts on a cache line, so that no lanes straddle two."""
-    room = np.empty(math.prod(shape) + LANES, np.float32)
-    return room[-room.ctypes.data // room.itemsize % LANES :][: math.prod(shape)].reshape(shape)
+    size = math.prod(shape)
+    buffer = np.empty(size + LANES, np.float32)
+    start = -buffer.ctypes.data // buffer.itemsize % LANES
+    return buffer[start : start + size].reshape(shape)
 
 
 class Lanes(types.Type):
+    """The Numba type of `LANES` floating-point numbers."""
+
     def __init__(self, dtype: types.Float) -> None:
         self.dtype = dtype
         super().__init__(f"{LANES} x {dtype}")
 
 
 @register_model(Lanes)
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
+    """Tells Numba to hold lanes as an LLVM vector."""
+
     def __init__(self, manager: Any, kind: Lanes) -> None:
         vector = ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES)
         super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
 def as_lanes(context: Any, builder: Any, value: Any, kind: Any, wanted: Lanes) -> Any:
-    """Repeat a number in every lane, or change the precision of lanes."""
+    """Emit code that turns a value of type ``kind`` into ``wanted``: it repeats a number, or changes the precision."""
     vector = context.get_value_type(wanted)
     if not isinstance(kind, Lanes):
-        first = builder.insert_element(
-            vector(None), context.cast(builder, value, kind, wanted.dtype), cgutils.int32_t(0)
-        )
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+        number = context.cast(builder, value, kind, wanted.dtype)
+        in_first_lane = builder.insert_element(vector(None), number, cgutils.int32_t(0))
+        all_from_first_lane = ir.VectorType(cgutils.int32_t, LANES)(None)
+        return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first_lane)
     if kind == wanted:
         return value
-    return (builder.fpext if wanted.dtype.bitwidth > kind.dtype.bitwidth else builder.fptrunc)(value, vector)
+    convert = builder.fpext if wanted.dtype.bitwidth > kind.dtype.bitwidth else builder.fptrunc
+    return convert(value, vector)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    places = zip(cgutils.unpack_tuple(builder, arguments[1]), signature.args[1], strict=True)
+    """Emit the address of ``array[index]``, for an intrinsic whose first arguments are an array and a tuple."""
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    places = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     index = [context.cast(builder, place, kind, types.intp) for place, kind in places]
-    return cgutils.get_item_pointer(context, builder, signature.args[0], array, index)
+    return cgutils.get_item_pointer(context, builder, array_type, array, index)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The values that start at a tuple ``index``. Whole numbers become float32."""
-    whole = isinstance(array.dtype, types.Integer)
+    """Read the `LANES` values that start at a tuple ``index``. Integers become float32."""
+    is_integer = isinstance(array.dtype, types.Integer)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = ir.VectorType(context.get_value_type(array.dtype), LANES).as_pointer()
-        values = builder.load(builder.bitcast(_address(context, builder, signature, arguments), pointer), align=1)
-        if not whole:
+        address = builder.bitcast(_address(context, builder, signature, arguments), pointer)
+        values = builder.load(address, align=1)
+        if not is_integer:
             return values
-        return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, ir.VectorType(ir.FloatType(), LANES))
+        to_float = builder.sitofp if array.dtype.signed else builder.uitofp
+        return to_float(values, ir.VectorType(ir.FloatType(), LANES))
 
-    return Lanes(types.float32 if whole else array.dtype)(array, index), build
+    return Lanes(types.float32 if is_integer else array.dtype)(array, index), build
 
 
 @intrinsic
 def item(_: Any, array: Any, index: Any) -> Any:
-    """The one value at a tuple ``index``, without the cost of allowing for a negative one."""
-    return array.dtype(array, index), lambda context, builder, *rest: builder.load(_address(context, builder, *rest))
+    """Read the one value at a tuple ``index``, without the cost of allowing for a negative index."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments))
+
+    return array.dtype(array, index), build
 
 
 @intrinsic
@@ -124,7 +148,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def zeros(_: Any) -> Any:
-    """In float32."""
+    """Return float32 lanes that are all 0."""
     kind = Lanes(types.float32)
     return kind(), lambda context, *_: context.get_value_type(kind)(None)
 
@@ -142,7 +166,7 @@ def all_above(_: Any, lanes: Any, limit: Any) -> Any:
 
 @intrinsic
 def greatest(_: Any, lanes: Any) -> Any:
-    """The number in the highest lane. None may be NaN."""
+    """Return the greatest number in the lanes, none of which may be NaN."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(context.get_value_type(lanes.dtype), [arguments[0].type])
@@ -154,28 +178,33 @@ def greatest(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def last_equal(_: Any, lanes: Any, value: Any) -> Any:
-    """The index of the last lane that holds a number, or −1."""
+    """Return the index of the last lane that equals ``value``, or −1."""
 
     def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         equal = builder.fcmp_ordered("==", arguments[0], as_lanes(context, builder, arguments[1], value, lanes))
         bits = builder.zext(builder.bitcast(equal, ir.IntType(LANES)), ir.IntType(64))
-        return builder.sub(bits.type(63), builder.ctlz(bits, cgutils.false_bit))
+        leading_zeros = builder.ctlz(bits, cgutils.false_bit)
+        return builder.sub(bits.type(63), leading_zeros)
 
     return types.int64(lanes, value), build
 
 
-def _define(function: Callable[..., Any], build: Callable[[Any, Any, Any], Any]) -> None:
-    """Let a function of two numbers take lanes. It works in the higher precision of those that it is given."""
+def _extend_to_lanes(function: Callable[..., Any], build: Callable[[Any, Any, Any], Any]) -> None:
+    """Let a function of two numbers take lanes in compiled code. ``build`` emits its instruction for two vectors.
 
-    def result(first: Any, second: Any) -> Lanes | None:
+    It works in the higher precision of the lanes that it is given.
+    """
+
+    def result_type(first: Any, second: Any) -> Lanes | None:
         lanes = [kind for kind in (first, second) if isinstance(kind, Lanes)]
         return max(lanes, key=lambda kind: kind.dtype.bitwidth, default=None)
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        both = zip(arguments, signature.args, strict=True)
-        return build(builder, *(as_lanes(context, builder, *one, signature.return_type) for one in both))
+        first = as_lanes(context, builder, arguments[0], signature.args[0], signature.return_type)
+        second = as_lanes(context, builder, arguments[1], signature.args[1], signature.return_type)
+        return build(builder, first, second)
 
-    type_callable(function)(lambda _: result)
+    type_callable(function)(lambda _: result_type)
     for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
         lower_builtin(function, *kinds)(lower)
 
@@ -190,9 +219,9 @@ def at_most(values: Any, ceiling: Any) -> Any:
     return np.minimum(values, ceiling)
 
 
-_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
-_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
-_define(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
-_define(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
+_extend_to_lanes(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_extend_to_lanes(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_extend_to_lanes(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_extend_to_lanes(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_extend_to_lanes(at_least, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
+_extend_to_lanes(at_most, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))

@@ -2,6 +2,9 @@
 
 At these shapes BLAS spends as long on copying as on multiplying. And here a pixel's result is the same to the last
 bit whichever pixels it comes with.
+
+The matrix, (depth, columns), is cut into panels of `LANES` columns. `ROWS` pixels are multiplied with one panel at a
+time, so that all their sums stay in vector registers.
 """
 
 from typing import Any
@@ -15,9 +18,11 @@ from hsimap._simd.lanes import LANES, Lanes, aligned_empty, as_lanes, intrinsic,
 from hsimap.core.arrays import Array
 from hsimap.core.compiling import compiled
 
-_ASKED_FOR = config.CPU_FEATURES  # type: ignore[attr-defined]
-#: Pixels at once. Their sums take 12 vector registers: one each with AVX-512, and two with AVX2.
-ROWS = 12 if "+avx512f" in (get_host_cpu_features() if _ASKED_FOR is None else _ASKED_FOR) else 6
+_CPU_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+if _CPU_FEATURES is None:  # the user has not told Numba to compile for another processor
+    _CPU_FEATURES = get_host_cpu_features()
+#: How many pixels are multiplied at once. Their sums take 12 vector registers: one each with AVX-512, two with AVX2.
+ROWS = 12 if "+avx512f" in _CPU_FEATURES else 6
 
 
 def panels(matrix: Array, fill: float = 0) -> Array:
@@ -30,35 +35,37 @@ def panels(matrix: Array, fill: float = 0) -> Array:
 
 @intrinsic
 def times_panel(_: Any, rows: Any, panel: Any) -> Any:
-    """(`ROWS`, depth) times (depth, `LANES`), both contiguous float32, as a tuple of lanes for each row."""
+    """Multiply (`ROWS`, depth) by (depth, `LANES`), both contiguous float32. Return a tuple with each row's lanes."""
     lanes = Lanes(types.float32)
     result = types.UniTuple(lanes, ROWS)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        vector, width = context.get_value_type(lanes), builder.extract_value(left.shape, 1)
+        rows_array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        panel_array = context.make_array(signature.args[1])(context, builder, arguments[1])
+        vector = context.get_value_type(lanes)
+        row_length = builder.extract_value(rows_array.shape, 1)
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(ROWS)]
-        starts = [builder.gep(left.data, [builder.mul(width, width.type(row))]) for row in range(ROWS)]
-        lines = builder.bitcast(right.data, vector.as_pointer())
-        with cgutils.for_range(builder, builder.extract_value(right.shape, 0)) as loop:
-            line = builder.load(builder.gep(lines, [loop.index]), align=4)
-            for start, total in zip(starts, sums, strict=True):
-                factor = as_lanes(
-                    context, builder, builder.load(builder.gep(start, [loop.index])), types.float32, lanes
-                )
-                product = builder.fmul(factor, line, flags=["contract"])
+        row_offsets = [builder.mul(row_length, row_length.type(row)) for row in range(ROWS)]
+        row_starts = [builder.gep(rows_array.data, [offset]) for offset in row_offsets]
+        panel_start = builder.bitcast(panel_array.data, vector.as_pointer())
+        # For each k in the depth, and each row: sums[row] += rows[row, k] * panel[k]
+        with cgutils.for_range(builder, builder.extract_value(panel_array.shape, 0)) as loop:
+            panel_row = builder.load(builder.gep(panel_start, [loop.index]), align=4)
+            for row_start, total in zip(row_starts, sums, strict=True):
+                value = builder.load(builder.gep(row_start, [loop.index]))
+                factor = as_lanes(context, builder, value, types.float32, lanes)
+                product = builder.fmul(factor, panel_row, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         return context.make_tuple(builder, result, [builder.load(total) for total in sums])
 
-    return (result(rows, panel), build) if rows.layout == panel.layout == "C" else None
+    if not rows.layout == panel.layout == "C":
+        return None  # Numba then refuses to compile the call
+    return result(rows, panel), build
 
 
 @compiled()
 def times_matrix(rows: Array, matrix: Array, product: Array) -> None:
-    """Fill (`ROWS`, padded columns) with (`ROWS`, depth) times the `panels` of a matrix."""
+    """Multiply (`ROWS`, depth) by a matrix that `panels` has cut, into ``product``, (`ROWS`, padded columns)."""
     for panel in range(len(matrix)):
         for row, sums in enumerate(times_panel(rows, matrix[panel])):
             store(product, (row, panel * LANES), sums)
@@ -66,9 +73,10 @@ def times_matrix(rows: Array, matrix: Array, product: Array) -> None:
 
 @compiled()
 def centred_product(spectra: Array, mean: Array, matrix: Array, features: Array) -> None:
-    """Fill ``features`` with (spectra − mean) times the `panels` of a matrix."""
+    """Multiply (n, bands) spectra, less their mean, by a matrix that `panels` has cut, into (n, columns) features."""
     assert spectra.shape[1] == len(mean) == matrix.shape[1]
-    rows, product = np.zeros((ROWS, len(mean)), np.float32), np.empty((ROWS, len(matrix) * LANES), np.float32)
+    rows = np.zeros((ROWS, len(mean)), np.float32)
+    product = np.empty((ROWS, len(matrix) * LANES), np.float32)
     for start in range(0, len(spectra), ROWS):
         count = min(ROWS, len(spectra) - start)
         for row in range(count):

@@ -1,4 +1,8 @@
-"""From values that are stored band by band to spectra that lie together, as float32."""
+"""Converting an image that is stored band by band or line by line (BSQ, BIL) to float32 stored pixel by pixel (BIP).
+
+It is transposed in blocks of sixteen columns by sixteen bands. The same pass finds each pixel's least and greatest
+value, from which the caller tells nodata.
+"""
 
 from typing import Any
 
@@ -13,7 +17,7 @@ from hsimap.core.compiling import compiled
 
 
 def as_spectra(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
-    """Some ``bands`` of (rows, columns, bands) values, in C order; and each pixel's least and greatest.
+    """Return some ``bands`` of (rows, columns, bands) values in C order, and each pixel's least and greatest value.
 
     The columns must lie side by side in memory, and there must be at least `LANES` columns and bands. Both extremes
     are NaN where a value is not finite.
@@ -28,51 +32,60 @@ def as_spectra(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
 
 @compiled()
 def _convert(stored: Array, bands: Array, spectra: Array, low: Array, high: Array) -> None:
-    """The last block of columns, and of bands, overlaps the one before."""
-    rows, columns, size = spectra.shape
-    block, (minus_low, highest, poison) = (
-        np.empty((LANES, LANES), np.float32),
-        np.empty((3, columns, LANES), np.float32),
-    )
+    """Fill ``spectra``, ``low`` and ``high`` from ``stored``, which is (rows, bands, columns).
+
+    The last block of columns, and the last of bands, overlaps the one before, so that no block is partial.
+    """
+    rows, columns, band_count = spectra.shape
+    block = np.empty((LANES, LANES), np.float32)
+    # What the bands so far have given, for each block of columns. The minimum is kept as the maximum of the negatives.
+    saved_negated_min, saved_max, saved_nan = np.empty((3, columns, LANES), np.float32)
     for row in range(rows):
-        for band in range(0, size, LANES):
-            first = min(band, size - LANES)
-            for step, start in enumerate(range(0, columns, LANES)):
-                column, fresh = min(start, columns - LANES), band == 0
-                below = zeros() - np.inf if fresh else load(minus_low, (step, 0))
-                above = zeros() - np.inf if fresh else load(highest, (step, 0))
-                flaws = zeros() if fresh else load(poison, (step, 0))
+        for band_start in range(0, band_count, LANES):
+            first_band = min(band_start, band_count - LANES)
+            is_first = band_start == 0
+            for number, column_start in enumerate(range(0, columns, LANES)):
+                column = min(column_start, columns - LANES)
+                negated_min = zeros() - np.inf if is_first else load(saved_negated_min, (number, 0))
+                maximum = zeros() - np.inf if is_first else load(saved_max, (number, 0))
+                zero_or_nan = zeros() if is_first else load(saved_nan, (number, 0))
                 for place in range(LANES):
-                    values = load(stored, (row, bands[first + place], column))
+                    values = load(stored, (row, bands[first_band + place], column))
                     store(block, (place, 0), values)
-                    below, above, flaws = at_least(below, 0 - values), at_least(above, values), flaws + 0 * values
-                store(minus_low, (step, 0), below)
-                store(highest, (step, 0), above)
-                store(poison, (step, 0), flaws)
-                store(low, (row, column), flaws - below)
-                store(high, (row, column), flaws + above)
+                    negated_min = at_least(negated_min, 0 - values)
+                    maximum = at_least(maximum, values)
+                    zero_or_nan = zero_or_nan + 0 * values  # 0 times infinity or NaN is NaN
+                store(saved_negated_min, (number, 0), negated_min)
+                store(saved_max, (number, 0), maximum)
+                store(saved_nan, (number, 0), zero_or_nan)
+                store(low, (row, column), zero_or_nan - negated_min)
+                store(high, (row, column), zero_or_nan + maximum)
                 _transpose(block)
                 for place in range(LANES):
-                    store(spectra, (row, column + place, first), load(block, (place, 0)))
+                    store(spectra, (row, column + place, first_band), load(block, (place, 0)))
 
 
 @intrinsic
 def _transpose(_: Any, block: Any) -> Any:
-    """A contiguous `LANES` × `LANES` block of float32, in place: four times over, shuffle its halves like cards."""
+    """Transpose a contiguous `LANES` × `LANES` block of float32 in place.
+
+    One round interleaves each row of the upper half with its partner in the lower half, like a perfect shuffle of
+    cards. log₂ `LANES` rounds make a transpose.
+    """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(block)(context, builder, arguments[0]).data
         data = builder.bitcast(data, ir.VectorType(ir.FloatType(), LANES).as_pointer())
-        addresses, half = [builder.gep(data, [cgutils.int32_t(row)]) for row in range(LANES)], LANES // 2
-        orders = [
+        addresses = [builder.gep(data, [cgutils.int32_t(row)]) for row in range(LANES)]
+        half = LANES // 2
+        # These interleave the first halves of two vectors, and their second halves.
+        masks = [
             ir.VectorType(cgutils.int32_t, LANES)([start + lane // 2 + lane % 2 * LANES for lane in range(LANES)])
             for start in (0, half)
         ]
         rows = [builder.load(address, align=4) for address in addresses]
         for _ in range(half.bit_length()):
-            rows = [
-                builder.shuffle_vector(rows[row], rows[row + half], order) for row in range(half) for order in orders
-            ]
+            rows = [builder.shuffle_vector(rows[row], rows[row + half], mask) for row in range(half) for mask in masks]
         for row, address in zip(rows, addresses, strict=True):
             builder.store(row, address, align=4)
 

@@ -154,7 +154,7 @@ class CubePart:
     extent: Window
 
     def holds(self, positions: Array) -> tuple[Array, Array]:
-        """Of (n, 2) positions in the larger cube, return the indices of those in this part, and their positions in it."""
+        """Of (n, 2) positions in the larger cube, return the indices of those in this part, and where in it."""
         shifted = positions - (self.extent.top, self.extent.left)
         inside = np.flatnonzero(((shifted >= 0) & (shifted < self.extent.shape)).all(axis=1))
         return inside, shifted[inside]

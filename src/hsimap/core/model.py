@@ -34,7 +34,7 @@ DEVICES = ("auto", "cpu", "cuda", "mps")
 
 @dataclass(frozen=True)
 class Training:
-    """A report on a trained network: its number of parameters, its device, and the seconds that a checkpoint saved."""
+    """A trained network's number of parameters, its device, and the seconds of training that a checkpoint held."""
 
     parameters: int
     device: str
@@ -138,7 +138,7 @@ class LeaveOut(Protocol):
     def scores(self, tested: Array, left_out: Array, ground_distances: Array) -> Array:
         """Score each of the ``tested`` labels as if those in its row of ``left_out`` had not trained.
 
-        ``ground_distances`` says how far each then lies from the nearest label that is left.
+        ``ground_distances`` says how far on the ground each then lies from the nearest label that is left.
         """
 
 

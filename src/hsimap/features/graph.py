@@ -1,4 +1,8 @@
-"""The graph of nearest spectra, which all the manifold methods share."""
+"""The k-nearest-neighbour graph of spectra, which all the manifold methods share.
+
+The graph may fall into several connected components, which are called its parts. Geodesics need a path between every
+two points, so `Graph.joined` adds bridges between the parts.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,9 @@ from hsimap.core.arrays import Array, indices_by_key
 from hsimap.features.neighbours import nearest, nearest_others
 
 NEIGHBOURS = 12
-_MOST_PARTS_PAIRED = 100
-_SHORTEST = 1e-150  # a sparse matrix would lose an edge of length 0
+#: Up to this many parts, every pair of them gets a bridge.
+_MAX_PARTS_TO_PAIR = 100
+_SHORTEST_EDGE = 1e-150  # a sparse matrix would lose an edge of length 0
 
 
 @dataclass(frozen=True)
@@ -27,59 +32,64 @@ class Graph:
 
     @classmethod
     def of(cls, points: Array, neighbours: int) -> Graph:
-        """With too few points for that many neighbours, the graph is complete."""
+        """Find each point's nearest. With too few points for that many neighbours, the graph is complete."""
         return cls(points, *nearest_others(points, min(neighbours, len(points) - 1)))
-
-    def matrix(self, values: Array) -> csr_array:
-        """An n×n matrix with a value, of (n, k), in each point's row for each of its neighbours."""
-        size, count = self.neighbours.shape
-        starts = np.arange(size).repeat(count)
-        return csr_array((values.ravel(), (starts, self.neighbours.ravel())), shape=(size, size))
 
     @cached_property
     def edges(self) -> csr_array:
-        """Symmetric lengths: two points are joined if either lists the other."""
-        edges = self.matrix(np.maximum(self.lengths, _SHORTEST))
+        """The symmetric n×n matrix of edge lengths. Two points are joined if either is among the other's nearest."""
+        size, count = self.neighbours.shape
+        starts = np.arange(size).repeat(count)
+        lengths = np.maximum(self.lengths, _SHORTEST_EDGE)
+        edges = csr_array((lengths.ravel(), (starts, self.neighbours.ravel())), shape=(size, size))
         return edges.maximum(edges.T)
 
     @cached_property
     def parts(self) -> int:
-        """How many pieces the graph falls into."""
+        """The number of connected components."""
         return int(connected_components(self.edges, directed=False)[0])
 
     def joined(self) -> csr_array:
-        """`edges`, and the shortest edge between each pair of parts, so that every geodesic exists.
+        """Return `edges` with the shortest edge between each pair of parts, so that every geodesic exists.
 
-        Very many parts would have more pairs than the graph has edges. They first join only their nearest.
+        Very many parts would have more pairs than the graph has edges. So they are first joined only to their nearest.
         """
         edges = self.edges
         while True:
             count, parts = connected_components(edges, directed=False)
             if count == 1:
                 return edges
-            starts, ends, lengths = (_to_nearest_part if count > _MOST_PARTS_PAIRED else _to_every_part)(
-                self.points, parts
-            )
-            bridges = csr_array((np.maximum(lengths, _SHORTEST), (starts, ends)), shape=edges.shape)
+            find_bridges = _bridges_to_nearest_part if count > _MAX_PARTS_TO_PAIR else _bridges_between_all_parts
+            starts, ends, lengths = find_bridges(self.points, parts)
+            bridges = csr_array((np.maximum(lengths, _SHORTEST_EDGE), (starts, ends)), shape=edges.shape)
             edges = edges + bridges.maximum(bridges.T)
 
 
-def _shortest_per_part(parts: Array, lengths: Array) -> Array:
-    return np.array([indices[lengths[indices].argmin()] for indices in indices_by_key(parts)])
-
-
-def _to_nearest_part(points: Array, parts: Array) -> tuple[Array, ...]:
+def _bridges_to_nearest_part(points: Array, parts: Array) -> tuple[Array, Array, Array]:
+    """Return the starts, ends and lengths of the shortest edge out of each part. ``parts`` gives each point's part."""
     ends, lengths = nearest_others(points, 1, parts)
     starts = _shortest_per_part(parts, lengths[:, 0])
     return starts, ends[starts, 0], lengths[starts, 0]
 
 
-def _to_every_part(points: Array, parts: Array) -> tuple[Array, ...]:
-    bridges, later = [], np.ones(len(points), bool)
-    for inside in sorted(indices_by_key(parts), key=len, reverse=True)[:-1]:
-        later[inside] = False
-        outside = np.flatnonzero(later)
-        ends, lengths = nearest(points[outside], points[inside], 1)
-        best = _shortest_per_part(parts[outside], lengths[:, 0])
-        bridges.append((outside[best], inside[ends[best, 0]], lengths[best, 0]))
-    return tuple(np.concatenate(column) for column in zip(*bridges, strict=True))
+def _bridges_between_all_parts(points: Array, parts: Array) -> tuple[Array, Array, Array]:
+    """Return the starts, ends and lengths of the shortest edge between each pair of parts."""
+    starts = []
+    ends = []
+    lengths = []
+    is_waiting = np.ones(len(points), bool)
+    largest_first = sorted(indices_by_key(parts), key=len, reverse=True)
+    for inside in largest_first[:-1]:  # each part is bridged to all those that come after it
+        is_waiting[inside] = False
+        outside = np.flatnonzero(is_waiting)
+        nearest_inside, distances = nearest(points[outside], points[inside], 1)
+        best = _shortest_per_part(parts[outside], distances[:, 0])
+        starts.append(outside[best])
+        ends.append(inside[nearest_inside[best, 0]])
+        lengths.append(distances[best, 0])
+    return np.concatenate(starts), np.concatenate(ends), np.concatenate(lengths)
+
+
+def _shortest_per_part(parts: Array, lengths: Array) -> Array:
+    """Return the index of the point with the least length in each part."""
+    return np.array([indices[lengths[indices].argmin()] for indices in indices_by_key(parts)])

@@ -1,4 +1,8 @@
-"""The linear reducers. Each is little more than its own matrix, for one shared eigenproblem."""
+"""The linear reducers, each of which learns a projection of the centred spectra X.
+
+All but `PCA` solve a generalised eigenproblem A·a = λ·B·a for their components a, where B is usually XᵀX. They differ
+in the bands × bands matrix A, which says what structure of the spectra to keep. `structures` computes most of those.
+"""
 
 from dataclasses import replace
 from typing import ClassVar
@@ -12,9 +16,10 @@ from sklearn.linear_model import LassoLars
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.core.notes import Note
 from hsimap.core.parallel import each
 from hsimap.core.process_state import ignoring_warnings
-from hsimap.features.base import Reducer, RotatedSpectra, Seed, check_positive
+from hsimap.features.base import Reducer, RotatedSpectra, Seed, count_positive
 from hsimap.features.graph import NEIGHBOURS
 from hsimap.features.parameters import few_spectra_note
 from hsimap.features.projection import Projection, fix_signs
@@ -26,9 +31,13 @@ from hsimap.features.structures import (
     reconstruction_scatter,
 )
 
+#: The weight of the lasso's L1 penalty.
 _SPP_PENALTY = 0.01
-_SPP_SUM_BAND = 10.0  # as an extra band, it adds 50(1 − Σs)² to the loss
-_SPP_NOISE, _SPP_TRIES = 1e-4, 5
+#: The value of an extra, constant band. It adds 50(1 − Σs)² to the loss, so that the weights nearly sum to 1.
+_SPP_SUM_BAND = 10.0
+#: A lasso fit that fails is repeated with noise of this standard deviation added to the spectra.
+_SPP_NOISE = 1e-4
+_SPP_ATTEMPTS = 5
 
 
 class LinearReducer(Reducer):
@@ -53,29 +62,34 @@ class LinearReducer(Reducer):
     def _learn(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
         if self.pca_variance is not None:
             rotated = rotated.keeping(self.pca_variance, dims)
-        elif note := few_spectra_note(len(rotated.points), len(rotated.mean)):
-            self.notes_.append(f"{note} Use more pixels, or set pca_variance=0.99.")
+        elif finding := few_spectra_note(*rotated.spectra.shape):
+            self.notes_.append(Note(finding, "Use more pixels, or set pca_variance=0.99."))
         return self._project(rotated, dims, rng)
 
     def _project(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
+        """Build the method's matrix, and pass it to `_solve` or `_solve_smallest`."""
         raise NotImplementedError
 
     def _solve(self, rotated: RotatedSpectra, matrix: Array, dims: int, metric: Array | None = None) -> Projection:
         """Keep the eigenvectors of matrix·a = λ·metric·a with the largest λ. The metric is XᵀX by default."""
-        values, axes = eigh(matrix, rotated.points.T @ rotated.points if metric is None else metric)
-        self.eigenvalues_ = values[::-1][:dims]
-        axes = rotated.span @ axes[:, ::-1][:, :dims]
+        if metric is None:
+            metric = rotated.points.T @ rotated.points
+        eigenvalues, eigenvectors = eigh(matrix, metric)  # in rising order
+        self.eigenvalues_ = eigenvalues[::-1][:dims]
+        axes = rotated.span @ eigenvectors[:, ::-1][:, :dims]
         return Projection(rotated.mean, fix_signs(axes / np.linalg.norm(axes, axis=0)))
 
     def _solve_smallest(
         self, rotated: RotatedSpectra, matrix: Array, dims: int, metric: Array | None = None
     ) -> Projection:
+        """Do what `_solve` does, but keep the eigenvectors with the smallest λ."""
         projection = self._solve(rotated, -matrix, dims, metric)
         self.eigenvalues_ = -self.eigenvalues_
         return projection
 
 
 def _landmarks(rotated: RotatedSpectra, count: int | None, rng: np.random.Generator) -> Array:
+    """Choose the spectra from which geodesics are measured: all if ``count`` is None, else at least twice the rank."""
     size = len(rotated.points)
     return np.arange(size) if count is None else rng.permutation(size)[: max(count, 2 * rotated.rank)]
 
@@ -141,14 +155,20 @@ class GLMS(LinearReducer):
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
-        self.n_components, self.n_neighbors, self.n_landmarks = n_components, n_neighbors, n_landmarks
-        self.global_weight, self.local_weight = global_weight, local_weight
-        self.pca_variance, self.max_samples, self.random_state = pca_variance, max_samples, random_state
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.n_landmarks = n_landmarks
+        self.global_weight = global_weight
+        self.local_weight = local_weight
+        self.pca_variance = pca_variance
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     def _project(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
         if not self.global_weight and not self.local_weight:
             raise InputError("global_weight and local_weight are both 0, which leaves GLMS nothing to keep.")
-        graph = (self._geodesic_graph if self.global_weight else self._graph)(rotated, self.n_neighbors)
+        build_graph = self._geodesic_graph if self.global_weight else self._graph
+        graph = build_graph(rotated, self.n_neighbors)
         matrix = np.zeros((rotated.rank, rotated.rank))
         if self.global_weight:
             landmarks = _landmarks(rotated, self.n_landmarks, rng)
@@ -161,6 +181,8 @@ class GLMS(LinearReducer):
 
 
 class _OnGraph(LinearReducer):
+    """The parameters of the linear reducers that need only a graph of nearest spectra."""
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -170,8 +192,11 @@ class _OnGraph(LinearReducer):
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
-        self.n_components, self.n_neighbors = n_components, n_neighbors
-        self.pca_variance, self.max_samples, self.random_state = pca_variance, max_samples, random_state
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.pca_variance = pca_variance
+        self.max_samples = max_samples
+        self.random_state = random_state
 
 
 class IsometricProjection(_OnGraph):
@@ -217,8 +242,9 @@ class IsometricProjection(_OnGraph):
     def _project(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
         edges = self._geodesic_graph(rotated, self.n_neighbors).joined()
         matrix = geodesic_scatter(rotated.points, edges, _landmarks(rotated, None, rng))
-        self._solve(rotated, matrix, dims)
-        return self._solve(rotated, matrix, check_positive(self.eigenvalues_, self.n_components))
+        self._solve(rotated, matrix, dims)  # only to see the eigenvalues
+        usable_dims = count_positive(self.eigenvalues_, self.n_components)
+        return self._solve(rotated, matrix, usable_dims)
 
 
 class NPE(_OnGraph):
@@ -262,7 +288,8 @@ class NPE(_OnGraph):
     """
 
     def _project(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
-        return self._solve_smallest(rotated, reconstruction_scatter(self._graph(rotated, self.n_neighbors)), dims)
+        graph = self._graph(rotated, self.n_neighbors)
+        return self._solve_smallest(rotated, reconstruction_scatter(graph), dims)
 
 
 class LPP(_OnGraph):
@@ -313,8 +340,9 @@ class LPP(_OnGraph):
         metric = points.T @ (degrees[:, None] * points)
         # An outlier has next to no weight, so a direction that only it takes would leave the metric singular.
         metric += 1e-14 * np.diag(np.diag(metric))
-        shifted = replace(rotated, mean=rotated.mean + rotated.span @ centre)
-        return self._solve_smallest(shifted, metric - points.T @ (weights @ points), dims, metric)
+        laplacian_scatter = metric - points.T @ (weights @ points)
+        recentred = replace(rotated, mean=rotated.mean + rotated.span @ centre)
+        return self._solve_smallest(recentred, laplacian_scatter, dims, metric)
 
 
 class LLTSA(LinearReducer):
@@ -368,20 +396,24 @@ class LLTSA(LinearReducer):
         max_samples: int | None = None,
         random_state: Seed = 0,
     ) -> None:
-        self.n_components, self.n_neighbors = n_components, n_neighbors
-        self.pca_variance, self.max_samples, self.random_state = pca_variance, max_samples, random_state
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.pca_variance = pca_variance
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     def _project(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
-        wanted = self.n_neighbors or max(NEIGHBOURS, 2 * dims)
-        size = min(wanted, len(rotated.points))
+        wanted_size = self.n_neighbors or max(NEIGHBOURS, 2 * dims)
+        size = min(wanted_size, len(rotated.points))
         dims = self.n_components or max(1, min(dims, size - 2))
         if size <= dims + 1:
-            have = f"n_neighbors is {size}" if size == wanted else f"there are only {size} distinct spectra"
+            cause = f"n_neighbors is {size}" if size == wanted_size else f"there are only {size} distinct spectra"
             raise InputError(
-                f"LLTSA needs more than {dims + 1} neighbours for {dims} features, and {have}. "
+                f"LLTSA needs more than {dims + 1} neighbours for {dims} features, and {cause}. "
                 "Ask for fewer features, or give it more."
             )
-        return self._solve_smallest(rotated, alignment_scatter(self._graph(rotated, size - 1), dims), dims)
+        graph = self._graph(rotated, size - 1)  # the size includes the spectrum itself
+        return self._solve_smallest(rotated, alignment_scatter(graph, dims), dims)
 
 
 class SPP(LinearReducer):
@@ -431,38 +463,43 @@ class SPP(LinearReducer):
         max_samples: int | None = 1000,
         random_state: Seed = 0,
     ) -> None:
-        self.n_components, self.pca_variance = n_components, pca_variance
-        self.max_samples, self.random_state = max_samples, random_state
+        self.n_components = n_components
+        self.pca_variance = pca_variance
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     def _project(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
         points = rotated.points
-        residuals = points - sparse_weights(points, int(rng.integers(2**32))) @ points
+        weights = sparse_weights(points, seed=int(rng.integers(2**32)))
+        residuals = points - weights @ points
         return self._solve(rotated, points.T @ points - residuals.T @ residuals, dims)
 
 
 def sparse_weights(centred: Array, seed: int) -> csr_array:
-    """SPP's S, whose row i minimises ½‖xᵢ − Σⱼ sⱼxⱼ‖² + 50(1 − Σsⱼ)² + 0.01‖s‖₁ with sᵢ = 0.
+    """Return SPP's matrix S, (n, n), whose row i minimises ½‖xᵢ − Σⱼ sⱼxⱼ‖² + 50(1 − Σsⱼ)² + 0.01‖s‖₁ with sᵢ = 0.
 
     The spectra are first scaled to a mean squared length of 1.
     """
     scaled = centred / np.sqrt(np.sum(centred**2) / len(centred))
-    clean = np.c_[scaled, np.full(len(scaled), _SPP_SUM_BAND)]
+    augmented = np.c_[scaled, np.full(len(scaled), _SPP_SUM_BAND)]
 
     def weights_of(row: int) -> csr_array:
-        points = clean
-        for attempt in range(_SPP_TRIES):
-            target, others = points[row], np.delete(points, row, axis=0)
+        points = augmented
+        for attempt in range(_SPP_ATTEMPTS):
+            target = points[row]
+            others = np.delete(points, row, axis=0)
             lasso = LassoLars(alpha=_SPP_PENALTY / len(target), fit_intercept=False, precompute=False, fit_path=False)
             weights = lasso.fit(others.T, target).coef_.ravel()
-            # LARS can lose its way on data of exactly low rank. At the optimum nothing pulls harder than the penalty.
-            if np.abs(others @ (target - weights @ others)).max() <= 1.01 * _SPP_PENALTY:
+            # LARS can fail on data of exactly low rank. At the optimum, no weight's gradient exceeds the penalty.
+            gradients = others @ (target - weights @ others)
+            if np.abs(gradients).max() <= 1.01 * _SPP_PENALTY:
                 return csr_array(np.insert(weights, row, 0)[None])
-            points = clean.copy()
+            points = augmented.copy()
             points[:, :-1] += np.random.default_rng([seed, row, attempt]).normal(0, _SPP_NOISE, scaled.shape)
         raise InputError("SPP finds no sparse weights for these spectra, which are too regular. Use another reducer.")
 
     with ignoring_warnings(ConvergenceWarning):
-        return vstack(each(weights_of, range(len(clean)), "Finding sparse weights"), format="csr")
+        return vstack(each(weights_of, range(len(augmented)), "Finding sparse weights"), format="csr")
 
 
 class PCA(LinearReducer):
@@ -501,12 +538,14 @@ class PCA(LinearReducer):
     0.97
     """
 
-    _distinct: ClassVar[bool] = False
+    _drops_duplicates: ClassVar[bool] = False
 
     def __init__(
         self, n_components: int | None = None, *, max_samples: int | None = None, random_state: Seed = 0
     ) -> None:
-        self.n_components, self.max_samples, self.random_state = n_components, max_samples, random_state
+        self.n_components = n_components
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     def _learn(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
         pca = decomposition.PCA(dims, svd_solver="full").fit(rotated.spectra)

@@ -1,4 +1,8 @@
-"""The non-linear reducers. scikit-learn fits them on our graph, and `embedding` places new spectra."""
+"""The non-linear reducers: Isomap, locally linear embedding and Laplacian eigenmaps.
+
+scikit-learn computes the coordinates of the fitted spectra, on our graph of nearest spectra. Each reducer returns them
+as an `Embedding`, which also places the spectra that were not fitted.
+"""
 
 import numpy as np
 from scipy.sparse import csr_array, csr_matrix
@@ -8,13 +12,14 @@ from sklearn.exceptions import EfficiencyWarning
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.process_state import ignoring_warnings
-from hsimap.features.base import Reducer, RotatedSpectra, Seed, check_positive
+from hsimap.features.base import Reducer, RotatedSpectra, Seed, count_positive
 from hsimap.features.embedding import Embedding, GeodesicEmbedding, HeatEmbedding, RebuiltEmbedding
 from hsimap.features.graph import NEIGHBOURS, Graph
 from hsimap.features.projection import Scaling, fix_signs
 from hsimap.features.structures import REGULARISER, heat_weights
 
-_MOST_DENSE = 3000
+#: Up to this many spectra, LLE uses the dense eigensolver, which is the more reliable.
+_MAX_DENSE_POINTS = 3000
 
 
 class NonlinearReducer(Reducer):
@@ -32,16 +37,18 @@ class NonlinearReducer(Reducer):
         max_samples: int | None = 2000,
         random_state: Seed = 0,
     ) -> None:
-        self.n_components, self.n_neighbors = n_components, n_neighbors
-        self.max_samples, self.random_state = max_samples, random_state
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.max_samples = max_samples
+        self.random_state = random_state
 
     @property
     def embedding_(self) -> Array:
         assert isinstance(self.mapping_, Embedding)
-        return self.mapping_.coordinates[self._in_order]
+        return self.mapping_.coordinates[self._order_in_x]
 
     def _connected_graph(self, rotated: RotatedSpectra) -> Graph:
-        """Each further part of the graph would spend a feature on telling it from the rest."""
+        """Double the neighbours until the graph is connected. Otherwise each further part would use up a feature."""
         graph = self._graph(rotated, self.n_neighbors, "The neighbours were doubled until it was whole.")
         while graph.parts > 1:
             graph = Graph.of(rotated.points, 2 * graph.neighbours.shape[1])
@@ -49,12 +56,13 @@ class NonlinearReducer(Reducer):
 
 
 def _shared_fields(rotated: RotatedSpectra, coordinates: Array, graph: Graph) -> tuple[Scaling, Array, Array, int]:
+    """The fields that every `Embedding` begins with: its scaling, points, coordinates and number of neighbours."""
     centring = Scaling(rotated.mean, np.ones(len(rotated.mean)))
     return centring, centring(rotated.spectra), fix_signs(coordinates), graph.neighbours.shape[1]
 
 
 def _for_sklearn(matrix: csr_array) -> csr_matrix:
-    """It takes only 32-bit indices."""
+    """Convert a sparse array to a sparse matrix with 32-bit indices, the only kind that scikit-learn takes."""
     return csr_matrix((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape, copy=True)
 
 
@@ -111,7 +119,7 @@ class Isomap(NonlinearReducer):
                     f"The geodesic distances give fewer than {dims} features: some of the "
                     "eigenvalues are negative. Ask for fewer, or use more neighbours."
                 ) from error
-        dims = check_positive(isomap.kernel_pca_.eigenvalues_, self.n_components)
+        dims = count_positive(isomap.kernel_pca_.eigenvalues_, self.n_components)
         return GeodesicEmbedding(*_shared_fields(rotated, coordinates[:, :dims], graph), edges)
 
 
@@ -161,7 +169,7 @@ class LLE(NonlinearReducer):
             n_neighbors=graph.neighbours.shape[1],
             n_components=dims,
             reg=REGULARISER,
-            eigen_solver="dense" if len(rotated.points) <= _MOST_DENSE else "arpack",
+            eigen_solver="dense" if len(rotated.points) <= _MAX_DENSE_POINTS else "arpack",
             random_state=int(rng.integers(2**31)),
         )
         return RebuiltEmbedding(*_shared_fields(rotated, coordinates, graph))
@@ -210,10 +218,10 @@ class LaplacianEigenmaps(NonlinearReducer):
         graph = self._connected_graph(rotated)
         weights, width = heat_weights(graph)
         # ARPACK finds fewer eigenvectors than there are points, and SciPy steps in only for a dense matrix.
-        few = len(rotated.points) <= dims + 1
+        needs_dense = len(rotated.points) <= dims + 1
         with ignoring_warnings(RuntimeWarning):
             coordinates = manifold.spectral_embedding(
-                weights.toarray() if few else _for_sklearn(weights),
+                weights.toarray() if needs_dense else _for_sklearn(weights),
                 n_components=dims,
                 random_state=int(rng.integers(2**31)),
             )

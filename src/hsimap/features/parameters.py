@@ -1,4 +1,7 @@
-"""The reducers' parameters and their ranges, the same in Python and on the command line."""
+"""Checks of the reducers' parameters, and of whether the spectra are enough for the features that are asked for.
+
+The ranges are the same in Python and on the command line.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -12,11 +15,14 @@ from hsimap.core.settings import number, or_none, parse_setting
 
 #: The most fitted spectra that a stored embedding may have. Isomap holds the square of this.
 MAX_POINTS = 12_000
+#: The default number of features.
 DIMS = 20
 
 
 @dataclass(frozen=True)
 class _Ranges:
+    """Only declares what each parameter may be. The defaults here just give the types: each reducer has its own."""
+
     n_components: int | None = or_none(number(1, 1, 10_000))
     n_neighbors: int | None = or_none(number(1, 1, 10**6))
     n_landmarks: int | None = or_none(number(1, 1, 10**9))
@@ -30,20 +36,24 @@ _RANGES = {field.name: field for field in fields(_Ranges)}
 
 
 def parse_parameter(name: str, given: object) -> object:
+    """Return the value that a user gave for a parameter, perhaps as text. Refuse one that is out of range."""
     return parse_setting(_RANGES[name], given)
 
 
 def check_parameters(parameters: Mapping[str, object]) -> None:
+    """Refuse a transformer's parameters if any is out of range, or is neither a number nor None."""
     for name, value in parameters.items():
         if name in _RANGES:
-            parse_parameter(name, value if value is None or isinstance(value, Real) else repr(value))
+            is_number_or_none = value is None or isinstance(value, Real)
+            parse_parameter(name, value if is_number_or_none else repr(value))  # with its quotes, "5" is refused
 
 
 def choose_dims(asked: int | None, rank: int, spectra: Array) -> int:
-    """The number of features to make, or a refusal that says why the spectra span too few."""
+    """Return the number of features to make. If more are asked for than the spectra's ``rank``, say why that is low."""
     if rank and (asked or 1) <= rank:
         return asked or min(DIMS, rank)
-    bands, varying = spectra.shape[1], int(np.count_nonzero(np.ptp(spectra, axis=0)))
+    bands = spectra.shape[1]
+    varying = int(np.count_nonzero(np.ptp(spectra, axis=0)))
     distinct = len(np.unique(spectra, axis=0))
     if rank == bands:
         cause = f"there are only {bands} bands"
@@ -57,7 +67,10 @@ def choose_dims(asked: int | None, rank: int, spectra: Array) -> int:
 
 
 def few_spectra_note(spectra: int, bands: int) -> str:
-    """With no more spectra than bands a linear method can fit any embedding, and it recovers only slowly beyond."""
+    """Return a note's finding if there are too few spectra for a linear method, and otherwise empty text.
+
+    With no more spectra than bands such a method can fit any embedding, and it improves only slowly with more.
+    """
     if spectra > 2 * bands + 1:
         return ""
     return f"There are only {spectra} distinct spectra for {bands} bands, so the features will overfit them."

@@ -1,4 +1,7 @@
-"""Linear maps of spectra: band scaling, principal components, and what every linear reducer learns."""
+"""Linear maps of spectra: the `Scaling` that standardises bands, a `Projection` on axes, and the principal axes.
+
+A projection is what every linear reducer learns. Both maps give their arrays as a ``state``, to be stored in a model.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,9 @@ from hsimap.core.scene_sample import SceneSample
 
 #: More than AVIRIS, NEON, EMIT, EnMAP or PRISMA have.
 MANY_BANDS = 512
-_SPARE_AXES, _ITERATIONS = 20, 3
+#: How many more axes than it needs the randomised search follows, so that those it needs are accurate.
+_OVERSAMPLING = 20
+_POWER_ITERATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,10 @@ class Scaling:
 
     @classmethod
     def learn(cls, spectra: Array, together: bool = False) -> Scaling:
-        """``together`` gives all bands one gain. That suits a reducer's features, whose sizes carry meaning."""
+        """Learn to give each band of (n, bands) spectra mean 0 and variance 1.
+
+        ``together`` gives all bands one gain instead. That suits a reducer's features, whose sizes carry meaning.
+        """
         spread = spectra.std(axis=0, dtype=np.float64)
         varies = np.ptp(spectra, axis=0) > 0
         if not varies.any():
@@ -43,7 +51,7 @@ class Scaling:
         return standardised
 
     def undo(self, standardised: Array) -> Array:
-        """The spectrum that gives this one."""
+        """Turn standardised values back into a spectrum. A constant band gets its mean."""
         offset = np.divide(standardised, self.gain, out=np.zeros_like(standardised), where=self.gain > 0)
         return (self.mean + offset).astype(np.float32)
 
@@ -59,7 +67,7 @@ class Scaling:
         return cls(state.take("mean", np.float32, "bands"), state.take("gain", np.float32, "bands"))
 
     def then(self, axes: Array) -> Projection:
-        """Standardise, then project on the columns of ``axes``, in one matrix product."""
+        """Return the projection that standardises and then projects on the columns of ``axes``, in one product."""
         return Projection(self.mean, np.ascontiguousarray(self.gain[:, None] * axes, np.float32))
 
 
@@ -72,14 +80,14 @@ class Projection:
 
     @property
     def size(self) -> int:
+        """The number of features."""
         return self.axes.shape[1]
 
     def __call__(self, spectra: Array) -> Array:
         if np.result_type(spectra, self.mean, self.axes) != np.float32:
             return (spectra - self.mean) @ self.axes
-        from hsimap._simd.matrix_products import (
-            centred_product,
-        )  # loads Numba, which the float64 transformers do without
+        # This loads Numba, which the float64 transformers do without.
+        from hsimap._simd.matrix_products import centred_product
 
         features = np.empty((*spectra.shape[:-1], self.size), np.float32)
         flat = np.ascontiguousarray(spectra).reshape(-1, spectra.shape[-1])
@@ -88,16 +96,17 @@ class Projection:
 
     @cached_property
     def _panels(self) -> Array:
+        """The axes, laid out for `centred_product`."""
         from hsimap._simd.matrix_products import panels
 
         return panels(self.axes)
 
     def of(self, cube: Cube) -> Cube:
-        """The lazy cube of these features."""
+        """Return a view of a cube that projects its spectra as they are read."""
         return DerivedCube(cube, self, self.size)
 
     def after(self, first: Scaling) -> Projection:
-        """The same for spectra that ``first`` has yet to standardise."""
+        """Return the projection for raw spectra, if this one was fitted on spectra that ``first`` had standardised."""
         return Projection(first.undo(self.mean), first.then(self.axes).axes)
 
     def state(self) -> dict[str, Array]:
@@ -114,13 +123,14 @@ def fix_signs(axes: Array) -> Array:
 
 
 def principal_axes(centred: Array, count: int | None = None) -> Array:
-    """Unit axes by falling variance: the first ``count``, or all. Those with next to no variance are left out.
+    """Return the principal axes of centred (n, bands) spectra as unit columns, by falling variance.
 
-    The exact ones take the cube of the number of bands. So a few of over `MANY_BANDS` are found by iteration.
+    These are the first ``count``, or all. Those with next to no variance are left out. The exact axes take time in
+    proportion to the cube of the number of bands. So if few are wanted of very many, a randomised search finds them.
     """
     centred = centred.astype(np.float64, copy=False)
     if count and centred.shape[1] > max(MANY_BANDS, 6 * count):
-        span = _leading_span(centred, count + _SPARE_AXES)
+        span = _leading_span(centred, count + _OVERSAMPLING)
         return fix_signs(span @ _exact_axes(centred @ span)[:, :count])
     return fix_signs(_exact_axes(centred)[:, :count])
 
@@ -131,8 +141,11 @@ def _exact_axes(centred: Array) -> Array:
 
 
 def _leading_span(centred: Array, size: int) -> Array:
-    """Orthonormal columns that all but hold the strongest principal axes (Halko, Martinsson and Tropp 2011)."""
+    """Return ``size`` orthonormal columns that very nearly span the leading principal axes.
+
+    This is randomised subspace iteration (Halko, Martinsson and Tropp 2011).
+    """
     span = np.random.default_rng(0).standard_normal((centred.shape[1], size))
-    for _ in range(_ITERATIONS):
-        span = np.linalg.qr(centred.T @ (centred @ span))[0]
+    for _ in range(_POWER_ITERATIONS):
+        span, _ = np.linalg.qr(centred.T @ (centred @ span))
     return span
