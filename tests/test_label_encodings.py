@@ -72,13 +72,14 @@ def test_a_shapefile_reads_the_same_zipped_or_not(tmp_path, cube, form, written,
     ],
 )
 def test_a_garbled_shapefile_is_refused(tmp_path, cube, form, written, saved_as, stated):
-    with pytest.raises(InputError, match=r"garbled.*--encoding"):
+    with pytest.raises(InputError, match=r"garbled.*encoding="):
         open_labels(packed(write_shapefile(tmp_path / "f/x.shp", written, saved_as, **stated), form), cube)
 
 
 def test_a_code_page_that_is_assumed_is_noted(tmp_path, cube):
     labels = open_labels(write_shapefile(tmp_path / "x.shp", ["łąka", "las"], "cp1250", driver=87), cube)
-    assert "If '³¹ka' is garbled, give --encoding" in labels.notes[0]
+    assert "'³¹ka'" in labels.notes[0].remedy
+    assert "encoding=" in labels.notes[0].remedy
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -99,7 +100,7 @@ def test_a_zip_serves_as_mask_area_and_reference(tmp_path, cube):
     header = write_envi(tmp_path / "map", ids, map_info="{UTM, 1, 1, 400000, 5800000, 30, 30, 33, North, WGS-84}")
     header.write_text(header.read_text() + f"class names = {{Unclassified, {', '.join(TREES)}}}", "utf-8")
     assert "100" in str(assess(header, path, area=path, encoding="gbk"))
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         assess(header, path)
 
 
@@ -114,13 +115,13 @@ def test_a_zip_serves_as_mask_area_and_reference(tmp_path, cube):
 )
 def test_garbled_text_is_refused(tmp_path, cube, name, content, encoding):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=r"garbled.*--encoding"):
+    with pytest.raises(InputError, match=r"garbled.*encoding="):
         open_labels(tmp_path / name, cube, encoding=encoding)
 
 
 def test_a_class_column_that_garbles_into_one_value_does_not_yield_to_another(tmp_path, cube):
     (tmp_path / "x.csv").write_bytes("row,col,c,by\n1,1,лес,Ann\n2,5,луг,Bo".encode("cp1251"))
-    with pytest.raises(InputError, match="--field"):
+    with pytest.raises(InputError, match="field="):
         open_labels(tmp_path / "x.csv", cube)
 
 

@@ -90,13 +90,13 @@ def test_a_csvs_crs_encoding_and_counting_can_be_named(read):
         ("x,y,c\n4.00E+05,5.80E+06,a", "utf-8", "spreadsheet has rounded"),
         ("a,b\n1,2", "utf-8", "no coordinate columns"),
         ("x,y,c\n", "utf-8", "no rows"),
-        ("row,col,c\n1,1,forêt\n2,5,b", "cp1252", "--encoding"),
-        ("row,col,c\n1,1,a\n2,5,b", "utf-16-le", "--encoding"),
+        ("row,col,c\n1,1,forêt\n2,5,b", "cp1252", "encoding="),
+        ("row,col,c\n1,1,a\n2,5,b", "utf-16-le", "encoding="),
         ("x,y,c\n400345,5,5799925,5,a", "utf-8", "Line 2 .* more cells"),
         ("title\nrow,col,c\n1,1,a\n2,five,b", "utf-8", "line 4 .*five"),
         ("row;col;c\n1;1.200;a\n2;5;b", "utf-8", "fraction or thousands"),
         ('row,col,c\n1,1,"a\n2,5,b\n', "utf-8", "line 2 .* never closed"),
-        ("x,y,c\n11,2,a\n3,7,b", "utf-8", "miss the image.*--crs pixels"),
+        ("x,y,c\n11,2,a\n3,7,b", "utf-8", 'miss the image.*crs="pixels"'),
         (f"lon,lat,c\n{LAT[0]},{LON[0]},a\n{LAT[1]},{LON[1]},b", "utf-8", "x and y exchanged"),
     ],
 )
@@ -241,7 +241,7 @@ def test_a_wrong_crs_is_named_and_can_be_overruled(tmp_path, cube):
     path = write_vector(
         tmp_path / "x.gpkg", [Point(*at) for at in zip(X, Y, strict=True)], "EPSG:4326", c=["maize", "水"]
     )
-    with pytest.raises(InputError, match="--crs"):
+    with pytest.raises(InputError, match="crs="):
         open_labels(path, cube)
     assert named(open_labels(path, cube, crs=UTM)) == EXPECTED
 
@@ -322,7 +322,7 @@ def test_an_envi_classification_has_names_and_colours(tmp_path, cube):
         assert legend(labels) == STYLED
     assert_array_equal(as_raster(labels), TRUTH)
     (tmp_path / "x.hdr").write_text(text.replace("水", "forêt"), "latin-1")
-    with pytest.raises(InputError, match=r"garbled.*--encoding"):
+    with pytest.raises(InputError, match=r"garbled.*encoding="):
         open_labels(tmp_path / "x.hdr", cube)
     with pytest.raises(InputError, match="another size"):
         open_labels(write_envi(tmp_path / "y", TRUTH.T[..., None], file_type="ENVI Classification"), cube)

@@ -69,7 +69,7 @@ def test_class_values_become_ids_and_names(tmp_path, cube, cells, expected):
 def test_the_class_column_is_chosen_only_if_no_other_could_be_it(tmp_path, cube):
     path = points(tmp_path / "x.gpkg", id=[1, 2, 3], crop=["a", "b", "a"], year=[2024] * 3)
     assert legend(open_labels(path, cube)) == [(1, "a"), (2, "b")]
-    with pytest.raises(InputError, match=r"--field.*crop \(a, b\); soil \(x, y\)"):
+    with pytest.raises(InputError, match=r"field=.*crop \(a, b\); soil \(x, y\)"):
         open_labels(points(tmp_path / "y.gpkg", crop=["a", "b"], soil=["x", "y"]), cube)
 
 
@@ -95,7 +95,7 @@ def test_an_empty_class_column_does_not_yield_to_another(tmp_path, cube, column,
 
 
 def test_a_column_of_one_class_does_not_yield_to_another(tmp_path, cube):
-    with pytest.raises(InputError, match=r"--field.*crop \(rye\); observer"):
+    with pytest.raises(InputError, match=r"field=.*crop \(rye\); observer"):
         open_labels(points(tmp_path / "x.gpkg", observer=["Ann", "Bo"], crop=["rye", "rye"]), cube)
 
 
@@ -113,7 +113,7 @@ def test_labels_of_another_image_are_not_joined(tmp_path, cube):
 def test_one_of_several_layers_must_be_named(tmp_path, cube):
     for layer in "spring", "autumn":
         path = write_vector(tmp_path / "x.gpkg", [on_map(Point(1, 1))], layer=layer, crop=[layer])
-    with pytest.raises(InputError, match=r"--layer.*spring, autumn"):
+    with pytest.raises(InputError, match=r"layer=.*spring, autumn"):
         open_labels(path, cube, "crop")
     assert legend(open_labels(path, cube, "crop", layer="autumn")) == [(1, "autumn")]
 
@@ -189,7 +189,7 @@ def test_a_label_raster_on_another_grid_is_aligned(tmp_path, cube):
     ("array", "cause"),
     [
         (np.ones((14, 10)), "another size"),
-        (np.ones((14, 3)), "--axes bands,rows,columns"),
+        (np.ones((14, 3)), 'axes="bands,rows,columns"'),
         (np.where(np.eye(10, 14), 1, 255), "mostly 255"),
         (np.where(np.eye(10, 14), 1, -1), "mostly -1"),
         (np.zeros((10, 14)), "labels no pixel"),

@@ -1,7 +1,4 @@
-"""Classes, and the pixels that are known to belong to them.
-
-Labelled spectra that have no place on the image.
-"""
+"""The legend of a map, the pixels whose class is known, and the labelled spectra of spectral libraries."""
 
 from __future__ import annotations
 
@@ -21,15 +18,24 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.groups import find_groups
 from hsimap.core.label_features import UNDER_ANOTHER_CLASS, FeatureCoverage, FeatureProblem, Loss
-from hsimap.core.messages import joined, listing
-from hsimap.core.notes import caution
+from hsimap.core.messages import Message, joined, listing
+from hsimap.core.notes import Note, caution
 
-MAX_ID = 65535
+MAX_ID = 65535  # the largest value of a 16-bit map
 MAX_CLASSES = 255
 ALIAS_SEPARATOR = " | "
 
-# What `Labels` may hold for each pixel, and the value that says nothing.
-_PER_PIXEL: dict[str, object] = {"plots": "", "suggested": False, "ties": -1, "strata": 0, "weights": 0.0}
+# The arrays of `Labels` that have an entry for each pixel. Where two sets are joined and only one has an array, the
+# other's pixels get the value given here.
+_PER_PIXEL_DEFAULTS: dict[str, object] = {
+    "positions": 0,
+    "classes": 0,
+    "plots": "",
+    "suggested": False,
+    "ties": -1,
+    "strata": 0,
+    "weights": 0.0,
+}
 
 # Okabe and Ito's colours, then some of Paul Tol's: both sets were chosen for colour-blind readers.
 _COLOURS = (
@@ -37,6 +43,7 @@ _COLOURS = (
     *("#882255", "#999933", "#ffeebb", "#225522", "#ffaabb", "#663333", "#bbcc33", "#777777"),
     *("#aa4499", "#44bb99", "#99ddff", "#222222"),
 )
+_GOLDEN_ANGLE = 0.381966  # in turns; hues that advance by it stay far apart
 
 
 @dataclass(frozen=True)
@@ -76,30 +83,34 @@ Legend = tuple[LandClass, ...]
 
 @dataclass(frozen=True)
 class ClassStyle:
-    """What a style says of a class. The name is empty, or the colour None, where it says nothing."""
+    """The name and colour that a style gives a class. The name may be empty, and the colour None."""
 
     name: str
     colour: str | None
 
 
-#: By the class's value in the label file, as `value_key` spells it.
+#: The style of each class. The key is the class's value in the label file, as `value_key` spells it.
 Styles = Mapping[str, ClassStyle]
 
 
 def make_legend(ids: Sequence[int], names: Sequence[str]) -> Legend:
     """Give classes their default colours."""
-    return tuple(LandClass(*entry, _colour(index)) for index, entry in enumerate(zip(ids, names, strict=True)))
+    pairs = zip(ids, names, strict=True)
+    return tuple(LandClass(class_id, name, _default_colour(index)) for index, (class_id, name) in enumerate(pairs))
 
 
-def _colour(index: int) -> str:
+def _default_colour(index: int) -> str:
     if index < len(_COLOURS):
         return _COLOURS[index]
-    rgb = colorsys.hsv_to_rgb(index * 0.381966 % 1, 0.45 + 0.2 * (index % 3), 0.95 - 0.3 * (index % 2))
+    hue = index * _GOLDEN_ANGLE % 1
+    saturation = 0.45 + 0.2 * (index % 3)
+    brightness = 0.95 - 0.3 * (index % 2)
+    rgb = colorsys.hsv_to_rgb(hue, saturation, brightness)
     return "#" + bytes(round(255 * part) for part in rgb).hex()
 
 
 def name_key(name: str) -> str:
-    """What spellings of one class name share: case, spacing, Unicode form and a closing full stop do not count."""
+    """Return the form in which names are compared. It ignores case, spacing, Unicode form and a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
@@ -160,7 +171,7 @@ class Labels:
     positions: Array
     classes: Array
     plots: Array | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     coverage: tuple[FeatureCoverage, ...] = ()
     losses: tuple[Loss, ...] = ()
     suggested: Array | None = None
@@ -188,14 +199,17 @@ class Labels:
     @property
     def spectrum_counts(self) -> Array:
         """The number of library spectra in each class of the legend."""
-        return np.bincount(self.library.classes if self.library else self.classes[:0], minlength=len(self.legend))
+        classes = self.library.classes if self.library else self.classes[:0]
+        return np.bincount(classes, minlength=len(self.legend))
 
     def refuse_library(self, task: str) -> None:
-        """For a ``task`` that needs to know where the labels lie."""
+        """Raise an error if the labels include a spectral library. ``task`` needs positions, as "test a map" does."""
         if self.library:
             raise InputError(
-                f"{self.library.name} is a spectral library, whose spectra have no position on the image, so it cannot "
-                f"{task}. Give points or polygons."
+                "{file} is a spectral library, whose spectra have no position on the image, so it cannot {task}. "
+                "Give points or polygons.",
+                file=self.library.name,
+                task=task,
             )
 
     @cached_property
@@ -203,14 +217,17 @@ class Labels:
         """Each pixel's group. Leaving out pixels, as under a cloud, never divides one."""
         ties = [] if self.ties is None else [self.ties]
         if self.plots is not None:
-            ties.append(np.where(self.plots == "", -1, np.unique(self.plots, return_inverse=True)[1]))
+            _, plot_numbers = np.unique(self.plots, return_inverse=True)
+            ties.append(np.where(self.plots == "", -1, plot_numbers))
         return find_groups(self.positions, self.classes, ties)
 
     @property
     def group_counts(self) -> Array:
         """The number of groups in each class of the legend."""
-        classes = np.unique(np.stack([self.classes, self.groups]), axis=1)[0] if len(self) else self.classes
-        return np.bincount(classes, minlength=len(self.legend))
+        if not len(self):
+            return self.counts
+        class_of_each_group, _ = np.unique(np.stack([self.classes, self.groups]), axis=1)
+        return np.bincount(class_of_each_group, minlength=len(self.legend))
 
     @property
     def is_suggested(self) -> Array:
@@ -234,43 +251,69 @@ class Labels:
         return replace(self, ties=None, split_rule=rule)._take(pixels)
 
     def _take(self, pixels: Array) -> Labels:
-        arrays: dict[str, Any] = {name: getattr(self, name) for name in ("positions", "classes", *_PER_PIXEL)}
-        return replace(self, **{name: values[pixels] for name, values in arrays.items() if values is not None})
+        arrays: dict[str, Any] = {name: getattr(self, name) for name in _PER_PIXEL_DEFAULTS}
+        taken = {name: values[pixels] for name, values in arrays.items() if values is not None}
+        return replace(self, **taken)
 
     def followed_by(self, more: Labels) -> Labels:
-        """These pixels and then those of other labels, whose legend extends this one. The result is not `settled`."""
+        """Append other labels, whose legend extends this one. Call `settled` afterwards, since pixels may repeat."""
         if self.ties is not None and more.ties is not None:
-            more = replace(more, ties=np.where(more.ties < 0, -1, more.ties + self.ties.max(initial=-1) + 1))
-        arrays: dict[str, Any] = {}
-        for name, blank in {"positions": 0, "classes": 0, **_PER_PIXEL}.items():
-            parts = [(getattr(labels, name), len(labels)) for labels in (self, more)]
-            if any(values is not None for values, _ in parts):
-                arrays[name] = np.concatenate([np.full(size, blank) if part is None else part for part, size in parts])
-        records = ("notes", "coverage", "losses", "passed_over", "files")
-        arrays |= {name: getattr(self, name) + getattr(more, name) for name in records}
-        library = (
-            self.library.followed_by(more.library) if self.library and more.library else self.library or more.library
-        )
+            first_free_tie = self.ties.max(initial=-1) + 1
+            more = replace(more, ties=np.where(more.ties < 0, -1, more.ties + first_free_tie))
+        arrays: dict[str, Any] = {
+            name: np.concatenate([self._per_pixel(name), more._per_pixel(name)])
+            for name in _PER_PIXEL_DEFAULTS
+            if getattr(self, name) is not None or getattr(more, name) is not None
+        }
+        library = self.library or more.library
+        if self.library and more.library:
+            library = self.library.followed_by(more.library)
         return replace(
-            self, name=joined([self.name, more.name], " and "), legend=more.legend, library=library, **arrays
+            self,
+            name=joined([self.name, more.name], " and "),
+            legend=more.legend,
+            library=library,
+            notes=self.notes + more.notes,
+            coverage=self.coverage + more.coverage,
+            losses=self.losses + more.losses,
+            passed_over=self.passed_over + more.passed_over,
+            files=self.files + more.files,
+            **arrays,
         )
 
-    def noting(self, *notes: str) -> Labels:
+    def _per_pixel(self, name: str) -> Array:
+        """Return the array of that name, or one full of its default if these labels have none."""
+        values = getattr(self, name)
+        return np.full(len(self), _PER_PIXEL_DEFAULTS[name]) if values is None else values
+
+    def noting(self, *notes: Note) -> Labels:
         return replace(self, notes=(*self.notes, *notes))
 
     def without(self, unwanted: Array, reason: str) -> Labels:
-        """Leave out the pixels of a mask, which are ``reason``. A note names the features that lose any."""
+        """Leave out the pixels of a mask, with a note. ``reason`` completes "which are", as "on nodata" does."""
         if not unwanted.any():
             return self
         pixels = self.grid.flatten(self.positions[unwanted])
-        features = "; ".join(
-            f"{f'{coverage.file}, ' if len(self.coverage) > 1 else ''}{coverage.id_word} {listing(ids, 10)}"
-            for coverage in self.coverage
-            if len(ids := coverage.at(pixels))
+        note = Note(
+            "{file}: left out {count:,} of {total:,} labelled pixels, which are {reason}{features}.",
+            file=self.name,
+            count=unwanted.sum(),
+            total=len(self),
+            reason=reason,
+            features=self._features_in_brackets(pixels),
         )
-        note = f"{self.name}: left out {unwanted.sum():,} of {len(self):,} labelled pixels, which are {reason}"
-        kept = replace(self.select(~unwanted), losses=(*self.losses, (reason, pixels)))
-        return kept.noting(f"{note} ({features})." if features else f"{note}.")
+        kept = self.select(~unwanted)
+        return replace(kept, losses=(*self.losses, (reason, pixels))).noting(note)
+
+    def _features_in_brackets(self, pixels: Array) -> str:
+        """Name the features that label these pixels, as in " (ids 3, 8)". The text is empty if there are none."""
+        lists = []
+        for coverage in self.coverage:
+            ids = coverage.at(pixels)
+            if len(ids):
+                features = f"{coverage.id_word} {listing(ids, 10)}"
+                lists.append(joined([coverage.file, features], ", ") if len(self.coverage) > 1 else features)
+        return Message(" ({lists})", lists=joined(lists, "; ")) if lists else ""
 
     def settled(self) -> Labels:
         """Sort the pixels and keep each once. A pixel that was given two classes is left out."""
@@ -279,31 +322,36 @@ class Labels:
         return once.without(disputed[first], UNDER_ANOTHER_CLASS)
 
     def first_of_each(self, keys: Array) -> tuple[Array, Array]:
-        """The first pixel with each key, and for every pixel whether another with its key has another class."""
-        _, first, which = np.unique(keys, return_index=True, return_inverse=True)
-        return first, np.isin(which, which[self.classes != self.classes[first][which]])
+        """Return the index of the first pixel with each key, and a mask of the pixels whose key has several classes."""
+        _, first, key_index = np.unique(keys, return_index=True, return_inverse=True)
+        differs_from_first = self.classes != self.classes[first][key_index]
+        return first, np.isin(key_index, key_index[differs_from_first])
 
     def matched_to(self, legend: Legend) -> Labels:
         """Express these labels in another legend, by class name. New classes are added at its end.
 
-        A class that only one side has given a name is matched by its value. Two named ones never are.
+        Where a style has named a class on one side only, its ``alias`` is compared with the other side's name.
+        Two classes that styles have named differently stay apart, even if their aliases agree.
         """
         by_name = {name_key(entry.name): index for index, entry in enumerate(legend)}
         by_alias = {name_key(entry.alias): index for index, entry in reversed(list(enumerate(legend))) if entry.alias}
-        unnamed = {key: index for key, index in by_name.items() if not legend[index].alias}
-        merged, indices = list(legend), []
+        unstyled_by_name = {key: index for key, index in by_name.items() if not legend[index].alias}
+        merged = list(legend)
+        indices = []
         for entry in self.legend:
-            by_value = unnamed.get(name_key(entry.alias)) if entry.alias else by_alias.get(name_key(entry.name))
-            index = by_name.get(name_key(entry.name), by_value)
+            index = by_name.get(name_key(entry.name))
+            if index is None and entry.alias:
+                index = unstyled_by_name.get(name_key(entry.alias))
+            elif index is None:
+                index = by_alias.get(name_key(entry.name))
             if index is None:
-                index, taken = len(merged), {known.id for known in merged}
-                keeps_id = str(entry.id) in (entry.name, entry.alias) and entry.id not in taken
-                colour = _colour(index) if entry.colour in _COLOURS else entry.colour
-                merged.append(LandClass(entry.id if keeps_id else max(taken) + 1, entry.name, colour, entry.alias))
+                index = len(merged)
+                merged.append(_as_next_class(entry, merged))
             indices.append(index)
         return self._renumbered(tuple(merged), np.array(indices, np.int64))
 
     def _renumbered(self, legend: Legend, indices: Array) -> Labels:
+        """Change to another legend, in which the present classes have these indices."""
         library = self.library and self.library.renumbered(indices)
         return replace(self, legend=legend, classes=indices[self.classes], library=library)
 
@@ -314,7 +362,17 @@ class Labels:
             caution(f"The class '{entry.name}' has no usable pixel in this image, so it is not mapped.")
             for entry in compress(self.legend, ~kept)
         ]
-        return self._renumbered(tuple(compress(self.legend, kept)), kept.cumsum() - 1).noting(*notes)
+        legend = tuple(compress(self.legend, kept))
+        return self._renumbered(legend, kept.cumsum() - 1).noting(*notes)
+
+
+def _as_next_class(entry: LandClass, legend: Sequence[LandClass]) -> LandClass:
+    """Fit a class to the end of a legend. It keeps an id that its file gave it, if free, and a style's colour."""
+    taken_ids = {known.id for known in legend}
+    keeps_id = str(entry.id) in (entry.name, entry.alias) and entry.id not in taken_ids
+    class_id = entry.id if keeps_id else max(taken_ids) + 1
+    colour = _default_colour(len(legend)) if entry.colour in _COLOURS else entry.colour
+    return replace(entry, id=class_id, colour=colour)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -345,7 +403,7 @@ class LibrarySpectra:
         return np.flatnonzero(np.isfinite(self.spectra).all(axis=0))
 
     def renumbered(self, indices: Array) -> LibrarySpectra:
-        """For another legend, in which the classes have these indices."""
+        """Change to another legend, in which the present classes have these indices."""
         return replace(self, classes=indices[self.classes])
 
     def followed_by(self, more: LibrarySpectra) -> LibrarySpectra:

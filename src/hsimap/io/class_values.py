@@ -1,4 +1,7 @@
-"""From the values in a label file to a legend. Garbled names are refused, and never repaired by a guess."""
+"""From the class values in a label file to a legend: tidying text, matching spellings, and numbering the classes.
+
+Names that were read in the wrong encoding are refused, and never repaired by a guess.
+"""
 
 import re
 import unicodedata
@@ -12,17 +15,21 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend, Styles, make_legend, name_key
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
+from hsimap.core.notes import Note
 
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,18}([.,]0*)?", re.ASCII)
+# A class id with a thousands separator, such as 1 200.
 _GROUPED_NUMBER = re.compile(r"[1-9]\d?([ '’.,])\d{3}", re.ASCII)
 # A Western word has a plain letter. Chinese or Cyrillic that was read as Western text has none.
 _NO_WESTERN_WORD = re.compile(r"[^A-Za-z]*[\xc0-\xd6\xd8-\xf6\xf8-\xff][\xa1-\xff][^A-Za-z]*")
+_RED_GREEN_BLUE = re.compile(r"[\s{]*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})(?![\d.])", re.ASCII)
 _SHOWN_NAMES = 3
+_SAME_NAME_SIMILARITY = 0.9  # on difflib's scale from 0 to 1
 
 
 def as_text(value: object) -> str:
-    """A cell as tidy, printable text; empty if it holds nothing.
+    """Return a cell's value as tidy, printable text, which is empty if the cell holds nothing.
 
     The control codes U+0080 to U+009F come only from a wrong encoding, and become U+FFFD, like undecodable bytes.
 
@@ -33,99 +40,142 @@ def as_text(value: object) -> str:
         return " ".join(unicodedata.normalize("NFC", value).split())
     if isinstance(value, list | np.ndarray):
         return ", ".join(map(as_text, value))
-    if value is None or value != value:
+    if value is None or value != value:  # NaN, or a missing date
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    text = re.sub(r"[\x80-\x9f]", "\ufffd", unicodedata.normalize("NFC", str(value)))
-    return " ".join(re.sub(r"[\x00-\x1f\x7f\u200b\ufeff\ufffe\uffff]", " ", text).split())
+    text = unicodedata.normalize("NFC", str(value))
+    text = re.sub(r"[\x80-\x9f]", "\ufffd", text)
+    text = re.sub(r"[\x00-\x1f\x7f\u200b\ufeff\ufffe\uffff]", " ", text)  # invisible characters
+    return " ".join(text.split())
 
 
 def value_key(text: str) -> str:
-    """What all spellings of one class value share.
+    """Return the form in which class values are compared, be they numbers or names.
 
     >>> value_key("03.0"), value_key("Maize ")
     ('3', 'maize')
     """
-    return str(int(re.split("[.,]", text)[0])) if _WHOLE_NUMBER.fullmatch(text) else name_key(text)
+    if not _WHOLE_NUMBER.fullmatch(text):
+        return name_key(text)
+    whole_part = re.split("[.,]", text)[0]
+    return str(int(whole_part))
 
 
 def as_colour(text: str | None) -> str | None:
-    """
+    """Return a colour as ``#rrggbb``, or None if the text is neither that nor a list of red, green and blue.
+
     >>> as_colour("{255, 0, 16}"), as_colour("1,2,3,255,rgb:0.1,0,0,1"), as_colour("#FF0010"), as_colour("red")
     ('#ff0010', '#010203', '#ff0010', None)
     """
-    if re.fullmatch("#[0-9a-fA-F]{6}", text or ""):
-        return str(text).lower()
-    found = re.match(r"[\s{]*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})(?![\d.])", text or "", re.ASCII)
-    return "#" + bytes(map(int, found.groups())).hex() if found and max(map(int, found.groups())) < 256 else None
+    text = text or ""
+    if re.fullmatch("#[0-9a-fA-F]{6}", text):
+        return text.lower()
+    match = _RED_GREEN_BLUE.match(text)
+    if not match:
+        return None
+    rgb = [int(part) for part in match.groups()]
+    return "#" + bytes(rgb).hex() if max(rgb) < 256 else None
 
 
 def styled(legend: Legend, styles: Styles) -> Legend:
-    """Give classes the names and colours that a style has for their values. Ids stay as they are."""
+    """Give classes the names and colours that a style has for their values. Ids stay as they are.
 
-    def style_one(entry: LandClass) -> LandClass:
-        if (style := styles.get(value_key(entry.name))) is None:
-            return entry
-        entry = replace(entry, colour=style.colour or entry.colour)
-        # A legend text that only respells the value, perhaps with a slip, is no other name.
-        respelt = SequenceMatcher(None, value_key(style.name)[:100], value_key(entry.name)[:100]).ratio() > 0.9
-        if not style.name or respelt:
-            return entry
-        return replace(entry, name=style.name, alias=None if _WHOLE_NUMBER.fullmatch(style.name) else entry.name)
-
-    named = [style_one(entry) for entry in legend]
-    uses = Counter(name_key(entry.name) for entry in named)
-    return tuple(
-        new if uses[name_key(new.name)] == 1 else replace(new, name=f"{new.name} ({old.name})", alias=old.name)
-        for old, new in zip(legend, named, strict=True)
-    )
+    Classes that would share a name get their values after it, in brackets.
+    """
+    renamed = [_styled_class(entry, styles) for entry in legend]
+    uses = Counter(name_key(entry.name) for entry in renamed)
+    distinct = []
+    for old, new in zip(legend, renamed, strict=True):
+        if uses[name_key(new.name)] > 1:
+            new = replace(new, name=f"{new.name} ({old.name})", alias=old.name)
+        distinct.append(new)
+    return tuple(distinct)
 
 
-def read_classes(source: str, values: Sequence[str]) -> tuple[Legend, Array, list[str]]:
-    """Return the legend, each value's index in it, and notes.
+def _styled_class(entry: LandClass, styles: Styles) -> LandClass:
+    value = value_key(entry.name)
+    style = styles.get(value)
+    if style is None:
+        return entry
+    entry = replace(entry, colour=style.colour or entry.colour)
+    # A legend text that only respells the value, perhaps with a slip, is no other name.
+    similarity = SequenceMatcher(None, value_key(style.name)[:100], value[:100]).ratio()
+    if not style.name or similarity > _SAME_NAME_SIMILARITY:
+        return entry
+    alias = None if _WHOLE_NUMBER.fullmatch(style.name) else entry.name
+    return replace(entry, name=style.name, alias=alias)
+
+
+def read_classes(source: str, values: Sequence[str]) -> tuple[Legend, Array, list[Note]]:
+    """Return the legend for the class values of the file ``source``, each value's index in it, and notes.
 
     Whole numbers keep their ids if all of them fit a map. Anything else is numbered from 1 in sorted order.
     """
-    if ungrouped := _without_thousands_signs(source, set(values)):
-        values = [ungrouped.get(text, text) for text in values]
+    values = _without_thousands_separators(source, values)
     spellings = [text for text, _ in Counter(values).most_common()]
-    notes = []
     if all(_WHOLE_NUMBER.fullmatch(text) for text in spellings):
         name_of = {text: value_key(text) for text in spellings}
         names = sorted(set(name_of.values()), key=int)
-        ids = [int(name) for name in names]
-        if not all(1 <= value <= MAX_ID for value in ids):
-            ids = list(range(1, len(names) + 1))
-            notes.append(
-                f"{source}: a map's ids run from 1 to {MAX_ID}, so the classes {listing(names)} were "
-                "numbered from 1 and keep their old numbers as names."
-            )
+        ids, notes = _ids_of_numbers(source, names)
     else:
-        commonest = {name_key(text): text for text in reversed(spellings)}
-        name_of = {text: commonest[name_key(text)] for text in spellings}
-        names = sorted(commonest.values())
+        name_of, notes = _commonest_spellings(source, spellings)
+        names = sorted(set(name_of.values()))
         ids = list(range(1, len(names) + 1))
-        notes += [f"{source}: '{text}' is taken as '{name}'." for text, name in name_of.items() if text != name]
     if len(names) > MAX_CLASSES:
         raise InputError(
-            f"{source} has {len(names):,} different values, and a map can have at most {MAX_CLASSES} classes. "
-            "Check that this is the right file and class column."
+            "{file} has {count:,} different values, and a map can have at most {limit} classes. "
+            "Check that this is the right file and class column.",
+            file=source,
+            count=len(names),
+            limit=MAX_CLASSES,
         )
     index_of = {name: index for index, name in enumerate(names)}
-    return make_legend(ids, names), np.array([index_of[name_of[text]] for text in values], np.int64), notes
+    indices = np.array([index_of[name_of[text]] for text in values], np.int64)
+    return make_legend(ids, names), indices, notes
 
 
-def _without_thousands_signs(source: str, values: set[str]) -> dict[str, str]:
-    """Among whole numbers, the plain form of those that a spreadsheet shows as 1 200. 1,200 could be a fraction."""
-    grouped = {text: found[1] for text in values if (found := _GROUPED_NUMBER.fullmatch(text))}
-    if not all(map(_WHOLE_NUMBER.fullmatch, values - grouped.keys())):
-        return {}
-    if unclear := sorted(text for text, sign in grouped.items() if sign in ".,"):
+def _ids_of_numbers(source: str, numbers: list[str]) -> tuple[list[int], list[Note]]:
+    ids = [int(number) for number in numbers]
+    if all(1 <= class_id <= MAX_ID for class_id in ids):
+        return ids, []
+    note = Note(
+        "{file}: a map's ids run from 1 to {limit}, so the classes {numbers} were numbered from 1 and keep their old "
+        "numbers as names.",
+        file=source,
+        limit=MAX_ID,
+        numbers=listing(numbers),
+    )
+    return list(range(1, len(numbers) + 1)), [note]
+
+
+def _commonest_spellings(source: str, commonest_first: list[str]) -> tuple[dict[str, str], list[Note]]:
+    """Map each spelling of a name to the commonest one, with a note for each that changes."""
+    commonest = {name_key(text): text for text in reversed(commonest_first)}
+    name_of = {text: commonest[name_key(text)] for text in commonest_first}
+    notes = [
+        Note("{file}: '{text}' is taken as '{name}'.", file=source, text=text, name=name)
+        for text, name in name_of.items()
+        if text != name
+    ]
+    return name_of, notes
+
+
+def _without_thousands_separators(source: str, values: Sequence[str]) -> Sequence[str]:
+    """If all values are whole numbers, turn 1 200 into 1200. 1,200 and 1.200 are refused, as they may be fractions."""
+    distinct = set(values)
+    separator_of = {match[0]: match[1] for match in map(_GROUPED_NUMBER.fullmatch, distinct) if match}
+    others = distinct - separator_of.keys()
+    if not separator_of or not all(map(_WHOLE_NUMBER.fullmatch, others)):
+        return values
+    unclear = [text for text, separator in separator_of.items() if separator in ".,"]
+    if unclear:
         raise InputError(
-            f"{source} has the class '{unclear[0]}', which could be a fraction or thousands. Write plain whole numbers."
+            "{file} has the class '{value}', which could be a fraction or thousands. Write plain whole numbers.",
+            file=source,
+            value=min(unclear),
         )
-    return {text: text.replace(sign, "") for text, sign in grouped.items()}
+    return [text.replace(separator_of[text], "") if text in separator_of else text for text in values]
 
 
 def are_misread_utf8(names: Collection[str], encoding: str) -> bool:
@@ -137,14 +187,15 @@ def are_misread_utf8(names: Collection[str], encoding: str) -> bool:
     text = " ".join(names)
     try:
         as_utf8 = text.encode(encoding).decode()
-        as_utf8.encode(encoding)
+        as_utf8.encode(encoding)  # fails for another script
     except UnicodeError:
         return False
     return as_utf8 != text
 
 
 def garbled_names(names: Collection[str]) -> list[str]:
-    """
+    """Return the names that look as if they were read in the wrong encoding, sorted.
+
     >>> garbled_names(["forêt", "水", "Å", "Ë®Ìå", "prÃ©"])
     ['prÃ©', 'Ë®Ìå']
     """
@@ -156,9 +207,13 @@ def garbled_names(names: Collection[str]) -> list[str]:
 
 
 def refuse_garbled_names(source: str, names: Collection[str], way_out: str = "Save it as UTF-8") -> None:
-    if garbled := garbled_names(names):
+    garbled = garbled_names(names)
+    if garbled:
         raise InputError(
-            f"{source} has garbled class names, such as {listing((name[:40] for name in garbled), _SHOWN_NAMES)}: it "
-            f"was written in another encoding than it was read in. {way_out}, or name its encoding, as in "
-            "--encoding cp1252, gbk, utf-8 or utf-16."
+            "{file} has garbled class names, such as {examples}: it was written in another encoding than it was read "
+            "in. {way_out}, or name its encoding, as in {encoding}, gbk, utf-8 or utf-16.",
+            file=source,
+            examples=listing((name[:40] for name in garbled), _SHOWN_NAMES),
+            way_out=way_out,
+            encoding=Option("encoding", "cp1252"),
         )

@@ -1,4 +1,7 @@
-"""Class names and colours, from QGIS styles and from what GDAL keeps with a raster."""
+"""Class names and colours, from QGIS styles (.qml) and from what GDAL keeps with a raster.
+
+QGIS calls the style of a vector layer with one symbol for each class "categorised", and that of a raster "paletted".
+"""
 
 import glob
 import os
@@ -15,86 +18,131 @@ import rasterio.shutil
 
 from hsimap.core.errors import InputError
 from hsimap.core.labels import ClassStyle, Styles, name_key
+from hsimap.core.messages import Message, Option
 from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.text_files import MAX_XML_MB, parse_xml, read_xml
 from hsimap.io.vectors.shapefiles import shapefiles_in
 
-# An attribute table's columns are known by GDAL's code for their use, or else by their name.
-_USES = {"2": "name", "3": "value", "5": "value", "6": "red", "7": "green", "8": "blue"}
+_MAX_STYLE_BYTES = MAX_XML_MB * 10**6
+# What a column of a raster attribute table holds, by GDAL's code for its usage.
+_ROLE_OF_USAGE = {"2": "name", "3": "value", "5": "value", "6": "red", "7": "green", "8": "blue"}
+# What a column of class names may be called, where it has no such code.
 _NAME_COLUMNS = ("class", "class_name", "class_names", "classname", "label")
 
 
 def given_style(path: Path, other_columns: Collection[str] = ()) -> Styles:
-    """A .qml that the user names. It may come from another layer, but not be made for another column of this one."""
+    """Read a .qml that the user names. It is refused if it styles one of the label file's ``other_columns``."""
     root = read_xml(path)
-    if made_for := [column for column in other_columns if _categories(root, column)]:
-        raise InputError(f"{path} styles the column '{made_for[0]}', which is not the class column. Check --field.")
-    if not (styles := _categories(root, None) or _palette(root)):
-        raise InputError(f"{path} is no categorised or paletted QGIS style. Save the layer's style as a .qml file.")
+    for column in other_columns:
+        if _categorised_styles(root, column):
+            raise InputError(
+                "{file} styles the column '{column}', which is not the class column. Check {field}.",
+                file=path,
+                column=column,
+                field=Option("field"),
+            )
+    styles = _categorised_styles(root, None) or _paletted_styles(root)
+    if not styles:
+        raise InputError(
+            "{file} is no categorised or paletted QGIS style. Save the layer's style as a .qml file.", file=path
+        )
     return styles
 
 
 def vector_style(path: Path, layer: str | None, field: str) -> tuple[Styles, str]:
-    """The first style of this column, and where it was found: beside the file, then inside a GeoPackage or zip."""
-    for source, root in *_beside(path), *_inside(path, layer):
-        if styles := _categories(root, field):
+    """Return the first style of the column ``field``, and where it was found. Both are empty if there is none.
+
+    It is looked for beside the file, and then inside a zip archive or a GeoPackage.
+    """
+    candidates = [*_styles_beside(path), *_styles_in_archive(path, layer), *_styles_in_geopackage(path, layer)]
+    for source, root in candidates:
+        styles = _categorised_styles(root, field)
+        if styles:
             return styles, source
     return {}, ""
 
 
 def raster_style(path: Path) -> tuple[Styles, str]:
-    for source, root in _beside(path):
-        if Path(source).stem in (path.stem, path.name) and (styles := _palette(root)):
+    """Return the style in ``x.qml`` or ``x.tif.qml`` beside ``x.tif``, and that file's name. Both may be empty."""
+    for source, root in _styles_beside(path):
+        if Path(source).stem not in (path.stem, path.name):
+            continue
+        styles = _paletted_styles(root)
+        if styles:
             return styles, source
     return {}, ""
 
 
-def _beside(path: Path) -> Iterator[tuple[str, Element]]:
-    """``x.qml``, then those such as ``x.crop.qml``."""
-    found = (file for file in path.parent.glob(glob.escape(path.stem) + ".*") if file.suffix.lower() == ".qml")
-    for file in sorted(found, key=lambda file: (len(file.name), file.name)):
+def _styles_beside(path: Path) -> Iterator[tuple[str, Element]]:
+    """Yield the name and the XML of ``x.qml``, and then of files such as ``x.crop.qml``."""
+    namesakes = path.parent.glob(glob.escape(path.stem) + ".*")
+    files = [file for file in namesakes if file.suffix.lower() == ".qml"]
+    for file in sorted(files, key=lambda file: (len(file.name), file.name)):
         yield file.name, read_xml(file)
 
 
-def _inside(path: Path, layer: str | None) -> Iterator[tuple[str, Element]]:
-    if path.suffix.lower() != ".shp" and (shapefile := shapefiles_in(path).get(layer or "")):
-        for ending in sorted(shapefile.side_files, key=lambda ending: (len(ending), ending)):
-            if ending.endswith(".qml"):
-                source = f"{shapefile.side_files[ending].name} in {path.name}"
-                yield source, parse_xml(source, shapefile.first_bytes(ending, MAX_XML_MB * 10**6))
+def _styles_in_archive(path: Path, layer: str | None) -> Iterator[tuple[str, Element]]:
+    """Yield the name and the XML of each style beside a shapefile that lies in the zip archive or folder ``path``."""
+    if path.suffix.lower() == ".shp":
+        return
+    shapefile = shapefiles_in(path).get(layer or "")
+    if shapefile is None:
+        return
+    for ending in sorted(shapefile.side_files, key=lambda ending: (len(ending), ending)):
+        if ending.endswith(".qml"):
+            source = f"{shapefile.side_files[ending].name} in {path.name}"
+            yield source, parse_xml(source, shapefile.first_bytes(ending, _MAX_STYLE_BYTES))
+
+
+def _styles_in_geopackage(path: Path, layer: str | None) -> Iterator[tuple[str, Element]]:
+    """Yield a name and the XML of each style that QGIS saved with a GeoPackage's layer, the default one first."""
     if path.suffix.lower() != ".gpkg":
         return
     # Slashes are quoted too, or SQLite would take the server of a network drive for a host, which it refuses.
     # Immutable, so that no journal files appear beside it. A style saved a moment ago may then be missed.
     uri = f"file:{quote(os.fsencode(path), safe='')}?immutable=1"
     with closing(sqlite3.connect(uri, uri=True)) as database:
-        if database.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'layer_styles'").fetchone():
-            query = "SELECT styleQML FROM layer_styles WHERE f_table_name = ? AND length(styleQML) BETWEEN 1 AND ?"
-            for (text,) in database.execute(f"{query} ORDER BY useAsDefault DESC", (layer, MAX_XML_MB * 10**6)):
-                yield "its own style", parse_xml(f"The style inside {path}", text)
+        style_table = database.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'layer_styles'")
+        if not style_table.fetchone():
+            return
+        query = (
+            "SELECT styleQML FROM layer_styles WHERE f_table_name = ? AND length(styleQML) BETWEEN 1 AND ? "
+            "ORDER BY useAsDefault DESC"
+        )
+        for (text,) in database.execute(query, (layer, _MAX_STYLE_BYTES)):
+            yield "its own style", parse_xml(Message("The style inside {file}", file=path), text)
 
 
-def _categories(root: Element, field: str | None) -> Styles:
+def _categorised_styles(root: Element, field: str | None) -> Styles:
+    """Read a vector layer's style. It is empty unless made for the column ``field``; None stands for any column."""
     renderer = root.find("renderer-v2[@type='categorizedSymbol']")
-    if renderer is None or (field and name_key(renderer.get("attr", "").strip('"')) != name_key(field)):
+    if renderer is None:
+        return {}
+    styled_column = renderer.get("attr", "").strip('"')
+    if field and name_key(styled_column) != name_key(field):
         return {}
     colours = {symbol.get("name"): _symbol_colour(symbol) for symbol in renderer.iterfind("symbols/symbol")}
-    return {
-        value_key(value): ClassStyle(as_text(category.get("label")), colours.get(category.get("symbol")))
-        for category in renderer.iterfind("categories/category")
-        if (value := as_text(category.get("value")))  # the empty value is the catch-all
-    }
+    styles = {}
+    for category in renderer.iterfind("categories/category"):
+        value = as_text(category.get("value"))
+        if value:  # the empty value stands for "all other values"
+            styles[value_key(value)] = ClassStyle(as_text(category.get("label")), colours.get(category.get("symbol")))
+    return styles
 
 
 def _symbol_colour(symbol: Element) -> str | None:
+    """Return a symbol's fill colour, or else its line colour."""
     for name in "color", "line_color":
-        for location, attribute in (f"Option/Option[@name='{name}']", "value"), (f"prop[@k='{name}']", "v"):
-            if (found := symbol.find(f"layer/{location}")) is not None:
-                return as_colour(found.get(attribute))
+        option = symbol.find(f"layer/Option/Option[@name='{name}']")
+        if option is not None:
+            return as_colour(option.get("value"))
+        older_form = symbol.find(f"layer/prop[@k='{name}']")
+        if older_form is not None:
+            return as_colour(older_form.get("v"))
     return None
 
 
-def _palette(root: Element) -> Styles:
+def _paletted_styles(root: Element) -> Styles:
     entries = root.iterfind("pipe/rasterrenderer[@type='paletted']/colorPalette/paletteEntry")
     return {
         value_key(entry.get("value", "")): ClassStyle(as_text(entry.get("label")), as_colour(entry.get("color")))
@@ -103,30 +151,53 @@ def _palette(root: Element) -> Styles:
 
 
 def gdal_styles(dataset: rasterio.DatasetReader) -> Styles:
-    """From the colour table, category names and attribute table. rasterio shows the last two only in a VRT."""
+    """Read the first band's category names and colour table. Its attribute table, if any, overrides both."""
+    band, has_colour_table = _band_as_vrt(dataset)
+    names = {str(value): entry.text for value, entry in enumerate(band.iterfind("CategoryNames/Category"))}
+    colours = _table_colours(dataset.colormap(1)) if has_colour_table else {}
+    roles = [_column_role(column) for column in band.iterfind("GDALRasterAttributeTable/FieldDefn")]
+    for index, row in enumerate(band.iterfind("GDALRasterAttributeTable/Row")):
+        cells = {role: cell.text or "" for role, cell in zip(roles, row, strict=False)}
+        value = value_key(cells.get("value") or str(index))
+        rgb = ",".join(cells.get(part, "") for part in ("red", "green", "blue"))
+        names[value] = cells.get("name") or names.get(value)
+        colours[value] = as_colour(rgb) or colours.get(value)
+
+    @cache  # most entries of a large colour table are the same
+    def style(name: str | None, colour: str | None) -> ClassStyle:
+        return ClassStyle(as_text(name), colour)
+
+    return {value: style(names.get(value), colours.get(value)) for value in names | colours}
+
+
+def _band_as_vrt(dataset: rasterio.DatasetReader) -> tuple[Element, bool]:
+    """Return the XML of the first band without its colour table, and whether it has one.
+
+    rasterio shows category names and attribute tables only in a copy of the dataset as a virtual raster (VRT).
+    """
     with rasterio.MemoryFile(ext=".vrt") as file:
         rasterio.shutil.copy(dataset, file.name, driver="VRT")
-        # A colour table of 16 bits has 65,536 entries, which rasterio gives far sooner than a parser.
-        before, has_table, rest = file.read().decode(errors="replace").partition("<ColorTable>")
-    band = parse_xml(dataset.name, before + rest.partition("</ColorTable>")[2]).find("VRTRasterBand")
+        vrt = file.read().decode(errors="replace")
+    # A colour table of 16 bits has 65,536 entries, which rasterio gives far sooner than a parser.
+    before, opening_tag, rest = vrt.partition("<ColorTable>")
+    _, _, after = rest.partition("</ColorTable>")
+    band = parse_xml(dataset.name, before + after).find("VRTRasterBand")
     assert band is not None
-    names = {str(value): entry.text for value, entry in enumerate(band.iterfind("CategoryNames/Category"))}
-    table = dataset.colormap(1) if has_table else {}
-    colours = {entry: as_colour(",".join(map(str, entry[:3]))) for entry in set(table.values())}
-    # A ramp of greys is only how a picture stores plain numbers.
-    is_coloured = any(len(set(entry[:3])) > 1 for entry in colours)
-    by_value = {str(value): colours[entry] for value, entry in table.items()} if is_coloured else {}
-    uses = [_use(column) for column in band.iterfind("GDALRasterAttributeTable/FieldDefn")]
-    for index, row in enumerate(band.iterfind("GDALRasterAttributeTable/Row")):
-        cells = dict(zip(uses, (cell.text or "" for cell in row), strict=False))
-        value = value_key(cells.get("value") or str(index))
-        names[value] = cells.get("name") or names.get(value)
-        colour = as_colour(",".join(cells.get(part, "") for part in ("red", "green", "blue")))
-        by_value[value] = colour or by_value.get(value)
-    style = cache(lambda name, colour: ClassStyle(as_text(name), colour))
-    return {value: style(names.get(value), by_value.get(value)) for value in names | by_value}
+    return band, bool(opening_tag)
 
 
-def _use(column: Element) -> str:
-    name = column.findtext("Name", "").lower()
-    return _USES.get(column.findtext("Usage", ""), "name" if name in _NAME_COLUMNS else name)
+def _table_colours(table: dict[int, tuple[int, ...]]) -> dict[str, str | None]:
+    """Return each value's colour as ``#rrggbb``. A table of greys is ignored: pictures store plain numbers so."""
+    colour_of = {rgba: as_colour(",".join(map(str, rgba[:3]))) for rgba in set(table.values())}
+    if all(len(set(rgba[:3])) == 1 for rgba in colour_of):
+        return {}
+    return {str(value): colour_of[rgba] for value, rgba in table.items()}
+
+
+def _column_role(column: Element) -> str:
+    """Say what a column of an attribute table holds, such as "name", "value" or "red"."""
+    usage = column.findtext("Usage", "")
+    if usage in _ROLE_OF_USAGE:
+        return _ROLE_OF_USAGE[usage]
+    heading = column.findtext("Name", "").lower()
+    return "name" if heading in _NAME_COLUMNS else heading

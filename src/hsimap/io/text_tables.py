@@ -1,10 +1,11 @@
-"""Tables as people and spreadsheets save them: with any separator, titles, empty rows and repeated headers."""
+"""Reading text tables as people save them: with any separator, titles, empty rows and repeated headers."""
 
 import csv
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from hsimap.core.errors import InputError
 from hsimap.io.class_values import as_text
 
 _DELIMITERS = ",;\t| "
-_TITLE_LINES = 200
-_LONGEST_HEADER = 1_000_000
+_MAX_TITLE_LINES = 200  # how far down the header is looked for
+_LINES_TO_FIRST_ROW = 20  # how far below the header a row of numbers is looked for
+_LONGEST_HEADER = 1_000_000  # characters
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
 
 
@@ -27,45 +29,92 @@ class Rows:
     cells: Array
 
 
+class _HeaderCandidate(NamedTuple):
+    """A line and a separator that could give the header. The best one sorts first."""
+
+    has_one_cell: bool
+    disagrees_with_first_row: bool
+    is_split_by_spaces: bool
+    negative_width: int
+    line: int
+    delimiter: str
+
+
 def find_header(text: str, is_header: Callable[[list[str]], bool], first_line: bool = False) -> tuple[int, str] | None:
-    """The line that passes for the header, and its separator. A title may pass too, but is narrower."""
+    """Return the index of the header's line, and its separator; or None if ``is_header`` accepts no line's cells.
+
+    A title may be accepted too, so the widest line wins. With ``first_line``, no other line is tried.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))  # WKT is long
-    lines, found = text.replace("\0", "\ufffd").split("\n", _TITLE_LINES + 20), []
-    for index, line in enumerate(lines[: 1 if first_line else _TITLE_LINES]):
+    lines = text.replace("\0", "\ufffd").split("\n", _MAX_TITLE_LINES + _LINES_TO_FIRST_ROW)
+    lines_to_try = 1 if first_line else _MAX_TITLE_LINES
+    candidates = []
+    for index, line in enumerate(lines[:lines_to_try]):
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True), [])
-            if cells and is_header(cells):
-                below = next((text for text in lines[index + 1 : index + 20] if any(map(str.isdigit, text))), "")
-                fits = (delimiter in below) == (len(cells) > 1)
-                width = max((number for number, cell in enumerate(cells) if cell), default=0)
-                found.append((len(cells) == 1, not fits, delimiter == " ", -width, index, delimiter))
-    return min(found)[-2:] if found else None
+            if not cells or not is_header(cells):
+                continue
+            first_row = next(filter(_has_digit, lines[index + 1 : index + _LINES_TO_FIRST_ROW]), "")
+            last_filled_cell = max((number for number, cell in enumerate(cells) if cell), default=0)
+            candidate = _HeaderCandidate(
+                has_one_cell=len(cells) == 1,
+                disagrees_with_first_row=(delimiter in first_row) != (len(cells) > 1),
+                is_split_by_spaces=delimiter == " ",
+                negative_width=-last_filled_cell,
+                line=index,
+                delimiter=delimiter,
+            )
+            candidates.append(candidate)
+    if not candidates:
+        return None
+    best = min(candidates)
+    return best.line, best.delimiter
+
+
+def _has_digit(line: str) -> bool:
+    return any(map(str.isdigit, line))
 
 
 def read_rows(path: Path, text: str, start: int, delimiter: str) -> Rows:
-    """The table whose header is in the line ``start``, from 0."""
+    """Read the table whose header is in the line with the index ``start``.
+
+    Empty rows, comments and repeats of the header are skipped. Short rows are padded, and cells such as NA are emptied.
+    """
     lines = text.split("\n")
     lines[start] = lines[start].removeprefix("# ")
     reader = csv.reader(StringIO("\n".join(lines[start:])), delimiter=delimiter, skipinitialspace=True)
     header = [as_text(cell) for cell in next(reader)]
     header[0] = header[0].lstrip("#; ")
-    numbers, rows, last = [], [], reader.line_num
+    line_numbers = []
+    rows = []
+    # Lines are counted from 1 here. A row takes several if a quoted cell holds a line break.
+    last_line = start + reader.line_num
     for cells in reader:
-        line, last = start + last + 1, reader.line_num
-        if last - (line - start) > 0 and lines[line - 1].count('"') % 2 and cells[-1].endswith("\n"):
-            raise InputError(f"In line {line} of {path} a quotation mark is never closed. Correct it.")
+        first_line = last_line + 1
+        last_line = start + reader.line_num
+        if last_line > first_line and lines[first_line - 1].count('"') % 2 and cells[-1].endswith("\n"):
+            raise InputError(
+                "In line {line} of {file} a quotation mark is never closed. Correct it.", line=first_line, file=path
+            )
         row = [as_text(cell) for cell in cells]
-        if not any(row) or row == header or (row[0].startswith("#") and not any(row[1:])):
+        if not any(row) or row == header or _is_comment(row):
             continue
         if any(row[len(header) :]):
             raise InputError(
-                f"Line {line} of {path} has more cells than the header has columns. If numbers or names hold "
-                f"'{delimiter}', put them in quotes, or save the table with another separator."
+                "Line {line} of {file} has more cells than the header has columns. If numbers or names hold "
+                "'{delimiter}', put them in quotes, or save the table with another separator.",
+                line=first_line,
+                file=path,
+                delimiter=delimiter,
             )
-        numbers.append(line)
-        rows.append(
-            ["" if cell.lower() in _NO_VALUE else cell for cell in row[: len(header)]] + [""] * (len(header) - len(row))
-        )
+        values = ["" if cell.lower() in _NO_VALUE else cell for cell in row[: len(header)]]
+        padding = [""] * (len(header) - len(row))
+        rows.append(values + padding)
+        line_numbers.append(first_line)
     if not rows:
-        raise InputError(f"{path} has a header, but no rows below it.")
-    return Rows(header, numbers, np.array(rows, object))
+        raise InputError("{file} has a header, but no rows below it.", file=path)
+    return Rows(header, line_numbers, np.array(rows, object))
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith("#") and not any(row[1:])

@@ -1,1 +1,1 @@
-"""From vector files and rasters to labelled pixels."""
+"""Turning vector files, rasters and spectral libraries into `Labels`. Start reading at `opening`."""

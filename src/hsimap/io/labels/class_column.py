@@ -1,4 +1,8 @@
-"""Which column of a table holds the classes."""
+"""Finding the column of a table that holds the classes, and checking that it really does.
+
+Throughout, ``name`` is the table's name for messages, ``columns`` has each column's cells as text, and ``field`` is
+the column that the user asked for. Without one, a column is chosen only if no other could be meant.
+"""
 
 import re
 from collections.abc import Collection
@@ -9,7 +13,7 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, name_key
-from hsimap.core.messages import listing
+from hsimap.core.messages import Message, Option, listing, sentences
 from hsimap.io.class_values import garbled_names, refuse_garbled_names, value_key
 from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.text_files import NOT_UTF8
@@ -19,15 +23,20 @@ from hsimap.io.vectors.feature_table import FeatureTable
 SUGGESTION_COLUMNS = ("suggested", "mapped", "why")
 #: What it writes for a cube that has no labels yet: the rank, and the cluster of spectra that a point stands for.
 FIRST_POINT_COLUMNS = ("suggested", "cluster")
+#: What `sample` writes: the empty column for the true class, each point's stratum, and that stratum's share of the map.
 SAMPLE_COLUMNS = ("reference", "stratum", "weight")
 _SHOWN_VALUES = 3
-_NUMBERING = re.compile(r"(.*[\W_])?(id|fid|objectid|no|nr|number|index)", re.IGNORECASE)
+_SHAPEFILE_NAME_LENGTH = 10  # the letters that a shapefile keeps of a column's name
+_ROWS_TO_EXPECT_REPEATS = 8  # among so many features, some class should occur twice
+# A class column may hold fractions if they are a few cover classes, such as 0.25, or a legend's codes, such as 2.1.
+_MOST_COVER_CLASSES = 10
+_MOST_CODES = 50
+_CODE = re.compile(r"[1-9]\d?([.,]\d\d?)?")
 _FRACTION = re.compile(r"[+-]?\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?( ?%)?")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?( ?%)?")
-_ENOUGH_TO_REPEAT = 8
-# Fractions that the user names as the class may be a few cover classes, or the codes of a legend, such as 2.1.
-_MOST_COVER_CLASSES, _MOST_CODES = 10, 50
-_CODE = re.compile(r"[1-9]\d?([.,]\d\d?)?")
+
+# What columns of row numbers, of classes and of remarks are usually called.
+_NUMBERING = re.compile(r"(.*[\W_])?(id|fid|objectid|no|nr|number|index)", re.IGNORECASE)
 _CLASS_WORDS = re.compile(
     r"\b(class(e|es|name|value)?|klasse|clase|label|category|crop|species|(land)?cover|landuse|lulc|lc|folder)\b|类"
 )
@@ -40,151 +49,226 @@ class MissingColumnError(InputError):
     """A table lacks a column that was asked for by name."""
 
 
-def is_suggested(columns: dict[str, Array]) -> bool:
-    """Whether these are points that `suggest` chose for being hard."""
-    return set(SUGGESTION_COLUMNS) <= set(map(name_key, columns))
-
-
-def is_from_suggest(columns: dict[str, Array]) -> bool:
-    """Whether they are those, or its first points for a cube."""
-    return is_suggested(columns) or set(FIRST_POINT_COLUMNS) <= set(map(name_key, columns))
+def has_columns(columns: dict[str, Array], fields: Collection[str]) -> bool:
+    """Whether there is a column for each of the ``fields``, whatever its case and spacing."""
+    return set(map(name_key, fields)) <= set(map(name_key, columns))
 
 
 def has_column(columns: dict[str, Array], field: str | None) -> bool:
-    return field is not None and name_key(field) in map(name_key, columns)
+    return field is not None and has_columns(columns, [field])
+
+
+def is_suggested(columns: dict[str, Array]) -> bool:
+    """Whether these are points that `suggest` chose for being hard to classify."""
+    return has_columns(columns, SUGGESTION_COLUMNS)
+
+
+def is_from_suggest(columns: dict[str, Array]) -> bool:
+    """Whether `suggest` wrote these points, either as hard ones or as the first ones for a cube."""
+    return is_suggested(columns) or has_columns(columns, FIRST_POINT_COLUMNS)
 
 
 def column_to_fill_in(columns: dict[str, Array], field: str | None) -> str | None:
-    """In a layer from `suggest` or `sample`, the column to be filled in, unless ``field`` names one that it has."""
-    keys = {name_key(column): column for column in columns}
+    """Return the column that `suggest` or `sample` left empty for the user's answers.
+
+    The result is None for any other layer, and if ``field`` names a column that the layer has.
+    """
     if has_column(columns, field):
         return None
-    if set(SAMPLE_COLUMNS) <= set(keys):
-        return keys[SAMPLE_COLUMNS[0]]
-    ours = (*(SUGGESTION_COLUMNS if is_suggested(columns) else FIRST_POINT_COLUMNS), NEW_CLASS, "fid")
-    return next((column for key, column in keys.items() if key not in ours), None) if is_from_suggest(columns) else None
+    column_of_key = {name_key(column): column for column in columns}
+    if has_columns(columns, SAMPLE_COLUMNS):
+        return column_of_key[SAMPLE_COLUMNS[0]]
+    if not is_from_suggest(columns):
+        return None
+    # `suggest` names this column after the user's own class column, so it is the first that has no fixed name.
+    explaining = SUGGESTION_COLUMNS if is_suggested(columns) else FIRST_POINT_COLUMNS
+    fixed_names = (*explaining, NEW_CLASS, "fid")
+    return next((column for key, column in column_of_key.items() if key not in fixed_names), None)
 
 
 def with_new_classes(table: FeatureTable) -> FeatureTable:
-    """In a layer of ours, move what was typed beside the drop-down into the column to be filled in."""
-    if not (has_column(table.columns, NEW_CLASS) and (field := column_to_fill_in(table.columns, None))):
+    """Merge the two columns of answers in a layer from `suggest` or `sample`. Any other table is returned as it is.
+
+    Such a layer has a drop-down list of the known classes, and beside it a column in which to type a new one.
+    """
+    field = column_to_fill_in(table.columns, None)
+    if not field or not has_column(table.columns, NEW_CLASS):
         return table
     columns = dict(table.columns)
-    picked, typed = columns[field], columns.pop(find_column(table.name, columns, NEW_CLASS))
-    differ = np.array([name_key(one) != name_key(other) for one, other in zip(picked, typed, strict=True)])
-    if (both := differ & (picked != "") & (typed != "")).any():
+    picked = columns[field]
+    typed = columns.pop(find_column(table.name, columns, NEW_CLASS))
+    differs = np.array([name_key(one) != name_key(other) for one, other in zip(picked, typed, strict=True)])
+    has_two_classes = differs & (picked != "") & (typed != "")
+    if has_two_classes.any():
         raise InputError(
-            f"{table.name} has one class in '{field}' and another in '{NEW_CLASS}' "
-            f"({table.id_word} {listing(table.ids[both], 10)}). Empty one of the two."
+            "{file} has one class in '{field}' and another in '{new_class}' ({id_word} {ids}). Empty one of the two.",
+            file=table.name,
+            field=field,
+            new_class=NEW_CLASS,
+            id_word=table.id_word,
+            ids=listing(table.ids[has_two_classes], 10),
         )
-    return replace(table, columns=columns | {field: np.where(picked == "", typed, picked)})
+    columns[field] = np.where(picked == "", typed, picked)
+    return replace(table, columns=columns)
 
 
 def find_column(name: str, columns: dict[str, Array], field: str) -> str:
-    """The column's own spelling. A shapefile keeps only ten letters of a name."""
-    for wanted in field, name_key(field), name_key(field)[:10] if name.lower().endswith(".shp") else None:
-        found = [field] if field in columns else [column for column in columns if name_key(column) == wanted]
-        if len(found) == 1:
-            return found[0]
-    garbled = f" It {NOT_UTF8}" if garbled_names(columns) else ""
-    raise MissingColumnError(f"{name} has no column '{field}'. Its columns are: {_describe(columns)}.{garbled}")
+    """Return the table's own spelling of the column ``field``, or raise an error that lists its columns."""
+    if field in columns:
+        return field
+    keys = [name_key(field)]
+    if name.lower().endswith(".shp"):
+        keys.append(name_key(field)[:_SHAPEFILE_NAME_LENGTH])
+    for key in keys:
+        matches = [column for column in columns if name_key(column) == key]
+        if len(matches) == 1:
+            return matches[0]
+    message = Message(
+        "{file} has no column '{field}'. Its columns are: {columns}.",
+        file=name,
+        field=field,
+        columns=_describe(columns),
+    )
+    if garbled_names(columns):
+        message = sentences(message, "It", NOT_UTF8)
+    raise MissingColumnError(message)
 
 
 def class_cells(name: str, columns: dict[str, Array], column: str) -> Array:
-    """The cells of the class column. One that is empty, garbled or a measurement is refused."""
-    values = set(columns[column]) - {""}
+    """Return the cells of the class column. A column that is empty, garbled or a measurement is refused."""
+    values = _distinct_values(columns[column])
     if not values:
-        raise InputError(f"The column '{column}' of {name} is empty. Fill it in, or name another with --field.")
+        raise InputError(
+            "The column '{column}' of {file} is empty. Fill it in, or name another with {field}.",
+            column=column,
+            file=name,
+            field=Option("field"),
+        )
     refuse_garbled_names(name, values)
-    most = _MOST_CODES if all(map(_CODE.fullmatch, values)) else _MOST_COVER_CLASSES
-    if len(values) > most and _is_measurement(values):
-        raise InputError(f"{_measurement_message(name, columns, column)}.")
+    most_fractions = _MOST_CODES if all(map(_CODE.fullmatch, values)) else _MOST_COVER_CLASSES
+    if len(values) > most_fractions and _is_measurement(values):
+        raise InputError(_measurement_message(name, columns, column))
     return columns[column]
 
 
 def class_candidates(columns: dict[str, Array]) -> list[str]:
-    """The columns that could hold several classes. Numberings, measurements and constants cannot."""
-    repeats = {}
+    """Return the columns that could hold several classes. Numberings, measurements and constants cannot.
+
+    Among many features, a column in which no value recurs probably names them. It counts only if there is no other.
+    """
+    candidates = []
+    likely = []
     for column, cells in columns.items():
         filled = cells[cells != ""]
         values = {value_key(cell) for cell in set(filled)}
-        unique = len(values) == len(filled)
-        if len(values) == 1 < len(filled) and garbled_names(values):  # it may have had several values
-            repeats[column] = True
-        elif (
-            1 < len(values) <= MAX_CLASSES
-            and not (unique and _NUMBERING.fullmatch(column))
-            and not (unique and _is_measurement(values))
-        ):
-            repeats[column] = not unique or len(filled) < _ENOUGH_TO_REPEAT
-    # Among many features, a column in which no value recurs names the features, if another could be the class.
-    return [column for column in repeats if repeats[column]] or list(repeats)
+        all_differ = len(values) == len(filled)
+        # Several names can be garbled into one.
+        is_garbled_constant = len(values) == 1 and len(filled) > 1 and garbled_names(values)
+        if not (1 < len(values) <= MAX_CLASSES or is_garbled_constant):
+            continue
+        if all_differ and (_NUMBERING.fullmatch(column) or _is_measurement(values)):
+            continue
+        candidates.append(column)
+        if not all_differ or len(filled) < _ROWS_TO_EXPECT_REPEATS:
+            likely.append(column)
+    return likely or candidates
 
 
 def only_candidate(name: str, columns: dict[str, Array]) -> str:
-    """The one column that could hold classes, or else a single class."""
-    if not (candidates := class_candidates(columns)):
+    """Return the one column that could hold the classes, or raise an error that asks which does."""
+    if not columns:
+        raise InputError("{file} has no column that could hold the class. Add one, and fill it in.", file=name)
+    candidates = class_candidates(columns)
+    if not candidates:  # the file may hold a single class
         candidates = [column for column, cells in columns.items() if any(cells) and not _NUMBERING.fullmatch(column)]
     if len(candidates) == 1:
         _check_choice(name, columns, candidates[0])
         return candidates[0]
-    if not columns:
-        raise InputError(f"{name} has no column that could hold the class. Add one, and fill it in.")
-    if not candidates and (empty := _empty_columns(columns)):
-        raise InputError(f"The column '{empty[0]}' of {name} is empty, and no other could hold the class. Fill it in.")
-    shown = {column: columns[column] for column in candidates} or columns
-    raise InputError(
-        f"Say with --field which column of {name} holds the class: {_describe(shown)}."
-        + "".join(f" The column '{column}' is empty." for column in _empty_columns(columns)[:_SHOWN_VALUES])
-    )
+    empty = _empty_class_columns(columns)
+    if empty and not candidates:
+        raise InputError(
+            "The column '{column}' of {file} is empty, and no other could hold the class. Fill it in.",
+            column=empty[0],
+            file=name,
+        )
+    question = _which_column(name, columns, candidates or columns)
+    remarks = [f"The column '{column}' is empty." for column in empty[:_SHOWN_VALUES]]
+    raise InputError(sentences(question, *remarks))
 
 
 def _check_choice(name: str, columns: dict[str, Array], chosen: str) -> None:
-    """Refuse to take a column unasked that is a measurement, or is left only because the true one is unfinished."""
-    for column in _empty_columns(columns):
-        if _has_word(_CLASS_WORDS, column) or not _has_word(_CLASS_WORDS, chosen):
+    """Refuse the only candidate if it is a measurement, or if an empty or constant column may be the true one."""
+    is_named_like_a_class = _has_word(_CLASS_WORDS, chosen)
+    for column in _empty_class_columns(columns):
+        if _has_word(_CLASS_WORDS, column) or not is_named_like_a_class:
             raise InputError(
-                f"The column '{column}' of {name} is empty. If it is meant for the class, fill it in and save the "
-                f"layer's edits. If the class is in {_describe({chosen: columns[chosen]})}, name that with --field."
+                "The column '{column}' of {file} is empty. If it is meant for the class, fill it in and save the "
+                "layer's edits. If the class is in {chosen}, name that with {field}.",
+                column=column,
+                file=name,
+                chosen=_describe({chosen: columns[chosen]}),
+                field=Option("field"),
             )
-    if _is_measurement(set(columns[chosen]) - {""}):
-        raise InputError(f"{_measurement_message(name, columns, chosen)}. If they are class codes, give --field.")
-    # A file may well hold one class alone.
-    constant = [
-        column for column in columns if _has_word(_CLASS_WORDS, column) and len(set(columns[column]) - {""}) == 1
+    if _is_measurement(_distinct_values(columns[chosen])):
+        way_out = Message("If they are class codes, give {field}.", field=Option("field"))
+        raise InputError(sentences(_measurement_message(name, columns, chosen), way_out))
+    with_one_class = [
+        column
+        for column, cells in columns.items()
+        if _has_word(_CLASS_WORDS, column) and len(_distinct_values(cells)) == 1
     ]
-    if constant and not _has_word(_CLASS_WORDS, chosen):
-        rivals = _describe({column: columns[column] for column in (*constant, chosen)})
-        raise InputError(f"Say with --field which column of {name} holds the class: {rivals}.")
+    if with_one_class and not is_named_like_a_class:
+        raise InputError(_which_column(name, columns, [*with_one_class, chosen]))
 
 
-def _empty_columns(columns: dict[str, Array]) -> list[str]:
-    """Those that could be meant for the class, the likeliest first."""
+def _empty_class_columns(columns: dict[str, Array]) -> list[str]:
+    """Return the empty columns that are named like a class, or else those not named like a numbering or a remark."""
     empty = [column for column, cells in columns.items() if not any(cells)]
-    named = [column for column in empty if _has_word(_CLASS_WORDS, column)]
-    return named or [
-        column for column in empty if not (_NUMBERING.fullmatch(column) or _has_word(_REMARK_WORDS, column))
-    ]
+    named_like_a_class = [column for column in empty if _has_word(_CLASS_WORDS, column)]
+    if named_like_a_class:
+        return named_like_a_class
+    return [column for column in empty if not (_NUMBERING.fullmatch(column) or _has_word(_REMARK_WORDS, column))]
+
+
+def _distinct_values(cells: Array) -> set[str]:
+    return set(cells) - {""}
 
 
 def _has_word(words: re.Pattern[str], column: str) -> bool:
-    """Words are set off by capitals, digits or signs, as in CropType and crop_2024."""
-    return bool(words.search(re.sub(r"(?<=[a-z])(?=[A-Z])|[\d_]", " ", column).lower()))
+    """Whether a column's name has one of the words. Capitals, digits and signs divide words, as in CropType_2024."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\d_]", " ", column)
+    return bool(words.search(spaced.lower()))
 
 
 def _is_measurement(values: Collection[str]) -> bool:
-    """Mostly numbers, and some of them with a fraction."""
-    numbers = [value for value in values if _NUMBER.fullmatch(value[:50].lower())]
-    return len(numbers) > len(values) / 2 and any(_FRACTION.fullmatch(number[:50].lower()) for number in numbers)
+    """Whether most of the values are numbers, and some of those have a fraction."""
+    texts = (value[:50].lower() for value in values)
+    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+    return len(numbers) > len(values) / 2 and any(map(_FRACTION.fullmatch, numbers))
 
 
-def _measurement_message(name: str, columns: dict[str, Array], column: str) -> str:
-    return (
-        f"{name} has fractions in the column {_describe({column: columns[column]})}, so that is a measurement and "
-        "not a class. Add a column with the class of each feature"
+def _measurement_message(name: str, columns: dict[str, Array], column: str) -> Message:
+    return Message(
+        "{file} has fractions in the column {column}, so that is a measurement and not a class. "
+        "Add a column with the class of each feature.",
+        file=name,
+        column=_describe({column: columns[column]}),
+    )
+
+
+def _which_column(name: str, columns: dict[str, Array], choices: Collection[str]) -> Message:
+    return Message(
+        "Say with {field} which column of {file} holds the class: {choices}.",
+        field=Option("field"),
+        file=name,
+        choices=_describe({column: columns[column] for column in choices}),
     )
 
 
 def _describe(columns: dict[str, Array]) -> str:
-    examples = {column: listing(np.unique(cells[cells != ""]), _SHOWN_VALUES) for column, cells in columns.items()}
-    return listing((f"{column} ({values[:60] or 'empty'})" for column, values in examples.items()), 50) or "none"
+    """List columns with a few of their values, as in "crop (maize, rye); remark (empty)"."""
+    descriptions = []
+    for column, cells in columns.items():
+        examples = listing(np.unique(cells[cells != ""]), _SHOWN_VALUES)
+        descriptions.append(f"{column} ({examples[:60] or 'empty'})")
+    return listing(descriptions, 50) or "none"

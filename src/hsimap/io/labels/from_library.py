@@ -1,4 +1,7 @@
-"""Labels from a spectral library. They have classes and spectra, but no pixel."""
+"""Labels from a spectral library. They have classes and spectra, but no pixel.
+
+The spectra are resampled to the cube's bands and brought to its scale, so that they can train like its own pixels.
+"""
 
 import re
 from collections import Counter
@@ -11,7 +14,8 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels, LibrarySpectra
-from hsimap.core.messages import listing
+from hsimap.core.messages import Message, Option, listing
+from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.core.spelling import slips_among
 from hsimap.io.class_values import read_classes, styled
@@ -26,20 +30,27 @@ from hsimap.io.styles import given_style
 from hsimap.io.vectors.csv_points import coordinate_header
 from hsimap.io.vectors.envi_rois import is_roi_text
 
-_LEAST_COVERED = 0.25  # of the cube's bands that have a wavelength
-_LEAST_COMPLETE = 0.8  # of the bands that most spectra have
-# Libraries mark missing values so without declaring it: USGS's with −1.23e34.
-_FILL_VALUES, _HUGE = (-999, -9999, -32768), 1e20
+_MIN_SHARE_OF_CUBE_BANDS = 0.25  # a library must cover so many of the cube's bands that have a wavelength
+_MIN_SHARE_OF_USUAL_BANDS = 0.8  # a spectrum must have so many of the bands that at least half of the spectra have
+# Libraries mark missing values with these, or with a huge number such as USGS's −1.23e34, without declaring it.
+_FILL_VALUES = (-999, -9999, -32768)
+_HUGE = 1e20
+# A name and a running number, such as "oak 12" or "oak (3)".
 _NUMBERED = re.compile(r"(.*[^\d\s_.#(-])[\s_.#(-]*\d+\)?")
 
 
 def read_library(path: Path, sheet: str | None, encoding: str | None) -> Library | None:
-    """None for a file of another kind. A table that has coordinates is one of points, whatever else it holds."""
+    """Read a spectral library, or return None for a file of another kind.
+
+    A table that has coordinates counts as points, even if it holds spectra too.
+    """
     text = table_text(path, sheet, encoding, lambda text: coordinate_header(text) or _has_spectra(path, text))
-    if text is not None and (is_roi_text(text) or coordinate_header(text)):
-        return None
-    if library := text and read_table_library(path, text):
-        return library
+    if text:
+        if is_roi_text(text) or coordinate_header(text):
+            return None
+        library = read_table_library(path, text)
+        if library:
+            return library
     header = library_header(path, encoding)
     return read_envi_library(header, encoding) if header else None
 
@@ -53,85 +64,170 @@ def _has_spectra(path: Path, text: str) -> bool:
 
 def library_labels(library: Library, cube: Cube, field: str | None, style: Path | None) -> Labels:
     """Bring the spectra that have a class to the bands and the scale of the cube."""
-    name = library.name
-    if library.quantity and cube.bands.quantity not in (None, library.quantity):
-        raise InputError(
-            f"{name} holds {library.quantity}, and {cube.name} {cube.bands.quantity}. No factor turns one into the "
-            "other: give both as reflectance, or label the image itself."
-        )
-    values, field, notes = _class_values(library, field)
-    missing = np.isin(library.spectra, _FILL_VALUES) | ~(np.abs(library.spectra) < _HUGE)
-    missing |= ~np.where(missing, 0, library.spectra).any(axis=0)  # a band of zeros
-    spectra, band_notes = resampled(replace(library, spectra=np.where(missing, np.nan, library.spectra)), cube)
+    _check_same_quantity(library, cube)
+    values, field, field_notes = _class_values(library, field)
+    spectra, resampling_notes = resampled(_with_missing_as_nan(library), cube)
 
-    known, named = np.isfinite(spectra), values != ""
-    usual = known[named].mean(axis=0) >= 0.5
-    whole = (known[:, usual].sum(axis=1) >= _LEAST_COMPLETE * usual.sum()) & np.nan_to_num(spectra).any(axis=1)
-    used = named & whole
-    covered = known[used].all(axis=0) & used.any()
-    band_notes += _check_coverage(library, cube, covered)
-    for cause, skipped in ("have no class", ~named), ("lack many bands", named & ~whole):
-        if skipped.any():
-            which = listing(filter(None, library.names[skipped]), 10)
-            count = f"{skipped.sum():,} of {len(skipped):,}"
-            notes.append(f"{name}: skipped {count} spectra, which {cause}{f' ({which})' if which else ''}.")
+    has_class = values != ""
+    is_used = has_class & _is_nearly_complete(spectra, has_class)
+    is_band_covered = np.isfinite(spectra[is_used]).all(axis=0) & is_used.any()
+    coverage_notes = _check_coverage(library, cube, is_band_covered)
+    spectra = np.where(is_band_covered, spectra[is_used], np.nan)
 
-    spectra = np.where(covered, spectra[used], np.nan)
-    scene = sample_scene(cube, 0).spectra
-    factor, scale_notes = scale_factor(spectra[:, covered], scene[:, covered].astype(np.float64), name, cube.name)
-    legend, classes, class_notes = read_classes(name, values[used].tolist())
-    notes += slips_among(name, Counter(legend[index].name for index in classes))
+    scene_spectra = sample_scene(cube, 0).spectra[:, is_band_covered].astype(np.float64)
+    factor, scale_notes = scale_factor(spectra[:, is_band_covered], scene_spectra, library.name, cube.name)
+    legend, classes, class_notes = read_classes(library.name, values[is_used].tolist())
+    notes = (
+        *library.notes,
+        *field_notes,
+        *_skipped_notes(library, ~has_class, "have no class"),
+        *_skipped_notes(library, has_class & ~is_used, "lack many bands"),
+        *slips_among(library.name, Counter(legend[index].name for index in classes)),
+        *class_notes,
+        *resampling_notes,
+        *coverage_notes,
+        *scale_notes,
+    )
     return Labels(
-        name,
+        library.name,
         cube.grid,
         styled(legend, given_style(style) if style else {}),
         positions=np.empty((0, 2), np.int64),
         classes=np.empty(0, np.int64),
-        notes=(*library.notes, *notes, *class_notes, *band_notes, *scale_notes),
+        notes=notes,
         field=field,
         files=tuple(file.absolute() for file in (*library.files, style) if file),
         library=LibrarySpectra(
-            name=name, spectra=(factor * spectra).astype(np.float32), classes=classes, names=library.names[used]
+            name=library.name,
+            spectra=(factor * spectra).astype(np.float32),
+            classes=classes,
+            names=library.names[is_used],
         ),
     )
 
 
-def _class_values(library: Library, field: str | None) -> tuple[Array, str | None, list[str]]:
-    """Each spectrum's class, the column that holds it, and notes. ``field`` may be meant for polygons given too."""
-    name, columns = library.name, {library.name_column: library.names} | library.columns
+def _check_same_quantity(library: Library, cube: Cube) -> None:
+    if library.quantity and cube.bands.quantity not in (None, library.quantity):
+        raise InputError(
+            "{file} holds {quantity}, and {image} {image_quantity}. No factor turns one into the other: give both as "
+            "reflectance, or label the image itself.",
+            file=library.name,
+            quantity=library.quantity,
+            image=cube.name,
+            image_quantity=cube.bands.quantity,
+        )
+
+
+def _with_missing_as_nan(library: Library) -> Library:
+    """Replace fill values by NaN, and likewise any band that is 0 in every spectrum."""
+    is_missing = np.isin(library.spectra, _FILL_VALUES) | ~(np.abs(library.spectra) < _HUGE)
+    is_empty_band = ~np.where(is_missing, 0, library.spectra).any(axis=0)
+    return replace(library, spectra=np.where(is_missing | is_empty_band, np.nan, library.spectra))
+
+
+def _is_nearly_complete(spectra: Array, has_class: Array) -> Array:
+    """Return a mask of the spectra that have most of the library's usual bands, and are not all 0."""
+    is_known = np.isfinite(spectra)
+    is_usual_band = is_known[has_class].mean(axis=0) >= 0.5
+    has_enough_bands = is_known[:, is_usual_band].sum(axis=1) >= _MIN_SHARE_OF_USUAL_BANDS * is_usual_band.sum()
+    return has_enough_bands & np.nan_to_num(spectra).any(axis=1)
+
+
+def _skipped_notes(library: Library, is_skipped: Array, cause: str) -> list[Note]:
+    if not is_skipped.any():
+        return []
+    names = listing([name for name in library.names[is_skipped] if name], 10)
+    note = Note(
+        "{file}: skipped {count:,} of {total:,} spectra, which {cause}{names}.",
+        file=library.name,
+        count=is_skipped.sum(),
+        total=len(is_skipped),
+        cause=cause,
+        names=f" ({names})" if names else "",
+    )
+    return [note]
+
+
+def _class_values(library: Library, field: str | None) -> tuple[Array, str | None, list[Note]]:
+    """Return each spectrum's class, the column that holds it if there is one, and notes.
+
+    ``field`` may be meant for polygons that were given too, so it is no error if the library lacks it.
+    """
+    name = library.name
+    columns = {library.name_column: library.names} | library.columns
     if field and has_column(columns, field):
         field = find_column(name, columns, field)
         return class_cells(name, columns, field), field, []
-    others = {column: cells for column, cells in columns.items() if column != library.name_column}
-    if candidates := class_candidates(others):
-        if field and len(candidates) > 1:
-            find_column(name, columns, field)  # which lists the columns that it has
-        repeats = len(set(library.names)) < len(library.names)
-        field = only_candidate(name, columns if repeats and "name" not in library.name_column.lower() else others)
-        return class_cells(name, columns, field), field, [f"{name}: the classes were taken from the column '{field}'."]
-    names = class_cells(name, columns, library.name_column)
-    stems = np.array([found[1] if (found := _NUMBERED.fullmatch(text)) else text for text in names], object)
-    if not 1 < len(set(stems)) < len(set(names)) == len(names) or "name" not in library.name_column.lower():
-        return names, None, [f"{name}: the classes were taken from '{library.name_column}'."]
-    example = next(text for text, stem in zip(names, stems, strict=True) if text != stem)
-    note = (
-        f"{name}: the classes are the names of the spectra without their numbers, so '{example}' is "
-        f"'{stems[names == example][0]}'. To keep the numbers, give --field '{library.name_column}'."
+    other_columns = {column: cells for column, cells in columns.items() if column != library.name_column}
+    candidates = class_candidates(other_columns)
+    if not candidates:
+        classes, note = _classes_from_names(library, class_cells(name, columns, library.name_column))
+        return classes, None, [note]
+    if field and len(candidates) > 1:
+        find_column(name, columns, field)  # raises the error that lists the library's columns
+    names_repeat = len(set(library.names)) < len(library.names)
+    names_may_be_classes = names_repeat and "name" not in library.name_column.lower()
+    field = only_candidate(name, columns if names_may_be_classes else other_columns)
+    note = Note("{file}: the classes were taken from the column '{field}'.", file=name, field=field)
+    return class_cells(name, columns, field), field, [note]
+
+
+def _classes_from_names(library: Library, names: Array) -> tuple[Array, Note]:
+    """Take the spectra's names for their classes, without running numbers if only those make the names unique."""
+    stems = np.array([_without_number(name) for name in names], object)
+    are_unique = len(set(names)) == len(names)
+    stems_repeat = 1 < len(set(stems)) < len(names)
+    if not (are_unique and stems_repeat and "name" in library.name_column.lower()):
+        note = Note("{file}: the classes were taken from '{column}'.", file=library.name, column=library.name_column)
+        return names, note
+    example = next(name for name, stem in zip(names, stems, strict=True) if name != stem)
+    note = Note(
+        "{file}: the classes are the names of the spectra without their numbers, so '{example}' is '{stem}'.",
+        "To keep the numbers, give {field}.",
+        file=library.name,
+        example=example,
+        stem=_without_number(example),
+        field=Option("field", f"'{library.name_column}'", python=Option("field", library.name_column)),
     )
-    return stems, None, [note]
+    return stems, note
 
 
-def _check_coverage(library: Library, cube: Cube, covered: Array) -> list[str]:
+def _without_number(name: str) -> str:
+    match = _NUMBERED.fullmatch(name)
+    return match[1] if match else name
+
+
+def _check_coverage(library: Library, cube: Cube, is_covered: Array) -> list[Note]:
     """Refuse a library that has too few of the cube's bands, and note those that it lacks."""
-    if covered.all():
+    if is_covered.all():
         return []
     centres = cube.bands.centres
-    lacking = np.flatnonzero(~covered & np.isfinite(centres))
-    runs = np.split(lacking, np.flatnonzero(np.diff(lacking) > 1) + 1) if len(lacking) else []
-    ends = (dict.fromkeys(f"{end:.0f}" for end in (centres[run].min(), centres[run].max())) for run in runs)
-    finding = f"{library.name} covers {covered.sum():,} of the {len(covered):,} bands of {cube.name}"
-    finding += " and its stack" if cube.bands.stack else ""
-    finding += f", and lacks {listing(('–'.join(pair) for pair in ends), 6)} nm." if runs else "."
-    if covered.sum() < max(2, _LEAST_COVERED * np.isfinite(centres).sum()):
-        raise InputError(f"{finding} Give a library of the same range, or leave those out with --drop-bands.")
-    return [finding]
+    has_wavelength = np.isfinite(centres)
+    lacking = np.flatnonzero(~is_covered & has_wavelength)
+    finding = Message(
+        "{file} covers {count:,} of the {total:,} bands of {image}{stack}{gaps}.",
+        file=library.name,
+        count=is_covered.sum(),
+        total=len(is_covered),
+        image=cube.name,
+        stack=" and its stack" if cube.bands.stack else "",
+        gaps=f", and lacks {_wavelength_ranges(centres, lacking)} nm" if len(lacking) else "",
+    )
+    if is_covered.sum() < max(2, _MIN_SHARE_OF_CUBE_BANDS * has_wavelength.sum()):
+        raise InputError(
+            "{finding} Give a library of the same range, or leave those out with {drop_bands}.",
+            finding=finding,
+            drop_bands=Option("drop_bands"),
+        )
+    return [Note(finding)]
+
+
+def _wavelength_ranges(centres: Array, bands: Array) -> str:
+    """List the wavelengths of each run of consecutive ``bands``, as in "400–450, 1380"."""
+    run_starts = np.flatnonzero(np.diff(bands) > 1) + 1
+    ranges = []
+    for run in np.split(bands, run_starts):
+        shortest = f"{centres[run].min():.0f}"
+        longest = f"{centres[run].max():.0f}"
+        ranges.append(shortest if shortest == longest else f"{shortest}–{longest}")
+    return listing(ranges, 6)

@@ -1,6 +1,6 @@
-"""Labels from a one-band raster, in which nodata, and as a rule 0, mean unlabelled."""
+"""Labels from a raster of class ids, or from a picture of flat colours. Nodata, and as a rule 0, mean unlabelled."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,83 +8,167 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Grid
-from hsimap.core.labels import Labels, name_key
+from hsimap.core.labels import Labels, Legend, name_key
+from hsimap.core.messages import Message, Option
+from hsimap.core.notes import Note
 from hsimap.io.class_values import as_text, read_classes, refuse_garbled_names, styled
 from hsimap.io.colour_masks import from_colours
 from hsimap.io.labels.background import NO_CLASS_NAMES, check_background, is_named_background, zero_notes
 from hsimap.io.rasters.alignment import lines_up, reader_on
 from hsimap.io.rasters.raster import Raster
 
-_BEYOND_THE_RASTER = -np.inf
+_BEYOND_THE_RASTER = -np.inf  # what is read where the image reaches farther than the labels
+
+
+@dataclass(frozen=True)
+class _LabelledPixels:
+    """The labelled pixels of a raster, on the image's grid.
+
+    Attributes
+    ----------
+    positions, values
+        The row and column of each, (n, 2), and its value in the raster.
+    unlabelled_zeros
+        How many pixels were left out for being 0, although they are not nodata.
+    total
+        How many pixels of the image the raster covers, labelled or not.
+    """
+
+    positions: Array
+    values: Array
+    unlabelled_zeros: int
+    total: int
 
 
 def raster_labels(raster: Raster, cube: Cube) -> Labels:
-    """Read labels on the cube's grid. If both are on the map, each pixel takes the label under its centre."""
-    is_painted, raster = raster.bands > 1, from_colours(raster)
-    grid, notes = cube.grid, list(raster.notes)
-    if raster.bands != 1:
-        raise InputError(
-            f"{raster.name} has {raster.bands} bands, and a label raster has one, or a few flat colours. "
-            "Give the cube first, then the labels. A further flight line takes --cube."
-        )
-    aligned = lines_up(raster.grid, grid)
-    if aligned and raster.grid.shape != grid.shape:
-        bands_first = raster.grid.shape == (grid.columns, cube.bands.stored)
-        way_out = (
-            "Give --axes bands,rows,columns." if bands_first else "Give labels of the same size, or georeference both."
-        )
-        raise InputError(
-            f"The labels have another size than the image: {raster.name} is {raster.grid}, and {cube.name} is {grid} "
-            f"× {cube.bands.stored} bands. {way_out}"
-        )
-    if not aligned:
-        notes.append(
-            f"{raster.name} is on another grid than the image, and was aligned by its georeference. "
-            "Any labels beyond the image are left out."
-        )
+    """Read labels on the cube's grid. If both are georeferenced, each pixel takes the label under its centre."""
+    is_picture = raster.bands > 1
+    raster = from_colours(raster)
+    _check_one_band(raster)
+    notes = list(raster.notes)
+    is_on_same_grid = lines_up(raster.grid, cube.grid)
+    if is_on_same_grid:
+        _check_same_size(raster, cube)
+    else:
+        notes += _alignment_notes(raster, cube)
 
-    if not aligned and not (raster.grid.crs and grid.crs):
-        notes.append(
-            f"{cube.name if raster.grid.crs else raster.name} has no CRS, so image and labels are taken to share one."
-        )
+    pixels = _read_labelled_pixels(raster, cube.grid, zero_is_class=False)
+    if _zero_looks_like_a_class(pixels) and not is_named_background(raster, 0):
+        pixels = _read_labelled_pixels(raster, cube.grid, zero_is_class=True)
+        notes.append(Note("{file} has nodata for its background, so 0 is taken as a class.", file=raster.name))
+    if not len(pixels.values):
+        raise _no_labelled_pixel(raster, cube, is_on_same_grid)
 
-    positions, values, zeros, total = _labelled_pixels(raster, grid, with_zero=False)
-    # Where nodata is the background, and 0 is no more common than a class can be, the classes count from 0.
-    if 0 < zeros <= len(values) and 2 * (zeros + len(values)) < total and not is_named_background(raster, 0):
-        positions, values, _, _ = _labelled_pixels(raster, grid, with_zero=True)
-        notes.append(f"{raster.name} has nodata for its background, so 0 is taken as a class.")
-        zeros = 0
-    distinct, index, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if not len(distinct):
-        cause = "every pixel is 0 or nodata" if aligned else f"its labels miss the image {cube.name}"
-        raise InputError(f"{raster.name} labels no pixel: {cause}. Check that it is the right file.")
-    if (fractions := distinct[distinct % 1 != 0]).size:
-        raise InputError(f"{raster.name} holds values such as {fractions[0]:g}. Class ids must be whole numbers.")
-    legend, classes, class_notes = read_classes(raster.name, [as_text(value) for value in distinct])
-    notes += check_background(raster, dict(zip(map(int, distinct), counts.tolist(), strict=True)), total - len(values))
-    notes += zero_notes(raster, zeros, total, "unlabelled", "give it another id")
-    names = [raster.styles[entry.name].name for entry in legend if entry.name in raster.styles]
-    refuse_garbled_names(raster.name, names, "Give the names with --style, save its header as UTF-8")
-    legend = styled(legend, raster.styles)
-    if is_painted:  # its ids only count its colours
+    values, value_index, counts = np.unique(pixels.values, return_inverse=True, return_counts=True)
+    _check_whole_numbers(raster, values)
+    legend, class_of_value, class_notes = read_classes(raster.name, [as_text(value) for value in values])
+    count_of_id = {int(value): int(count) for value, count in zip(values, counts, strict=True)}
+    notes += check_background(raster, count_of_id, unlabelled=pixels.total - len(pixels.values))
+    notes += zero_notes(raster, pixels.unlabelled_zeros, pixels.total, "unlabelled", "give it another id")
+    notes += class_notes
+
+    legend = _styled_legend(legend, raster)
+    if is_picture:  # its ids only count its colours, so they must not match the ids in another file
         legend = tuple(replace(entry, alias=None) for entry in legend)
-    return Labels(raster.name, grid, legend, positions=positions, classes=classes[index], notes=(*notes, *class_notes))
+    classes = class_of_value[value_index]
+    return Labels(raster.name, cube.grid, legend, positions=pixels.positions, classes=classes, notes=tuple(notes))
 
 
-def _labelled_pixels(raster: Raster, grid: Grid, with_zero: bool) -> tuple[Array, Array, int, int]:
-    """Their positions and values, then how many pixels are 0 but not nodata, and how many the raster covers."""
-    styles = raster.styles.items()
-    blanks = [
-        float(key) for key, style in styles if style.name and key.isdigit() and name_key(style.name) in NO_CLASS_NAMES
+def _read_labelled_pixels(raster: Raster, grid: Grid, zero_is_class: bool) -> _LabelledPixels:
+    unclassified_values = [
+        float(value)
+        for value, style in raster.styles.items()
+        if style.name and value.isdigit() and name_key(style.name) in NO_CLASS_NAMES
     ]
-    positions, values, zeros, total = [], [], 0, 0
+    positions = []
+    values = []
+    unlabelled_zeros = 0
+    total = 0
     read = reader_on(raster, grid, _BEYOND_THE_RASTER)
     for window in grid.window.tiles(TILE, TILE):
         tile = read(window)[..., 0]
-        valid, zero = np.isfinite(tile) & (tile != raster.fill) & ~np.isin(tile, blanks), tile == 0
-        zeros += int(np.count_nonzero(valid & zero))
         total += int(np.count_nonzero(tile != _BEYOND_THE_RASTER))
-        labelled = valid if with_zero else valid & ~zero
-        positions.append(np.argwhere(labelled) + np.array([window.top, window.left]))
-        values.append(tile[labelled].astype(np.float64))
-    return np.concatenate(positions), np.concatenate(values), zeros, total
+        is_labelled = np.isfinite(tile) & (tile != raster.fill) & ~np.isin(tile, unclassified_values)
+        if not zero_is_class:
+            is_zero = tile == 0
+            unlabelled_zeros += int(np.count_nonzero(is_labelled & is_zero))
+            is_labelled &= ~is_zero
+        positions.append(np.argwhere(is_labelled) + np.array([window.top, window.left]))
+        values.append(tile[is_labelled].astype(np.float64))
+    return _LabelledPixels(np.concatenate(positions), np.concatenate(values), unlabelled_zeros, total)
+
+
+def _zero_looks_like_a_class(pixels: _LabelledPixels) -> bool:
+    """Whether most of the raster is nodata, and 0 is no commoner than all other values together."""
+    zeros = pixels.unlabelled_zeros
+    others = len(pixels.values)
+    return 0 < zeros <= others and 2 * (zeros + others) < pixels.total
+
+
+def _styled_legend(legend: Legend, raster: Raster) -> Legend:
+    names = [raster.styles[entry.name].name for entry in legend if entry.name in raster.styles]
+    way_out = Message("Give the names with {style}, save its header as UTF-8", style=Option("style"))
+    refuse_garbled_names(raster.name, names, way_out)
+    return styled(legend, raster.styles)
+
+
+def _alignment_notes(raster: Raster, cube: Cube) -> list[Note]:
+    notes = [
+        Note(
+            "{file} is on another grid than the image, and was aligned by its georeference. "
+            "Any labels beyond the image are left out.",
+            file=raster.name,
+        )
+    ]
+    if not (raster.grid.crs and cube.grid.crs):
+        without_crs = cube.name if raster.grid.crs else raster.name
+        notes.append(Note("{file} has no CRS, so image and labels are taken to share one.", file=without_crs))
+    return notes
+
+
+def _check_one_band(raster: Raster) -> None:
+    if raster.bands != 1:
+        raise InputError(
+            "{file} has {bands} bands, and a label raster has one, or a few flat colours. "
+            "Give the cube first, then the labels. A further flight line takes {cube}.",
+            file=raster.name,
+            bands=raster.bands,
+            cube=Option("cube"),
+        )
+
+
+def _check_same_size(raster: Raster, cube: Cube) -> None:
+    if raster.grid.shape == cube.grid.shape:
+        return
+    way_out = "Give labels of the same size, or georeference both."
+    if raster.grid.shape == (cube.grid.columns, cube.bands.stored):  # the cube's bands were taken for its rows
+        way_out = Message("Give {axes}.", axes=Option("axes", "bands,rows,columns"))
+    raise InputError(
+        "The labels have another size than the image: {file} is {grid}, and {image} is {image_grid} × {bands} bands. "
+        "{way_out}",
+        file=raster.name,
+        grid=raster.grid,
+        image=cube.name,
+        image_grid=cube.grid,
+        bands=cube.bands.stored,
+        way_out=way_out,
+    )
+
+
+def _check_whole_numbers(raster: Raster, values: Array) -> None:
+    fractions = values[values % 1 != 0]
+    if len(fractions):
+        raise InputError(
+            "{file} holds values such as {value:g}. Class ids must be whole numbers.",
+            file=raster.name,
+            value=fractions[0],
+        )
+
+
+def _no_labelled_pixel(raster: Raster, cube: Cube, is_on_same_grid: bool) -> InputError:
+    cause = "every pixel is 0 or nodata"
+    if not is_on_same_grid:
+        cause = Message("its labels miss the image {image}", image=cube.name)
+    return InputError(
+        "{file} labels no pixel: {cause}. Check that it is the right file.", file=raster.name, cause=cause
+    )

@@ -1,8 +1,10 @@
-"""Which of the first label file's options hold for a further file, such as that of --labels or --test.
+"""Which of the first label file's options hold for a further file of labels, or for one of test labels.
 
-``--crs`` and ``--encoding`` overrule what the first file states, but never what a further one states. One that states
-none takes them only if it has the first file's format. Where that reading misses the image and the other hits it, the
-other is taken, with a note. So two files with the same wrong CRS need ``--crs`` only once.
+A command takes one ``crs`` and one ``encoding``, but may take several files. These options overrule what the first file
+states, but never what a further one states. One that states none takes them only if it has the first file's format.
+
+If a further file misses the image by that rule, and hits it with the opposite choice of ``crs``, the opposite is taken,
+with a note. So two files with the same wrong CRS need it only once.
 """
 
 from collections.abc import Callable
@@ -14,7 +16,8 @@ from rasterio.crs import CRS
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import Labels
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, Option, listing
+from hsimap.core.notes import Note
 from hsimap.io.class_values import are_misread_utf8
 from hsimap.io.feature_files import TEXT_ENDINGS
 from hsimap.io.labels.class_column import column_to_fill_in
@@ -35,67 +38,97 @@ Opener = Callable[..., Labels]
 def open_further_labels(
     source: str, first: str, cube: Cube, opener: Opener, crs: str | None, encoding: str | None
 ) -> Labels:
-    """A further file keeps the CRS and the encoding that it states. If it states none, and is of the same format as
-    the ``first``, it takes those that were given for that one.
-    """
+    """Open the file ``source``. ``crs`` and ``encoding`` are those that were given for the ``first`` file."""
     if source in SCENES:
         return opener()
-    same_format = _format(source) == _format(first)
-    with reading(path := existing(source), "labels"):
-        marked = marked_encoding(path) if path.suffix.lower() in (*TEXT_ENDINGS, ".hdr") else None
-        stated = marked or any(file.states_encoding for file in shapefiles_in(path).values())
-        inherited = encoding if same_format and not stated else None
+    has_same_format = _format(source) == _format(first)
+    path = existing(source)
+    with reading(path, "labels"):
+        is_text = path.suffix.lower() in (*TEXT_ENDINGS, ".hdr")
+        encoding_by_mark = marked_encoding(path) if is_text else None
+        states_encoding = encoding_by_mark or any(file.states_encoding for file in shapefiles_in(path).values())
+        inherited_encoding = encoding if has_same_format and not states_encoding else None
         try:
-            labels = _placed(path, cube, opener, crs, marked or inherited, same_format)
+            labels = _open_in_fitting_crs(
+                path, cube, opener, crs, encoding_by_mark or inherited_encoding, has_same_format
+            )
         except SeveralLayersError as error:
             raise InputError(
-                f"{error.finding}, and --layer is only for the first file of labels. "
-                "Save the one that you mean as a file of its own."
+                "{finding}, and {layer} is only for the first file of labels. "
+                "Save the one that you mean as a file of its own.",
+                finding=error.finding,
+                layer=Option("layer"),
             ) from None
     names = [entry.name for entry in labels.legend]
-    if inherited and are_misread_utf8(names, inherited):
+    if inherited_encoding and are_misread_utf8(names, inherited_encoding):
         raise InputError(
-            f"{path} seems to be UTF-8, and with the --encoding of {first} its classes are {listing(names)}. Save both "
-            "files in one encoding, or let this one state its own, with a byte-order mark or a .cpg file."
+            "{file} seems to be UTF-8, and with the {encoding} of {first} its classes are {names}. Save both files in "
+            "one encoding, or let this one state its own, with a byte-order mark or a .cpg file.",
+            file=path,
+            encoding=Option("encoding"),
+            first=File(first),
+            names=listing(names),
         )
     return labels
 
 
 def _format(source: str) -> str:
+    """Return a file's ending. A zip archive counts as a shapefile."""
     ending = Path(source).suffix.lower()
     return ".shp" if ending in ZIP_ENDINGS else ending
 
 
-def _placed(path: Path, cube: Cube, opener: Opener, crs: str | None, encoding: str | None, same_format: bool) -> Labels:
-    """The likelier of two readings, with --crs and without, unless only the other puts the labels on the image."""
+def _open_in_fitting_crs(
+    path: Path, cube: Cube, opener: Opener, crs: str | None, encoding: str | None, has_same_format: bool
+) -> Labels:
+    """Open a further file with or without the first file's ``crs``, by the module's rule, and note which it was."""
     if crs is None or read_library(path, None, encoding):
         return opener(encoding=encoding)
-    given, table = parse_frame(crs), read_features(path, cube, None, None, encoding)
+    given_frame = parse_frame(crs)
+    table = read_features(path, cube, None, None, encoding)
     if table is None:
         grid = open_raster(path, Request(2, encoding=encoding)).grid
         states_crs = bool(grid.transform and grid.crs)
-    elif isinstance(given, Pixels) and too_close_for_pixels(table):
+    elif isinstance(given_frame, Pixels) and too_close_for_pixels(table):
         return opener(encoding=encoding)  # true degrees, which as pixels would always hit the image
     else:
-        states_crs = _states_crs(table, cube, given)
-    likelier, other = (crs, None) if same_format and not states_crs else (None, crs)
+        states_crs = _states_crs(table, cube, given_frame)
+
+    inherits_crs = has_same_format and not states_crs
     try:
-        labels = opener(crs=likelier, encoding=encoding)
+        labels = opener(crs=crs if inherits_crs else None, encoding=encoding)
     except InputError:
-        if same_format or not states_crs:
-            with suppress(InputError):
-                note = f"{path} fits the image only {'with' if other else 'without'} --crs {crs}, and is read so."
-                return opener(crs=other, encoding=encoding).noting(note)
+        if states_crs and not has_same_format:  # nothing suggests that it shares the first file's fault
+            raise
+        with suppress(InputError):
+            labels = opener(crs=None if inherits_crs else crs, encoding=encoding)
+            return labels.noting(_opposite_choice_note(path, crs, "without" if inherits_crs else "with"))
         raise
-    if likelier:
-        return labels.noting(f"{path} states no CRS, so --crs {crs} holds for it too.")
+    return labels.noting(_usual_choice_note(path, crs, states_crs, has_same_format))
+
+
+def _opposite_choice_note(path: Path, crs: str, with_or_without: str) -> Note:
+    return Note(
+        "{file} fits the image only {with_or_without} {crs}, and is read so.",
+        audience="analyst",
+        file=path,
+        with_or_without=with_or_without,
+        crs=Option("crs", crs),
+    )
+
+
+def _usual_choice_note(path: Path, crs: str, states_crs: bool, has_same_format: bool) -> Note:
     if states_crs:
-        return labels.noting(f"{path} keeps its own coordinate system: --crs does not apply to it.")
-    return labels.noting(f"--crs does not apply to {path}, which is of another format than the first file of labels.")
+        template = "{file} keeps its own coordinate system: {option} does not apply to it."
+    elif has_same_format:
+        template = "{file} states no CRS, so {option_with_value} holds for it too."
+    else:
+        template = "{option} does not apply to {file}, which is of another format than the first file of labels."
+    return Note(template, audience="analyst", file=path, option=Option("crs"), option_with_value=Option("crs", crs))
 
 
 def _states_crs(table: FeatureTable, cube: Cube, given: Frame) -> bool:
-    """Whether the file says what its coordinates mean, so that ``given`` has nothing to add."""
+    """Whether the file says what its coordinates mean, so that the ``given`` frame has nothing to add."""
     # The layers of `suggest` and `sample` are in the image's coordinates, also where it has no CRS. So are ROIs.
     if column_to_fill_in(table.columns, None) or (table.class_column and table.frame):
         return True
@@ -105,4 +138,6 @@ def _states_crs(table: FeatureTable, cube: Cube, given: Frame) -> bool:
     if table.degrees_assumed and isinstance(given, CRS) and given.is_geographic:
         return False
     # GeoJSON claims degrees even where it was drawn on an image with no georeference.
-    return table.frame is not None and not (cube.grid.transform is None and isinstance(given, Pixels))
+    if cube.grid.transform is None and isinstance(given, Pixels):
+        return False
+    return table.frame is not None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rasterio.crs import CRS
 
@@ -12,7 +13,8 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Labels
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
+from hsimap.core.notes import Note
 from hsimap.core.spelling import slips_for
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.feature_files import read_feature_file
@@ -114,39 +116,42 @@ def open_labels(
     """
     cube = open_cube(cube, data=data)
     if isinstance(source, Labels):
-        if source.grid != cube.grid or (source.library and source.library.spectra.shape[1] != len(cube.bands)):
-            raise InputError(f"{source.name} was opened for another image than {cube.name}. Open it for this one.")
+        _check_opened_for(source, cube)
         return source
     _check_options(point_radius, encoding)
-    frame, style_file = parse_frame(crs), existing(style) if style else None
+    frame = parse_frame(crs)
+    style_file = existing(style) if style else None
     if isinstance(source, str) and source in SCENES:
         raster = replace(scene_truth(source, layer, data), nodata=0)
     else:
-        source = existing(source) if isinstance(source, str | Path) else source
-        with reading(source if isinstance(source, Path) else f"This {type(source).__name__}", "labels"):
-            if isinstance(source, Path) and (library := read_library(source, layer, encoding)):
+        if isinstance(source, str | Path):
+            source = existing(source)
+        name = source if isinstance(source, Path) else f"This {type(source).__name__}"
+        with reading(name, "labels"):
+            library = read_library(source, layer, encoding) if isinstance(source, Path) else None
+            if library:
                 return library_labels(library, cube, field, style_file)
-            if (table := read_features(source, cube, layer, frame, encoding)) is not None:
-                if len(cube.parts) > 1 and isinstance(table.frame, Pixels):
-                    raise InputError(
-                        f"{table.name} gives rows and columns, which do not say which of several cubes is meant. "
-                        "Give the labels in map coordinates, as a vector file."
-                    )
+            table = read_features(source, cube, layer, frame, encoding)
+            if table is not None:
+                _refuse_pixels_on_mosaic(table, cube)
                 labels = feature_labels(table, cube, field, group_field, point_radius, style_file)
                 return replace(labels, files=files_among(source, style)).settled()
-            if isinstance(source, Path):
-                refuse_labels_among_bands(source, cube)
-                raster = open_raster(source, Request(2, layer, encoding=encoding))
-                raster = raster if style_file else _with_style_beside(raster)
-            else:
-                raster = raster_in_memory("label", source, Request(2, layer))
-    if unused := field or group_field or (point_radius and "--point-radius"):
-        raster = raster.noting(f"{raster.name} is a raster, so '{unused}' does not apply to it.")
-    if frame is not None:
-        grid = Grid(*raster.grid.shape) if isinstance(frame, Pixels) else replace(raster.grid, crs=frame)
-        raster = replace(raster, grid=grid)
-    labels = raster_labels(replace(raster, styles=given_style(style_file)) if style_file else raster, cube)
+            raster = _open_label_raster(source, cube, layer, encoding, look_for_style=not style_file)
+
+    raster = raster.noting(*_unused_option_notes(raster, field, group_field, point_radius))
+    raster = _in_frame(raster, frame)
+    if style_file:
+        raster = replace(raster, styles=given_style(style_file))
+    labels = raster_labels(raster, cube)
     return replace(labels, files=files_among(source, style)).settled()
+
+
+def _check_opened_for(labels: Labels, cube: Cube) -> None:
+    has_other_bands = labels.library and labels.library.spectra.shape[1] != len(cube.bands)
+    if labels.grid != cube.grid or has_other_bands:
+        raise InputError(
+            "{file} was opened for another image than {image}. Open it for this one.", file=labels.name, image=cube.name
+        )
 
 
 def _check_options(point_radius: float, encoding: str | None) -> None:
@@ -161,18 +166,61 @@ def _check_options(point_radius: float, encoding: str | None) -> None:
 def read_features(
     source: object, cube: Cube, layer: str | None, frame: Frame, encoding: str | None
 ) -> FeatureTable | None:
-    """The features of a file or a GeoDataFrame. None for anything else, such as a raster."""
+    """Read the features of a file or a GeoDataFrame. Return None for anything else, such as a raster."""
+    table = None
     if isinstance(source, Path):
         table = read_feature_file(source, cube.name, cube.grid, layer, frame, encoding)
-    else:
-        table = read_geodata("label", source).in_frame(frame) if is_geodata(source) else None
-    return table and with_new_classes(table)
+    elif is_geodata(source):
+        table = read_geodata("label", source).in_frame(frame)
+    return None if table is None else with_new_classes(table)
 
 
-def _with_style_beside(raster: Raster) -> Raster:
-    styles, source = raster_style(Path(raster.name))
-    note = f"{raster.name}: class names and colours come from {source}."
-    return replace(raster, styles=styles).noting(note) if styles else raster
+def _refuse_pixels_on_mosaic(table: FeatureTable, cube: Cube) -> None:
+    if len(cube.parts) > 1 and isinstance(table.frame, Pixels):
+        raise InputError(
+            "{file} gives rows and columns, which do not say which of several cubes is meant. "
+            "Give the labels in map coordinates, as a vector file.",
+            file=table.name,
+        )
+
+
+def _open_label_raster(
+    source: Any, cube: Cube, layer: str | None, encoding: str | None, look_for_style: bool
+) -> Raster:
+    """Open a file, an array or an xarray object. With ``look_for_style``, a file takes the QGIS style beside it."""
+    if not isinstance(source, Path):
+        return raster_in_memory("label", source, Request(2, layer))
+    refuse_labels_among_bands(source, cube)
+    raster = open_raster(source, Request(2, layer, encoding=encoding))
+    if not look_for_style:
+        return raster
+    styles, style_name = raster_style(Path(raster.name))
+    if not styles:
+        return raster
+    note = Note("{file}: class names and colours come from {style}.", file=raster.name, style=style_name)
+    return replace(raster, styles=styles).noting(note)
+
+
+def _unused_option_notes(raster: Raster, field: str | None, group_field: str | None, point_radius: float) -> list[Note]:
+    """Note the first of the given options that only apply to points and polygons."""
+    unused = field or group_field
+    if not unused and point_radius:
+        unused = Option("point_radius")
+    if not unused:
+        return []
+    note = Note(
+        "{file} is a raster, so '{unused}' does not apply to it.", audience="analyst", file=raster.name, unused=unused
+    )
+    return [note]
+
+
+def _in_frame(raster: Raster, frame: Frame) -> Raster:
+    """Give a raster the CRS that the user names. If that is "pixels", drop its georeference."""
+    if frame is None:
+        return raster
+    if isinstance(frame, Pixels):
+        return replace(raster, grid=Grid(*raster.grid.shape))
+    return replace(raster, grid=replace(raster.grid, crs=frame))
 
 
 def join_labels(files: Sequence[Labels]) -> Labels:
@@ -204,20 +252,39 @@ def join_labels(files: Sequence[Labels]) -> Labels:
         raise InputError("There are no labels to join. Give at least one set.")
     joined = files[0]
     for more in files[1:]:
-        band_counts = {labels.library.spectra.shape[1] for labels in (joined, more) if labels.library}
-        if more.grid != joined.grid or len(band_counts) > 1:
-            raise InputError(
-                f"{more.name} was opened for another image than {joined.name}. Open both for the same one."
-            )
-        names, known = [entry.name for entry in more.legend], [entry.name for entry in joined.legend]
-        more = more.matched_to(joined.legend)
-        added = [entry.name for entry in more.legend[len(known) :]]
-        if len(added) == len(names) and all(map(str.isdigit, names)) != all(map(str.isdigit, known)):
-            raise InputError(
-                f"{more.name} has the classes {listing(names)}, and {joined.name} has {listing(known)}. "
-                "Numbers cannot be matched to names: use the same in both files."
-            )
-        if added:
-            more = more.noting(f"{more.name} adds the classes {listing(added)}.", *slips_for(more.name, added, known))
-        joined = joined.followed_by(more).settled()
+        _check_same_image(joined, more)
+        joined = joined.followed_by(_in_legend_of(joined, more)).settled()
     return joined
+
+
+def _check_same_image(earlier: Labels, more: Labels) -> None:
+    band_counts = {labels.library.spectra.shape[1] for labels in (earlier, more) if labels.library}
+    if more.grid != earlier.grid or len(band_counts) > 1:
+        raise InputError(
+            "{file} was opened for another image than {earlier}. Open both for the same one.",
+            file=more.name,
+            earlier=earlier.name,
+        )
+
+
+def _in_legend_of(earlier: Labels, more: Labels) -> Labels:
+    """Express ``more`` in the legend of the ``earlier`` labels, with notes on the classes that it adds."""
+    names = [entry.name for entry in more.legend]
+    known = [entry.name for entry in earlier.legend]
+    matched = more.matched_to(earlier.legend)
+    added = [entry.name for entry in matched.legend[len(known) :]]
+    none_matches = len(added) == len(names)
+    only_one_has_numbers = all(map(str.isdigit, names)) != all(map(str.isdigit, known))
+    if none_matches and only_one_has_numbers:
+        raise InputError(
+            "{file} has the classes {names}, and {earlier} has {known}. "
+            "Numbers cannot be matched to names: use the same in both files.",
+            file=more.name,
+            names=listing(names),
+            earlier=earlier.name,
+            known=listing(known),
+        )
+    if not added:
+        return matched
+    note = Note("{file} adds the classes {names}.", file=more.name, names=listing(added))
+    return matched.noting(note, *slips_for(more.name, added, known))

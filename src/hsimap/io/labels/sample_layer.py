@@ -1,6 +1,8 @@
-"""The layer that `hsimap sample` writes, as it comes back filled in, perhaps in another format.
+"""Reading the stratified random sample that `sample` wrote, after the user has filled in each point's true class.
 
-The strata of a sample, pixel by pixel. Its GeoPackage carries them, so that it can assess a later map.
+Each point has that ``reference``, its ``stratum``, and as its ``weight`` the share of the map in that stratum.
+The layer may come back in another format. The original GeoPackage also holds a raster of the strata, with which the
+sample can assess a later map of the same ground.
 """
 
 from collections.abc import Iterable
@@ -12,17 +14,32 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
-from hsimap.core.labels import name_key
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
 from hsimap.io.class_values import value_key
-from hsimap.io.labels.class_column import SAMPLE_COLUMNS, find_column
-from hsimap.io.outputs.point_layer import layer_about
+from hsimap.io.labels.class_column import SAMPLE_COLUMNS, find_column, has_columns
+from hsimap.io.outputs.point_layer import layer_about, layer_attachment
 from hsimap.io.vectors.feature_table import FeatureTable
+
+FORMAT_VERSION = 2
+REFERENCE, STRATUM, WEIGHT = SAMPLE_COLUMNS
+#: What people type where they cannot tell.
+NO_ANSWER = {"", "?", "??", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"}
+_MAX_TOTAL_WEIGHT = 1.1  # shares of a map add up to 1, but may have been rounded
+_MIN_WEIGHT = 1e-9  # for a stratum whose tiny share was rounded to 0
+_WAY_OUT = "Change nothing in it but the reference."
 
 
 @dataclass(frozen=True)
 class SampledGround:
-    """``image`` has h + 1 in the stratum with ``ids[h]``, ``names[h]`` and the share ``weights[h]``, or else 0."""
+    """The strata from which a sample was drawn.
+
+    Attributes
+    ----------
+    image
+        (rows, columns), with 0 where nothing was sampled, and h + 1 in the stratum with the index h.
+    ids, names, weights
+        Each stratum's class id, class name and share of the sampled ground.
+    """
 
     image: Array
     ids: Array
@@ -30,82 +47,104 @@ class SampledGround:
     weights: Array
 
     def to_bytes(self) -> bytes:
-        np.savez_compressed(file := BytesIO(), **vars(self))
+        file = BytesIO()
+        np.savez_compressed(file, **vars(self))
         return file.getvalue()
 
     def ids_at(self, positions: Array) -> Array:
-        """The id of the stratum at each (row, column), or NaN."""
-        return np.append(np.nan, self.ids)[self.image[tuple(positions.T)]]
-
-
-def refuse_lost_classes(sample: str, unknown: Iterable[str], earlier: Iterable[str]) -> None:
-    """Answers that are ``unknown`` to a map count as its errors, which is wrong if it only calls them otherwise."""
-    keys = set(map(value_key, earlier))
-    if lost := [name for name in unknown if value_key(name) in keys]:
-        raise InputError(
-            f"{sample} has reference labels with classes of the earlier map that this one does not know: "
-            f"{listing(lost)}. If they were renamed, divided or merged without --merge, give those points the new "
-            "classes. If they were dropped, type a new name, such as 'other'."
-        )
+        """Return the id of the stratum at each (row, column), or NaN where nothing was sampled."""
+        rows, columns = positions.T
+        id_of_value = np.append(np.nan, self.ids)
+        return id_of_value[self.image[rows, columns]]
 
 
 def read_sampled_ground(path: Path) -> SampledGround | None:
-    """None for a sample of format 1, and for one that was saved as another file."""
-    from hsimap.io.outputs.point_layer import layer_attachment  # pyogrio loads pandas, wherever that is installed
-
-    with reading(path, "a sample", "Change nothing in it but the reference."):
-        if (attachment := layer_attachment(path)) is None:
+    """Read the strata in a sample's GeoPackage. A sample of format 1 has none, nor has one saved as another file."""
+    with reading(path, "a sample", _WAY_OUT):
+        attachment = layer_attachment(path)
+        if attachment is None:
             return None
         with np.load(BytesIO(attachment)) as arrays:
             return SampledGround(**arrays)
 
 
-FORMAT_VERSION = 2
-REFERENCE, STRATUM, WEIGHT = SAMPLE_COLUMNS
-#: What people type where they cannot tell.
-NO_ANSWER = {"", "?", "??", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"}
+def refuse_lost_classes(sample: str, unknown: Iterable[str], earlier: Iterable[str]) -> None:
+    """Refuse answers that the assessed map does not know, although the map that was sampled had them as classes.
+
+    ``unknown`` are the answers that are no class of the assessed map, and ``earlier`` the classes of the sampled one.
+    Such answers would count as errors of the map, which is wrong if it only has another name for the class.
+    """
+    earlier_keys = set(map(value_key, earlier))
+    lost = [name for name in unknown if value_key(name) in earlier_keys]
+    if lost:
+        raise InputError(
+            "{file} has reference labels with classes of the earlier map that this one does not know: {names}. "
+            "If they were renamed, divided or merged without {merge}, give those points the new classes. "
+            "If they were dropped, type a new name, such as 'other'.",
+            file=sample,
+            names=listing(lost),
+            merge=Option("merge"),
+        )
 
 
 def has_sample_columns(table: FeatureTable) -> bool:
-    return set(SAMPLE_COLUMNS) <= set(map(name_key, table.columns))
+    return has_columns(table.columns, SAMPLE_COLUMNS)
 
 
 def strata_and_weights(table: FeatureTable) -> tuple[Array, Array]:
-    """Each row's stratum, and that stratum's share of the map. Both are NaN for a row that was added."""
-    with reading(table.name, "a sample", "Change nothing in it but the reference."):
-        strata, weights = (
-            np.array([float(cell.replace(",", ".") or "nan") for cell in table.columns[column]])
-            for column in (find_column(table.name, table.columns, key) for key in (STRATUM, WEIGHT))
-        )
-    return strata, weights
+    """Return each row's stratum, and that stratum's share of the map. Both are NaN in a row that the user added."""
+    with reading(table.name, "a sample", _WAY_OUT):
+        return _numbers_in(table, STRATUM), _numbers_in(table, WEIGHT)
+
+
+def _numbers_in(table: FeatureTable, field: str) -> Array:
+    cells = table.columns[find_column(table.name, table.columns, field)]
+    return np.array([float(cell.replace(",", ".") or "nan") for cell in cells])
 
 
 def is_sample(table: FeatureTable) -> bool:
-    """Whether it has strata and weights, with one share of the map for each stratum. Other tools weight otherwise."""
-    if not {STRATUM, WEIGHT} <= set(map(name_key, table.columns)):
+    """Whether a table has strata, and one weight for each that could be its share of the map.
+
+    Other tools write columns of the same names, but may mean something else by a weight.
+    """
+    if not has_columns(table.columns, (STRATUM, WEIGHT)):
         return False
     try:
         pairs = np.column_stack(strata_and_weights(table))
     except ValueError:
         return False
-    strata, weights = np.unique(pairs[np.isfinite(pairs).all(axis=1)], axis=0).T
-    return len(set(strata)) == len(strata) > 0 and weights.min() >= 0 and weights.sum() < 1.1
+    complete_pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    strata, weights = np.unique(complete_pairs, axis=0).T
+    has_one_weight_each = len(strata) > 0 and len(set(strata)) == len(strata)
+    return has_one_weight_each and weights.min() >= 0 and weights.sum() < _MAX_TOTAL_WEIGHT
 
 
 def as_class_names(table: FeatureTable, references: Array) -> Array:
-    """A sample's reference labels, with the names of its map's classes for their ids, and empty where it has none."""
+    """Spell a sample's answers as the sampled map names its classes. Answers such as "?" become empty.
+
+    Numbers are read as that map's class ids, if all of them are its ids, and not all are also its class names.
+    """
     strata = layer_about(Path(table.name), table.layer).get("strata", [])
-    names = {value_key(entry["name"]): entry["name"] for entry in strata}
-    ids = {str(entry["id"]): entry["name"] for entry in strata}
+    name_by_key = {value_key(entry["name"]): entry["name"] for entry in strata}
+    name_by_id = {str(entry["id"]): entry["name"] for entry in strata}
+    meanings = dict.fromkeys(NO_ANSWER, "") | name_by_key
     numbers = {key for key in map(value_key, references) if key.isdigit()}
-    meanings = dict.fromkeys(NO_ANSWER, "") | names | (ids if numbers <= ids.keys() and numbers - names.keys() else {})
+    if numbers <= name_by_id.keys() and not numbers <= name_by_key.keys():
+        meanings |= name_by_id
     return np.array([meanings.get(value_key(reference), reference) for reference in references], object)
 
 
 def point_weights(table: FeatureTable, rows: Array, pixels: Array) -> tuple[Array, Array]:
-    """The stratum of these filled-in rows, and the share of the map that each stands for; 0 for one that was added."""
-    strata, weights = (values[rows] for values in strata_and_weights(table))
-    drawn, strata = np.isfinite(strata), np.nan_to_num(strata).astype(np.int64)
-    index = np.unique(strata, return_inverse=True)[1]
-    points = np.bincount(index[np.unique(pixels, return_index=True)[1]], minlength=len(index))  # a copied row is none
-    return strata, drawn * np.fmax(weights, 1e-9) / points[index].clip(1)  # a tiny weight may be rounded to 0
+    """Return the stratum of each of these answered rows, and the share of the map that its point stands for.
+
+    That share is the stratum's, divided by the number of its answered points. ``pixels`` are the points' flat indices
+    on the grid. A row that the user added gets 0 for both.
+    """
+    all_strata, all_weights = strata_and_weights(table)
+    was_drawn = np.isfinite(all_strata[rows])
+    strata = np.nan_to_num(all_strata[rows]).astype(np.int64)
+    _, stratum_index = np.unique(strata, return_inverse=True)
+    _, distinct_points = np.unique(pixels, return_index=True)  # a copied row does not count again
+    points_per_stratum = np.bincount(stratum_index[distinct_points], minlength=len(rows))
+    stratum_weights = was_drawn * np.fmax(all_weights[rows], _MIN_WEIGHT)
+    return strata, stratum_weights / points_per_stratum[stratum_index].clip(1)

@@ -1,11 +1,19 @@
-"""The GeoPackage in which `hsimap app` keeps its labels. Beside their layer it has tables without a geometry.
+"""Reading the GeoPackage in which the labelling app keeps its labels.
 
-Any GIS may have edited it, so nothing in it is taken on trust.
+Any GIS may have edited it, so nothing in it is taken on trust. It has one layer, and five tables without a geometry:
 
-``labels`` has each shape with its ``class`` by name, its ``plot`` and ``suggested``. ``hsimap_classes`` has each
-class's ``id``, ``name`` and ``colour``; a name that only ``labels`` has is a new class. ``hsimap_sampled`` has the
-sample's points as ``x`` and ``y``, and no label trains on those that are ``held_out``. ``hsimap_about`` has the version
-and the grid, ``hsimap_passed`` the places that were skipped, and ``hsimap_imported`` which labels have been copied in.
+``labels``
+    Each shape, with its ``class`` by name, its ``plot``, and whether it was ``suggested``.
+``hsimap_classes``
+    Each class's ``id``, ``name`` and ``colour``. A name that only ``labels`` has is a new class.
+``hsimap_sampled``
+    The random sample's points, as ``x`` and ``y``. No label trains on those that are ``held_out``.
+``hsimap_about``
+    The format's version, and the image's grid.
+``hsimap_passed``
+    The suggested places that were skipped.
+``hsimap_imported``
+    Which labels have been copied in from other files.
 """
 
 from collections.abc import Sequence
@@ -25,63 +33,101 @@ from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 
 FORMAT_VERSION = 1
-LAYER, CLASSES, ABOUT, SAMPLED = "labels", "hsimap_classes", "hsimap_about", "hsimap_sampled"
-CLASS, PLOT, SUGGESTED = "class", "plot", "suggested"
+# The layer and the tables.
+LAYER = "labels"
+CLASSES = "hsimap_classes"
+ABOUT = "hsimap_about"
+SAMPLED = "hsimap_sampled"
+# The layer's columns.
+CLASS = "class"
+PLOT = "plot"
+SUGGESTED = "suggested"
 
 
 def has_app_tables(path: Path) -> bool:
+    if path.suffix.lower() != ".gpkg":
+        return False
     with ignoring_warnings():
-        return path.suffix.lower() == ".gpkg" and {LAYER, CLASSES} <= set(pyogrio.list_layers(path)[:, 0])
+        names = {name for name, _ in pyogrio.list_layers(path)}
+    return {LAYER, CLASSES} <= names
 
 
 def as_app_labels(path: Path, table: FeatureTable, grid: Grid) -> FeatureTable:
-    """The layer with what the other tables say of it. Its class column then holds ids, which its styles name."""
-    about = dict(zip(*_select(path, f"key, value FROM {ABOUT}"), strict=True))
-    if int(about["format_version"]) > FORMAT_VERSION:
-        raise InputError(f"{path} is in format {about['format_version']}, which is too new. Upgrade hsimap.")
-    if CLASS not in table.columns:
-        raise InputError(
-            f"{path} has lost its column '{CLASS}'. Rename the column that holds the classes back to that."
-        )
-    legend = _listed_classes(path)
-    for name in dict.fromkeys(table.columns[CLASS]):
-        if name and value_key(name) not in (value_key(entry.name) for entry in legend):
-            legend += (new_class(name, legend),)
-    ids = {value_key(entry.name): str(entry.id) for entry in legend}
-    sampled = shapely.points(*_select(path, f"x, y FROM {SAMPLED} WHERE held_out"))
-    if grid.transform is None and table.frame is None:
-        shapes, sampled = (shapely.transform(some, lambda points: points * (1, -1)) for some in (table.shapes, sampled))
-        table = replace(table, shapes=shapes, frame=Pixels())
-    flags = table.columns.get(SUGGESTED, np.full(len(table.ids), ""))
+    """Complete the layer ``table`` from the other tables in its file.
+
+    The result's class column holds ids, and its ``styles`` have their names and colours.
+    """
+    _check_format(path, table)
+    class_names = table.columns[CLASS]
+    legend = _with_unlisted_classes(_listed_classes(path), class_names)
+    id_of_name = {value_key(entry.name): str(entry.id) for entry in legend}
+    class_ids = np.array([id_of_name.get(value_key(name), "") for name in class_names], object)
+    x, y = _select(path, f"x, y FROM {SAMPLED} WHERE held_out")
+    held_out = shapely.points(x, y)
+    if grid.transform is None and table.frame is None:  # then y is minus the row, as QGIS shows such an image
+        table = replace(table, shapes=_with_y_negated(table.shapes), frame=Pixels())
+        held_out = _with_y_negated(held_out)
+    suggested_cells = table.columns.get(SUGGESTED, np.full(len(table.ids), ""))
     return replace(
         table,
-        columns=table.columns
-        | {CLASS: np.array([ids.get(value_key(name), "") for name in table.columns[CLASS]], object)},
+        columns=table.columns | {CLASS: class_ids},
         class_column=CLASS,
         styles={str(entry.id): ClassStyle(entry.name, entry.colour) for entry in legend},
         group_column=PLOT if PLOT in table.columns else None,
-        suggested=np.isin(flags, ("1", "True")),
-        held_out=sampled,
+        suggested=np.isin(suggested_cells, ("1", "True")),
+        held_out=held_out,
     )
 
 
 def new_class(name: str, others: Sequence[LandClass]) -> LandClass:
-    """With the next id, and the first of the default colours that is free."""
-    count, taken = len(others) + 1, {entry.colour for entry in others}
-    colours = [entry.colour for entry in make_legend(range(count), [name] * count)]
-    free = next((colour for colour in colours if colour not in taken), colours[-1])
-    return LandClass(max((entry.id for entry in others), default=0) + 1, name, free)
+    """Make a class with the next id after the ``others``, and with the first default colour that they do not use."""
+    count = len(others) + 1
+    default_colours = [entry.colour for entry in make_legend(range(count), [name] * count)]
+    taken_colours = {entry.colour for entry in others}
+    colour = next((colour for colour in default_colours if colour not in taken_colours), default_colours[-1])
+    largest_id = max((entry.id for entry in others), default=0)
+    return LandClass(largest_id + 1, name, colour)
+
+
+def _check_format(path: Path, table: FeatureTable) -> None:
+    keys, values = _select(path, f"key, value FROM {ABOUT}")
+    version = dict(zip(keys, values, strict=True))["format_version"]
+    if int(version) > FORMAT_VERSION:
+        raise InputError("{file} is in format {version}, which is too new. Upgrade hsimap.", file=path, version=version)
+    if CLASS not in table.columns:
+        raise InputError(
+            "{file} has lost its column '{column}'. Rename the column that holds the classes back to that.",
+            file=path,
+            column=CLASS,
+        )
 
 
 def _listed_classes(path: Path) -> Legend:
-    found: dict[str, LandClass] = {}
-    for class_id, cell, colour in zip(*_select(path, f"id + 0, name, colour FROM {CLASSES} ORDER BY id"), strict=True):
-        if name := as_text(cell):
-            colour = as_colour(colour) or new_class(name, list(found.values())).colour
-            found.setdefault(value_key(name), LandClass(int(class_id), name, colour))
-    return tuple(found.values())
+    """Read the table of classes. Rows without a name, and repeats of a name, are skipped."""
+    ids, names, colours = _select(path, f"id + 0, name, colour FROM {CLASSES} ORDER BY id")  # OGR hides a bare id
+    by_name: dict[str, LandClass] = {}
+    for class_id, name_cell, colour_cell in zip(ids, names, colours, strict=True):
+        name = as_text(name_cell)
+        if name:
+            colour = as_colour(colour_cell) or new_class(name, list(by_name.values())).colour
+            by_name.setdefault(value_key(name), LandClass(int(class_id), name, colour))
+    return tuple(by_name.values())
+
+
+def _with_unlisted_classes(legend: Legend, class_names: Array) -> Legend:
+    for name in dict.fromkeys(class_names):
+        listed = {value_key(entry.name) for entry in legend}
+        if name and value_key(name) not in listed:
+            legend += (new_class(name, legend),)
+    return legend
+
+
+def _with_y_negated(shapes: Array) -> Array:
+    return shapely.transform(shapes, lambda points: points * (1, -1))
 
 
 def _select(path: Path, query: str) -> list[Array]:
+    """Run an SQL query, given without its SELECT, and return an array for each column."""
     with ignoring_warnings():
-        return list(pyogrio.raw.read(path, sql=f"SELECT {query}", read_geometry=False)[3])
+        _, _, _, columns = pyogrio.raw.read(path, sql=f"SELECT {query}", read_geometry=False)
+    return list(columns)

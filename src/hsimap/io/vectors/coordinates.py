@@ -1,4 +1,7 @@
-"""Coordinate columns of a table, with their numbers and angles as people name and write them."""
+"""Finding a table's coordinate columns by their names, and reading their numbers and angles as people write them.
+
+There are four kinds of coordinates: ``degrees``, ``map`` (projected), ``pixels``, and ``wkt`` for a column of shapes.
+"""
 
 import math
 import re
@@ -9,8 +12,8 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 
-# For each kind, the pairs of names for x and y, without spaces, signs or units.
-_PAIRS = {
+# For each kind, patterns for the names of x and y, without spaces, signs or units. Earlier pairs are preferred.
+_COLUMN_NAMES = {
     "degrees": [
         (
             r"(decimal|gps)?(lon|long|lng|longitude)(dd|deg|wgs84)?|longitud|longitudine|längengrad|经度",
@@ -29,11 +32,17 @@ _PAIRS = {
         (r"(file|pixel|image)x", r"(file|pixel|image)y"),
     ],
 }
-_SHAPE = r"wkt|wktgeom|wkb|wkbgeometry|geo|geom|geojson|geometry|thegeom|shape"
+_SHAPE_COLUMN_NAME = r"wkt|wktgeom|wkb|wkbgeometry|geo|geom|geojson|geometry|thegeom|shape"
+
+_PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?")
 # Spaces and apostrophes may group thousands. Anywhere else in a number they set off minutes or seconds.
-_SPACED = re.compile(r"[+-]? ?(\d+([ '’]\d{3})*)?([.,](\d{3} )*\d*)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
-_MARKS = str.maketrans(
+_GROUPED_BY_SPACES = re.compile(r"[+-]? ?(\d+([ '’]\d{3})*)?([.,](\d{3} )*\d*)?")
+# In 5.800.015 and in 400.015,5 the point can only be a thousands separator. In 1.200 it may be either.
+_CLEARLY_GROUPED = re.compile(r"[+-]?\d{1,3}([.,])\d{3}(\1\d{3})*(?:\1\d{3}|(?!\1)[.,]\d*)")
+_PERHAPS_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+
+# The signs that people type for degrees, minutes, seconds and minus, and the ones that `_ANGLE` expects.
+_ANGLE_SIGNS = str.maketrans(
     dict.fromkeys("º˚度", "°") | dict.fromkeys("′’‘´`分", "'") | dict.fromkeys("″”“秒", '"') | {"−": "-"}
 )
 _NUMBER = r"\d{1,3}(?:[.,]\d+)?"
@@ -47,54 +56,64 @@ _ANGLE = re.compile(
 _HEMISPHERES = ("EW", "NS")
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[(\[].*|[\W_]", "", unicodedata.normalize("NFKC", name[:100]).casefold())
-
-
 def coordinate_columns(header: Sequence[str]) -> dict[str, tuple[int, ...]]:
-    """The indices of the x and y columns of each kind that a header has, and of its column of shapes.
+    """Return, for each kind of coordinates in a header, the indices of its x and y columns or of its one column.
 
     >>> coordinate_columns(["Lat (°)", "LON", "crop", "Row", "col"])
     {'degrees': (1, 0), 'pixels': (4, 3)}
     """
-    names = [_bare(name) for name in header]
-
-    def last_index(pattern: str) -> int:
-        # The last: R puts row numbers first, and calls them X.
-        return max((index for index, name in enumerate(names) if re.fullmatch(pattern, name)), default=-1)
-
-    found: dict[str, tuple[int, ...]] = {"wkt": (last_index(_SHAPE),)} if last_index(_SHAPE) >= 0 else {}
-    for kind, pairs in _PAIRS.items():
-        for pair in pairs:
-            if min(indices := tuple(map(last_index, pair))) >= 0:
-                found.setdefault(kind, indices)
+    names = [_bare_name(name) for name in header]
+    found: dict[str, tuple[int, ...]] = {}
+    shape_column = _last_match(_SHAPE_COLUMN_NAME, names)
+    if shape_column is not None:
+        found["wkt"] = (shape_column,)
+    for kind, pairs in _COLUMN_NAMES.items():
+        for x_pattern, y_pattern in pairs:
+            x_column = _last_match(x_pattern, names)
+            y_column = _last_match(y_pattern, names)
+            if x_column is not None and y_column is not None:
+                found[kind] = (x_column, y_column)
+                break
     return found
 
 
+def _bare_name(name: str) -> str:
+    """Return a column's name in lower case, and without spaces, signs or a unit in brackets."""
+    folded = unicodedata.normalize("NFKC", name[:100]).casefold()
+    return re.sub(r"[(\[].*|[\W_]", "", folded)
+
+
+def _last_match(pattern: str, names: list[str]) -> int | None:
+    # The last, since R puts row numbers first, and calls them X.
+    return max((index for index, name in enumerate(names) if re.fullmatch(pattern, name)), default=None)
+
+
 def read_numbers(cells: Array) -> Array:
-    """NaN where a cell is no number. A point or comma is the decimal sign, unless some cell shows that it groups.
+    """Read text cells as floats, with NaN where a cell is no number.
+
+    A point or a comma is the decimal sign, unless some cell shows that it separates thousands.
 
     >>> read_numbers(np.array([["400.015", "5.800.015,5"], ["12,5", "x"]])).tolist()
     [[400015.0, 5800015.5], [12.5, nan]]
     """
     texts = [unicodedata.normalize("NFKC", cell[:400]).replace("−", "-") for cell in cells.ravel()]
-    texts = [re.sub("[ '’]", "", text) if _SPACED.fullmatch(text) else text for text in texts]
-    shown = (re.fullmatch(r"[+-]?\d{1,3}([.,])\d{3}(\1\d{3})*(?:\1\d{3}|(?!\1)[.,]\d*)", text) for text in texts)
-    grouping = {match[1] for match in shown if match}
+    texts = [re.sub("[ '’]", "", text) if _GROUPED_BY_SPACES.fullmatch(text) else text for text in texts]
+    separators = {match[1] for match in map(_CLEARLY_GROUPED.fullmatch, texts) if match}
+    return np.array([_read_number(text, separators) for text in texts]).reshape(cells.shape)
 
-    def number(text: str) -> float:
-        for sign in grouping:
-            if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{sign}\d{{3}})+((?!\{sign})[.,]\d*)?", text):
-                text = text.replace(sign, "")
-                break
-        text = text.replace(",", ".")
-        return float(text) if re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text) else np.nan
 
-    return np.array([number(text) for text in texts]).reshape(cells.shape)
+def _read_number(text: str, thousands_separators: set[str]) -> float:
+    for sign in thousands_separators:
+        grouped_by_sign = rf"[+-]?[1-9]\d{{0,2}}(\{sign}\d{{3}})+((?!\{sign})[.,]\d*)?"
+        if re.fullmatch(grouped_by_sign, text):
+            text = text.replace(sign, "")
+            break
+    text = text.replace(",", ".")
+    return float(text) if _PLAIN_NUMBER.fullmatch(text) else np.nan
 
 
 def read_coordinates(cells: Array) -> Array:
-    """Columns of x and y as numbers, or as degrees with minutes and seconds; NaN where a cell is neither."""
+    """Read cells of x and y, (n, 2), as numbers or as degrees with minutes and seconds. Any other cell gives NaN."""
     points = read_numbers(cells)
     for row, axis in np.argwhere(np.isnan(points)):
         points[row, axis] = read_angle(cells[row, axis][:100], _HEMISPHERES[axis])
@@ -102,29 +121,34 @@ def read_coordinates(cells: Array) -> Array:
 
 
 def may_be_thousands(cells: Array) -> str | None:
-    """Among whole numbers, one such as 1.200, which could be either."""
+    """Return a cell such as 1.200, which may be a fraction or thousands, if other cells are plain whole numbers."""
     texts = cells.ravel().tolist()
-    return next(filter(_GROUPED.fullmatch, texts), None) if any(map(str.isdigit, texts)) else None
+    if not any(map(str.isdigit, texts)):
+        return None
+    return next(filter(_PERHAPS_GROUPED.fullmatch, texts), None)
 
 
 def read_angle(text: str, hemispheres: str) -> float:
-    """Decimal degrees, or NaN if the text is no angle or leaves any doubt.
+    """Return an angle in decimal degrees, or NaN if the text is none or leaves any doubt.
+
+    ``hemispheres`` has the letters of the positive and of the negative hemisphere.
 
     >>> [read_angle(text, "EW") for text in ("13°30'", "W 13 07.5", "-0:30:00", "13°75'", "13°30'N")]
     [13.5, -13.125, -0.5, nan, nan]
     """
-    found = _ANGLE.fullmatch(text.translate(_MARKS).replace("''", '"'))
-    if not found or (found["before"] and found["after"]):
+    match = _ANGLE.fullmatch(text.translate(_ANGLE_SIGNS).replace("''", '"'))
+    if not match or (match["before"] and match["after"]):
         return math.nan
-    parts = [part.replace(",", ".") for part in found.group("degrees", "minutes", "seconds") if part]
-    letter = (found["before"] or found["after"] or "").upper()
-    if (
-        letter not in hemispheres
-        or (found["sign"], letter) in (("-", hemispheres[0]), ("+", hemispheres[1]))
-        or any("." in part for part in parts[:-1])
-        or any(float(part) >= 60 for part in parts[1:])
-        or float(parts[0]) > 360
-    ):
+    positive = hemispheres[0]
+    negative = hemispheres[1]
+    letter = (match["before"] or match["after"] or "").upper()
+    sign_contradicts_letter = (match["sign"], letter) in (("-", positive), ("+", negative))
+    if letter not in ("", positive, negative) or sign_contradicts_letter:
+        return math.nan
+    parts = [part.replace(",", ".") for part in match.group("degrees", "minutes", "seconds") if part]
+    has_early_fraction = any("." in part for part in parts[:-1])
+    is_out_of_range = float(parts[0]) > 360 or any(float(part) >= 60 for part in parts[1:])
+    if has_early_fraction or is_out_of_range:
         return math.nan
     degrees: float = sum(float(part) / 60**power for power, part in enumerate(parts))
-    return -degrees if found["sign"] == "-" or letter == hemispheres[1] else degrees
+    return -degrees if match["sign"] == "-" or letter == negative else degrees

@@ -1,6 +1,7 @@
-"""Points, or shapes as text, from a table as people and spreadsheets save it.
+"""Points or shapes from a text table, as people and spreadsheets save it.
 
-Shapes that a table holds as text: WKT, GeoJSON as Earth Engine exports it, or WKB in hex as PostGIS does.
+Points come as two columns of degrees, of map coordinates or of pixels. Shapes come as one column of WKT, of GeoJSON as
+Earth Engine exports it, or of hexadecimal WKB as PostGIS does. Where a table has several kinds, one is chosen.
 """
 
 import json
@@ -16,185 +17,274 @@ from rasterio.crs import CRS
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
-from hsimap.core.messages import File, listing
-from hsimap.core.notes import caution
+from hsimap.core.messages import File, Message, Option
+from hsimap.core.notes import Note, caution
 from hsimap.io.class_values import as_text, garbled_names
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, parse_crs, reprojected
 from hsimap.io.text_files import NOT_UTF8
-from hsimap.io.text_tables import find_header, read_rows
+from hsimap.io.text_tables import Rows, find_header, read_rows
 from hsimap.io.vectors.coordinates import coordinate_columns, may_be_thousands, read_coordinates, read_numbers
 from hsimap.io.vectors.feature_table import FeatureTable, Frame, Pixels, named_columns
 
 _HAS_LETTER = re.compile(r"[^\W\d_]")
-_CUT_SHORT = re.compile(r"-?\d[.,]\d{2}E\+0[4-7]")
+# A map coordinate as a spreadsheet shows it in a narrow column, such as 5.80E+06.
+_ROUNDED_BY_SPREADSHEET = re.compile(r"-?\d[.,]\d{2}E\+0[4-7]")
+_WKB = re.compile(r"(?:\\x)?(0[01][0-9a-fA-F]{16,})")
+_WKT = re.compile(r"(?:SRID=(?P<srid>\d+);)?\s*(?P<shape>[A-Z ]+\(.*|[A-Z ]+ EMPTY)", re.IGNORECASE)
 _HOW_TO_WRITE = {"wkt": "WKT or GeoJSON", "degrees": "degrees, such as 13.5343 or 13°32'03.6\"E"}
-# Into how many steps a degree is divided when it is written with decimals, minutes or seconds.
+
+_METRES_PER_DEGREE = 111_000
+_COARSE_METRES = 10  # degrees that are rounded to more than this yield to other coordinates
+_FINEST_STEPS = 1e8  # per degree; anything finer counts as not rounded
+# Into how many steps a degree is divided when it is written with some decimals of degrees, of minutes or of seconds.
 _STEPS_PER_DEGREE = sorted(
-    unit * 10**digits for unit in (1, 60, 3600) for digits in range(8) if unit * 10**digits < 1e8
+    unit * 10**digits for unit in (1, 60, 3600) for digits in range(8) if unit * 10**digits < _FINEST_STEPS
 )
 
 
 def coordinate_header(text: str) -> tuple[int, str] | None:
-    """The line that names coordinate columns, and its separator."""
-    return find_header(text, lambda cells: bool(coordinate_columns(list(filter(_HAS_LETTER.search, cells)))))
+    """Return the index of the line that names coordinate columns, and its separator; or None if no line does."""
+    return find_header(text, _names_coordinates)
+
+
+def _names_coordinates(cells: list[str]) -> bool:
+    words = [cell for cell in cells if _HAS_LETTER.search(cell)]
+    return bool(coordinate_columns(words))
 
 
 def read_csv(path: Path, text: str, grid: Grid, frame: Frame) -> FeatureTable:
-    """``frame`` is what the user says of the coordinates."""
-    if "\0" in text:
-        raise InputError(f"{path} {NOT_UTF8}")
-    if not (start := coordinate_header(text)):
-        raise _without_header(path, text)
-    rows = read_rows(path, text, *start)
-    header, lines, cells = rows.header, rows.lines, rows.cells
-    found = coordinate_columns(header)
-    stated_shapes, stated_crs = (
-        read_shapes(cells[:, found["wkt"][0]]) if "wkt" in found else (np.empty(0, object), None)
-    )
-    kind, indices = _choose(found, cells, stated_shapes, grid, frame)
-    coordinates, names, notes = cells[:, list(indices)], " and ".join(f"'{header[index]}'" for index in indices), []
+    """Read a table's features. ``grid`` is the image's, and ``frame`` is any coordinate system that the user gave."""
+    rows = _read_table(path, text)
+    columns_of_kind = coordinate_columns(rows.header)
+    shape_cells = rows.cells[:, list(columns_of_kind.get("wkt", ()))].ravel()
+    stated_shapes, stated_crs = _read_shapes(shape_cells)
+    kind = _choose_kind(columns_of_kind, rows.cells, stated_shapes, grid, frame)
+    coordinates = rows.cells[:, list(columns_of_kind[kind])]
+    headings = " and ".join(f"'{rows.header[index]}'" for index in columns_of_kind[kind])
+
+    notes = []
+    if len(columns_of_kind) > 1:
+        notes.append(Note("{file}: of its coordinate columns, {headings} were used.", file=path, headings=headings))
     degrees_assumed = False
-    if len(found) > 1:
-        notes.append(f"{path}: of its coordinate columns, {names} were used.")
     if kind == "wkt":
-        shapes, frame = stated_shapes, frame or stated_crs
+        shapes = stated_shapes
+        frame = frame or stated_crs
     else:
-        points = (
-            read_numbers(coordinates)
-            if kind == "pixels" or isinstance(frame, Pixels)
-            else read_coordinates(coordinates)
-        )
-        if cut := next(filter(_CUT_SHORT.fullmatch, coordinates.ravel()), None):
-            raise InputError(
-                f"{path} has coordinates such as {cut}, which a spreadsheet has rounded. Save them in full."
-            )
-        if kind == "degrees" and not isinstance(frame, Pixels):
-            # Some tables call their eastings and northings longitude and latitude.
-            projected = np.nanmedian(np.abs(points)) > 360 if np.isfinite(points).any() else False
-            if not projected and not (isinstance(frame, CRS) and frame.is_geographic):
-                frame, degrees_assumed = DEGREES, True
-                notes.append(f"{path}: {names} are taken to be WGS 84 degrees.")
-            if (
-                not projected
-                and grid.transform
-                and (metres := _rounded_to(points)) > np.linalg.norm(ground_steps(grid)[0])
-            ):
-                notes.append(
-                    caution(
-                        f"{path}: the degrees are rounded to about {metres:,.0f} m, so points may miss their pixels. "
-                        "Save them with more decimals."
-                    )
-                )
-        elif kind == "pixels":
-            if unclear := may_be_thousands(coordinates):
-                raise InputError(f"In {path}, '{unclear}' could be a fraction or thousands. Write plain whole numbers.")
-            frame = frame if isinstance(frame, Pixels) else _counting(points, grid)
-            hint = "" if frame.first else " If they count from 1, give --crs pixels-from-1."
-            notes.append(f"{path}: {names} are taken to count pixels from {frame.first}.{hint}")
-        if isinstance(frame, Pixels):
-            points = np.where(points % 1 == 0, points + 0.5, points)
-        shapes = shapely.points(points)
-        shapes[~np.isfinite(points).all(axis=1)] = None
-    faults = {
-        row: f"In line {lines[row]} of {path}, {names} cannot be read: '{' '.join(coordinates[row])[:60]}'. "
-        f"Write {_HOW_TO_WRITE.get(kind, 'plain decimal numbers')}."
-        for row in np.flatnonzero(shapely.is_missing(shapes) & (coordinates != "").any(axis=1)).tolist()
-        if row or any(map(str.isdigit, "".join(coordinates[row])))  # the first row may give the units
-    }
-    # Any other coordinates, or a column with no name, cannot be the class.
-    has_shapes = shapely.is_geometry(stated_shapes).any()
-    taken = {index for pair in found.values() for index in pair if pair == indices or len(pair) > 1 or has_shapes}
-    columns = named_columns(["" if index in taken else name for index, name in enumerate(header)], list(cells.T))
+        points = _read_points(path, coordinates, kind, frame)
+        if kind == "pixels":
+            frame = frame if isinstance(frame, Pixels) else _pixel_origin(points, grid)
+            notes.append(_pixel_origin_note(path, headings, frame))
+        elif kind == "degrees" and not isinstance(frame, Pixels) and not _look_projected(points):
+            degrees_assumed = not (isinstance(frame, CRS) and frame.is_geographic)
+            if degrees_assumed:
+                frame = DEGREES
+                notes.append(Note("{file}: {headings} are taken to be WGS 84 degrees.", file=path, headings=headings))
+            notes += _rounding_cautions(path, points, grid)
+        shapes = _as_shapes(points, frame)
+    shape_column_is_used = kind == "wkt" or shapely.is_geometry(stated_shapes).any()
     return FeatureTable(
         File(path),
-        ids=np.array(lines, str),
+        ids=np.array(rows.lines, str),
         shapes=shapes,
         frame=frame,
-        columns=columns,
+        columns=_attribute_columns(rows, columns_of_kind, shape_column_is_used),
         notes=tuple(notes),
         id_word="lines",
-        faults=faults,
+        faults=_faults(path, rows.lines, coordinates, shapes, kind, headings),
         degrees_assumed=degrees_assumed,
     )
 
 
-def _without_header(path: Path, text: str) -> InputError:
+def _read_table(path: Path, text: str) -> Rows:
+    if "\0" in text:  # as in UTF-16 without a byte-order mark
+        raise InputError("{file} {is_not_utf8}", file=path, is_not_utf8=NOT_UTF8)
+    header = coordinate_header(text)
+    if header:
+        line, delimiter = header
+        return read_rows(path, text, line, delimiter)
     if garbled_names(re.split(r"[,;\t|\n]", text[:2000])):
-        return InputError(f"{path} shows no coordinate columns, and {NOT_UTF8}")
-    first = next((line for line in text.split("\n", 200) if line.strip()), "")
-    return InputError(
-        f"{path} has no coordinate columns. It needs a header with x and y, lon and lat, row and col, or WKT; or, "
-        f"for spectra, with wavelengths. It begins: {listing([as_text(first[:100])])}"
+        raise InputError("{file} shows no coordinate columns, and {is_not_utf8}", file=path, is_not_utf8=NOT_UTF8)
+    first_line = next((line for line in text.split("\n", 200) if line.strip()), "")
+    raise InputError(
+        "{file} has no coordinate columns. It needs a header with x and y, lon and lat, row and col, or WKT; or, "
+        "for spectra, with wavelengths. It begins: {start}",
+        file=path,
+        start=as_text(first_line[:100]),
     )
 
 
-def _choose(
-    found: dict[str, tuple[int, ...]], cells: Array, shapes: Array, grid: Grid, frame: Frame
-) -> tuple[str, tuple[int, ...]]:
-    """Degrees come first, since they need no CRS to be assumed, unless they are rounded to 10 m or worse."""
+def _choose_kind(
+    columns_of_kind: dict[str, tuple[int, ...]], cells: Array, stated_shapes: Array, grid: Grid, frame: Frame
+) -> str:
+    """Choose among the kinds of coordinates that a table has.
+
+    The kind that suits the user's ``frame`` or an image without a georeference comes first. Otherwise polygons do,
+    and then degrees, which need no CRS to be assumed, unless they are coarsely rounded.
+    """
     if isinstance(frame, Pixels) or grid.transform is None:
         order = ["pixels", "wkt", "map", "degrees"]
     elif isinstance(frame, CRS) and not frame.is_geographic:
         order = ["wkt", "map", "degrees", "pixels"]
     else:
-        coarse = _rounded_to(read_coordinates(cells[:, list(found.get("degrees", ()))])) > 10
-        order = ["wkt", "map", "degrees", "pixels"] if coarse else ["degrees", "wkt", "map", "pixels"]
-        if (shapely.get_dimensions(shapes) == 2).any():
-            order.insert(0, "wkt")
-    # A column called shape or geometry may well hold something else.
-    usable = [kind for kind in order if kind in found and (kind != "wkt" or shapely.get_num_coordinates(shapes).any())]
-    kind = next(iter(usable), "wkt")
-    return kind, found[kind]
+        degrees = read_coordinates(cells[:, list(columns_of_kind.get("degrees", ()))])
+        has_polygons = (shapely.get_dimensions(stated_shapes) == 2).any()
+        if _rounding_metres(degrees) > _COARSE_METRES:
+            order = ["wkt", "map", "degrees", "pixels"]
+        elif has_polygons:
+            order = ["wkt", "degrees", "map", "pixels"]
+        else:
+            order = ["degrees", "wkt", "map", "pixels"]
+    if not shapely.get_num_coordinates(stated_shapes).any():  # a column called shape may well hold something else
+        order.remove("wkt")
+    return next((kind for kind in order if kind in columns_of_kind), "wkt")
 
 
-def _rounded_to(degrees: Array) -> float:
-    """The metres that the last digit in use stands for."""
-    exact = (
-        steps
-        for steps in _STEPS_PER_DEGREE
-        if np.allclose(degrees, (degrees * steps).round() / steps, rtol=0, atol=1e-9, equal_nan=True)
-    )
-    return 111_000 / next(exact, 1e8)
-
-
-def _counting(points: Array, grid: Grid) -> Pixels:
-    """From 0, unless the numbers fit the image only when counted from 1."""
-    points, size = points[np.isfinite(points).all(axis=1)], (grid.columns, grid.rows)
-    return Pixels(int((points >= 1).all() and (points <= size).all() and (points == size).any()))
-
-
-_WKB = re.compile(r"(?:\\x)?(0[01][0-9a-fA-F]{16,})")
-_WKT = re.compile(r"(?:SRID=(\d+);)?\s*([A-Z ]+\(.*|[A-Z ]+ EMPTY)", re.IGNORECASE)
-
-
-def read_shapes(cells: Array) -> tuple[Array, CRS | None]:
-    """Each cell's shape, or None, and their CRS. Where rows differ in that, all are brought to the commonest."""
-    found = [_read_shape(cell) for cell in cells]
-    shapes = np.empty(len(found), object)
-    shapes[:] = [shape for shape, _ in found]
-    shapes, stated = shapely.force_2d(shapes), np.array([name for _, name in found], object)
-    systems = {name: parse_crs(name) for name, _ in Counter(stated[stated != ""]).most_common()}
-    target = next(iter(systems.values()), None)
-    for name, crs in systems.items():
-        rows = stated == name
-        shapes[rows] = shapely.set_coordinates(
-            shapes[rows], reprojected(shapely.get_coordinates(shapes[rows]), crs, target)
+def _read_points(path: Path, coordinates: Array, kind: str, frame: Frame) -> Array:
+    """Read cells of x and y, (n, 2), with NaN where they are unreadable. Numbers that may be misread are refused."""
+    rounded = next(filter(_ROUNDED_BY_SPREADSHEET.fullmatch, coordinates.ravel()), None)
+    if rounded:
+        raise InputError(
+            "{file} has coordinates such as {example}, which a spreadsheet has rounded. Save them in full.",
+            file=path,
+            example=rounded,
         )
-    return shapes, target
+    unclear = may_be_thousands(coordinates) if kind == "pixels" else None
+    if unclear:
+        raise InputError(
+            "In {file}, '{example}' could be a fraction or thousands. Write plain whole numbers.",
+            file=path,
+            example=unclear,
+        )
+    if kind == "pixels" or isinstance(frame, Pixels):
+        return read_numbers(coordinates)
+    return read_coordinates(coordinates)
+
+
+def _as_shapes(points: Array, frame: Frame) -> Array:
+    """Make a Shapely point of each x and y, or None where one is NaN. A pixel's whole number stands for its centre."""
+    if isinstance(frame, Pixels):
+        points = np.where(points % 1 == 0, points + 0.5, points)
+    shapes = shapely.points(points)
+    shapes[~np.isfinite(points).all(axis=1)] = None
+    return shapes
+
+
+def _look_projected(points: Array) -> bool:
+    """Whether the numbers are too large for degrees. Some tables call eastings and northings longitude and latitude."""
+    return bool(np.isfinite(points).any() and np.nanmedian(np.abs(points)) > 360)
+
+
+def _rounding_metres(degrees: Array) -> float:
+    """Return the distance on the ground that the last digit in use stands for."""
+    for steps in _STEPS_PER_DEGREE:
+        rounded = (degrees * steps).round() / steps
+        if np.allclose(degrees, rounded, rtol=0, atol=1e-9, equal_nan=True):
+            return _METRES_PER_DEGREE / steps
+    return _METRES_PER_DEGREE / _FINEST_STEPS
+
+
+def _rounding_cautions(path: Path, degrees: Array, grid: Grid) -> list[Note]:
+    """Caution against degrees that are rounded to more than a pixel's width."""
+    if not grid.transform:
+        return []
+    metres = _rounding_metres(degrees)
+    pixel_width = np.linalg.norm(ground_steps(grid)[0])
+    if metres > pixel_width:
+        return [
+            caution(
+                "{file}: the degrees are rounded to about {metres:,.0f} m, so points may miss their pixels.",
+                "Save them with more decimals.",
+                file=path,
+                metres=metres,
+            )
+        ]
+    return []
+
+
+def _pixel_origin(points: Array, grid: Grid) -> Pixels:
+    """Take pixels to count from 0, unless the numbers fit the image only when they count from 1."""
+    points = points[np.isfinite(points).all(axis=1)]
+    size = (grid.columns, grid.rows)
+    fit_from_one = (points >= 1).all() and (points <= size).all()
+    overflow_from_zero = (points == size).any()
+    return Pixels(first=1 if fit_from_one and overflow_from_zero else 0)
+
+
+def _pixel_origin_note(path: Path, headings: str, frame: Pixels) -> Note:
+    return Note(
+        "{file}: {headings} are taken to count pixels from {first}.",
+        "" if frame.first else "If they count from 1, give {crs}.",
+        file=path,
+        headings=headings,
+        first=frame.first,
+        crs=Option("crs", "pixels-from-1"),
+    )
+
+
+def _attribute_columns(
+    rows: Rows, columns_of_kind: dict[str, tuple[int, ...]], shape_column_is_used: bool
+) -> dict[str, Array]:
+    """Return the columns that could hold the class: those that have a name, and are no coordinates of any kind."""
+    names = list(rows.header)
+    for kind, indices in columns_of_kind.items():
+        if kind != "wkt" or shape_column_is_used:
+            for index in indices:
+                names[index] = ""
+    return named_columns(names, list(rows.cells.T))
+
+
+def _faults(
+    path: Path, lines: list[int], coordinates: Array, shapes: Array, kind: str, headings: str
+) -> dict[int, Message]:
+    """Return a message for each row whose coordinates are filled in, but could not be read."""
+    is_unreadable = shapely.is_missing(shapes) & (coordinates != "").any(axis=1)
+    faults = {}
+    for row in np.flatnonzero(is_unreadable).tolist():
+        text = " ".join(coordinates[row])
+        gives_the_units = row == 0 and not any(map(str.isdigit, text))
+        if not gives_the_units:
+            faults[row] = Message(
+                "In line {line} of {file}, {headings} cannot be read: '{text}'. Write {form}.",
+                line=lines[row],
+                file=path,
+                headings=headings,
+                text=text[:60],
+                form=_HOW_TO_WRITE.get(kind, "plain decimal numbers"),
+            )
+    return faults
+
+
+def _read_shapes(cells: Array) -> tuple[Array, CRS | None]:
+    """Return each cell's shape or None, and their CRS. Where rows state several, all are brought to the commonest."""
+    shapes = np.empty(len(cells), object)
+    crs_names = np.empty(len(cells), object)
+    for row, cell in enumerate(cells):
+        shapes[row], crs_names[row] = _read_shape(cell)
+    shapes = shapely.force_2d(shapes)
+    commonest_first = Counter(crs_names[crs_names != ""]).most_common()
+    crs_by_name = {name: parse_crs(name) for name, _ in commonest_first}
+    commonest = next(iter(crs_by_name.values()), None)
+    for name, crs in crs_by_name.items():
+        is_in_crs = crs_names == name
+        points = reprojected(shapely.get_coordinates(shapes[is_in_crs]), crs, commonest)
+        shapes[is_in_crs] = shapely.set_coordinates(shapes[is_in_crs], points)
+    return shapes, commonest
 
 
 def _read_shape(cell: str) -> tuple[shapely.Geometry | None, str]:
-    """The shape, and the CRS that it states, if any."""
-    if found := _WKT.fullmatch(cell):
-        return shapely.from_wkt(found[2], on_invalid="fix"), (found[1] or "").lstrip("0")
-    if found := _WKB.fullmatch(cell):
-        shape = shapely.from_wkb(found[1], on_invalid="fix")
-        return shape, str(max(shapely.get_srid(shape), 0) or "")
+    """Return the shape in a cell or None, and the name or number of the CRS that it states, which may be empty."""
+    if match := _WKT.fullmatch(cell):
+        srid = (match["srid"] or "").lstrip("0")  # 0 stands for none
+        return shapely.from_wkt(match["shape"], on_invalid="fix"), srid
+    if match := _WKB.fullmatch(cell):
+        shape = shapely.from_wkb(match[1], on_invalid="fix")
+        srid = shapely.get_srid(shape)
+        return shape, str(srid) if srid > 0 else ""
     with suppress(ValueError, TypeError, KeyError, AttributeError, shapely.errors.ShapelyError):
         geometry = json.loads(cell)
         shape = shapely.geometry.shape(geometry)
-        if crs := geometry.get("crs"):
-            return shape, str(crs["properties"]["name"])
+        if geometry.get("crs"):
+            return shape, str(geometry["crs"]["properties"]["name"])
         # GeoJSON is in degrees, but some programs write map coordinates into it.
         could_be_degrees = not shape.is_empty and np.abs(shape.bounds).max() <= 360
         return shape, DEGREES.to_string() if could_be_degrees else ""

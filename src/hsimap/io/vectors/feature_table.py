@@ -1,7 +1,8 @@
-"""What every reader of points and polygons returns."""
+"""The table that every reader of points and polygons returns, and the coordinate systems that it can be in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TypeAlias
 
 from rasterio.crs import CRS
@@ -9,50 +10,55 @@ from rasterio.crs import CRS
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.labels import Styles
-from hsimap.core.messages import listing
+from hsimap.core.messages import Message, Option, listing, sentences
+from hsimap.core.notes import Note
 from hsimap.io.coordinate_systems import parse_crs
 
 
 @dataclass(frozen=True)
 class Pixels:
-    """Coordinates in which x is the column and y the row, and the image's outer corner is at ``first``."""
+    """Coordinates in which x is the column and y the row. Both count from ``first``, at the top left corner."""
 
     first: int = 0
 
 
-#: What coordinates mean. None if the file does not say.
+#: A coordinate system: a CRS, or the image's own pixels. It is None if unknown.
 Frame: TypeAlias = CRS | Pixels | None
 _PIXEL_FRAMES = {"pixels": Pixels(0), "pixels-from-1": Pixels(1)}
 
 
 def parse_frame(text: str | int | CRS | None) -> Frame:
-    return None if text is None else _PIXEL_FRAMES.get(str(text).strip().lower()) or parse_crs(text)
+    """Read the user's ``crs``, which names a CRS or is "pixels" or "pixels-from-1"."""
+    if text is None:
+        return None
+    return _PIXEL_FRAMES.get(str(text).strip().lower()) or parse_crs(text)
 
 
 def stated_crs(text: str | None) -> CRS | None:
-    """A GeoPackage says that it has none by one that is undefined, or not on the Earth."""
+    """Return the CRS that a file states. A GeoPackage without one states an undefined or a local one, giving None."""
     crs = CRS.from_user_input(text) if text else None
-    return (
-        crs if crs and (crs.is_projected or crs.is_geographic) and "Undefined geographic SRS" not in crs.wkt else None
-    )
+    is_on_earth = crs and (crs.is_projected or crs.is_geographic) and "Undefined geographic SRS" not in crs.wkt
+    return crs if is_on_earth else None
 
 
 class SeveralLayersError(InputError):
-    """A file has several layers or sheets, which ``finding`` lists, and it is open which is meant."""
+    """It is open which layer or sheet of a file is meant. ``finding`` lists them, without advice or a full stop."""
 
-    finding: str
+    finding: Message
 
 
-def which_layer(path: object, kind: str, asked: str | None, names: Sequence[str]) -> SeveralLayersError:
-    missing = f"There is no {kind} '{asked}'. " if asked else ""
-    finding = f"{path} has the {kind}s {listing(names)}"
-    error = SeveralLayersError(f"{missing}Say with --layer which you mean: {finding}.")
+def which_layer(path: Path, kind: str, asked: str | None, names: Sequence[str]) -> SeveralLayersError:
+    """Make the error that asks for one of the ``names``. ``kind`` is "layer" or "sheet", and ``asked`` a wrong name."""
+    missing = f"There is no {kind} '{asked}'." if asked else ""
+    finding = Message("{file} has the {kind}s {names}", file=path, kind=kind, names=listing(names))
+    question = Message("Say with {layer} which you mean: {finding}.", layer=Option("layer"), finding=finding)
+    error = SeveralLayersError(sentences(missing, question))
     error.finding = finding
     return error
 
 
 def named_columns(names: Sequence[str], columns: Sequence[Array]) -> dict[str, Array]:
-    """The columns that have a name. Those that share one, as garbled names do, are told apart by their number."""
+    """Return the columns that have a name. Those that share one, as garbled names do, get their number after it."""
     return {
         f"{name} ({number})" if names.count(name) > 1 else name: cells
         for number, (name, cells) in enumerate(zip(names, columns, strict=True), start=1)
@@ -62,23 +68,25 @@ def named_columns(names: Sequence[str], columns: Sequence[Array]) -> dict[str, A
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """One row for each feature.
+    """The points, lines and polygons of one file, with a row for each feature.
 
     Attributes
     ----------
+    name, layer
+        The file, and the layer in it if its format has layers.
     ids, id_word
-        What the user can find a feature by, as text, and what those are: ids, lines, ROIs or an index.
-    shapes
-        Shapely geometries, or None.
+        The text by which the user can find each feature, and what that is called: ids, lines, ROIs or index.
+    shapes, frame
+        Each feature's Shapely geometry or None, and their coordinate system.
     columns
-        Tidy text by column name; empty where a cell holds nothing.
+        Each column's cells as tidy text, which is empty where a cell holds nothing.
     faults
-        By row, why its shape could not be read. That matters only if the row has a class.
+        For each row whose shape could not be read, the message to raise if the row turns out to be needed.
     class_column, styles
-        For formats that say which column is the class, and hold its names and colours.
+        The column of classes, and their names and colours, if the format defines them.
     group_column, suggested, held_out
-        For formats that say so: the column of plots, which features were chosen for being hard, and points that
-        nothing may label.
+        Only the app's label file has these: the column of plots, a mask of the features that were chosen for being
+        hard to classify, and the Shapely points of the random sample, whose pixels no feature may label.
     degrees_assumed
         Whether the frame is WGS 84 only because the columns are called longitude and latitude.
     """
@@ -88,9 +96,9 @@ class FeatureTable:
     shapes: Array
     frame: Frame
     columns: dict[str, Array]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     id_word: str = "ids"
-    faults: dict[int, str] = field(default_factory=dict)
+    faults: dict[int, Message] = field(default_factory=dict)
     layer: str | None = None
     class_column: str | None = None
     styles: Styles = field(default_factory=dict)
@@ -100,8 +108,12 @@ class FeatureTable:
     degrees_assumed: bool = False
 
     def in_frame(self, frame: Frame) -> "FeatureTable":
-        """With the CRS that the user gives, if any."""
+        """Take the coordinates to be in the system that the user gave, if any. They are not transformed."""
         if frame is None or self.frame == frame:
             return self
-        overruled = [f"{self.name}: --crs overrules the CRS that it states."] if self.frame else []
-        return replace(self, frame=frame, notes=(*self.notes, *overruled))
+        if not self.frame:
+            return replace(self, frame=frame)
+        note = Note(
+            "{file}: {crs} overrules the CRS that it states.", audience="analyst", file=self.name, crs=Option("crs")
+        )
+        return replace(self, frame=frame, notes=(*self.notes, note))

@@ -1,4 +1,4 @@
-"""GeoPandas' tables and Shapely's shapes. GeoPandas is never imported."""
+"""Reading features from GeoPandas' tables and Shapely's shapes, without importing GeoPandas."""
 
 from typing import Any, Protocol, runtime_checkable
 
@@ -25,18 +25,16 @@ def is_geodata(source: object) -> bool:
 
 
 def read_geodata(kind: str, source: Any) -> FeatureTable:
-    """``kind`` says what it is for, such as ``label``. Features are named by their index."""
+    """Read a GeoDataFrame, a GeoSeries or one shape. ``kind``, such as "label", goes into its name for messages."""
     name = f"<{kind} {type(source).__name__}>"
     if isinstance(source, shapely.Geometry):
         return FeatureTable(name, ids=np.array(["0"]), shapes=shapely.force_2d([source]), frame=None, columns={})
     if not len(source):
         raise InputError(f"{name} has no features. Check the selection that made it.")
     with reading(name, "features", "Give it a geometry column with set_geometry."):
-        shapes, crs = shapely.force_2d(source.geometry.to_numpy()), source.crs
-    # A named index is a column too, as in a file. `dissolve` puts the class there.
-    columns = [] if source.ndim == 1 else [cells for _, cells in source.items() if cells.dtype.name != "geometry"]
-    levels = (source.index.get_level_values(level) for level in range(source.index.nlevels))
-    columns += [level for level in levels if level.name not in (None, *(cells.name for cells in columns))]
+        shapes = shapely.force_2d(source.geometry.to_numpy())
+        crs = source.crs
+    columns = _attribute_columns(source)
     return FeatureTable(
         name,
         ids=np.array([str(key) for key in source.index]),
@@ -47,8 +45,24 @@ def read_geodata(kind: str, source: Any) -> FeatureTable:
     )
 
 
+def _attribute_columns(source: Any) -> list[Any]:
+    """Return the pandas columns that hold no geometry, and the named levels of the index.
+
+    A named index counts as a column, as it would in a file, since ``dissolve`` puts the class there.
+    """
+    columns = []
+    if source.ndim == 2:  # a GeoSeries has none
+        columns = [column for _, column in source.items() if column.dtype.name != "geometry"]
+    names = [column.name for column in columns]
+    levels = [source.index.get_level_values(number) for number in range(source.index.nlevels)]
+    return columns + [level for level in levels if level.name is not None and level.name not in names]
+
+
 def _as_texts(column: Any) -> Array:
-    cells = zip(column.to_numpy(), column.isna(), strict=True)
-    return np.array(
-        ["" if missing else as_text(cell if np.isscalar(cell) else str(cell)) for cell, missing in cells], object
-    )
+    texts = []
+    for cell, is_missing in zip(column.to_numpy(), column.isna(), strict=True):
+        if is_missing:
+            texts.append("")
+        else:
+            texts.append(as_text(cell if np.isscalar(cell) else str(cell)))
+    return np.array(texts, object)

@@ -1,4 +1,4 @@
-"""GeoPackage, shapefile, GeoJSON, KML, and whatever else OGR reads."""
+"""Reading GeoPackages, shapefiles, GeoJSON, KML and whatever else GDAL's OGR reads, also inside a zip archive."""
 
 import re
 from dataclasses import replace
@@ -9,15 +9,17 @@ import pyogrio
 import shapely
 
 from hsimap.core.errors import InputError
-from hsimap.core.messages import File, listing
+from hsimap.core.messages import File, Option, listing
+from hsimap.core.notes import Note
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.text_files import refuse_entities
 from hsimap.io.vectors.feature_table import FeatureTable, named_columns, stated_crs, which_layer
 from hsimap.io.vectors.shapefiles import ANSI_DRIVER, Shapefile, archive_members, path_in_archive, shapefiles_in
 
-# OGR makes a column of every KML element.
-_KML_PLUMBING = {
+_KML_ENDINGS = (".kml", ".kmz")
+# OGR makes a column of every KML element. These cannot be the class.
+_KML_TECHNICAL_COLUMNS = {
     "id",
     "timestamp",
     "begin",
@@ -40,61 +42,85 @@ def is_vector(path: Path) -> bool:
 
 
 def _zipped_files(path: Path) -> list[PurePosixPath]:
-    """The vector files in a zip archive, other than shapefiles. A file geodatabase is a folder."""
+    """Return the vector files in a zip archive, other than shapefiles. A file geodatabase is a folder."""
     paths = {found for member in archive_members(path) for found in (member, member.parent)}
     return sorted(found for found in paths if found.suffix.lower() in _ZIPPED_ENDINGS and found.parts[0] != "__MACOSX")
 
 
 def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) -> FeatureTable:
-    source, ending, shapefiles = str(path), path.suffix.lower(), shapefiles_in(path)
-    if ending in (".kml", ".gml"):
+    """Read the named layer of a file, or its only one, or all folders of a KML. ``encoding`` is for shapefiles."""
+    if path.suffix.lower() in (".kml", ".gml"):
         refuse_entities(path)
-    if not shapefiles and (zipped := _zipped_files(path)):
-        if len(zipped) > 1:
-            raise InputError(f"{path} holds {listing(zipped)}. Unpack it, and give the one that you mean.")
-        source, ending = path_in_archive(path, zipped[0]), zipped[0].suffix.lower()
+    shapefiles = shapefiles_in(path)
+    gdal_path = str(path)
+    ending = path.suffix.lower()
+    zipped = None if shapefiles else _only_zipped_file(path)
+    if zipped:
+        gdal_path = path_in_archive(path, zipped)
+        ending = zipped.suffix.lower()
     with ignoring_warnings():  # OGR remarks on what it repairs
-        layers = list(shapefiles) or [name for name, geometry in pyogrio.list_layers(source) if geometry]
+        layers = list(shapefiles) or [name for name, geometry in pyogrio.list_layers(gdal_path) if geometry]
         if not layers:
-            raise InputError(f"{path} has no layer with a geometry. If you are editing it in QGIS, save it first.")
-        if ending in (".kml", ".kmz") and layer is None:
-            table = _join_folders([read_layer(source, index) for index in range(len(layers))], layers)
+            raise InputError(
+                "{file} has no layer with a geometry. If you are editing it in QGIS, save it first.", file=path
+            )
+        if ending in _KML_ENDINGS and layer is None:
+            table = _join_folders([read_layer(gdal_path, index) for index in range(len(layers))], layers)
         elif layer in layers or (layer is None and len(layers) == 1):
             layer = layer or layers[0]
-            table = _read_shapefile(shapefiles[layer], encoding) if shapefiles else read_layer(source, layer)
+            table = _read_shapefile(shapefiles[layer], encoding) if shapefiles else read_layer(gdal_path, layer)
             table = replace(table, layer=layer)
         else:
             raise which_layer(path, "layer", layer, layers)
-    table = replace(table, name=File(path))
     if not len(table.ids):
-        raise InputError(f"{path} has no features. If you are editing it in QGIS, save the layer's edits first.")
-    if ending in (".kml", ".kmz"):
-        return replace(table, columns={key: cells for key, cells in table.columns.items() if key not in _KML_PLUMBING})
-    return table
+        raise InputError(
+            "{file} has no features. If you are editing it in QGIS, save the layer's edits first.", file=path
+        )
+    columns = table.columns
+    if ending in _KML_ENDINGS:
+        columns = {name: cells for name, cells in columns.items() if name not in _KML_TECHNICAL_COLUMNS}
+    return replace(table, name=File(path), columns=columns)
+
+
+def _only_zipped_file(path: Path) -> PurePosixPath | None:
+    zipped = _zipped_files(path)
+    if len(zipped) > 1:
+        members = listing(map(str, zipped))
+        raise InputError(
+            "{file} holds {members}. Unpack it, and give the one that you mean.", file=path, members=members
+        )
+    return zipped[0] if zipped else None
 
 
 def _read_shapefile(shapefile: Shapefile, encoding: str | None) -> FeatureTable:
-    """In the encoding that the user names, or else the .cpg file, or else the .dbf file; or else in UTF-8."""
+    """Read a shapefile in the first encoding that is named by the user, its .cpg or its .dbf file; or in UTF-8."""
     shapefile.check_complete()
-    if encoding := encoding or shapefile.code_page:
+    encoding = encoding or shapefile.code_page
+    if encoding:
         return read_layer(shapefile.gdal_path, 0, encoding)
     if shapefile.language_driver != ANSI_DRIVER:
-        recoded = shapefile.language_driver and pyogrio.read_info(shapefile.gdal_path)["encoding"] == "UTF-8"
-        return read_layer(shapefile.gdal_path, 0, None if recoded else "utf-8")
+        # Where OGR knows the .dbf file's code page, it converts the text itself, and then reports UTF-8.
+        ogr_converts = shapefile.language_driver and pyogrio.read_info(shapefile.gdal_path)["encoding"] == "UTF-8"
+        return read_layer(shapefile.gdal_path, 0, None if ogr_converts else "utf-8")
     table = read_layer(shapefile.gdal_path, 0, "cp1252")
-    if example := next((cell for cells in table.columns.values() for cell in cells if not cell.isascii()), None):
-        note = (
-            f"{shapefile} does not name its code page, and is read as Western European. "
-            f"If '{example[:40]}' is garbled, give --encoding."
-        )
-        return replace(table, notes=(note,))
-    return table
+    beyond_ascii = (cell for cells in table.columns.values() for cell in cells if not cell.isascii())
+    example = next(beyond_ascii, None)
+    if example is None:
+        return table
+    note = Note(
+        "{file} does not name its code page, and is read as Western European.",
+        "If '{example}' is garbled, give {encoding}.",
+        file=shapefile.name,
+        example=example[:40],
+        encoding=Option("encoding"),
+    )
+    return replace(table, notes=(note,))
 
 
 def read_layer(path: Path | str, layer: str | int, encoding: str | None = None) -> FeatureTable:
-    """With an ``encoding`` the text is decoded here, since OGR drops the bytes that do not fit."""
+    """Read one layer. With an ``encoding`` its text is decoded here, since OGR drops the bytes that do not fit."""
     try:
-        about, ids, geometries, cells = pyogrio.raw.read(
+        metadata, ids, geometries, raw_columns = pyogrio.raw.read(
             path,
             layer=layer,
             encoding="ISO-8859-1" if encoding else None,  # which hands over the bytes as they are
@@ -103,34 +129,38 @@ def read_layer(path: Path | str, layer: str | int, encoding: str | None = None) 
             datetime_as_string=True,
         )
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text, which its format requires. Save it as UTF-8.") from None
+        raise InputError(
+            "{file} is not UTF-8 text, which its format requires. Save it as UTF-8.", file=File(path)
+        ) from None
 
-    def text(cell: object) -> str:
+    def decoded(cell: object) -> str:
         if encoding and isinstance(cell, str):
             cell = cell.encode("latin-1").decode(encoding, "replace")
         return as_text(cell)
 
-    columns = named_columns(
-        [text(name) for name in about["fields"]],
-        [np.array([text(cell) for cell in values], object) for values in cells],
+    names = [decoded(name) for name in metadata["fields"]]
+    columns = [np.array([decoded(cell) for cell in cells], object) for cells in raw_columns]
+    return FeatureTable(
+        File(path),
+        ids=ids.astype(str),
+        shapes=shapely.from_wkb(geometries, on_invalid="fix"),
+        frame=stated_crs(metadata["crs"]),
+        columns=named_columns(names, columns),
+        layer=str(layer),
     )
-    shapes, crs = shapely.from_wkb(geometries, on_invalid="fix"), stated_crs(about["crs"])
-    return FeatureTable(File(path), ids=ids.astype(str), shapes=shapes, frame=crs, columns=columns, layer=str(layer))
 
 
 def _join_folders(tables: list[FeatureTable], folders: list[str]) -> FeatureTable:
-    """Google Earth users keep each class in a folder. The folders become a column."""
+    """Join the folders of a KML, and add a column of their names: Google Earth users keep each class in a folder."""
     if len(tables) == 1:
         return tables[0]
-    keys = dict.fromkeys(key for table in tables for key in table.columns)
-    columns = {
-        key: np.concatenate([table.columns.get(key, np.full(len(table.ids), "", object)) for table in tables])
-        for key in keys
-    }
-    # OGR numbers folders that share a name.
-    folder = np.array([as_text(re.sub(r" \(#\d+\)$", "", name)) for name in folders], object).repeat(
-        [len(table.ids) for table in tables]
-    )
-    ids = np.array([f"{name} {fid}" for name, table in zip(folders, tables, strict=True) for fid in table.ids], str)
+    columns = {}
+    for name in dict.fromkeys(name for table in tables for name in table.columns):
+        parts = [table.columns.get(name, np.full(len(table.ids), "", object)) for table in tables]
+        columns[name] = np.concatenate(parts)
+    # OGR numbers folders that share a name, as in "maize (#2)".
+    folder_names = [as_text(re.sub(r" \(#\d+\)$", "", folder)) for folder in folders]
+    columns["folder"] = np.array(folder_names, object).repeat([len(table.ids) for table in tables])
+    ids = [f"{folder} {feature_id}" for folder, table in zip(folders, tables, strict=True) for feature_id in table.ids]
     shapes = np.concatenate([table.shapes for table in tables])
-    return replace(tables[0], ids=ids, shapes=shapes, columns=columns | {"folder": folder})
+    return replace(tables[0], ids=np.array(ids, str), shapes=shapes, columns=columns)

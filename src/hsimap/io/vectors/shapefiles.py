@@ -1,4 +1,8 @@
-"""A shapefile and its side files, whether they lie in a folder or in a zip archive."""
+"""Finding shapefiles and their side files, whether they lie in a folder or in a zip archive.
+
+A shapefile may state its text encoding in two places: by name in a .cpg file, or by a number in the header of its .dbf
+file, which is called the language driver.
+"""
 
 import codecs
 import re
@@ -9,36 +13,41 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from hsimap.core.errors import InputError
+from hsimap.core.messages import File, Message
 
 ZIP_ENDINGS = (".zip", ".shz", ".scp", ".scpx")  # the last two are the training input of a QGIS plugin
-_LANGUAGE_DRIVER_BYTE = 29
-# macOS adds a hidden twin of each file to an archive.
-_TWIN = "._"
+_LANGUAGE_DRIVER_BYTE = 29  # its offset in the .dbf file
+# For each file in an archive, macOS adds a hidden one with this prefix.
+_MACOS_PREFIX = "._"
 #: The language driver that means "the code page of the Windows that wrote this", without saying which.
 ANSI_DRIVER = 87
 
-File = Path | zipfile.Path
+SideFile = Path | zipfile.Path
 
 
 @dataclass(frozen=True)
 class Shapefile:
-    """``path`` is the .shp file, or the ``archive`` member by that name."""
+    """One shapefile. ``path`` is that of its .shp file, on disk or else within the zip file ``archive``."""
 
     path: Path | PurePosixPath
     archive: Path | None = None
 
-    def __str__(self) -> str:
-        return f"{self.path} in {self.archive}" if self.archive else str(self.path)
+    @property
+    def name(self) -> Message:
+        if self.archive:
+            return Message("{member} in {archive}", member=self.path, archive=self.archive)
+        return File(self.path)
 
     @property
     def gdal_path(self) -> str:
         return path_in_archive(self.archive, self.path) if self.archive else str(self.path)
 
     @cached_property
-    def side_files(self) -> dict[str, File]:
+    def side_files(self) -> dict[str, SideFile]:
         """The files that share its name, by their ending in lower case, such as ``.dbf`` or ``.crop.qml``."""
-        folder, stem = self.path.parent, self.path.stem
-        files: dict[str, File]
+        folder = self.path.parent
+        stem = self.path.stem
+        files: dict[str, SideFile]
         if self.archive:
             members = archive_members(self.archive).items()
             files = {path.name: zipfile.Path(self.archive, name) for path, name in members if path.parent == folder}
@@ -49,10 +58,14 @@ class Shapefile:
     def check_complete(self) -> None:
         for ending in ".shx", ".dbf":
             if ending not in self.side_files:
-                raise InputError(f"{self} has no {ending} file beside it. A shapefile is several files: copy them all.")
+                raise InputError(
+                    "{file} has no {ending} file beside it. A shapefile is several files: copy them all.",
+                    file=self.name,
+                    ending=ending,
+                )
 
     def first_bytes(self, ending: str, count: int) -> bytes:
-        """The start of a side file; nothing if there is none."""
+        """Return the start of a side file, or no bytes if there is no such file."""
         if ending not in self.side_files:
             return b""
         with self.side_files[ending].open("rb") as file:
@@ -61,15 +74,17 @@ class Shapefile:
     @property
     def language_driver(self) -> int:
         """The .dbf file's own number for its code page; 0 if it has none."""
-        return int.from_bytes(self.first_bytes(".dbf", _LANGUAGE_DRIVER_BYTE + 1)[_LANGUAGE_DRIVER_BYTE:])
+        header = self.first_bytes(".dbf", _LANGUAGE_DRIVER_BYTE + 1)
+        return int.from_bytes(header[_LANGUAGE_DRIVER_BYTE:])
 
     @property
     def code_page(self) -> str | None:
-        """The encoding that the .cpg file names, as in ``UTF-8``, ``936``, ``ANSI 1252`` or ``88591``."""
+        """Python's name for the encoding in the .cpg file, which may read UTF-8, 936, ANSI 1252 or 88591; or None."""
         name = self.first_bytes(".cpg", 64).decode("ascii", "ignore").strip().upper()
         name = re.sub(r"^(?:ISO ?)?8859-?(\d+)$", r"iso8859-\1", name)
+        name = re.sub(r"^(?:ANSI |OEM )?(\d+)$", r"cp\1", name)
         try:
-            return codecs.lookup(re.sub(r"^(?:ANSI |OEM )?(\d+)$", r"cp\1", name)).name
+            return codecs.lookup(name).name
         except (LookupError, ValueError):
             return None
 
@@ -79,26 +94,45 @@ class Shapefile:
 
 
 def path_in_archive(archive: Path, member: object) -> str:
-    """As GDAL spells it."""
+    """Return the path by which GDAL opens a member of a zip archive."""
     return f"/vsizip/{{{archive}}}/{member}"
 
 
 def archive_members(path: Path) -> dict[PurePosixPath, str]:
-    """The paths in a zip archive, with their names as stored: PowerShell writes backslashes. Empty for other files."""
+    """Map each path in a zip archive to its name as stored, in which PowerShell writes backslashes.
+
+    The result is empty if the file is no zip archive.
+    """
     if path.suffix.lower() not in ZIP_ENDINGS or not zipfile.is_zipfile(path):
         return {}
     with zipfile.ZipFile(path) as archive:
         members = {PurePosixPath(name.replace("\\", "/")): name for name in archive.namelist()}
-    return {member: name for member, name in members.items() if not member.name.startswith(_TWIN)}
+    return {member: name for member, name in members.items() if not member.name.startswith(_MACOS_PREFIX)}
 
 
 def shapefiles_in(path: Path) -> dict[str, Shapefile]:
-    """The shapefile that a path is, or those that a folder or a zip archive holds, by their layer names."""
-    if members := archive_members(path):
-        found = [Shapefile(member, path) for member in members]
+    """Return the shapefile that a path is, or those in a folder or a zip archive, by their layer names.
+
+    Shapefiles in an archive's subfolders count only if there is none at its top. A layer is named by the file's stem,
+    or by its path if two share a stem.
+    """
+    members = archive_members(path)
+    if members:
+        files = [Shapefile(member, path) for member in members]
+    elif path.is_dir():
+        files = [Shapefile(file) for file in sorted(path.iterdir())]
     else:
-        found = [Shapefile(file) for file in (sorted(path.iterdir()) if path.is_dir() else [path])]
-    found = [file for file in found if file.path.suffix.lower() == ".shp" and not file.path.name.startswith(_TWIN)]
-    found = [file for file in found if len(file.path.parts) == 1] or found
-    uses = Counter(file.path.stem for file in found)
-    return {file.path.stem if uses[file.path.stem] == 1 else str(file.path.with_suffix("")): file for file in found}
+        files = [Shapefile(path)]
+    shapefiles = [file for file in files if _is_shp(file.path)]
+    at_top = [file for file in shapefiles if len(file.path.parts) == 1]
+    shapefiles = at_top or shapefiles
+    stem_counts = Counter(file.path.stem for file in shapefiles)
+    by_layer = {}
+    for file in shapefiles:
+        layer = file.path.stem if stem_counts[file.path.stem] == 1 else str(file.path.with_suffix(""))
+        by_layer[layer] = file
+    return by_layer
+
+
+def _is_shp(path: Path | PurePosixPath) -> bool:
+    return path.suffix.lower() == ".shp" and not path.name.startswith(_MACOS_PREFIX)
