@@ -259,7 +259,7 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
         assert json.loads(fetch(address, "action", edit, Origin=f"http://127.0.0.1:{port}")[1])["made"] == 1
         assert "default-src 'none'" in fetch(address, Host=f"localhost:{port}")[0].headers["content-security-policy"]
         assert fetch(address, "action", "{")[0].status == 400
-        assert fetch(address, "static/..%2Fguard.py")[0].status == 404
+        assert fetch(address, "static/..%2Fserver.py")[0].status == 404
         for path in "result/labels.gpkg", "export/x.shp", "picture/true/0/1/0", "pixel?row=99&column=0":
             assert "refused" in json.loads(fetch(address, path)[1])
         assert fetch(server.guard.ticket_address)[0].headers["location"] == secret
