@@ -13,6 +13,8 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 @pytest.fixture(scope="module")
 def browser():
     if CHROMIUM is None:
-        (pytest.fail if os.environ.get("HSIMAP_REQUIRE_BROWSER") else pytest.skip)("needs Chromium")
+        if os.environ.get("HSIMAP_REQUIRE_BROWSER"):
+            pytest.fail("needs Chromium")
+        pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)

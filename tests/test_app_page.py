@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import ExitStack
+from importlib.resources import files
 from io import BytesIO
 
 import numpy as np
@@ -40,7 +41,9 @@ TARGET = """async () => (await import("./static/store.js")).app.target"""
 
 class Tab:
     def __init__(self, page, session):
-        self.page, self.session, self.at = page, session, page.locator
+        self.page = page
+        self.session = session
+        self.at = page.locator
 
     def point(self, row, column):
         return self.page.evaluate(TO_SCREEN, [column + 0.5, row + 0.5])
@@ -103,6 +106,18 @@ def open_app(browser, tmp_path):
 
 def rgb(session, class_id):
     return list(next(entry for entry in session.workspace.contents.label_file.legend if entry.id == class_id).rgb)
+
+
+def test_every_element_that_the_scripts_look_up_is_on_the_page_and_has_its_declared_type(open_app):
+    """The type check takes both on trust."""
+    static = files("hsimap.app") / "static"
+    scripts = "".join(file.read_text("utf-8") for file in static.iterdir() if file.name.endswith(".js"))
+    types = dict.fromkeys(re.findall(r'\$\("([\w-]+)"\)', scripts), "HTMLElement")
+    declarations = (static / "types.d.ts").read_text("utf-8").partition("interface ElementsById")[2]
+    types |= dict(re.findall(r'([\w-]+)"?: (\w+Element);', declarations))
+    assert types["canvas"] == "HTMLCanvasElement"
+    find_wrong = "(types) => types.filter(([id, type]) => !(document.getElementById(id) instanceof window[type]))"
+    assert open_app().page.evaluate(find_wrong, [list(pair) for pair in types.items()]) == []
 
 
 def test_a_first_map_from_no_labels_with_every_tool_and_every_change_of_a_class(open_app):
@@ -170,6 +185,40 @@ def test_a_first_map_from_no_labels_with_every_tool_and_every_change_of_a_class(
     at("#delete-class").click()
     assert set(tab.saved().values()) == {"maize"}
     expect(at("#start")).to_be_visible()
+
+
+def test_a_polygon_gains_and_loses_corners_and_shift_selects_several_labels(open_app):
+    tab = open_app(prepare=lambda session: label_fields(session, []))
+
+    def corners():
+        tab.saved()
+        polygon = tab.session.workspace.contents.label_file.shapes[0]
+        return {(round(y), round(x)) for x, y in polygon.exterior.coords}
+
+    tab.press("g")
+    for corner in (3.5, 3.5), (3.5, 15.5), (15.5, 15.5), (25, 25):
+        tab.click(*corner)
+    tab.press("Control+z")
+    tab.page.mouse.dblclick(*tab.point(15.5, 3.5))
+    assert corners() == {(4, 4), (4, 16), (16, 16), (16, 4)}
+    expect(tab.at("#tool-hint")).to_contain_text("Click each corner")
+
+    tab.press("p")
+    tab.click(30, 30)
+    tab.saved()
+    tab.press("v")
+    tab.click(10, 10)
+    tab.drag((9.5, 15.5), (9.5, 20.5))  # from the middle of an edge
+    assert corners() == {(4, 4), (4, 16), (10, 21), (16, 16), (16, 4)}
+    tab.page.mouse.dblclick(*tab.point(15.5, 3.5))
+    assert corners() == {(4, 4), (4, 16), (10, 21), (16, 16)}
+
+    tab.page.keyboard.down("Shift")
+    tab.click(30, 30)
+    tab.page.keyboard.up("Shift")
+    expect(tab.at("#tool-hint")).to_have_text("2 labels. Pick another class.")
+    tab.press("3")
+    assert set(tab.saved().values()) == {"wheat"}
 
 
 def test_the_layers_the_readout_and_the_estimate_of_a_scene_that_is_mapped_in_parts(open_app, tmp_path, monkeypatch):
