@@ -163,7 +163,7 @@ def test_a_variable_and_its_axes_can_be_named(tmp_path, name):
     else:
         with h5py.File(path, "w") as file:
             file.update({key: value.T if name == "v73.mat" else value for key, value in arrays.items()})
-    with pytest.raises(InputError, match=r"--variable.*dark \(2×2×2\), scene \(3×5×7\)"):
+    with pytest.raises(InputError, match=r"variable=.*dark \(2×2×2\), scene \(3×5×7\)"):
         open_cube(path)
     assert_array_equal(open_cube(path, variable="scene", axes="bands,rows,columns").read(), CODED)
 
@@ -171,7 +171,7 @@ def test_a_variable_and_its_axes_can_be_named(tmp_path, name):
 def test_an_hdf5_array_needs_axes_unless_wavelengths_show_them(tmp_path):
     with h5py.File(path := tmp_path / "x.h5", "w") as file:
         file["data/cube"] = CODED.transpose(0, 2, 1)
-    with pytest.raises(InputError, match="--axes"):
+    with pytest.raises(InputError, match="axes="):
         open_cube(path)
     with h5py.File(path, "a") as file:
         file["data/wavelengths"] = CENTRES

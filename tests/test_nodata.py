@@ -60,7 +60,7 @@ def test_a_white_border_is_nodata_and_white_roofs_are_not():
     values[LEFT] = values[5:8, 7:10] = values[:2, 11:13] = 255
     cube = pickle.loads(pickle.dumps(open_cube(values)))
     assert_array_equal(nodata(cube), LEFT)
-    assert "--nodata 0" in cube.notes[0]
+    assert "nodata=0" in cube.notes[0].remedy
     assert not nodata(open_cube(values, nodata=0)).any()
 
 

@@ -225,7 +225,7 @@ def test_a_crs_can_be_given_for_bare_coordinates():
 @pytest.mark.parametrize(
     ("source", "options", "cause"),
     [
-        (xarray.Dataset({"a": by_hand(), "b": by_hand()}), {}, r"Say with variable= .* a \(8×10×9\), b"),
+        (xarray.Dataset({"a": by_hand(), "b": by_hand()}), {}, r"variable=.* a \(8×10×9\), b"),
         (xarray.Dataset({"a": by_hand()}), {"variable": "c"}, "no single array 'c'"),
         (xarray.Dataset(), {}, "holds: nothing"),
         (by_hand(), {"variable": "c"}, "is a single array"),

@@ -1,4 +1,7 @@
-"""Reading a raster, or the mask that it holds, on the grid of another."""
+"""Reading a raster, or the mask that it holds, on another grid.
+
+Resampling is by nearest neighbour: each pixel takes the value that lies beneath its centre.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -14,67 +17,91 @@ from hsimap.core.grid import TILE, Grid, Window, transformed, windows_around
 from hsimap.io.coordinate_systems import reprojected
 from hsimap.io.rasters.raster import Raster
 
+_PIXEL_DECIMALS = 6  # positions are rounded to these, so that rounding errors move no centre across a pixel's edge
+
 
 def lines_up(other: Grid, grid: Grid) -> bool:
-    """Whether pixels are matched by row and column: the grids are equal, or one is not on the map."""
+    """Whether pixels are matched by row and column, because the grids are equal or one has no georeference."""
     return other == grid or other.transform is None or grid.transform is None
 
 
 def coordinates_on(other: Grid, grid: Grid, points: Array) -> Array:
-    """Where (n, 2) rows and columns of a grid lie on another. Both count from the corner, and may be fractions."""
+    """Convert (n, 2) rows and columns of ``grid`` to those of ``other``.
+
+    Both count from the grid's outer corner and may be fractions, so the first pixel's centre is (0.5, 0.5).
+    """
     assert grid.transform is not None
     assert other.transform is not None
-    points = np.transpose(transformed(grid.transform, points[:, 1], points[:, 0]))
+    map_points = np.transpose(transformed(grid.transform, points[:, 1], points[:, 0]))
     if grid.crs and other.crs:
-        points = reprojected(points, grid.crs, other.crs)
-    return np.transpose(transformed(~other.transform, *points.T))[:, ::-1]
+        map_points = reprojected(map_points, grid.crs, other.crs)
+    columns_and_rows = np.transpose(transformed(~other.transform, *map_points.T))
+    return columns_and_rows[:, ::-1]
 
 
 def axis_scales(grid: Grid, other: Grid) -> list[tuple[float, float]] | None:
-    """If the rows of both run the same way: the scale and the start that lead to ``other``, for each axis."""
+    """Return (scale, start) for the rows and for the columns: position p of ``grid`` is scale × p + start on ``other``.
+
+    Return None if the grids have different CRSs, or one is rotated against the other.
+    """
     if grid.crs and other.crs and grid.crs != other.crs:
         return None
-    start, bottom, right = coordinates_on(other, grid, np.array([(0, 0), (grid.rows, 0), (0, grid.columns)]))
-    if max(abs(bottom[1] - start[1]), abs(right[0] - start[0])) > 1e-6:
+    corners = np.array([(0, 0), (grid.rows, 0), (0, grid.columns)])
+    top_left, bottom_left, top_right = coordinates_on(other, grid, corners)
+    skew = max(abs(bottom_left[1] - top_left[1]), abs(top_right[0] - top_left[0]))
+    if skew > 1e-6:
         return None
-    scales = round((bottom[0] - start[0]) / grid.rows, 12), round((right[1] - start[1]) / grid.columns, 12)
-    return list(zip(scales, start.tolist(), strict=True))
+    row_scale = round((bottom_left[0] - top_left[0]) / grid.rows, 12)
+    column_scale = round((top_right[1] - top_left[1]) / grid.columns, 12)
+    first_row, first_column = top_left.tolist()
+    return [(row_scale, first_row), (column_scale, first_column)]
 
 
 def pixels_beneath(grid: Grid, positions: Array, other: Grid) -> tuple[Array, Array]:
-    """Which of a grid's (n, 2) pixels have their centres on another grid, and the row and column of those there."""
-    cells = np.floor(coordinates_on(other, grid, positions + 0.5).round(6))
+    """Find the pixels of ``other`` that lie beneath the centres of (n, 2) pixels of ``grid``.
+
+    Return the indices of the positions that ``other`` covers, and their rows and columns there.
+    """
+    cells = np.floor(coordinates_on(other, grid, positions + 0.5).round(_PIXEL_DECIMALS))
     inside = np.flatnonzero(((cells >= 0) & (cells < other.shape)).all(axis=1))
     return inside, cells[inside].astype(np.int64)
 
 
 def look_beneath(grid: Grid, positions: Array, other: Grid, look_up: Callable[[Array], Array], outside: int) -> Array:
-    """What a function of positions on another grid gives for the pixels beneath those of this one."""
-    inside, found = pixels_beneath(grid, positions, other)
+    """Return a value for each of (n, 2) pixels of ``grid``, from a function that takes positions on ``other``.
+
+    Pixels that ``other`` does not cover get the value ``outside``.
+    """
+    inside, positions_on_other = pixels_beneath(grid, positions, other)
     values = np.full(len(positions), outside)
-    values[inside] = look_up(found)
+    values[inside] = look_up(positions_on_other)
     return values
 
 
 def mask_on(grid: Grid, mask: Mask, own_grid: Grid) -> Mask:
+    """Bring a mask from its own grid to another. It hides nothing beyond its own extent."""
+
     def read(window: Window) -> Array:
-        return look_beneath(grid, window.positions().reshape(-1, 2), own_grid, mask.at, False).reshape(window.shape)
+        positions = window.positions().reshape(-1, 2)
+        return look_beneath(grid, positions, own_grid, mask.at, outside=False).reshape(window.shape)
 
     return replace(mask, read=read)
 
 
 def part_of(grid: Grid, window: Window) -> Grid:
-    assert grid.transform is not None
-    a, b, _, d, e, _ = tuple(grid.transform)[:6]
-    x, y = transformed(grid.transform, np.array(window.left), np.array(window.top))
-    return Grid(*window.shape, Affine(a, b, float(x), d, e, float(y)), grid.crs)
+    """Return the grid of a window, in its place on the map."""
+    whole = grid.transform
+    assert whole is not None
+    x, y = transformed(whole, np.array(window.left), np.array(window.top))
+    return Grid(*window.shape, Affine(whole.a, whole.b, float(x), whole.d, whole.e, float(y)), grid.crs)
 
 
 def cropped(raster: Raster, kept: Window) -> Raster:
-    corner = Window(-kept.top, -kept.left, 0, 0)
+    """Cut a raster and its masks down to a window."""
+    old_corner = Window(-kept.top, -kept.left, 0, 0)  # as counted from the new corner
 
     def shifted(read: Callable[[Window], Array]) -> Callable[[Window], Array]:
-        return lambda window: read(window.within(corner))
+        return lambda window: read(window.within(old_corner))
 
     masks = tuple(replace(mask, read=shifted(mask.read)) for mask in raster.masks)
     return replace(
@@ -83,33 +110,46 @@ def cropped(raster: Raster, kept: Window) -> Raster:
 
 
 def reader_on(raster: Raster, grid: Grid, outside: float = 0) -> Callable[[Window], Array]:
-    """Each pixel takes the values under its centre, and ``outside`` where the raster does not reach."""
+    """Return a function that reads a raster in windows of another grid, with ``outside`` where it has no pixels."""
     if lines_up(raster.grid, grid):
         return raster.read
-    if (scales := axis_scales(grid, raster.grid)) and max(abs(scale) for scale, _ in scales) <= 1:
-        rows, columns = (
-            np.floor((scale * (np.arange(count) + 0.5) + start).round(6)).astype(np.intp)
-            for (scale, start), count in zip(scales, grid.shape, strict=True)
-        )
-        if (
-            min(rows.min(), columns.min()) >= 0
-            and rows.max() < raster.grid.rows
-            and columns.max() < raster.grid.columns
-        ):
-            return lambda window: _repeated(raster, rows[window.slices[0]], columns[window.slices[1]])
+    beneath = _rows_and_columns_beneath(grid, raster.grid)
+    if beneath is not None:
+        rows, columns = beneath
+        return lambda window: _read_at(raster, rows[window.slices[0]], columns[window.slices[1]])
+    longest_side = 4 * TILE // raster.bands + 32  # of a window of the raster that is read at once
 
     def read(window: Window) -> Array:
-        inside, found = pixels_beneath(grid, window.positions().reshape(-1, 2), raster.grid)
+        inside, positions = pixels_beneath(grid, window.positions().reshape(-1, 2), raster.grid)
         values = np.full((math.prod(window.shape), raster.bands), outside, np.float64)
-        for area, indices in windows_around(found, 4 * TILE // raster.bands + 32):
-            values[inside[indices]] = raster.read(area)[tuple((found[indices] - (area.top, area.left)).T)]
+        for area, indices in windows_around(positions, longest_side):
+            in_area = positions[indices] - (area.top, area.left)
+            values[inside[indices]] = raster.read(area)[tuple(in_area.T)]
         return values.reshape(*window.shape, -1)
 
     return read
 
 
-def _repeated(raster: Raster, rows: Array, columns: Array) -> Array:
-    """The values at these rows and columns, of which each may come several times."""
+def _rows_and_columns_beneath(grid: Grid, other: Grid) -> tuple[Array, Array] | None:
+    """Return the row of ``other`` beneath each row of ``grid``, and the column beneath each column.
+
+    This shortcut needs ``other`` to be parallel to ``grid``, no finer, and to cover it. Otherwise None is returned.
+    """
+    scales = axis_scales(grid, other)
+    if scales is None or not max(abs(scale) for scale, _ in scales) <= 1:
+        return None
+    indices = []
+    for (scale, start), count, other_count in zip(scales, grid.shape, other.shape, strict=True):
+        centres = scale * (np.arange(count) + 0.5) + start
+        beneath = np.floor(centres.round(_PIXEL_DECIMALS)).astype(np.intp)
+        if beneath.min() < 0 or beneath.max() >= other_count:
+            return None
+        indices.append(beneath)
+    return indices[0], indices[1]
+
+
+def _read_at(raster: Raster, rows: Array, columns: Array) -> Array:
+    """Read the image that these rows and columns make up. Each may come several times."""
     area = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
     return raster.read(area).take(columns - area.left, axis=1).take(rows - area.top, axis=0)
 
@@ -117,26 +157,34 @@ def _repeated(raster: Raster, rows: Array, columns: Array) -> Array:
 def raster_mask(
     reason: str, source: str, raster: Raster, grid: Grid, bands: Sequence[int] = (0,), only: Sequence[int] = ()
 ) -> Mask:
-    """Hides the pixels at which any of these bands is neither 0 nor nodata, or else is among ``only``."""
+    """Make a mask on ``grid`` that hides the pixels where any of these bands of a raster is neither 0 nor nodata.
 
-    def raised(values: Array) -> Array:
+    If ``only`` lists values, it hides the pixels where any of the bands has one of those.
+    """
+
+    def is_hidden(values: Array) -> Array:
         values = values[..., list(bands)]
         if only:
             return np.asarray(np.any([values == value for value in only], axis=(0, 3)))
         return np.asarray(((values != 0) & (values != raster.fill) & np.isfinite(values)).any(axis=2))
 
-    return flag_mask(reason, source, raster, grid, raised)
+    return flag_mask(reason, source, raster, grid, is_hidden)
 
 
-def flag_mask(reason: str, source: str, raster: Raster, grid: Grid, raised: Callable[[Array], Array]) -> Mask:
-    """``raised`` tells from the raster's rows × columns × bands which pixels to hide."""
+def flag_mask(reason: str, source: str, raster: Raster, grid: Grid, is_hidden: Callable[[Array], Array]) -> Mask:
+    """Make a mask on ``grid`` from a raster. ``is_hidden`` turns its rows × columns × bands into a boolean image."""
     if lines_up(raster.grid, grid) and raster.grid.shape != grid.shape:
         raise InputError(
-            f"The mask {raster.name} is {raster.grid}, and the image is {grid}. "
-            "Give a mask of the same size, or georeference both."
+            "The mask {file} is {mask_grid}, and the image is {grid}. "
+            "Give a mask of the same size, or georeference both.",
+            file=raster.name,
+            mask_grid=raster.grid,
+            grid=grid,
         )
-    flags = Raster(
-        raster.name, "flags", raster.grid, 1, np.dtype(bool), lambda area: raised(raster.read(area))[..., None]
-    )
-    flags_in = reader_on(flags, grid)
-    return Mask(reason, source, lambda window: flags_in(window)[..., 0].astype(bool, copy=False))
+
+    def read_flags(window: Window) -> Array:
+        return is_hidden(raster.read(window))[..., None]
+
+    flags = Raster(raster.name, "flags", raster.grid, bands=1, dtype=np.dtype(bool), read=read_flags)
+    read_on_grid = reader_on(flags, grid)
+    return Mask(reason, source, lambda window: read_on_grid(window)[..., 0].astype(bool, copy=False))

@@ -1,4 +1,9 @@
-"""What the CF conventions make of an array's coordinates, in a netCDF-4 file or in xarray: its place on the map."""
+"""An array's place on the map by the CF conventions, in a netCDF-4 file or in xarray.
+
+The x and y coordinates give the pixels' centres, and an affine transform is fitted to them. A *grid mapping* is a
+variable whose attributes describe the CRS. It may state a transform too. But slicing an array cuts its coordinates and
+leaves that transform as it was, so the coordinates come first.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -14,9 +19,10 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
+from hsimap.core.notes import Note
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
 from hsimap.io.rasters.axes import axis_named
-from hsimap.io.rasters.hdf5 import small, text_of, texts
+from hsimap.io.rasters.hdf5 import as_texts, flat_values, text_of
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.wavelengths import band_list
 
@@ -24,8 +30,8 @@ _CRS_KEYS = ("crs_wkt", "spatial_ref", "esri_pe_string", "epsg_code", "proj4", "
 _KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
 _METRES = ("m", "meter", "meters", "metre", "metres")
 _WAVELENGTH_UNITS = ("nm", "um", "µm", "μm", "nanomet", "micromet", "micron")
-_LARGEST_PIXEL_COUNT = 100_000
-_UNEVEN = 0.25  # of a pixel
+_LARGEST_PIXEL_INDEX = 100_000  # larger coordinates are on a map, and do not just count pixels
+_LARGEST_DEVIATION = 0.25  # of a coordinate from an even grid, in pixels
 
 
 @dataclass(frozen=True)
@@ -42,20 +48,30 @@ class Coordinate:
 
     @property
     def counts_from_zero(self) -> bool:
-        return np.isin(self.values.flat[0], (0, 0.5)).item() and bool((np.diff(self.values.ravel()) == 1).all())
+        """Whether the values are 0, 1, 2 and so on, or 0.5, 1.5, 2.5."""
+        starts_at_zero = self.values.flat[0] in (0, 0.5)
+        return starts_at_zero and bool((np.diff(self.values.ravel()) == 1).all())
+
+    @property
+    def steps_by_one(self) -> bool:
+        steps = np.diff(self.values.ravel().astype(np.float64))
+        return bool((np.abs(steps) == 1).all())
 
 
 def dimension_name(name: str, attributes: Mapping[str, Any]) -> str:
-    """Its own name, or else the one that CF's attributes give it. Empty if neither is that of an axis."""
-    names = name, text_of(attributes, "axis"), text_of(attributes, "standard_name")
-    return next((name for name in names if axis_named(name) is not None), "")
+    """Return the dimension's own name or one in its attributes, whichever `axis_named` knows, or else empty text."""
+    for candidate in name, text_of(attributes, "axis"), text_of(attributes, "standard_name"):
+        if axis_named(candidate) is not None:
+            return candidate
+    return ""
 
 
-def wavelengths_in(scale: Any) -> dict[str, str]:
-    """The coordinates of the bands, under any name, if their attributes show them to be wavelengths."""
-    unit, names = text_of(scale.attrs, "units"), [text_of(scale.attrs, key) for key in ("standard_name", "long_name")]
-    if unit.lower().startswith(_WAVELENGTH_UNITS) or "wavelength" in str(names).lower():
-        return {"wavelength": ", ".join(texts(scale)), "wavelength units": unit}
+def wavelengths_in(coordinate: Any) -> dict[str, str]:
+    """Return the bands' coordinate as ENVI's entries for wavelengths, if its unit or a name says that it is."""
+    unit = text_of(coordinate.attrs, "units")
+    names = [text_of(coordinate.attrs, key).lower() for key in ("standard_name", "long_name")]
+    if unit.lower().startswith(_WAVELENGTH_UNITS) or any("wavelength" in name for name in names):
+        return {"wavelength": ", ".join(as_texts(coordinate)), "wavelength units": unit}
     return {}
 
 
@@ -68,129 +84,197 @@ def placed_by_cf(
     x: Coordinate | None,
     y: Coordinate | None,
     mapping: Mapping[str, Any],
-    attributes: Sequence[Mapping[str, Any]],
+    further_attributes: Sequence[Mapping[str, Any]],
     *,
     mapping_name: str,
     is_swath: bool,
 ) -> Raster:
     """Place a raster by its coordinates or, if it has none, by the transform that it states.
 
-    ``mapping`` holds the attributes of the grid mapping, and ``attributes`` further ones that may name a CRS.
-    A swath has a latitude for each pixel.
+    ``mapping`` holds the attributes of the grid mapping, and ``mapping_name`` is what the array calls that.
+    ``further_attributes`` may state a CRS or a transform too. A swath has a latitude and longitude for each pixel.
     """
-    crs = _stated_crs(mapping) or _crs_from_parameters(mapping)
-    if crs is None and y is not None and (y.name.lower().startswith("lat") or y.unit == "degrees_north"):
-        crs = CRS.from_epsg(4326)
-    stated, further_crs = (
-        _stated_transform(mapping, *attributes),
-        next(filter(None, map(_stated_crs, attributes)), None),
-    )
-    if x is None or y is None or not _are_on_a_map(x, y, crs, stated):
+    mapping_crs = _stated_crs(mapping) or _crs_from_parameters(mapping)
+    has_latitudes = y is not None and (y.name.lower().startswith("lat") or y.unit == "degrees_north")
+    if mapping_crs is None and has_latitudes:
+        mapping_crs = CRS.from_epsg(4326)
+    crs = mapping_crs or _stated_crs(*further_attributes)
+    stated = _stated_transform(mapping, *further_attributes)
+
+    if x is None or y is None or not _are_on_a_map(x, y, mapping_crs, stated):
         if stated is not None:
-            return replace(raster, grid=map_grid(raster.grid.shape, stated, crs or further_crs))
-        if not (mapping_name or is_swath):
-            return raster
-    elif (transform := _transform_through(x, y, raster.grid.shape, crs := crs or further_crs, stated)) is not None:
-        if crs is None:
+            return replace(raster, grid=map_grid(raster.grid.shape, stated, crs))
+        claims_a_place = mapping_name or is_swath
+        return raster.noting(_uneven_grid_note(raster.name)) if claims_a_place else raster
+
+    transform = _transform_through(x, y, raster.grid.shape, crs, stated)
+    if transform is None:
+        return raster.noting(_uneven_grid_note(raster.name))
+    if crs is None:
+        # rioxarray writes a grid mapping of this name even for an image that has only a transform.
+        holds_only_a_transform = stated and mapping_name == "spatial_ref"
+        cause = "it names none"
+        if mapping_name and not holds_only_a_transform:
             cause = f"its grid mapping '{mapping_name}' is missing, or cannot be interpreted"
-            cause = cause if mapping_name and not (stated and mapping_name == "spatial_ref") else "it names none"
-            raster = raster.noting(f"{raster.name} has coordinates but no CRS: {cause}.")
-        return replace(raster, grid=map_grid(raster.grid.shape, transform, crs))
-    return raster.noting(f"{raster.name} has no georeference, since its coordinates are not those of an even grid.")
+        raster = raster.noting(Note("{file} has coordinates but no CRS: {cause}.", file=raster.name, cause=cause))
+    return replace(raster, grid=map_grid(raster.grid.shape, transform, crs))
 
 
-def _stated_transform(*attributes: Mapping[str, Any]) -> Affine | None:
-    for entries in attributes:
-        if (terms := band_list(text_of(entries, "GeoTransform"), 6)) is not None:
+def _uneven_grid_note(name: str) -> Note:
+    return Note("{file} has no georeference, since its coordinates are not those of an even grid.", file=name)
+
+
+def _stated_transform(*attribute_sets: Mapping[str, Any]) -> Affine | None:
+    """Return the first transform that is stated, as GDAL's ``GeoTransform`` or as rasterio's ``transform``."""
+    for attributes in attribute_sets:
+        terms = band_list(text_of(attributes, "GeoTransform"), 6)
+        if terms is not None:
             return Affine.from_gdal(*terms.tolist())
-        for count in 6, 9:
-            if (terms := band_list(text_of(entries, "transform"), count)) is not None:
+        for count in 6, 9:  # without or with the matrix's last row
+            terms = band_list(text_of(attributes, "transform"), count)
+            if terms is not None:
                 return Affine(*terms[:6].tolist())
     return None
 
 
 def _are_on_a_map(x: Coordinate, y: Coordinate, crs: CRS | None, stated: Affine | None) -> bool:
-    """Coordinates may only count pixels. And netCDF stores a dimension that has none as zeros."""
+    """Whether coordinates are positions on the ground, and do not just count the pixels."""
+    # netCDF stores a dimension that has no coordinates as zeros.
     if not all(axis.values.dtype.kind in "iuf" and axis.values.any() for axis in (x, y)):
         return False
     if stated is not None and x.counts_from_zero and y.counts_from_zero:
         return False
-    if crs or x.unit in _METRES or max(np.abs(axis.values).max() for axis in (x, y)) > _LARGEST_PIXEL_COUNT:
+    if crs or x.unit in _METRES or max(np.abs(x.values).max(), np.abs(y.values).max()) > _LARGEST_PIXEL_INDEX:
         return True
     if stated is not None and not stated.is_identity:
         return True
-    return all((np.abs(np.diff(axis.values.ravel().astype(np.float64))) != 1).any() for axis in (x, y))
+    return not x.steps_by_one and not y.steps_by_one
 
 
 def _transform_through(
     x: Coordinate, y: Coordinate, shape: tuple[int, int], crs: CRS | None, stated: Affine | None
 ) -> Affine | None:
-    """None unless the coordinates are evenly spaced. ``stated`` may be that of the image before it was sliced."""
-    usable = stated is not None and not stated.is_degenerate
-    known = np.reshape(tuple(stated), (3, 3)) if stated is not None and usable else np.zeros((3, 3))
-    matrix, rounding = np.eye(3), 0.0
-    for terms, known_terms, coordinate in zip(matrix, known, (x, y), strict=False):
-        values = coordinate.values.astype(np.float64)
-        if crs and crs.is_projected and coordinate.unit in _KILOMETRES:
-            values *= 1000 / crs.linear_units_factor[1]
-        first = values[0, 0]
-        across = (values[0, -1] - first) / (shape[1] - 1) if shape[1] > 1 else known_terms[0]
-        down = (values[-1, 0] - first) / (shape[0] - 1) if shape[0] > 1 else known_terms[1]
-        values -= first + across * np.arange(values.shape[1])
-        values -= down * np.arange(len(values))[:, None]
-        if not np.abs(values).max() < _UNEVEN * np.hypot(across, down):
+    """Return the transform that puts the pixels' centres at these coordinates, or None if they are unevenly spaced.
+
+    ``stated`` may be the transform of the image before it was sliced.
+    """
+    if stated is not None and stated.is_degenerate:
+        stated = None
+    # A transform's 3 × 3 matrix has a row for x and one for y: the step per column, the step per row, and the origin.
+    stated_matrix = np.zeros((3, 3)) if stated is None else np.reshape(tuple(stated), (3, 3))
+    matrix = np.eye(3)
+    tolerance = 0.0  # how far the rounding of the coordinates may have moved a pixel, in map units
+    for row, coordinate in enumerate((x, y)):
+        terms = _fitted_terms(_in_map_units(coordinate, crs), shape, stated_matrix[row])
+        if terms is None:
             return None
-        terms[:] = across, down, first - (across + down) / 2
-        rounding = max(rounding, 2 * float(np.spacing(np.abs(coordinate.values).max())), 1e-6 * np.hypot(across, down))
-    if usable:
-        # In the stated grid's pixels. Where that is a slice of it, the stated numbers are the more exact.
-        relative = np.linalg.solve(known, matrix)
-        sliced = known @ (np.rint(2 * relative) / 2)
-        corners = np.array([(column, row, 1) for row in (0.5, shape[0] - 0.5) for column in (0.5, shape[1] - 0.5)])
-        if np.abs(corners @ (sliced - matrix).T).max() <= rounding:
-            matrix = sliced
-        elif (known[0, 1] or known[1, 0]) and 1 in x.values.shape:
-            # One row of x cannot show a rotation. If it begins where the stated grid does, that still holds.
-            unsliced = np.abs(relative @ (0.5, 0.5, 1) - (0.5, 0.5, 1)).max() < 0.5 and relative.diagonal().min() > 0
-            return stated if unsliced and np.linalg.det(relative) < 1.5 else None
+        matrix[row] = terms
+        precision = float(np.spacing(np.abs(coordinate.values).max()))
+        tolerance = max(tolerance, 2 * precision, 1e-6 * np.hypot(terms[0], terms[1]))
+
+    if stated is not None:
+        # This takes the array's pixels to those of the stated grid. For a slice of that grid it holds only halves and
+        # whole numbers, and then the stated numbers are more exact than the fitted ones.
+        relative = np.linalg.solve(stated_matrix, matrix)
+        sliced_matrix = stated_matrix @ (np.rint(2 * relative) / 2)
+        is_rotated = stated.b or stated.d
+        if _largest_difference(sliced_matrix, matrix, shape) <= tolerance:
+            matrix = sliced_matrix
+        elif is_rotated and 1 in x.values.shape:
+            # One row of x cannot show a rotation. So the stated transform holds, unless the array was sliced.
+            return stated if _is_unsliced(relative) else None
     transform = Affine(*matrix[:2].ravel().tolist())
     return None if transform.is_degenerate else transform
 
 
-def _stated_crs(attributes: Mapping[str, Any]) -> CRS | None:
-    for key in _CRS_KEYS:
-        if text := text_of(attributes, key):
-            with suppress(ValueError), rasterio.Env():
-                if text.isdigit() or text.upper().startswith("EPSG:"):
-                    return CRS.from_epsg(int(text.rpartition(":")[2]))
-                return CRS.from_proj4(text) if text.startswith("+") else CRS.from_wkt(text)
+def _in_map_units(coordinate: Coordinate, crs: CRS | None) -> Array:
+    values = coordinate.values.astype(np.float64)
+    if crs and crs.is_projected and coordinate.unit in _KILOMETRES:
+        metres_per_unit = crs.linear_units_factor[1]
+        values *= 1000 / metres_per_unit
+    return values
+
+
+def _fitted_terms(values: Array, shape: tuple[int, int], stated_terms: Array) -> tuple[float, float, float] | None:
+    """Return one coordinate's step per column, step per row, and value at the outer corner, or None if it is uneven.
+
+    An image of a single column or row shows no step that way, so the stated one is used.
+    """
+    rows, columns = shape
+    first = values[0, 0]
+    per_column = (values[0, -1] - first) / (columns - 1) if columns > 1 else stated_terms[0]
+    per_row = (values[-1, 0] - first) / (rows - 1) if rows > 1 else stated_terms[1]
+    deviations = values - (first + per_column * np.arange(values.shape[1]))
+    deviations -= per_row * np.arange(len(values))[:, None]
+    is_even = np.abs(deviations).max() < _LARGEST_DEVIATION * np.hypot(per_column, per_row)
+    return (per_column, per_row, first - (per_column + per_row) / 2) if is_even else None
+
+
+def _largest_difference(matrix: Array, other: Array, shape: tuple[int, int]) -> float:
+    """Return how far apart two transforms put the corner pixels of an image, in x or in y."""
+    corners = np.array([(column, row, 1) for row in (0.5, shape[0] - 0.5) for column in (0.5, shape[1] - 0.5)])
+    return float(np.abs(corners @ (matrix - other).T).max())
+
+
+def _is_unsliced(relative: Array) -> bool:
+    """Whether the matrix from an array's pixels to those of a stated grid neither shifts, flips nor thins them."""
+    first_centre = (0.5, 0.5, 1)
+    starts_alike = np.abs(relative @ first_centre - first_centre).max() < 0.5
+    runs_alike = relative.diagonal().min() > 0
+    return bool(starts_alike and runs_alike and np.linalg.det(relative) < 1.5)
+
+
+def _stated_crs(*attribute_sets: Mapping[str, Any]) -> CRS | None:
+    """Return the first CRS that is stated in a valid form: as an EPSG code, a PROJ string or WKT."""
+    for attributes in attribute_sets:
+        for key in _CRS_KEYS:
+            if text := text_of(attributes, key):
+                with suppress(ValueError), rasterio.Env():
+                    if text.isdigit() or text.upper().startswith("EPSG:"):
+                        return CRS.from_epsg(int(text.rpartition(":")[2]))
+                    return CRS.from_proj4(text) if text.startswith("+") else CRS.from_wkt(text)
     return None
 
 
 def _crs_from_parameters(mapping: Mapping[str, Any]) -> CRS | None:
-    """GDAL knows CF's projections. It is shown the parameters in a tiny file, as it cannot open every HDF5 file."""
+    """Return the CRS that a grid mapping describes by the name and the parameters of a projection.
+
+    GDAL knows CF's projections. It is shown the parameters in a tiny file, since it cannot open every HDF5 file.
+    """
     if "grid_mapping_name" not in mapping:
         return None
-    geographic = text_of(mapping, "grid_mapping_name") == "latitude_longitude"
-    axes = {"lat": "degrees_north", "lon": "degrees_east"} if geographic else {"y": "m", "x": "m"}
+    is_geographic = text_of(mapping, "grid_mapping_name") == "latitude_longitude"
     with TemporaryDirectory() as folder:
-        with scipy.io.netcdf_file(path := Path(folder, "grid.nc"), "w") as file:
-            for axis, unit in axes.items():
-                file.createDimension(axis, 2)
-                coordinates = file.createVariable(axis, "d", (axis,))
-                coordinates[:], coordinates.units = (0, 1), unit
-                if not geographic:
-                    coordinates.standard_name = f"projection_{axis}_coordinate"
-            file.createVariable("image", "b", tuple(axes)).grid_mapping = "crs"
-            parameters = file.createVariable("crs", "i", ())
-            for key, value in mapping.items():
-                if key.islower() and key not in _CRS_KEYS and not key.startswith("_") and not hasattr(parameters, key):
-                    numeric = small(value).dtype.kind in "iuf"
-                    setattr(
-                        parameters, key, small(value).astype(str).astype("f8") if numeric else texts(value)[0].encode()
-                    )
+        path = Path(folder, "grid.nc")
+        _write_tiny_netcdf(path, mapping, is_geographic)
         with suppress(rasterio.errors.RasterioError), quiet_gdal(), rasterio.open(path) as dataset:
             crs: CRS | None = dataset.crs
-            if crs and crs.is_geographic == geographic:
+            if crs and crs.is_geographic == is_geographic:
                 return crs
     return None
+
+
+def _write_tiny_netcdf(path: Path, mapping: Mapping[str, Any], is_geographic: bool) -> None:
+    """Write an image of 2 × 2 pixels whose grid mapping has these parameters."""
+    units = {"lat": "degrees_north", "lon": "degrees_east"} if is_geographic else {"y": "m", "x": "m"}
+    with scipy.io.netcdf_file(path, "w") as file:
+        for axis, unit in units.items():
+            file.createDimension(axis, 2)
+            coordinate = file.createVariable(axis, "d", (axis,))
+            coordinate[:] = (0, 1)
+            coordinate.units = unit
+            if not is_geographic:
+                coordinate.standard_name = f"projection_{axis}_coordinate"
+        image = file.createVariable("image", "b", tuple(units))
+        image.grid_mapping = "crs"
+        parameters = file.createVariable("crs", "i", ())
+        for key, value in mapping.items():
+            is_parameter = key.islower() and not key.startswith("_") and key not in _CRS_KEYS
+            if not is_parameter or hasattr(parameters, key):  # SciPy's own attributes must stay
+                continue
+            values = flat_values(value)
+            if values.dtype.kind in "iuf":
+                # Through text, so that a float32 0.9996 does not become 0.99959999.
+                setattr(parameters, key, values.astype(str).astype(np.float64))
+            else:
+                setattr(parameters, key, as_texts(value)[0].encode())

@@ -1,48 +1,72 @@
-"""Raw images with an ESRI header (NROWS, NCOLS, LAYOUT). GDAL reads the pixels."""
+"""The reader of raw images with an ESRI header (NROWS, NCOLS, LAYOUT).
+
+GDAL reads the pixels. But it ignores padding, and reads the missing part of a short file as zeros, so those are
+checked here.
+"""
 
 import re
 from pathlib import Path
 
 from hsimap.core.errors import InputError
-from hsimap.io.rasters.band_facts import described, read_facts
+from hsimap.core.messages import File
+from hsimap.io.rasters.band_facts import read_facts, with_facts
 from hsimap.io.rasters.envi import data_of
 from hsimap.io.rasters.envi_header import MAX_MB
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.text_files import read_text
 
+_WHOLE_NUMBER_ENTRY = re.compile(r"^[ \t]*(\w+)[ \t]+([0-9]{1,15})\s", re.MULTILINE)
+# Some cameras add their band centres, one to a line, below the word WAVELENGTHS.
+_WAVELENGTHS = re.compile(r"^WAVELENGTHS\s([\d.\s]+)", re.MULTILINE)
+
 
 def open_esri(header: Path, data: Path | None = None) -> Raster:
-    """Some cameras add their band centres, one to a line, below the word WAVELENGTHS."""
+    """Open an image by its header, finding the data file unless it is given."""
     text = read_text(header, MAX_MB).upper()
     if not re.search(r"^[ \t]*NROWS\s", text, re.MULTILINE):
-        raise InputError(f"{header} is no ENVI header: it does not begin with 'ENVI'. Give the image file itself.")
+        raise InputError(
+            "{header} is no ENVI header: it does not begin with 'ENVI'. Give the image file itself.", header=header
+        )
     try:
         data = data or data_of(header)
     except InputError as error:
-        raise InputError(f"{error} It is an ESRI header, not an ENVI one.") from None
-    listed = re.search(r"^WAVELENGTHS\s([\d.\s]+)", text, re.MULTILINE)
+        raise InputError("{error} It is an ESRI header, not an ENVI one.", error=error) from None
     raster = open_gdal(data)
-    raster = described(raster, read_facts(header, {"wavelength": listed[1] if listed else ""}, raster.bands))
-    # GDAL reads what is missing as zeros.
-    sizes = {
-        key: int(value) for key, value in re.findall(r"^[ \t]*(\w+)[ \t]+([0-9]{1,15})\s", text + "\n", re.MULTILINE)
-    }
-    band_row = raster.grid.columns * sizes.get("NBITS", 8) // 8
-    row = band_row * raster.bands
-    for key, unpadded in {
-        "BANDROWBYTES": row if "BIP" in text else band_row,
-        "TOTALROWBYTES": row,
-        "BANDGAPBYTES": 0,
-    }.items():
-        if sizes.get(key, 0) > unpadded and sizes.get("NBITS", 8) >= 8:
-            raise InputError(f"{header} pads the image by {key}, which GDAL would misread. Export it as GeoTIFF.")
-    if sizes.get("NBITS", 8) < 8:
-        row = max(row, sizes.get("TOTALROWBYTES", 0))
-    found, expected = data.stat().st_size, sizes.get("SKIPBYTES", 0) + raster.grid.rows * row
-    if found != expected:
+    if wavelengths := _WAVELENGTHS.search(text):
+        raster = with_facts(raster, read_facts(header, {"wavelength": wavelengths[1]}, raster.bands))
+    size = data.stat().st_size
+    expected = _expected_bytes(header, text, raster)
+    if size != expected:
         raise InputError(
-            f"{data} has {found:,} bytes where its header describes {expected:,}. "
-            f"Copy it again, or correct {header.name}."
+            "{file} has {size:,} bytes where its header describes {expected:,}. Copy it again, or correct {header}.",
+            file=data,
+            size=size,
+            expected=expected,
+            header=File(header.name),
         )
     return raster
+
+
+def _expected_bytes(header: Path, text: str, raster: Raster) -> int:
+    """Return the size of the data file that a header's ``text`` describes, and refuse a padded image."""
+    entries = {key: int(value) for key, value in _WHOLE_NUMBER_ENTRY.findall(text + "\n")}
+    bits = entries.get("NBITS", 8)
+    band_row_bytes = raster.grid.columns * bits // 8
+    row_bytes = band_row_bytes * raster.bands
+    if bits < 8:  # then each row is filled up to whole bytes
+        row_bytes = max(row_bytes, entries.get("TOTALROWBYTES", 0))
+    else:
+        without_padding = {
+            "BANDROWBYTES": row_bytes if "BIP" in text else band_row_bytes,
+            "TOTALROWBYTES": row_bytes,
+            "BANDGAPBYTES": 0,
+        }
+        for key, unpadded_bytes in without_padding.items():
+            if entries.get(key, 0) > unpadded_bytes:
+                raise InputError(
+                    "{header} pads the image by {key}, which GDAL would misread. Export it as GeoTIFF.",
+                    header=header,
+                    key=key,
+                )
+    return entries.get("SKIPBYTES", 0) + raster.grid.rows * row_bytes

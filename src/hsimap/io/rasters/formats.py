@@ -1,4 +1,8 @@
-"""Which reader opens which file."""
+"""Choosing the reader for a file, a folder or an array, and refusing files that people often give by mistake.
+
+The file's ending decides first. An HDF5 file is then offered to each sensor's reader. A file with an ENVI header is
+read by our own reader, and GDAL gets whatever is left.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,9 +11,9 @@ from typing import Any
 import h5py
 
 from hsimap.core.errors import InputError, reading
-from hsimap.core.messages import listing
+from hsimap.core.messages import Command, File, Message, Option, listing
 from hsimap.io.rasters.bare_arrays import open_matlab, open_numpy
-from hsimap.io.rasters.envi import SELF_DESCRIBING, open_described, open_envi
+from hsimap.io.rasters.envi import SELF_DESCRIBING, open_envi, open_with_header
 from hsimap.io.rasters.envi_header import Header, header_of, is_envi_header
 from hsimap.io.rasters.esri import open_esri
 from hsimap.io.rasters.gdal import open_gdal
@@ -29,17 +33,19 @@ ARCHIVE_ENDINGS = (".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar")
 CONTAINER_ENDINGS = (*HDF5_ENDINGS, ".mat", ".npy")
 
 _ARRAY_READERS: dict[str, Callable[[Path, Request], Raster]] = {".mat": open_matlab, ".npy": open_numpy}
-# Each has `find_cube(file)`, which knows its layout, and `open_product(path, cube)`.
+# Each has `find_cube` and `open_product`, as the package `sensors` describes.
 _HDF5_SENSORS = (emit, prisma, neon, tanager, aviris)
 
-# What people give by mistake.
-_NO_DATA = {
+# What people give by mistake, by its ending. Each text completes the sentence "This file is ...".
+_WRONG_KINDS = {
     **dict.fromkeys(ARCHIVE_ENDINGS, "an archive that is still packed. Unpack it, and give the file or folder inside"),
     **dict.fromkeys((".dbf", ".shx", ".prj", ".cpg"), "only a part of a shapefile. Give the .shp file"),
     **dict.fromkeys((".xlsx", ".xlsm", ".ods"), "a spreadsheet, not an image. Give the cube first, then the labels"),
     **dict.fromkeys((".xls", ".xlsb", ".numbers"), "a spreadsheet in a format that is not read. Save it as .xlsx"),
     **dict.fromkeys((".qgs", ".qgz"), "a QGIS project. Give the file of the layer itself"),
-    ".qml": "a QGIS style, with no data. Give the layer that it styles, and this file as --style",
+    ".qml": Message(
+        "a QGIS style, with no data. Give the layer that it styles, and this file as {style}", style=Option("style")
+    ),
     ".spc": "a list of band centres or a single spectrum, not an image. Give the image that it belongs to",
     ".roi": "ENVI's old binary ROI file. Export the ROIs from ENVI as text, XML or a shapefile",
     ".evf": "an ENVI vector file. Export it from ENVI as a shapefile",
@@ -49,85 +55,117 @@ _NO_DATA = {
 
 
 def existing(source: str | Path) -> Path:
+    """Expand ``~`` in a path, and refuse it if nothing is there, or only an empty file."""
     path = Path(source).expanduser()
-    with reading(source, "a file"):
+    name = File(source)
+    with reading(name, "a file"):
         if not path.exists():
-            raise InputError(f"{source} does not exist. Check the path.")
+            raise InputError("{file} does not exist. Check the path.", file=name)
         if path.is_file() and not path.stat().st_size:
-            raise InputError(f"{source} is an empty file. Save or copy it again.")
+            raise InputError("{file} is an empty file. Save or copy it again.", file=name)
     return path
 
 
 def in_result(path: Path, name: str) -> Path:
-    """A file, or the one of that name in a result's folder."""
-    if path.is_dir() and not (path / name).exists():
-        raise InputError(f"{path} has no {name}. Give the folder that `hsimap classify` wrote.")
-    return existing(path / name) if path.is_dir() else path
+    """Return the file of this name in a result's folder. A path that is no folder is returned as it is."""
+    if not path.is_dir():
+        return path
+    if not (path / name).exists():
+        raise InputError(
+            "{folder} has no {name}. Give the folder that {classify} wrote.",
+            folder=path,
+            name=name,
+            classify=Command("classify", python="`Result.save()`"),
+        )
+    return existing(path / name)
 
 
 def refuse_other_kinds(path: Path) -> None:
-    for ending, kind in _NO_DATA.items():
-        if path.name.lower().endswith(ending) and path.is_file() and not (ending == ".gz" and header_of(path)):
-            raise InputError(f"{path} is {kind}.")
+    """Refuse a file whose ending shows that it holds no data that we read, and say what to give instead."""
+    for ending, kind in _WRONG_KINDS.items():
+        if not (path.name.lower().endswith(ending) and path.is_file()):
+            continue
+        is_gzipped_envi = ending == ".gz" and header_of(path)
+        if not is_gzipped_envi:
+            raise InputError("{file} is {kind}.", file=path, kind=kind)
 
 
 def open_raster(path: Path, request: Request) -> Raster:
-    """Open a cube, or a raster of one band."""
+    """Open a cube or a raster of one band, from a file or from a product's folder."""
     refuse_other_kinds(path)
     with reading(path, "an image"):
         ending = path.suffix.lower()
-        if reader := _ARRAY_READERS.get(ending):
-            return reader(path, request)
+        if ending in _ARRAY_READERS:
+            return _ARRAY_READERS[ending](path, request)
         if ending in HDF5_ENDINGS and h5py.is_hdf5(path):
             return _open_hdf5(path, request)
         if request.variable or request.order:
-            raise InputError(f"{path} says itself which image it holds, so a variable or axes do not apply to it.")
-        if request.axes == 3 and (product := Product.around(path)):
-            return product.open(lambda file: _open_plain(file, request))
+            raise InputError(
+                "{file} says itself which image it holds, so a variable or axes do not apply to it.", file=path
+            )
+        product = Product.around(path) if request.axes == 3 else None
+        if product:
+            return product.open(lambda file: _open_image_file(file, request))
         if path.is_dir():
-            return open_raster(_only_product_in(path), request)
-        return _open_plain(path, request)
+            return open_raster(_only_image_in(path), request)
+        return _open_image_file(path, request)
 
 
-def _open_plain(path: Path, request: Request) -> Raster:
+def _open_image_file(path: Path, request: Request) -> Raster:
+    """Open an ENVI or ESRI image by its header or its data file, or anything else that GDAL reads."""
     ending = path.suffix.lower()
     if ending == ".hdr":
         return open_envi(Header.read(path, request.encoding)) if is_envi_header(path) else open_esri(path)
     if ending in (".xml", ".vrt"):
         refuse_entities(path)
-    if ending not in HDF5_ENDINGS and (found := header_of(path)):
-        header = Header.read(found, request.encoding)
-        return open_described(path, header) if ending in SELF_DESCRIBING else open_envi(header, path)
+    envi_header = None if ending in HDF5_ENDINGS else header_of(path)
+    if envi_header:
+        header = Header.read(envi_header, request.encoding)
+        return open_with_header(path, header) if ending in SELF_DESCRIBING else open_envi(header, path)
     raster = open_gdal(path)
-    headers = list(filter(Path.exists, map(path.with_suffix, (".hdr", ".HDR"))))
-    return open_esri(headers[0], path) if raster.format == "ESRI raw" and headers else raster
+    if raster.format == "ESRI raw":
+        for esri_header in path.with_suffix(".hdr"), path.with_suffix(".HDR"):
+            if esri_header.exists():
+                return open_esri(esri_header, path)
+    return raster
 
 
 def _open_hdf5(path: Path, request: Request) -> Raster:
+    """Open the file as a known sensor's product, unless the request is for something else in it."""
     file = open_file(path)
-    for sensor in _HDF5_SENSORS if request.axes == 3 and not request.order else ():
-        cube = sensor.find_cube(file)
-        if cube is not None and (not request.variable or cube.name.endswith("/" + request.variable.strip("/"))):
-            return sensor.open_product(path, cube)
+    if request.axes == 3 and not request.order:
+        for sensor in _HDF5_SENSORS:
+            cube = sensor.find_cube(file)
+            if cube is None:
+                continue
+            if not request.variable or cube.name.endswith("/" + request.variable.strip("/")):
+                return sensor.open_product(path, cube)
     return open_netcdf(path, file, request)
 
 
-def _only_product_in(folder: Path) -> Path:
+def _only_image_in(folder: Path) -> Path:
+    """Return a folder's one image or, if it has none, its one archive, which is then refused as still packed."""
     files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
-    for endings in (*CONTAINER_ENDINGS, ".hdr", ".tif", ".tiff"), ARCHIVE_ENDINGS:
+    image_endings = (*CONTAINER_ENDINGS, ".hdr", ".tif", ".tiff")
+    for endings in image_endings, ARCHIVE_ENDINGS:
         found = [path for path in files if path.suffix.lower() in endings and not emit.is_companion(path)]
         if len(found) == 1:
             return found[0]
         if found:
-            raise InputError(f"{folder} is a folder. Give one of its files: {listing(path.name for path in found)}.")
-    raise InputError(f"{folder} is a folder with no image in it. Give the image file.")
+            raise InputError(
+                "{folder} is a folder. Give one of its files: {files}.",
+                folder=folder,
+                files=listing(File(path.name) for path in found),
+            )
+    raise InputError("{folder} is a folder with no image in it. Give the image file.", folder=folder)
 
 
 def raster_in_memory(kind: str, source: Any, request: Request) -> Raster:
-    """An array or an xarray object. ``kind`` says what it is for, such as ``cube``."""
+    """Wrap an array or an xarray object. ``kind`` says what it is for, such as ``cube``, and goes into its name."""
     if isinstance(source, Xarray):
         return xarray_raster(kind, source, request)
-    if hasattr(source, "columns") and any(dtype.kind not in "biuf" for dtype in getattr(source, "dtypes", ())):
+    is_table = hasattr(source, "columns")
+    if is_table and any(dtype.kind not in "biuf" for dtype in getattr(source, "dtypes", ())):
         raise InputError(
             f"This {type(source).__name__} is no image and has no geometry. Make its points with "
             "geopandas.points_from_xy, or save it as CSV."

@@ -1,4 +1,4 @@
-"""Filling the few bands that a pixel lacks from their neighbours in its own spectrum."""
+"""Filling the few bands that a pixel lacks, by linear interpolation along its spectrum."""
 
 import numpy as np
 
@@ -7,19 +7,21 @@ from hsimap.core.cube import Bands
 
 #: With fewer bands than this left, they are too broad and too far apart to stand in for one another.
 FEWEST_BANDS = 7
-#: Bands this far apart, in nm, are no neighbours.
-_FAR = 1000.0
-#: Nor are bands whose usual values differ by this factor, as a height does from a reflectance.
-_OTHER_SCALE = 20
+#: Bands that are further apart than this are not interpolated from each other.
+_FARTHEST_NM = 1000.0
+#: Nor are bands whose mean sizes differ by more than this factor, as a height does from a reflectance.
+_LARGEST_SIZE_RATIO = 20
+#: The distance that is put between two bands to keep them from being interpolated from each other.
+_BREAK_NM = 2 * _FARTHEST_NM
 
 
 def longest_gap(bands: int) -> int:
-    """How many bands in a row may be missing. More means that a detector or a date is."""
+    """Return how many consecutive bands may be filled. A longer gap means that a detector or a date is missing."""
     return max(3, bands // 10)
 
 
 def true_runs(flags: Array) -> tuple[Array, Array, Array]:
-    """The row, the start and the stop of each run of True along the rows.
+    """Return the row, the start and the stop of each run of True along the rows of a 2-D array.
 
     >>> [part.tolist() for part in true_runs(np.array([[True, True, False], [False, False, True]]))]
     [[0, 1], [0, 2], [2, 3]]
@@ -29,62 +31,85 @@ def true_runs(flags: Array) -> tuple[Array, Array, Array]:
 
 
 class LayerFiller:
-    """Fills each spectrum among a file's layers by itself. A pixel that lacks any other band is lost."""
+    """Fills the gaps in each spectral layer of a file, such as each date, from that layer alone.
 
-    def __init__(self, bands: Bands, levels: Array) -> None:
-        numbers, centres = np.array(bands.used), bands.centres
-        self._fillers = [
-            (spectrum, GapFiller(numbers[spectrum], centres[spectrum], levels[spectrum]))
-            for spectrum in (layer.bands for layer in bands.layers if layer.is_spectrum)
-        ]
-        self._others = [band for layer in bands.layers if not layer.is_spectrum for band in layer.bands]
+    A pixel that lacks a band of any other layer, such as a height, cannot be filled. ``mean_sizes`` holds the mean
+    absolute value of each band.
+    """
+
+    def __init__(self, bands: Bands, mean_sizes: Array) -> None:
+        numbers = np.array(bands.used)
+        centres = bands.centres
+        self._fillers: list[tuple[list[int], GapFiller]] = []
+        self._other_bands: list[int] = []
+        for layer in bands.layers:
+            if layer.is_spectrum:
+                filler = GapFiller(numbers[layer.bands], centres[layer.bands], mean_sizes[layer.bands])
+                self._fillers.append((layer.bands, filler))
+            else:
+                self._other_bands += layer.bands
 
     def fill(self, spectra: Array, missing: Array) -> Array:
-        """As `GapFiller.fill`."""
-        lost = np.asarray(missing[:, self._others].any(axis=1))
+        """Fill the missing values of (n, bands) spectra in place, and return which spectra could not be filled."""
+        unfilled = np.asarray(missing[:, self._other_bands].any(axis=1))
         for bands, filler in self._fillers:
-            if len(bands) == spectra.shape[1]:
+            if len(bands) == spectra.shape[1]:  # the only layer, which needs no copy
                 return filler.fill(spectra, missing)
-            spectrum = spectra.take(bands, axis=1)
-            lost |= filler.fill(spectrum, missing.take(bands, axis=1))
-            spectra[:, bands] = spectrum
-        return lost
+            layer = spectra.take(bands, axis=1)
+            unfilled |= filler.fill(layer, missing.take(bands, axis=1))
+            spectra[:, bands] = layer
+        return unfilled
 
 
 class GapFiller:
-    """Interpolates along the spectrum, and repeats the nearest band at its ends.
+    """Interpolates linearly along one spectrum, and repeats the nearest band at its ends.
 
-    ``numbers`` are the bands' numbers in the file, ``centres`` their wavelengths or else NaN, and ``levels``
-    the usual size of their values. A pixel's result depends on no other pixel, and so on no window.
+    ``numbers`` are the bands' numbers in the file, ``centres`` their wavelengths or else NaN, and ``mean_sizes``
+    their mean absolute values. A pixel's result depends on no other pixel, and so not on the window that is read.
     """
 
-    def __init__(self, numbers: Array, centres: Array, levels: Array) -> None:
-        bands = len(numbers)
-        self.most_missing = max(0, min((bands - 1) // 2, bands - FEWEST_BANDS))
+    def __init__(self, numbers: Array, centres: Array, mean_sizes: Array) -> None:
+        band_count = len(numbers)
+        self._most_missing = max(0, min((band_count - 1) // 2, band_count - FEWEST_BANDS))
         steps = np.diff(numbers if np.isnan(centres).any() else centres).astype(np.float64)
-        if np.count_nonzero(steps < 0) > len(steps) / 2:
+        is_descending = np.count_nonzero(steps < 0) > len(steps) / 2
+        if is_descending:
             steps = -steps
-        # Where the wavelengths turn back, another date or detector begins.
-        other_scale = np.maximum(levels[1:], levels[:-1]) > _OTHER_SCALE * np.minimum(levels[1:], levels[:-1])
-        steps[(steps <= 0) | other_scale] = 2 * _FAR
-        #: Along the spectrum, with one more beyond each end.
-        self._positions = np.cumsum([0, 2 * _FAR, *steps, 2 * _FAR])
+        turns_back = steps <= 0  # another date or detector begins there
+        larger = np.maximum(mean_sizes[1:], mean_sizes[:-1])
+        smaller = np.minimum(mean_sizes[1:], mean_sizes[:-1])
+        steps[turns_back | (larger > _LARGEST_SIZE_RATIO * smaller)] = _BREAK_NM
+        # Band i lies at position i + 1. The first and the last position stand for what lies beyond the spectrum.
+        self._positions = np.cumsum([0, _BREAK_NM, *steps, _BREAK_NM])
 
     def fill(self, spectra: Array, missing: Array) -> Array:
-        """Fill (n, bands) spectra in place. Returns which of them lack too much, and are nodata."""
-        lost = np.count_nonzero(missing, axis=1) > self.most_missing
-        kept = np.flatnonzero(~lost)
-        gaps = missing[kept]
-        rows, starts, stops = true_runs(gaps)
-        lengths, bands = stops - starts, np.nonzero(gaps)[1]
-        pixels, below, above = (np.repeat(part, lengths) for part in (kept[rows], starts - 1, stops))
-        back, ahead = (
-            self._positions[bands + 1] - self._positions[below + 1],
-            self._positions[above + 1] - self._positions[bands + 1],
-        )
-        alone = (back > _FAR) & (ahead > _FAR)
-        lost[kept[rows[lengths > longest_gap(spectra.shape[1])]]] = lost[pixels[alone]] = True
-        below, above = np.where(back > _FAR, above, below), np.where(ahead > _FAR, below, above)
-        lower, upper = (spectra[pixels[~alone], side[~alone]] for side in (below, above))
-        spectra[pixels[~alone], bands[~alone]] = lower + (upper - lower) * (back / (back + ahead))[~alone]
-        return lost
+        """Fill the missing values of (n, bands) spectra in place, and return which spectra could not be filled."""
+        unfilled = np.count_nonzero(missing, axis=1) > self._most_missing
+        candidates = np.flatnonzero(~unfilled)
+        gaps = missing[candidates]
+        gap_rows, starts, stops = true_runs(gaps)
+        gap_pixels = candidates[gap_rows]
+        lengths = stops - starts
+        unfilled[gap_pixels[lengths > longest_gap(spectra.shape[1])]] = True
+
+        # From here on, each array has an entry for each missing value.
+        pixels = np.repeat(gap_pixels, lengths)
+        bands = np.nonzero(gaps)[1]
+        before = np.repeat(starts - 1, lengths)
+        after = np.repeat(stops, lengths)
+        distance_before = self._positions[bands + 1] - self._positions[before + 1]
+        distance_after = self._positions[after + 1] - self._positions[bands + 1]
+        before_is_far = distance_before > _FARTHEST_NM
+        after_is_far = distance_after > _FARTHEST_NM
+        has_neighbour = ~(before_is_far & after_is_far)
+        unfilled[pixels[~has_neighbour]] = True
+
+        # Where only one neighbour is near, it stands on both sides, so that its value is repeated.
+        left_bands = np.where(before_is_far, after, before)[has_neighbour]
+        right_bands = np.where(after_is_far, before, after)[has_neighbour]
+        fractions = (distance_before / (distance_before + distance_after))[has_neighbour]
+        pixels = pixels[has_neighbour]
+        left = spectra[pixels, left_bands]
+        right = spectra[pixels, right_bands]
+        spectra[pixels, bands[has_neighbour]] = left + (right - left) * fractions
+        return unfilled

@@ -1,5 +1,6 @@
-"""GeoTIFF, and whatever else GDAL opens."""
+"""The reader of GeoTIFF, and of any other format that GDAL opens and for which we have no reader of our own."""
 
+import math
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,82 +14,102 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
-from hsimap.io.rasters.band_facts import BandFacts, described
+from hsimap.io.rasters.band_facts import BandFacts, with_facts
 from hsimap.io.rasters.gdal_tags import dataset_facts
 from hsimap.io.rasters.raster import Raster, check_size, control_points_note
 from hsimap.io.rasters.unpacking import Blocks, Unpacked, worth_unpacking
 from hsimap.io.styles import gdal_styles
 
-#: Names the reducer in the files that `hsimap reduce` writes.
+#: The tag that names the reducer, in a file of features that we wrote.
 REDUCER_TAG = "HSIMAP_REDUCER"
+# The usual names of the formats, by GDAL's driver.
 _FORMATS = {"GTiff": "GeoTIFF", "LAN": "ERDAS", "HFA": "ERDAS Imagine", "EHdr": "ESRI raw"}
 _MAX_BLOCK_BYTES = 2 * 10**9
 
 
-def open_gdal(path: Path | str, beside: Sequence[BandFacts] = (), foreign: str = "") -> Raster:
-    """``path`` is text for a file in an archive, as GDAL names that.
+def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), why_not_envi: str = "") -> Raster:
+    """Open an image with GDAL. A file in an archive is given as text, in GDAL's notation.
 
-    ``beside`` is what a header says of the bands. ``foreign`` says why it must not be read as raw ENVI.
+    ``header_facts`` are what a header beside the image says of its bands. If GDAL takes the file for raw ENVI, which
+    our own reader has turned down, the error gives ``why_not_envi`` as the cause.
     """
-    with reading(path, "an image"), quiet_gdal():
+    name = File(path)
+    with reading(name, "an image"), quiet_gdal():
         dataset = rasterio.open(path)
         grid = grid_of(dataset)
-        if dataset.driver == "ENVI":
-            cause = foreign or "its header does not begin with 'ENVI'"
-            raise InputError(f"{path} may not be laid out as its header says: {cause}. Export it as GeoTIFF or ENVI.")
-        if not dataset.count or (dataset.driver.startswith(("netCDF", "HDF")) and grid.transform is None):
-            raise InputError(
-                f"{path} is a container ({dataset.driver}) whose layout does not say which array is the image "
-                "or which axis the bands. Export the cube as GeoTIFF or ENVI."
-            )
-        if dataset.count == 1 and dataset.driver == "GTiff" and dataset.subdatasets:
-            raise InputError(f"{path} has several pages of one band. Save them as the bands of one image.")
-        check_size(path, *grid.shape, dataset.count)
+        _check_layout(name, dataset, grid, why_not_envi)
         dtype = np.result_type(*set(dataset.dtypes))
-        if np.prod(dataset.block_shapes[0], dtype=float) * dtype.itemsize > _MAX_BLOCK_BYTES:
-            raise InputError(f"{path} claims blocks of over 2 GB each. If that is true, save it as a tiled GeoTIFF.")
-        # GDAL masks by an alpha band only among two or four, and takes any fourth band of bytes for one.
-        flags = dataset.mask_flag_enums[0]
-        masked = MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+        block_shape = dataset.block_shapes[0]
+        if np.prod(block_shape, dtype=float) * dtype.itemsize > _MAX_BLOCK_BYTES:
+            raise InputError(
+                "{file} claims blocks of over 2 GB each. If that is true, save it as a tiled GeoTIFF.", file=name
+            )
+        # GDAL's own use of alpha bands is unreliable: it masks by one only among two or four bands, and takes any
+        # fourth band of bytes for one. So those are left to `StoredCube`.
+        mask_flags = dataset.mask_flag_enums[0]
+        has_mask = MaskFlags.per_dataset in mask_flags and MaskFlags.alpha not in mask_flags
+        dtype_as_read = np.result_type(dtype, np.float32) if has_mask else dtype
+        absolute_path = path.absolute() if isinstance(path, Path) else path
         lock = threading.Lock()
 
         def read(window: Window) -> Array:
-            with lock, reading(path, "an image"):
-                return _read(dataset, window, masked).transpose(1, 2, 0)
+            with lock, reading(name, "an image"):
+                return _read(dataset, window, has_mask).transpose(1, 2, 0)
 
         def fetch(window: Window) -> Array:
-            """From a dataset of its own, which needs no lock and frees GDAL's cache of its blocks when closed."""
-            with reading(path, "an image"), quiet_gdal():
-                reopened = rasterio.open(whole_path)
-            with reading(path, "an image"), reopened:
-                return _read(reopened, window, masked)
+            """Read from a dataset of its own, which needs no lock, and frees its blocks in GDAL's cache when closed."""
+            with reading(name, "an image"), quiet_gdal():
+                reopened = rasterio.open(absolute_path)
+            with reading(name, "an image"), reopened:
+                return _read(reopened, window, has_mask)
 
-        kept = np.result_type(dtype, np.float32) if masked else dtype
-        whole_path = path.absolute() if isinstance(path, Path) else path
-        large = worth_unpacking(grid.rows * grid.columns * dataset.count * kept.itemsize)
-        unplaced = grid.transform is None and (dataset.gcps[0] or dataset.rpcs)
+        shape = (*grid.shape, dataset.count)
+        is_large = worth_unpacking(math.prod(shape) * dtype_as_read.itemsize)
+        has_only_control_points = grid.transform is None and (dataset.gcps[0] or dataset.rpcs)
         raster = Raster(
-            File(path),
+            name,
             _FORMATS.get(dataset.driver, dataset.driver),
             grid,
             bands=dataset.count,
             dtype=dtype,
-            read=Unpacked(fetch, (*grid.shape, dataset.count), kept, dataset.block_shapes[0]) if large else read,
+            read=Unpacked(fetch, shape, dtype_as_read, block_shape) if is_large else read,
             styles=gdal_styles(dataset) if dataset.count == 1 else {},
-            notes=(control_points_note(path),) if unplaced else (),
+            notes=(control_points_note(name),) if has_only_control_points else (),
             reducer=dataset.tags().get(REDUCER_TAG),
-            blocks=Blocks(fetch, kept, dataset.block_shapes[0]),
+            blocks=Blocks(fetch, dtype_as_read, block_shape),
         )
-        return described(raster, *dataset_facts(path, dataset, beside))
+        return with_facts(raster, *dataset_facts(name, dataset, header_facts))
 
 
-def _read(dataset: rasterio.DatasetReader, window: Window, masked: bool) -> Array:
+def _check_layout(name: File, dataset: rasterio.DatasetReader, grid: Grid, why_not_envi: str) -> None:
+    """Refuse a file that GDAL opens, but might not show as the image that it is."""
+    if dataset.driver == "ENVI":
+        raise InputError(
+            "{file} may not be laid out as its header says: {cause}. Export it as GeoTIFF or ENVI.",
+            file=name,
+            cause=why_not_envi or "its header does not begin with 'ENVI'",
+        )
+    is_container = dataset.driver.startswith(("netCDF", "HDF"))
+    if not dataset.count or (is_container and grid.transform is None):
+        raise InputError(
+            "{file} is a container ({driver}) whose layout does not say which array is the image "
+            "or which axis the bands. Export the cube as GeoTIFF or ENVI.",
+            file=name,
+            driver=dataset.driver,
+        )
+    if dataset.count == 1 and dataset.driver == "GTiff" and dataset.subdatasets:
+        raise InputError("{file} has several pages of one band. Save them as the bands of one image.", file=name)
+    check_size(name, *grid.shape, dataset.count)
+
+
+def _read(dataset: rasterio.DatasetReader, window: Window, has_mask: bool) -> Array:
+    """Read a window as bands × rows × columns, with NaN wherever the dataset's mask hides a pixel."""
     area = rasterio.windows.Window.from_slices(*window.slices)
     if len(set(dataset.dtypes)) == 1:
         values = dataset.read(window=area)
     else:  # as in a VRT of separate files
         values = np.stack([dataset.read(band, window=area) for band in dataset.indexes])
-    return np.where(dataset.read_masks(1, window=area), values, np.float32("nan")) if masked else values
+    return np.where(dataset.read_masks(1, window=area), values, np.float32("nan")) if has_mask else values
 
 
 def grid_of(dataset: rasterio.DatasetReader) -> Grid:

@@ -1,4 +1,8 @@
-"""The facts about bands that GDAL keeps: in an open dataset, or in the .aux.xml file beside a raw image."""
+"""The facts about bands that GDAL keeps: in an open dataset, or in the .aux.xml file beside a raw image.
+
+GDAL gives each band a few fixed *properties*, such as its scale, and free *tags* in named groups, or domains. The
+dataset as a whole has tags too. All of these are turned into the entries of an ENVI header, for `read_facts`.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,6 +12,8 @@ from xml.etree.ElementTree import Element
 import rasterio
 
 from hsimap.core.errors import InputError
+from hsimap.core.messages import File
+from hsimap.core.notes import Note
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,
     QUANTITY_KEYS,
@@ -20,7 +26,7 @@ from hsimap.io.text_files import read_xml
 
 Tags = Mapping[str, str]
 
-# What a band that lacks one of these is taken to say.
+# The values for a band that lacks an entry which other bands have.
 _DEFAULTS = {
     **dict.fromkeys(GOOD_BAND_KEYS, "1"),
     **dict.fromkeys(WAVELENGTH_KEYS, "nan"),
@@ -29,97 +35,122 @@ _DEFAULTS = {
     "data ignore value": "nan",
     "color interpretation": "undefined",
 }
-_AUX_ELEMENTS = {
+# ENVI's key for each property, by the name of its element in an .aux.xml file.
+_PROPERTY_KEYS = {
     "Scale": "data gain values",
     "Offset": "data offset values",
     "NoDataValue": "data ignore value",
     "UnitType": "data units",
     "ColorInterp": "color interpretation",
 }
+_ENVI_FLOAT_TYPES = ("4", "5")
 
 
-def dataset_facts(path: Path | str, dataset: rasterio.DatasetReader, beside: Sequence[BandFacts]) -> list[BandFacts]:
-    """In order of precedence. ``beside``, from a header, comes after the tags and before the band descriptions."""
-    stated = zip(dataset.scales, dataset.offsets, dataset.nodatavals, dataset.units, dataset.colorinterp, strict=True)
-    properties = [
-        {
-            key: str(value)
-            for key, value in zip(_AUX_ELEMENTS.values(), (*terms, use.name), strict=True)
-            if value is not None
-        }
-        for *terms, use in stated
-    ]
-    reader = _BandTags(path, properties)
+def dataset_facts(name: str, dataset: rasterio.DatasetReader, header_facts: Sequence[BandFacts]) -> list[BandFacts]:
+    """Return the facts from each place in a dataset, and those of a header beside it, in order of precedence."""
+    properties = _band_properties(dataset)
+    reader = _TagReader(name, properties)
 
-    def tags(domain: str | None) -> list[BandFacts]:
-        on_bands = [dataset.tags(band, domain) for band in dataset.indexes]
-        found = reader.tagged(on_bands, whole := dataset.tags(0, domain))
-        is_scaled = dataset.dtypes[0].startswith("float") and not describes_floats(whole)
-        return [replace(facts, scale=None) for facts in found] if is_scaled else found
+    def facts_in_domain(domain: str | None) -> list[BandFacts]:
+        band_tags = [dataset.tags(band, domain) for band in dataset.indexes]
+        dataset_tags = dataset.tags(0, domain)
+        found = reader.from_tags(band_tags, dataset_tags)
+        is_scaled_already = dataset.dtypes[0].startswith("float") and not describes_floats(dataset_tags)
+        return [replace(facts, scale=None) for facts in found] if is_scaled_already else found
 
-    rounded = [dataset.tags(band, "IMAGERY").get("CENTRAL_WAVELENGTH_UM", "") for band in dataset.indexes]
     return [
-        reader.on_bands(properties),
-        *tags(None),
-        *tags("ENVI"),
-        *beside,
-        reader.named(dataset.descriptions),
-        reader.on_bands([{"wavelength": centre} for centre in rounded]),  # last, as GDAL rounds these to whole nm
+        reader.from_bands(properties),
+        *facts_in_domain(None),
+        *facts_in_domain("ENVI"),
+        *header_facts,
+        reader.from_descriptions(dataset.descriptions),
+        # These come last, since GDAL rounds their wavelengths to whole nm.
+        reader.from_imagery_tags([dataset.tags(band, "IMAGERY") for band in dataset.indexes]),
+    ]
+
+
+def _band_properties(dataset: rasterio.DatasetReader) -> list[Tags]:
+    """Return the properties that each band has, under ENVI's keys."""
+    uses = [use.name for use in dataset.colorinterp]
+    by_band = zip(dataset.scales, dataset.offsets, dataset.nodatavals, dataset.units, uses, strict=True)
+    return [
+        {key: str(value) for key, value in zip(_PROPERTY_KEYS.values(), values, strict=True) if value is not None}
+        for values in by_band
     ]
 
 
 def describes_floats(tags: Mapping[str, object]) -> bool:
-    """Whether tags were written for floats. Programs that scale whole numbers keep those that would do it again."""
-    return any(plain_key(str(key)) == "data type" and str(code) in ("4", "5") for key, code in tags.items())
+    """Whether tags were copied from the ENVI header of an image of floats.
+
+    A program that scales integers to floats keeps the tags, whose scale must then not be applied a second time.
+    """
+    return any(plain_key(str(key)) == "data type" and str(code) in _ENVI_FLOAT_TYPES for key, code in tags.items())
 
 
 def aux_facts(image: Path, bands: int) -> list[BandFacts]:
-    """For an image that GDAL does not read for us. Its copy of the ENVI header is left out: that may be stale."""
+    """Return the facts in the .aux.xml file of an image that GDAL does not read for us, in order of precedence.
+
+    That file's copy of the whole ENVI header is ignored, since it may be out of date.
+    """
     path = image.with_name(f"{image.name}.aux.xml")
     if not path.is_file():
         return []
     try:
         root = read_xml(path)
     except InputError:
-        return [BandFacts(bands, notes=(f"{path.name} cannot be read, so what it says of the bands is not used.",))]
-    numbered = {element.get("band"): element for element in root.iterfind("PAMRasterBand")}
-    elements = [numbered.pop(str(number), Element("PAMRasterBand")) for number in range(1, bands + 1)]
-    if numbered:
-        return [BandFacts(bands, notes=(f"{path.name} describes other bands than {image.name} has, and was ignored.",))]
-    properties = [{key: band.findtext(name, "") for name, key in _AUX_ELEMENTS.items()} for band in elements]
-    reader = _BandTags(path, properties)
+        note = Note("{file} cannot be read, so what it says of the bands is not used.", file=File(path.name))
+        return [BandFacts(bands, notes=(note,))]
+    by_number = {element.get("band"): element for element in root.iterfind("PAMRasterBand")}
+    numbers = [str(number) for number in range(1, bands + 1)]
+    if by_number.keys() - numbers:
+        note = Note(
+            "{file} describes other bands than {image} has, and was ignored.",
+            file=File(path.name),
+            image=File(image.name),
+        )
+        return [BandFacts(bands, notes=(note,))]
+    elements = [by_number.get(number, Element("PAMRasterBand")) for number in numbers]
+    properties = [{key: band.findtext(name, "") for name, key in _PROPERTY_KEYS.items()} for band in elements]
+    reader = _TagReader(File(path), properties)
     return [
-        reader.on_bands(properties),
-        *reader.tagged([_aux_tags(band, "") for band in elements], _aux_tags(root, "")),
-        reader.on_bands([_aux_tags(band, "ENVI") for band in elements]),
-        reader.named([band.findtext("Description") for band in elements]),
-        reader.on_bands([{"wavelength": _aux_tags(b, "IMAGERY").get("CENTRAL_WAVELENGTH_UM", "")} for b in elements]),
+        reader.from_bands(properties),
+        *reader.from_tags([_aux_tags(band, "") for band in elements], _aux_tags(root, "")),
+        reader.from_bands([_aux_tags(band, "ENVI") for band in elements]),
+        reader.from_descriptions([band.findtext("Description") for band in elements]),
+        reader.from_imagery_tags([_aux_tags(band, "IMAGERY") for band in elements]),
     ]
 
 
 def _aux_tags(element: Element, domain: str) -> Tags:
-    groups = (group for group in element.iterfind("Metadata") if group.get("domain", "") == domain)
+    groups = [group for group in element.iterfind("Metadata") if group.get("domain", "") == domain]
     return {item.get("key", ""): item.text or "" for group in groups for item in group.iterfind("MDI")}
 
 
-class _BandTags:
-    """Turns what each band says into lists over all bands. Not every band need have a wavelength."""
+class _TagReader:
+    """Reads `BandFacts` from the tags of one file, whose bands have these ``properties``."""
 
-    def __init__(self, source: Path | str, properties: Sequence[Tags]) -> None:
-        self.source = source
-        self.alpha = [band.get("color interpretation", "").lower() == "alpha" for band in properties]
+    def __init__(self, source: str, properties: Sequence[Tags]) -> None:
+        self._source = source
+        self._band_count = len(properties)
+        self._last_band_is_alpha = properties[-1].get("color interpretation", "").lower() == "alpha"
 
-    def tagged(self, on_bands: Sequence[Tags], on_dataset: Tags) -> list[BandFacts]:
-        whole = {plain_key(key): text for key, text in on_dataset.items()}
-        unit = {key: text for key, text in whole.items() if key == "wavelength units"}
-        if self.alpha[-1]:  # as gdalwarp adds it, leaving the lists as they were
-            for key in whole.keys() & {*WAVELENGTH_KEYS, *GOOD_BAND_KEYS}:
-                if whole[key].count(",") == len(self.alpha) - 2:
-                    whole[key] = f"{whole[key].rstrip('}] ')}, {_DEFAULTS[key]}"
-        return [self.on_bands([{**unit, **tags} for tags in on_bands]), read_facts(self.source, whole, len(self.alpha))]
+    def from_tags(self, band_tags: Sequence[Tags], dataset_tags: Tags) -> list[BandFacts]:
+        """Return the facts in the tags of each band, and then those in the dataset's lists over all bands."""
+        entries = {plain_key(key): text for key, text in dataset_tags.items()}
+        shared_unit = {key: text for key, text in entries.items() if key == "wavelength units"}
+        if self._last_band_is_alpha:  # gdalwarp adds such a band, and leaves the lists one item short
+            for key in entries.keys() & {*WAVELENGTH_KEYS, *GOOD_BAND_KEYS}:
+                item_count = entries[key].count(",") + 1
+                if item_count == self._band_count - 1:
+                    entries[key] = entries[key].rstrip("}] ") + ", " + _DEFAULTS[key]
+        return [
+            self.from_bands([{**shared_unit, **tags} for tags in band_tags]),
+            read_facts(self._source, entries, self._band_count),
+        ]
 
-    def on_bands(self, bands: Sequence[Tags]) -> BandFacts:
-        bands = [{plain_key(key): text for key, text in tags.items() if text} for tags in bands]
+    def from_bands(self, band_tags: Sequence[Tags]) -> BandFacts:
+        """Join the tags of each band into lists over all bands, and interpret those."""
+        bands = [{plain_key(key): text for key, text in tags.items() if text} for tags in band_tags]
         entries = {"band units": ",".join(tags.get("data units", tags.get("units", "")) for tags in bands)}
         for key in {key for tags in bands for key in tags}:
             if key in QUANTITY_KEYS:
@@ -128,8 +159,11 @@ class _BandTags:
                 entries[key] = next(tags[key] for tags in bands if key in tags)
             else:
                 entries[key] = ",".join(tags.get(key, _DEFAULTS.get(key, "")) for tags in bands)
-        return read_facts(self.source, entries, len(bands))
+        return read_facts(self._source, entries, self._band_count)
 
-    def named(self, descriptions: Sequence[str | None]) -> BandFacts:
+    def from_imagery_tags(self, band_tags: Sequence[Tags]) -> BandFacts:
+        return self.from_bands([{"wavelength": tags.get("CENTRAL_WAVELENGTH_UM", "")} for tags in band_tags])
+
+    def from_descriptions(self, descriptions: Sequence[str | None]) -> BandFacts:
         names = ",".join((name or "").replace(",", " ") for name in descriptions)
-        return read_facts(self.source, {"band names": names}, len(self.alpha))
+        return read_facts(self._source, {"band names": names}, self._band_count)

@@ -1,5 +1,9 @@
-"""What the readers of HDF5 and netCDF-4 files share."""
+"""What the readers of HDF5 and netCDF-4 files share: reading an array by window, its attributes, and its band lists.
 
+The functions for attributes also serve xarray, whose attributes come in the same forms.
+"""
+
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,106 +18,128 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
-from hsimap.io.rasters.axes import Order, read_window
+from hsimap.io.rasters.axes import BANDS, BANDS_LAST, COLUMNS, ROWS, Order, order_for, read_window
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,
     QUANTITY_KEYS,
     WAVELENGTH_KEYS,
-    described,
     plain_key,
     read_facts,
+    with_facts,
 )
 from hsimap.io.rasters.raster import MAX_BANDS, Raster
 from hsimap.io.rasters.unpacking import BYTES_IN_WORK, Unpacked, worth_unpacking
 
-# Chunks often span hundreds of rows, and are unpacked whole for every strip unless they stay in the cache.
-# It fills only for an image that is not `Unpacked`.
+# HDF5's chunk cache. Chunks often span hundreds of rows, and would be unpacked again for every strip without it.
+# It stays empty for an image that is read through `Unpacked`.
 _CACHE = {"rdcc_nbytes": 400 * 2**20, "rdcc_nslots": 100_003}
-_MAX_SMALL_BYTES = 10**7
+_MAX_METADATA_BYTES = 10**7
+# ENVI's key for each attribute of netCDF's CF conventions.
 _CF_KEYS = {"scale_factor": "data gain values", "add_offset": "data offset values", "_FillValue": "data ignore value"}
+_BAND_LIST_KEYS = (*WAVELENGTH_KEYS, *GOOD_BAND_KEYS, "wavelength units")
 
 
 def open_file(path: Path) -> h5py.File:
-    """HDF5 lets a process open a file twice only with the same locking, so h5py's default comes first."""
+    # HDF5 lets a process open a file twice only with the same locking, so h5py's default is tried first.
     try:
         return h5py.File(path, "r", **_CACHE)
     except OSError:  # the file system has no locks, or the file is already open without one
         return h5py.File(path, "r", locking=False, **_CACHE)
 
 
-def find(group: h5py.Group, *names: str, axes: int = 3) -> Any:
-    """The first of these that is an array with so many axes, or None."""
-    found = (group.get(name) for name in names)
-    return next((item for item in found if isinstance(item, h5py.Dataset) and item.ndim == axes), None)
+def find_array(group: h5py.Group, *names: str, axes: int = 3) -> Any:
+    """Return the first of the named items that is an array with so many axes, or None."""
+    for name in names:
+        item = group.get(name)
+        if isinstance(item, h5py.Dataset) and item.ndim == axes:
+            return item
+    return None
 
 
-def small(item: Any) -> Array:
-    """An attribute or a small dataset, as a flat array."""
+def short_name(item: h5py.Dataset) -> str:
+    """Return an array's name without the groups that lead to it."""
+    return item.name.rpartition("/")[2]
+
+
+def flat_values(item: Any) -> Array:
+    """Read an attribute or a small dataset whole, as a flat array."""
     if isinstance(item, h5py.Dataset):
-        if item.nbytes > _MAX_SMALL_BYTES:
+        if item.nbytes > _MAX_METADATA_BYTES:
             raise ValueError(f"{item.name} is far too large")
         item = item[()]
     return np.ravel(item)
 
 
-def texts(item: Any) -> list[str]:
-    """Text arrives as bytes or as text, alone or in an array."""
-    return [part.decode(errors="replace") if isinstance(part, bytes) else str(part) for part in small(item)]
+def as_texts(item: Any) -> list[str]:
+    """Return each value of an attribute or a small dataset as text, whether it is bytes, text or a number."""
+    return [part.decode(errors="replace") if isinstance(part, bytes) else str(part) for part in flat_values(item)]
 
 
-def number(attributes: Any, name: str, default: float | None = None) -> Any:
-    return float(small(attributes[name])[0]) if name in attributes else default
+def number_of(attributes: Any, name: str) -> float:
+    return float(flat_values(attributes[name])[0])
 
 
 def text_of(attributes: Any, name: str) -> str:
-    """An attribute as text, with commas between its parts. Empty if there is none."""
-    return _as_list(attributes[name]) if name in attributes else ""
+    """Return an attribute as text, with commas between its values. The text is empty if there is no such attribute."""
+    return _comma_separated(attributes[name]) if name in attributes else ""
 
 
-def _as_list(item: Any) -> str:
-    values = np.empty(0) if isinstance(item, h5py.Empty) else small(item)[: MAX_BANDS + 1]
-    return ", ".join(texts(values.astype(np.uint8) if values.dtype == bool else values))
+def _comma_separated(item: Any) -> str:
+    if isinstance(item, h5py.Empty):
+        return ""
+    values = flat_values(item)[: MAX_BANDS + 1]
+    if values.dtype == bool:
+        values = values.astype(np.uint8)
+    return ", ".join(as_texts(values))
 
 
-def band_lists(data: h5py.Dataset, *groups: str) -> list[dict[str, str]]:
-    """The wavelengths and good bands in an array's attributes, in variables near it, and in the file's attributes.
+def band_lists(data: h5py.Dataset, *further_groups: str) -> list[dict[str, str]]:
+    """Return the lists of wavelengths and of good bands for an array, as entries from each place that may have them.
 
-    ``groups`` are further places for such variables.
+    The places are its attributes; the variables in ``further_groups``, in its own group and in the usual ones;
+    and the file's attributes.
     """
-    keys, file = (*WAVELENGTH_KEYS, *GOOD_BAND_KEYS, "wavelength units"), data.file
-
-    def in_attributes(item: h5py.HLObject) -> dict[str, str]:
-        return {plain_key(name): text_of(item.attrs, name) for name in item.attrs if plain_key(name) in keys}
-
-    def in_variables(group: h5py.Group) -> dict[str, str]:
-        entries = {}
-        for name in group:
-            if plain_key(name) in keys and (variable := find(group, name, axes=1)) is not None:
-                entries[plain_key(name)] = _as_list(variable)
-                if plain_key(name) in WAVELENGTH_KEYS:
-                    entries["wavelength units"] = text_of(variable.attrs, "units")
-        return entries
-
-    group_names = dict.fromkeys([*groups, data.parent.name, "sensor_band_parameters", "/"])
-    variables = (in_variables(group) for name in group_names if isinstance(group := file.get(name), h5py.Group))
-    return [in_attributes(data), *variables, in_attributes(file)]
+    group_names = dict.fromkeys([*further_groups, data.parent.name, "sensor_band_parameters", "/"])
+    groups = [data.file.get(name) for name in group_names]
+    in_variables = [_lists_in_variables(group) for group in groups if isinstance(group, h5py.Group)]
+    return [_lists_in_attributes(data.attrs), *in_variables, _lists_in_attributes(data.file.attrs)]
 
 
-def with_band_lists(raster: Raster, data: h5py.Dataset, *groups: str, strict: bool = False) -> Raster:
-    facts = (read_facts(raster.name, entries, raster.bands, strict) for entries in band_lists(data, *groups))
-    return described(raster, *facts)
+def _lists_in_attributes(attributes: Any) -> dict[str, str]:
+    return {plain_key(name): text_of(attributes, name) for name in attributes if plain_key(name) in _BAND_LIST_KEYS}
 
 
-def with_attributes(raster: Raster, data: h5py.Dataset, keys: Mapping[str, str]) -> Raster:
-    """``keys`` gives ENVI's key for each attribute that is to be used."""
-    entries = {key: text_of(data.attrs, name) for name, key in keys.items()}
-    return described(raster, read_facts(raster.name, entries, raster.bands, strict=True))
+def _lists_in_variables(group: h5py.Group) -> dict[str, str]:
+    entries = {}
+    for name in group:
+        key = plain_key(name)
+        variable = find_array(group, name, axes=1) if key in _BAND_LIST_KEYS else None
+        if variable is None:
+            continue
+        entries[key] = _comma_separated(variable)
+        if key in WAVELENGTH_KEYS:
+            entries["wavelength units"] = text_of(variable.attrs, "units")
+    return entries
 
 
-def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = (0, 1, 2)) -> Raster:
-    """An array of two or three axes, read by window, with the fill, scale and units of netCDF's conventions."""
-    order = tuple(axis for axis in order if axis < data.ndim)
-    shape = {2: 1} | dict(zip(order, data.shape, strict=True))
+def with_band_lists(raster: Raster, data: h5py.Dataset, *further_groups: str, strict: bool = False) -> Raster:
+    """Add the wavelengths and the bad bands that `band_lists` finds. ``strict`` is as for `read_facts`."""
+    facts = [read_facts(raster.name, entries, raster.bands, strict) for entries in band_lists(data, *further_groups)]
+    return with_facts(raster, *facts)
+
+
+def with_attributes(raster: Raster, data: h5py.Dataset, envi_keys: Mapping[str, str]) -> Raster:
+    """Add the facts in some attributes of an array. ``envi_keys`` maps each attribute's name to ENVI's key."""
+    entries = {key: text_of(data.attrs, name) for name, key in envi_keys.items()}
+    return with_facts(raster, read_facts(raster.name, entries, raster.bands, strict=True))
+
+
+def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = BANDS_LAST) -> Raster:
+    """Wrap an array of two or three axes, with the nodata values, scale and units that its CF attributes state."""
+    order = order_for(order, data.ndim)
+    sizes = dict(zip(order, data.shape, strict=True))
+    grid = Grid(sizes[ROWS], sizes[COLUMNS])
+    bands = sizes.get(BANDS, 1)
 
     @reading(path, f"an image ({format})")
     def read(window: Window) -> Array:
@@ -124,25 +150,27 @@ def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = (
         data.refresh()  # which empties the cache
         return values
 
-    block = dict(zip(order, data.chunks or data.shape, strict=False))
-    block_bytes = block[0] * block[1] * shape[2] * data.dtype.itemsize
-    large = data.chunks and block_bytes <= BYTES_IN_WORK and worth_unpacking(data.nbytes)
+    block_sizes = dict(zip(order, data.chunks or data.shape, strict=False))
+    block_shape = block_sizes[ROWS], block_sizes[COLUMNS]
+    block_bytes = math.prod(block_shape) * bands * data.dtype.itemsize
+    unpacks_once = data.chunks and block_bytes <= BYTES_IN_WORK and worth_unpacking(data.nbytes)
     raster = Raster(
         File(path),
         format,
-        Grid(shape[0], shape[1]),
-        bands=shape[2],
+        grid,
+        bands=bands,
         dtype=data.dtype,
-        read=Unpacked(fetch, (shape[0], shape[1], shape[2]), data.dtype, (block[0], block[1])) if large else read,
+        read=Unpacked(fetch, (*grid.shape, bands), data.dtype, block_shape) if unpacks_once else read,
     )
     raster = with_attributes(raster, data, _CF_KEYS)
-    for value in small(data.attrs.get("missing_value", ())):  # CF allows several
-        raster = described(raster, read_facts(path, {"data ignore value": str(value)}, raster.bands))
-    names = {name: text_of(data.attrs, name) for name in data.attrs if plain_key(name) in QUANTITY_KEYS}
-    return described(raster, read_facts(path, {**names, "variable name": data.name.rpartition("/")[2]}, raster.bands))
+    for value in flat_values(data.attrs.get("missing_value", ())):  # CF allows several
+        raster = with_facts(raster, read_facts(path, {"data ignore value": str(value)}, bands))
+    quantity_entries = {name: text_of(data.attrs, name) for name in data.attrs if plain_key(name) in QUANTITY_KEYS}
+    quantity_entries["variable name"] = short_name(data)
+    return with_facts(raster, read_facts(path, quantity_entries, bands))
 
 
-def placed(raster: Raster, transform: Affine, crs: CRS | None) -> Raster:
+def georeferenced(raster: Raster, transform: Affine, crs: CRS | None) -> Raster:
     if transform.is_degenerate or not np.isfinite(tuple(transform)).all():
-        raise InputError(f"{raster.name} has a map grid whose pixels have no size. Download it again.")
+        raise InputError("{file} has a map grid whose pixels have no size. Download it again.", file=raster.name)
     return replace(raster, grid=replace(raster.grid, transform=transform, crs=crs))

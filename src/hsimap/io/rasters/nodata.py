@@ -1,4 +1,9 @@
-"""Which stored values are no measurements."""
+"""Which stored values are no measurements.
+
+A *fill value* is one that programs write where they have no data: 0, a negative number, 32767 or 65535. A spectrum is
+*blank* if it has one fill value in every band. `NodataValues` finds single values that are missing, and
+`CutOffSpectra` finds spectra that have a fill value in a large part of their bands.
+"""
 
 import numpy as np
 
@@ -10,143 +15,210 @@ from hsimap.io.rasters.raster import Raster, stored_value
 HUGE = 1e30  # only fill values are this large
 #: These are nodata whether or not a file says so.
 USUAL_FILLS = (-9999, -32768)
-_USUAL_TYPES, _MANY_VALUES, _FEWEST_AT_ONCE = (np.int16, np.uint16, np.float32), 400_000, 16
-_MOST_CUT_OFF = 0.6  # of a scene. Beyond that the zeros are data, as in layers of cover fractions.
+
+# The compiled loop that gathers spectra from band-ordered values handles these types, and pays only on large windows.
+_COMPILED_TYPES = (np.int16, np.uint16, np.float32)
+_COMPILED_FEWEST_VALUES = 400_000
+_COMPILED_SHORTEST_SIDE = 16  # columns, and bands
+
+# If a larger share of a scene seems cut off, its zeros are data, as in layers of cover fractions.
+_LARGEST_CUT_OFF_SHARE = 0.6
 
 
 def as_float(stored: Array) -> Array:
+    """Copy values into a C-ordered float32 array. Those that are too large for it become infinite."""
     with np.errstate(over="ignore", invalid="ignore"):
         return np.array(stored, np.float32, order="C")
 
 
 def spectra_with_extremes(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
-    """Some bands of (rows, columns, bands) values `as_float`, and each pixel's least and greatest."""
-    by_band = stored.strides[1] == stored.itemsize and stored.dtype in _USUAL_TYPES and stored.flags.aligned
-    if by_band and stored.size >= _MANY_VALUES and min(stored.shape[1], len(bands)) >= _FEWEST_AT_ONCE:
-        from hsimap._simd.transposing import as_spectra  # loads Numba, which a look at a file does without
+    """Return the given bands of a rows × columns × bands image as float32, with each pixel's minimum and maximum."""
+    is_band_ordered = stored.strides[1] == stored.itemsize
+    is_large = stored.size >= _COMPILED_FEWEST_VALUES and min(stored.shape[1], len(bands)) >= _COMPILED_SHORTEST_SIDE
+    if is_band_ordered and is_large and stored.dtype in _COMPILED_TYPES and stored.flags.aligned:
+        from hsimap._simd.transposing import as_spectra  # imported late, so that opening a file needs no Numba
 
         return as_spectra(stored, bands)
-    stored = stored if len(bands) == stored.shape[2] else stored[..., bands]
-    with np.errstate(invalid="ignore"):  # in the stored type and order, which is several times as fast
+    if len(bands) != stored.shape[2]:
+        stored = stored[..., bands]
+    # Finding the extremes in the stored type and order is several times as fast.
+    with np.errstate(invalid="ignore"):
         return as_float(stored), as_float(stored.min(axis=2)), as_float(stored.max(axis=2))
 
 
 def is_blank(low: Array, high: Array) -> Array:
-    """Whether values with these extremes are all one value, of those used as fill."""
-    return (low == high) & ((high <= 0) | (high == 2**15 - 1) | (high == 2**16 - 1))
+    """Return whether values with this minimum and this maximum are all the same fill value."""
+    is_fill = (high <= 0) | (high == 2**15 - 1) | (high == 2**16 - 1)
+    return (low == high) & is_fill
 
 
 def extremes(spectra: Array, missing: Array, axis: int = 1) -> tuple[Array, Array]:
-    """The least and the greatest of the values that are there."""
+    """Return the minimum and the maximum of the values that are not missing. With none, they are +inf and −inf."""
     return spectra.min(axis, initial=np.inf, where=~missing), spectra.max(axis, initial=-np.inf, where=~missing)
 
 
 class NodataValues:
-    """A raster's nodata values, for all bands or for single ones, with one that the user has ``given``.
+    """Finds the values that are missing in a raster's stored spectra.
 
-    A 0 that is declared for all bands is not `missing`, since a dark band is often 0 too: see `CutOffSpectra`.
-    Where the bands are independent, it is.
-    Methods take (n, bands) spectra as stored, and ``used`` says which bands of the file those are.
+    Those are the file's nodata values, for all bands or for single ones, the value that the user has ``given``, the
+    `USUAL_FILLS`, NaN, and anything `HUGE`.
+
+    Attributes
+    ----------
+    declared
+        The nodata values that the file or the user states, in ascending order.
+    zero_declared
+        Whether 0 is declared for all bands of a spectrum. A 0 then still does not count as missing, since a dark band
+        is often 0 too. `CutOffSpectra` tells the two apart.
     """
 
     def __init__(self, raster: Raster, given: float | None) -> None:
-        stored = stored_value(given, raster.dtype)
-        if stored is not None and raster.dtype.kind != "f" and given not in (stored, -1):
-            raise InputError(
-                f"{raster.name} stores {raster.dtype.name}, which cannot be {given:g}. Give the stored value."
-            )
-
-        def held(value: float | None) -> float:
-            stored = stored_value(value, raster.dtype)
-            return np.nan if stored is None else float(as_float(stored))
-
-        # An alpha band has no say: it seldom declares the value that all the others do.
-        spectral = np.ones(raster.bands, bool) if raster.alpha is None else ~raster.alpha
-        for_all, self._for_bands = [held(raster.nodata), held(given)], []
+        _check_given_value(raster, given)
+        for_all_bands = [_as_read(raster.nodata, raster), _as_read(given, raster)]
+        self._by_band = []
+        # An alpha band is ignored here, since it seldom declares the value that all the others do.
+        is_spectral = np.ones(raster.bands, bool) if raster.alpha is None else ~raster.alpha
         for values in raster.further_nodata:
-            by_band = np.array([held(value) for value in values], np.float32)
-            if len(distinct := np.unique(by_band[spectral])) == 1:
-                for_all.append(float(distinct[0]))
+            by_band = np.array([_as_read(value, raster) for value in values], np.float32)
+            distinct = np.unique(by_band[is_spectral])
+            if len(distinct) == 1:
+                for_all_bands.append(float(distinct[0]))
             else:
-                self._for_bands.append(by_band)
-        self.zero_declared = 0 in for_all and not raster.independent_bands
-        self.declared = _numbers(for_all, *self._for_bands)
-        self._for_all = [value for value in _numbers(for_all, np.array(USUAL_FILLS)) if value or not self.zero_declared]
-        self._sought = _numbers(self._for_all, *self._for_bands)
+                self._by_band.append(by_band)
+        self.zero_declared = 0 in for_all_bands and not raster.independent_bands
+        self.declared = _distinct_numbers(for_all_bands, *self._by_band)
+        self._for_all_bands = _distinct_numbers(for_all_bands, np.array(USUAL_FILLS))
+        if self.zero_declared:
+            self._for_all_bands.remove(0)
+        self._for_any_band = _distinct_numbers(self._for_all_bands, *self._by_band)
 
     def suspects(self, low: Array, high: Array) -> Array:
-        """Which pixels, by their extremes, may have a value that is `missing`."""
+        """Return which pixels may have a missing value, judged only by their minimum and maximum."""
         found = ~((low > -HUGE) & (high < HUGE))
-        for value in self._sought:
+        for value in self._for_any_band:
             found |= (low <= value) & (high >= value)
         return found
 
     def missing(self, spectra: Array, used: Array) -> Array:
+        """Return which values of (n, bands) spectra are missing. ``used`` says which bands of the file they have."""
         found = ~(np.abs(spectra) < HUGE)
-        for value in *self._for_all, *(by_band[used] for by_band in self._for_bands):
+        for value in self._for_all_bands:
             found |= spectra == value
+        for by_band in self._by_band:
+            found |= spectra == by_band[used]
         return found
 
 
-def _numbers(*lists: Array | list[float]) -> list[float]:
+def _check_given_value(raster: Raster, given: float | None) -> None:
+    """Refuse a nodata value that an integer file cannot hold. −1 is allowed, since it wraps round if unsigned."""
+    stored = stored_value(given, raster.dtype)
+    if stored is not None and raster.dtype.kind != "f" and given not in (stored, -1):
+        raise InputError(
+            "{file} stores {dtype}, which cannot be {given:g}. Give the stored value.",
+            file=raster.name,
+            dtype=raster.dtype.name,
+            given=given,
+        )
+
+
+def _as_read(value: float | None, raster: Raster) -> float:
+    """Return what a nodata value becomes when it is stored in the raster and read as float32. None becomes NaN."""
+    stored = stored_value(value, raster.dtype)
+    return np.nan if stored is None else float(as_float(stored))
+
+
+def _distinct_numbers(*lists: Array | list[float]) -> list[float]:
     values = np.unique(np.concatenate(lists))
     return values[~np.isnan(values)].tolist()
 
 
 class CutOffSpectra:
-    """Tells spectra that are one ``fill`` value in many bands, as where one image of a stack ends, from dark ones.
+    """Finds spectra that are cut off: they have a fill value in many bands, as where one image of a stack ends.
 
-    Water whose negative values were clipped fades to its zeros, and other ground does not. ``typical`` are
-    (n, bands) spectra of the scene with no other value missing. Unless the fill is ``declared`` as nodata, only
-    those runs of bands count that several of them lack.
+    Dark water whose negative values were clipped has many zeros too, but it is data. The difference is that its
+    spectrum fades to its zeros, whereas a spectrum that is cut off jumps to them.
+
+    Parameters
+    ----------
+    typical
+        (n, bands) stored spectra of the scene, with no other value missing.
+    fill
+        The value that may stand for nodata.
+    declared
+        Whether that value is declared as nodata. If not, only spectra with one of the `known_gaps` are cut off.
+
+    Attributes
+    ----------
+    known_gaps
+        (gaps, bands) booleans: the sets of bands at which several typical spectra are cut off. Any spectrum that
+        lacks exactly those is cut off too, even if it is dark.
     """
 
     def __init__(self, typical: Array, fill: float, declared: bool) -> None:
-        self.fill, self._declared = fill, declared
-        doubtful = _mostly_or_in_a_run(typical == fill)
-        # With no whole spectrum to compare them with, zeros are ordinary in this scene.
-        self._low = np.inf if doubtful.all() else np.median(typical[~doubtful], axis=0) / 3
-        patterns, pattern_of = np.unique(typical[doubtful] == fill, axis=0, return_inverse=True)
-        abrupt_minus_fading = np.bincount(pattern_of.ravel(), np.where(self._fades(typical[doubtful]), -1, 1))
-        #: The sets of bands that the scene lacks in places. Dark ground is cut off there too.
-        self.known_gaps = patterns[abrupt_minus_fading > 1]
+        self.fill = fill
+        self._declared = declared
+        is_candidate = _has_many(typical == fill)
+        candidates = typical[is_candidate]
+        # If all spectra have many zeros, those are ordinary in this scene, and any value counts as dark.
+        self._dark_level = np.inf if is_candidate.all() else np.median(typical[~is_candidate], axis=0) / 3
+        gaps, gap_of_candidate = np.unique(candidates == fill, axis=0, return_inverse=True)
+        votes = np.where(self._fades(candidates), -1, 1)
+        abrupt_minus_fading = np.bincount(gap_of_candidate.ravel(), votes)
+        self.known_gaps = gaps[abrupt_minus_fading > 1]
         if not declared:
-            one_run = np.bincount(true_runs(self.known_gaps)[0], minlength=len(self.known_gaps)) == 1
-            self.known_gaps = self.known_gaps[one_run & (doubtful.mean() < _MOST_CUT_OFF)]
+            gap_of_run, _, _ = true_runs(self.known_gaps)
+            is_one_run = np.bincount(gap_of_run, minlength=len(self.known_gaps)) == 1
+            is_plausible = is_candidate.mean() < _LARGEST_CUT_OFF_SHARE
+            self.known_gaps = self.known_gaps[is_one_run & is_plausible]
 
     def __call__(self, spectra: Array) -> Array:
-        cut = _mostly_or_in_a_run(spectra == self.fill)
-        doubtful = spectra[cut]
-        found, filled = ~self._fades(doubtful) & self._declared, doubtful == self.fill
-        for pattern in self.known_gaps:
-            found |= (filled == pattern).all(axis=1)
-        cut[cut] = found
-        return cut
+        """Return which of (n, bands) stored spectra are cut off."""
+        is_candidate = _has_many(spectra == self.fill)
+        candidates = spectra[is_candidate]
+        is_fill = candidates == self.fill
+        confirmed = ~self._fades(candidates) & self._declared
+        for gap in self.known_gaps:
+            confirmed |= (is_fill == gap).all(axis=1)
+        is_cut_off = np.zeros(len(spectra), bool)
+        is_cut_off[is_candidate] = confirmed
+        return is_cut_off
 
     def _fades(self, spectra: Array) -> Array:
-        """Whether most of the values next to a spectrum's zeros are low, for their band or for that spectrum."""
-        filled = np.pad(spectra == self.fill, ((0, 0), (1, 1)))
-        beside = (filled[:, :-2] | filled[:, 2:]) & (spectra != self.fill)
-        low = (spectra < np.maximum(self._low, spectra.max(axis=1, keepdims=True) / 20)) & (abs(self.fill) <= 1)
-        return np.asarray(np.count_nonzero(beside & low, axis=1) > np.count_nonzero(beside, axis=1) / 2)
+        """Return whether most values next to a spectrum's fill values are dark, for their band or for that spectrum."""
+        is_fill = np.pad(spectra == self.fill, ((0, 0), (1, 1)))
+        next_to_fill = (is_fill[:, :-2] | is_fill[:, 2:]) & (spectra != self.fill)
+        dark_level = np.maximum(self._dark_level, spectra.max(axis=1, keepdims=True) / 20)
+        fill_is_near_zero = abs(self.fill) <= 1  # no spectrum fades to −9999
+        is_dark = (spectra < dark_level) & fill_is_near_zero
+        dark_count = np.count_nonzero(next_to_fill & is_dark, axis=1)
+        return np.asarray(dark_count > np.count_nonzero(next_to_fill, axis=1) / 2)
 
 
 def find_cut_offs(typical: Array, zero_declared: bool) -> list[CutOffSpectra]:
-    """For a 0 that is declared as nodata, and for each undeclared fill value at which typical spectra are cut off."""
-    found = [CutOffSpectra(typical, 0, declared=True)] if zero_declared else []
-    if typical.shape[1] > FEWEST_BANDS:
-        for extreme in typical.min(axis=1), typical.max(axis=1):
-            fills = extreme[is_blank(extreme, extreme) & _mostly_or_in_a_run(typical == extreme[:, None])]
-            rules = (CutOffSpectra(typical, fill, False) for fill in np.unique(fills).tolist() if fill or not found)
-            found += [rule for rule in rules if len(rule.known_gaps)]
-    return found
+    """Return a test for a declared 0, and one for each undeclared fill value at which typical spectra are cut off."""
+    tests = [CutOffSpectra(typical, 0, declared=True)] if zero_declared else []
+    if typical.shape[1] <= FEWEST_BANDS:
+        return tests
+    # A fill value lies below or above all measurements, so it is the minimum or the maximum of its spectrum.
+    for extreme in typical.min(axis=1), typical.max(axis=1):
+        is_fill = is_blank(extreme, extreme) & _has_many(typical == extreme[:, None])
+        fills = np.unique(extreme[is_fill])
+        if tests:  # a further test for 0 would mostly repeat one of these
+            fills = fills[fills != 0]
+        for fill in fills.tolist():
+            test = CutOffSpectra(typical, fill, declared=False)
+            if len(test.known_gaps):
+                tests.append(test)
+    return tests
 
 
-def _mostly_or_in_a_run(filled: Array) -> Array:
-    """Which spectra have the fill value in half of their bands, or in a long run of them."""
-    bands, counts = filled.shape[1], np.count_nonzero(filled, axis=1)
-    many = counts >= min(bands, max(2, bands / 2))
-    doubtful = np.flatnonzero(~many & (counts > longest_gap(bands)))
-    rows, starts, stops = true_runs(filled[doubtful])
-    many[doubtful[rows[stops - starts > longest_gap(bands)]]] = True
-    return many
+def _has_many(is_fill: Array) -> Array:
+    """Return which rows of (n, bands) booleans are true in half of the bands, or in a run too long to interpolate."""
+    band_count = is_fill.shape[1]
+    counts = np.count_nonzero(is_fill, axis=1)
+    has_many = counts >= min(band_count, max(2, band_count / 2))
+    may_have_long_run = np.flatnonzero(~has_many & (counts > longest_gap(band_count)))
+    rows, starts, stops = true_runs(is_fill[may_have_long_run])
+    is_long = stops - starts > longest_gap(band_count)
+    has_many[may_have_long_run[rows[is_long]]] = True
+    return has_many

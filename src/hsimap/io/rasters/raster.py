@@ -1,6 +1,6 @@
-"""What every format's reader returns: values as stored, and what the file says about them.
+"""The `Raster`, which every format's reader returns: the values as stored, and what the file says about them.
 
-Rasters of one band each, as the bands of one.
+Nothing is scaled, masked or dropped yet. `StoredCube` does that, in the same way for all formats.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -16,18 +16,35 @@ from hsimap.core.cube import Mask, Quantity, if_any_stated
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 from hsimap.core.labels import Styles
-from hsimap.io.rasters.axes import Order, order_of_dimensions
+from hsimap.core.notes import Note
+from hsimap.io.rasters.axes import BANDS_LAST, Order, order_for, order_of_dimensions
 from hsimap.io.rasters.unpacking import Blocks
 
-MAX_SIDE, MAX_PIXELS, MAX_BANDS, MAX_ROW_VALUES = 1_000_000, 10**9, 10_000, 50_000_000
+# A damaged header can claim any size. Nothing is allocated for one beyond these limits.
+MAX_SIDE = 1_000_000  # pixels
+MAX_PIXELS = 10**9
+MAX_BANDS = 10_000
+MAX_ROW_VALUES = 50_000_000  # columns × bands
+#: The key in `Raster.unused` for the bands in a file's bad-band list.
 MARKED_BAD = "marked as bad"
 
 
 @dataclass(frozen=True)
 class Request:
-    """What is wanted of a file: a cube (3 axes) or a single layer (2), and what the user says of it.
+    """What the caller wants from a file, and what the user has said about how to read it.
 
-    With ``or_one_band``, an array of two axes will do for a cube.
+    Attributes
+    ----------
+    axes
+        3 for a cube, or 2 for a single layer such as labels.
+    variable
+        The array to read, in a file that holds several.
+    order
+        The order of the axes, for a file that does not name them.
+    encoding
+        The text encoding of a header.
+    or_one_band
+        Whether an array of two axes is accepted where the file has no cube.
     """
 
     axes: int = 3
@@ -39,26 +56,42 @@ class Request:
 
 @dataclass(frozen=True)
 class Raster:
-    """``read`` gives rows × columns × bands of any type and layout. A true value is stored × gain + offset.
+    """An image as its file stores it, with the file's metadata.
 
     Attributes
     ----------
-    unused
-        Which bands the file rules out, by the reason.
-    wavelengths_nm, names, units
-        NaN or empty text for a band that has none.
+    name
+        What messages call it. It is a `File` if the image comes from one.
+    read
+        Returns the stored values in a window as rows × columns × bands, in any data type and memory layout.
+    nodata
+        The stored value that marks nodata in every band.
     further_nodata
-        Nodata values besides ``nodata``, as arrays with one for each band, or NaN for none.
-    alpha
-        Which bands the file calls transparency. Their values show whether they are.
+        More such values. Each array has one for each band, or NaN for a band that has none.
+    unused
+        For each reason to leave bands out, such as `MARKED_BAD`, a boolean for each band.
+    wavelengths_nm, names, units
+        One for each band, with NaN or empty text for a band that has none.
+    gain, offset
+        A true value is the stored value × gain + offset. Each is one number, or one for each band.
+    masks
+        The pixels to leave out, such as the provider's clouds.
     origins
-        Numbers the sensor's pixels behind (n, 2) positions, where several cells can show the same one.
-    independent_bands
-        Whether no band says anything of another. Then only nodata values are nodata, and one is enough.
-    files
-        Those that it was put together from, if several.
+        Returns the number of the sensor's pixel at each of (n, 2) positions. Only an orthorectified image has it,
+        since several of its cells can show the same pixel.
     styles
         The names and colours of a label raster's classes.
+    reducer
+        The name of the reducer whose features the bands are, if they are no wavelengths.
+    alpha
+        Which bands the file calls transparency. `StoredCube` checks that against their values.
+    independent_bands
+        Whether the bands are unrelated layers, and no spectrum. Then only the declared values are nodata, and a
+        pixel that lacks one band is nodata as a whole.
+    files
+        The files that the image was put together from, if there are several.
+    blocks
+        The blocks in which GDAL stores the image.
     """
 
     name: str
@@ -75,7 +108,7 @@ class Raster:
     masks: tuple[Mask, ...] = ()
     origins: Callable[[Array], Array] | None = None
     styles: Styles = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     reducer: str | None = None
     quantity: Quantity | None = None
     further_nodata: tuple[Array, ...] = ()
@@ -88,70 +121,106 @@ class Raster:
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "biuf":
-            raise InputError(f"{self.name} holds values of type {self.dtype}. Only real numbers can be used.")
+            raise InputError(
+                "{file} holds values of type {dtype}. Only real numbers can be used.", file=self.name, dtype=self.dtype
+            )
         check_size(self.name, *self.grid.shape, self.bands)
         if not (np.isfinite(self.gain).all() and np.isfinite(self.offset).all() and np.any(self.gain)):
-            raise InputError(f"{self.name} has a scale or an offset that is 0 or no number. Correct its metadata.")
+            raise InputError(
+                "{file} has a scale or an offset that is 0 or no number. Correct its metadata.", file=self.name
+            )
 
     @property
     def fill(self) -> Array | None:
-        """The nodata value as the file's own type holds it."""
+        """The nodata value, converted to the file's data type."""
         return stored_value(self.nodata, self.dtype)
 
-    def noting(self, *notes: str) -> "Raster":
+    def noting(self, *notes: Note) -> "Raster":
+        """Return a copy with these notes added."""
         return replace(self, notes=(*self.notes, *notes))
 
 
 def stored_value(value: float | None, dtype: np.dtype[np.generic]) -> Array | None:
-    if value is None or not np.isfinite(value) or (dtype.kind != "f" and abs(value) >= 2**63):
+    """Convert a number to a file's data type. Return None for NaN, an infinity, or a number beyond all integers."""
+    if value is None or not np.isfinite(value):
         return None
     with np.errstate(over="ignore", invalid="ignore"):
+        if dtype.kind == "f":
+            return np.array(value).astype(dtype)
+        if abs(value) >= 2**63:
+            return None
         # Through int64, so that −1 in an unsigned file wraps round as it did for the writer.
-        return (np.array(value) if dtype.kind == "f" else np.array(value).astype(np.int64)).astype(dtype)
+        return np.array(value).astype(np.int64).astype(dtype)
 
 
 def check_size(name: object, rows: int, columns: int, bands: int) -> None:
-    """Refuse a claimed size before anything is allocated for it."""
+    """Refuse an empty or impossibly large image, before anything is allocated for it."""
     size = f"{rows:,} rows × {columns:,} columns × {bands:,} bands"
     if min(rows, columns, bands) < 1:
-        raise InputError(f"{name} is empty: {size}.")
+        raise InputError("{file} is empty: {size}.", file=name, size=size)
     if (
         max(rows, columns) > MAX_SIDE
         or rows * columns > MAX_PIXELS
         or bands > MAX_BANDS
         or columns * bands > MAX_ROW_VALUES
     ):
+        limits = (
+            f"{MAX_SIDE:,} pixels a side, {MAX_PIXELS:,} in all, "
+            f"{MAX_BANDS:,} bands and {MAX_ROW_VALUES:,} values in a row"
+        )
         raise InputError(
-            f"{name} claims to be {size}. The limits are {MAX_SIDE:,} pixels a side, {MAX_PIXELS:,} in all, "
-            f"{MAX_BANDS:,} bands and {MAX_ROW_VALUES:,} values in a row. If that size is true, cut the image up."
+            "{file} claims to be {size}. The limits are {limits}. If that size is true, cut the image up.",
+            file=name,
+            size=size,
+            limits=limits,
         )
 
 
-def control_points_note(name: object) -> str:
-    return f"{name} is placed only by control points, which the map will not carry. Warp it first, as with gdalwarp."
+def control_points_note(name: str) -> Note:
+    return Note(
+        "{file} is placed only by control points, which the map will not carry.",
+        "Warp it first, as with gdalwarp.",
+        file=name,
+    )
 
 
 def array_raster(name: str, source: ArrayLike, format: str = "array", order: Order | None = None) -> Raster:
-    """Wrap an array without copying. Its axes are in the given order, or as it names them, or rows first."""
-    array, order = np.asanyarray(source), order or order_of_dimensions(getattr(source, "dims", ()))
+    """Wrap an array as a raster, without copying it. The masked values of a masked array are read as NaN.
+
+    Its axes are in the given order, or else in the order that its ``dims`` name, or else rows, columns, bands.
+    """
+    array = np.asanyarray(source)
     if array.ndim not in (2, 3):
-        raise InputError(f"{name} has shape {array.shape}. An image is rows × columns, or rows × columns × bands.")
-    stack = array.transpose(np.argsort([axis for axis in order or range(3) if axis < array.ndim]))
-    stack = stack if array.ndim == 3 else stack[..., None]
+        raise InputError(
+            "{file} has shape {shape}. An image is rows × columns, or rows × columns × bands.",
+            file=name,
+            shape=array.shape,
+        )
+    order = order or order_of_dimensions(getattr(source, "dims", ())) or BANDS_LAST
+    image = array.transpose(np.argsort(order_for(order, array.ndim)))
+    if image.ndim == 2:
+        image = image[..., None]
 
     def read(window: Window) -> Array:
-        part = stack[window.slices]
+        part = image[window.slices]
         return np.ma.filled(part.astype(np.float64), np.nan) if np.ma.isMaskedArray(part) else part
 
-    return Raster(name, format, Grid(*stack.shape[:2]), bands=stack.shape[2], dtype=stack.dtype, read=read)
+    return Raster(name, format, Grid(*image.shape[:2]), bands=image.shape[2], dtype=image.dtype, read=read)
 
 
 def joined(
     name: str, bands: Sequence[Raster], names: Sequence[str], grid: Grid, read: Callable[[Window], Array]
 ) -> Raster:
-    """Each band keeps its wavelength, unit, scale and nodata value. ``read`` gives them all on the ``grid``."""
-    fills = ([band.nodata, *(values[0] for values in band.further_nodata)] for band in bands)
+    """Make one raster of several that have one band each. ``read`` must return all the bands on ``grid``.
+
+    Each band keeps its wavelength, unit, scale and nodata values.
+    """
+    nodata_by_band = [[band.nodata, *(values[0] for values in band.further_nodata)] for band in bands]
+    # The first array holds each band's first nodata value, the second array its second, and so on.
+    further_nodata = tuple(np.array(values, np.float64) for values in zip_longest(*nodata_by_band))
     centres = np.array([np.nan if band.wavelengths_nm is None else band.wavelengths_nm[0] for band in bands])
+    # If all bands state the same centre, they only inherited it from the image that they were cut from.
+    centres_differ = len(np.unique(centres)) > 1
     return Raster(
         name,
         bands[0].format,
@@ -159,10 +228,9 @@ def joined(
         bands=len(bands),
         dtype=np.result_type(*(band.dtype for band in bands)),
         read=read,
-        further_nodata=tuple(np.array(values, np.float64) for values in zip_longest(*fills)),
+        further_nodata=further_nodata,
         unused={MARKED_BAD: np.array([np.any(band.unused.get(MARKED_BAD)) for band in bands], bool)},
-        # One and the same centre is a relic of the image that the bands were taken from.
-        wavelengths_nm=centres if len(np.unique(centres)) > 1 else None,
+        wavelengths_nm=centres if centres_differ else None,
         gain=np.hstack([band.gain for band in bands]),
         offset=np.hstack([band.offset for band in bands]),
         notes=tuple(dict.fromkeys(note for band in bands for note in band.notes)),

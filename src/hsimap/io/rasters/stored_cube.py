@@ -15,7 +15,8 @@ What depends on values is judged on 32 rows spread over the image. A *fill value
   to its zeros, as clipped water does, is data.
 """
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -23,13 +24,15 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, if_any_stated
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
+from hsimap.core.notes import Note
 from hsimap.core.parallel import each
 from hsimap.io.rasters.borders import find_border
 from hsimap.io.rasters.gaps import LayerFiller, longest_gap
 from hsimap.io.rasters.nodata import (
     HUGE,
     USUAL_FILLS,
+    CutOffSpectra,
     NodataValues,
     as_float,
     extremes,
@@ -40,81 +43,80 @@ from hsimap.io.rasters.nodata import (
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.wavelengths import runs
 
-_SURVEY_ROWS, _SURVEY_PIXELS = 32, 1000
-_ENOUGH_PIXELS = 20  # to call a band constant
-_TYPICAL_PIXELS = 2000  # of the survey, to judge its zeros and gaps by
+# The *survey* is the sample of pixels from which a file's empty bands and nodata values are judged.
+_SURVEY_ROWS = 32
+_SURVEY_PIXELS_PER_ROW = 1000
+_FEWEST_PIXELS_FOR_CONSTANT_BAND = 20
+_PIXELS_TO_JUDGE_GAPS = 2000
+# Blank pixels must make up more than this share to be nodata in a file that declares another nodata value.
+_LEAST_BLANK_SHARE = 0.01
 
 
 class StoredCube(Cube):
     """A raster's usable bands and pixels, in true units.
 
-    ``dropped`` holds the numbers, from 1, of the bands left out for each reason. ``fills`` are the nodata values.
-    It is pickled as ``reopen`` and what was found out about the file, so that another process opens that for itself.
+    Parameters
+    ----------
+    raster
+        The image as stored.
+    nodata
+        A further nodata value that the user gives.
+    reopen
+        Opens the same raster again. A pickled cube holds this and what the survey found, but no open file.
+
+    Attributes
+    ----------
+    dropped
+        For each reason, the numbers of the bands that were left out, counted from 1.
+    fills
+        The stored values that are taken as nodata, whether or not the file declares them.
     """
 
     def __init__(self, raster: Raster, nodata: float | None, reopen: Callable[[], Raster]) -> None:
-        self._reopen = reopen
-        self.raster, self.name, self.grid = raster, raster.name, raster.grid
+        self.raster = raster
+        self.name = raster.name
+        self.grid = raster.grid
         self.masks = raster.masks
+        self.dropped: dict[str, list[int]] = {}
+        self._reopen = reopen
         self._nodata = NodataValues(raster, nodata)
         self._is_spectral = not raster.independent_bands
-        self.dropped: dict[str, list[int]] = {}
-        self._used = np.arange(raster.bands)
-        for reason, unused in raster.unused.items():
-            self._drop(unused[self._used], reason)
-        called_alpha = [] if raster.alpha is None else np.flatnonzero(raster.alpha).tolist()
-        self._alpha = [band for band in called_alpha if self._is_transparency(band)]
-        self._drop(np.isin(self._used, self._alpha), "transparency")
-        if not len(self._used):
-            cause = "marks every band as bad. Correct its bad-band list (bbl)"
-            raise InputError(f"{self.name} {'has no band left. Drop fewer' if 'as asked' in self.dropped else cause}.")
-        # Whoever names the nodata value, or marks the transparent pixels, has said where the border is.
-        border_is_known = nodata is not None or self._alpha or len(self._used) < 2 or not self._is_spectral
-        self._border = None if border_is_known else find_border(raster, self._used, self._nodata.declared)
+        self._used = np.arange(raster.bands)  # the bands that are kept, as indices into the file's
 
-        rows, spectra = self._survey()
-        if raster.dtype.kind == "f" and _is_noise_of_bits(spectra):
-            raise InputError(
-                f"The values of {self.name} run from under 1e-15 to over 1e15, as when the byte order or the data type "
-                "is wrong. Correct its header."
-            )
-        notes = [f"{self.name} holds radiance, not reflectance."] if raster.quantity == "radiance" else []
-        notes += raster.notes
-        self.fills = list(self._nodata.declared)
-        if undeclared := [fill for fill in USUAL_FILLS if fill not in self.fills and (spectra == fill).any()]:
-            self.fills += undeclared
-            notes.append(f"{self.name}: {listing(undeclared)} is taken as nodata, though the file does not say so.")
-        spectra = self._drop_empty_bands(spectra)
-        notes += [
-            f"{self.name}: left out {len(bands)} of {raster.bands} bands, {reason}: {runs(bands)}."
-            for reason, bands in self.dropped.items()
+        self._drop_flagged_bands()
+        # A user who gives the nodata value, or a file that has an alpha band, has said where the border is.
+        border_is_stated = nodata is not None or bool(self._alpha_bands)
+        seeks_border = self._has_spectra and not border_is_stated
+        self._border = find_border(raster, self._used, self._nodata.declared) if seeks_border else None
+
+        surveyed_rows, spectra = self._survey()
+        self._refuse_wrong_byte_order(spectra)
+        undeclared_fills = [
+            fill for fill in USUAL_FILLS if fill not in self._nodata.declared and (spectra == fill).any()
         ]
-        self.bands = self._bands()
-        with_data, blank = self._kinds(spectra)
-        # A file that declares its fill is believed, unless it has a blank border as well.
-        may_be_blank = not any(self.fills) or 0 in self.fills or blank.sum() > 0.01 * with_data.sum()
-        self._blank_is_nodata = may_be_blank and self._is_spectral and len(self._used) > 1
-        blanks = [is_blank(*_extremes_in(spectra, layer)) for layer in self._spectra_among_layers()]
-        if self._blank_is_nodata and blank.any():
-            notes.append(
-                f"{self.name}: pixels that are {np.nanmax(spectra[blank]):g} in every band are taken as nodata."
-            )
-        elif self._blank_is_nodata and np.any(blanks):
-            notes.append(f"{self.name}: pixels that have one fill value in a whole layer are taken as nodata.")
-        if self._border:
-            notes.append(
-                f"{self.name}: the border that is {self._border.value:g} in every band is taken as nodata. "
-                "If it is part of the scene, give --nodata 0."
-            )
+        self.fills = [*self._nodata.declared, *undeclared_fills]
+        spectra = self._drop_empty_bands(spectra)
+        self.bands = self._describe_bands()
 
-        self._gain, self._offset = (
-            as_float(np.broadcast_to(term, raster.bands)[self._used]) for term in (raster.gain, raster.offset)
-        )
+        has_data, blank = self._data_and_blanks(spectra)
+        declares_another_fill = any(self.fills) and 0 not in self.fills
+        blanks_are_common = blank.sum() > _LEAST_BLANK_SHARE * has_data.sum()
+        self._blank_is_nodata = self._has_spectra and (blanks_are_common or not declares_another_fill)
+
+        self._gain = as_float(np.broadcast_to(raster.gain, raster.bands)[self._used])
+        self._offset = as_float(np.broadcast_to(raster.offset, raster.bands)[self._used])
         if not (np.abs([self._gain, self._offset]) < HUGE).all():
-            raise InputError(f"{self.name} has an absurd scale or offset. Correct its metadata.")
-        inside = np.flatnonzero(with_data)
-        notes += self._prepare_for_gaps(spectra[inside[:: len(inside) // _TYPICAL_PIXELS + 1]])
-        self.notes = (*notes, *self._mask_notes(rows, with_data))
+            raise InputError("{file} has an absurd scale or offset. Correct its metadata.", file=self.name)
+
+        with_data = np.flatnonzero(has_data)
+        step = len(with_data) // _PIXELS_TO_JUDGE_GAPS + 1
+        gap_notes = self._prepare_for_gaps(spectra[with_data[::step]])
+        self.notes = (
+            *self._file_notes(undeclared_fills),
+            *self._blank_notes(spectra, blank),
+            *gap_notes,
+            *self._mask_notes(surveyed_rows, has_data),
+        )
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name not in ("raster", "masks")}
@@ -123,13 +125,199 @@ class StoredCube(Cube):
         vars(self).update(state)
         self.raster = self._reopen()
         self.masks = self.raster.masks
-        if (self.raster.grid.shape, self.raster.bands) != (self.grid.shape, self.bands.stored):
-            raise InputError(f"{self.raster.name} has another size than when it was first opened.")
+        if self.raster.grid.shape != self.grid.shape or self.raster.bands != self.bands.stored:
+            raise InputError("{file} has another size than when it was first opened.", file=self.raster.name)
 
-    def _bands(self) -> Bands:
+    def origins(self, positions: Array) -> Array:
+        return (self.raster.origins or self.grid.flatten)(positions)
+
+    def read(self, window: Window | None = None) -> Array:
+        window = window or self.grid.window
+        if window.overlap(self.grid.window) != window:
+            raise InputError(
+                "{window} is empty, or reaches outside {file}, which has {grid}.",
+                window=window,
+                file=self.name,
+                grid=self.grid,
+            )
+        stored = self.raster.read(window)
+        nodata = self._outside_scene(window, stored)
+        values, low, high = spectra_with_extremes(stored, self._used)
+        if self._blank_is_nodata:
+            nodata |= is_blank(low, high)
+            for bands in self._bands_of_spectral_layers():
+                nodata |= _is_blank_in(values, bands)
+        for mask in self.masks:
+            nodata |= mask.read(window)
+        for cut_off in self._cut_offs:
+            may_be_cut_off = (low <= cut_off.fill) & (high >= cut_off.fill) & ~nodata
+            nodata[may_be_cut_off] = cut_off(values[may_be_cut_off])
+
+        may_have_gaps = self._nodata.suspects(low, high) & ~nodata
+        # Most of these pixels lie outside the scene. Their first bands show that, which spares a look at the rest.
+        first_bands = slice(longest_gap(len(self._used)) + 1)
+        first_values = values[..., first_bands][may_have_gaps]
+        nodata[may_have_gaps] = self._nodata.missing(first_values, self._used[first_bands]).all(axis=1)
+        may_have_gaps &= ~nodata
+
+        spectra_with_gaps = values[may_have_gaps]
+        values[nodata | may_have_gaps] = np.nan
+        self._scale(values)
+        if len(spectra_with_gaps):
+            values[may_have_gaps] = self._scaled_and_filled(spectra_with_gaps)
+        return values
+
+    @property
+    def _has_spectra(self) -> bool:
+        """Whether a pixel has several related bands, so that one value in all of them is a sign of nodata."""
+        return self._is_spectral and len(self._used) > 1
+
+    def _bands_of_spectral_layers(self) -> list[list[int]]:
+        """In a file of several layers, such as dates, return the bands of each layer that is a spectrum."""
+        layers = self.bands.layers
+        return [layer.bands for layer in layers if layer.is_spectrum] if len(layers) > 1 else []
+
+    def _outside_scene(self, window: Window, stored: Array) -> Array:
+        """Return which pixels are transparent, or on the border. ``stored`` has all the bands of the file."""
+        outside = self._border.read(window) if self._border else np.zeros(window.shape, bool)
+        for band in self._alpha_bands:
+            outside |= ~(stored[..., band] > 0)
+        return outside
+
+    def _scaled_and_filled(self, spectra: Array) -> Array:
+        """Scale stored (n, bands) spectra and fill their gaps, in place. Those that lack too much become NaN."""
+        missing = self._nodata.missing(spectra, self._used)
+        has_gaps = missing.any(axis=1)
+        rest_is_blank = has_gaps & is_blank(*extremes(spectra, missing))
+        spectra[missing] = np.nan
+        self._scale(spectra)
+        unfilled = self._filler.fill(spectra, missing) if self._filler else has_gaps
+        spectra[unfilled | rest_is_blank] = np.nan
+        return spectra
+
+    def _scale(self, values: Array) -> Array:
+        """Apply the gains and the offsets to an image or to (n, bands) spectra, in place."""
+        # Scaling a whole row of the image at once is several times as fast where the bands are few.
+        rows = values.reshape(len(values), -1) if values.ndim == 3 else values
+        pixels_per_row = rows.shape[1] // len(self._gain)
+        if (self._gain != 1).any():
+            rows *= np.tile(self._gain, pixels_per_row)
+        if self._offset.any():
+            rows += np.tile(self._offset, pixels_per_row)
+        return values
+
+    # The remaining methods run once, while the cube is opened.
+
+    def _drop(self, which: Array, reason: str) -> None:
+        """Leave bands out. ``which`` has a boolean for each band that is still used."""
+        if which.any():
+            self.dropped[reason] = (self._used[which] + 1).tolist()
+            self._used = self._used[~which]
+
+    def _drop_flagged_bands(self) -> None:
+        """Leave out the bands that the file or the user rules out, and the alpha bands."""
+        for reason, unused in self.raster.unused.items():
+            self._drop(unused[self._used], reason)
+        called_alpha = [] if self.raster.alpha is None else np.flatnonzero(self.raster.alpha).tolist()
+        self._alpha_bands = [band for band in called_alpha if self._is_transparency(band)]
+        self._drop(np.isin(self._used, self._alpha_bands), "transparency")
+        if len(self._used):
+            return
+        if "as asked" in self.dropped:
+            raise InputError("{file} has no band left. Drop fewer.", file=self.name)
+        raise InputError("{file} marks every band as bad. Correct its bad-band list (bbl).", file=self.name)
+
+    def _is_transparency(self, band: int) -> bool:
+        """Whether a band is at its maximum in most pixels where it is not 0. One with a range of values is data."""
+
+        def values_in(row: Window) -> Array:
+            return self._surveyed_pixels(self.raster.read(row))[:, band]
+
+        for rows in self._row_samples():
+            values = np.concatenate(each(values_in, rows))
+            visible = values[values > 0]
+            if len(visible):
+                return bool(np.mean(visible == visible.max()) > 0.5)
+        return True
+
+    def _row_samples(self) -> Iterator[list[Window]]:
+        """Yield sets of evenly spaced rows, which together cover the image once."""
+        height, width = self.grid.shape
+        spacing = math.ceil(height / _SURVEY_ROWS)
+        # The first set starts half a spacing down, which keeps it off the image's edge.
+        first_rows = np.roll(np.arange(spacing), -(spacing // 2))
+        for first_row in first_rows.tolist():
+            yield [Window(row, 0, row + 1, width) for row in range(first_row, height, spacing)]
+
+    def _surveyed_pixels(self, row: Array) -> Array:
+        """Take evenly spaced pixels from an image of one row."""
+        step = math.ceil(self.grid.columns / _SURVEY_PIXELS_PER_ROW)
+        return row[0, ::step]
+
+    def _survey(self) -> tuple[list[Window], Array]:
+        """Return the first set of rows that shows any data, and (n, bands) stored spectra from it."""
+
+        def spectra_in(row: Window) -> Array:
+            stored = self.raster.read(row)
+            spectra = as_float(self._surveyed_pixels(stored).take(self._used, axis=1))
+            spectra[self._surveyed_pixels(self._outside_scene(row, stored))] = np.nan
+            return spectra
+
+        for rows in self._row_samples():
+            spectra = np.concatenate(each(spectra_in, rows))
+            has_data, _ = self._data_and_blanks(spectra)
+            if (has_data & (spectra != 0).any(axis=1)).any():
+                break
+        return rows, spectra
+
+    def _data_and_blanks(self, spectra: Array) -> tuple[Array, Array]:
+        """Return which spectra hold data, and which are blank: one fill value in all bands that are not missing."""
+        low, high = spectra.min(axis=1), spectra.max(axis=1)
+        may_have_gaps = self._nodata.suspects(low, high)
+        with_gaps = spectra[may_have_gaps]
+        low[may_have_gaps], high[may_have_gaps] = extremes(with_gaps, self._nodata.missing(with_gaps, self._used))
+        blank = is_blank(low, high)
+        has_values = low <= high
+        has_data = has_values & ~blank if self._has_spectra else has_values
+        return has_data, blank
+
+    def _refuse_wrong_byte_order(self, spectra: Array) -> None:
+        """Misread floats have random exponents, so that many are tiny and many are huge."""
+        if self.raster.dtype.kind != "f":
+            return
+        sizes = np.abs(spectra[np.isfinite(spectra) & (spectra != 0)])
+        tiny_count = np.sum(sizes < 1e-15)
+        huge_count = np.sum((sizes > 1e15) & (sizes < HUGE))
+        if min(tiny_count, huge_count) > 0.05 * len(sizes):
+            raise InputError(
+                "The values of {file} run from under 1e-15 to over 1e15, as when the byte order or the data type "
+                "is wrong. Correct its header.",
+                file=self.name,
+            )
+
+    def _drop_empty_bands(self, spectra: Array) -> Array:
+        """Leave out the bands that hold no data in the survey, and return its spectra without them."""
+        surveyed_bands = self._used
+        has_data, _ = self._data_and_blanks(spectra)
+        with_data = spectra[has_data]
+        missing = self._nodata.missing(with_data, self._used)
+        mostly_missing = np.count_nonzero(missing, axis=0) > len(with_data) / 2
+        self._drop(mostly_missing, "mostly nodata")
+        if mostly_missing.all() or not len(with_data):
+            raise InputError(
+                "{file} has no valid pixel: all are nodata or blank. Check its nodata value.", file=self.name
+            )
+        if len(with_data) >= _FEWEST_PIXELS_FOR_CONSTANT_BAND:
+            low, high = extremes(with_data, missing, axis=0)
+            low, high = low[~mostly_missing], high[~mostly_missing]
+            if np.count_nonzero(low < high) > 1:  # otherwise too little would be left
+                self._drop(is_blank(low, high), "one fill value throughout")
+        return spectra.compress(np.isin(surveyed_bands, self._used), axis=1)
+
+    def _describe_bands(self) -> Bands:
         raster = self.raster
         centres = [] if raster.wavelengths_nm is None else raster.wavelengths_nm.tolist()
-        return Bands(
+        all_bands = Bands(
             raster.bands,
             tuple(range(raster.bands)),
             if_any_stated([centre if centre > 0 else None for centre in centres]),
@@ -137,185 +325,120 @@ class StoredCube(Cube):
             quantity=raster.quantity,
             names=raster.names,
             units=raster.units,
-        ).take(self._used)
-
-    def _spectra_among_layers(self) -> list[list[int]]:
-        """The bands of each spectrum, in a file of several layers."""
-        layers = self.bands.layers
-        return [layer.bands for layer in layers if layer.is_spectrum and len(layers) > 1]
-
-    def _drop(self, which: Array, reason: str) -> None:
-        if which.any():
-            self.dropped[reason] = (self._used[which] + 1).tolist()
-            self._used = self._used[~which]
-
-    def _kinds(self, spectra: Array) -> tuple[Array, Array]:
-        """Which spectra have data, and which are one value, of those used as fill, but for what is missing."""
-        low, high = spectra.min(axis=1), spectra.max(axis=1)
-        gappy = self._nodata.suspects(low, high)
-        low[gappy], high[gappy] = extremes(some := spectra[gappy], self._nodata.missing(some, self._used))
-        blank = is_blank(low, high)
-        return (low <= high) & ~(blank & (spectra.shape[1] > 1) & self._is_spectral), blank
-
-    def _sweeps(self) -> Iterator[list[Window]]:
-        """Rows spread over the image, then others between those, until all have had their turn."""
-        height, width = self.grid.shape
-        sweeps = -(-height // _SURVEY_ROWS)
-        for start in np.roll(np.arange(sweeps), -(sweeps // 2)).tolist():
-            yield [Window(row, 0, row + 1, width) for row in range(start, height, sweeps)]
-
-    def _is_transparency(self, band: int) -> bool:
-        """Whether an alpha band is opaque in most of the pixels that it shows. One with a range of values is data."""
-        for rows in self._sweeps():
-            values = np.concatenate(each(lambda row: self._thinned(self.raster.read(row))[:, band], rows))
-            if len(shown := values[values > 0]):
-                return bool(np.mean(shown == shown.max()) > 0.5)
-        return True
-
-    def _outside(self, window: Window, stored: Array) -> Array:
-        """Which pixels are transparent, or on a border. ``stored`` has all the bands of the file."""
-        outside = self._border.read(window) if self._border else np.zeros(window.shape, bool)
-        for band in self._alpha:
-            outside |= ~(stored[..., band] > 0)
-        return outside
-
-    def _survey(self) -> tuple[list[Window], Array]:
-        """Spectra from rows spread over the image: more of them, for as long as none shows any data."""
-
-        def spectra_in(row: Window) -> Array:
-            stored = self.raster.read(row)
-            spectra = as_float(self._thinned(stored).take(self._used, axis=1))
-            spectra[self._thinned(self._outside(row, stored))] = np.nan
-            return spectra
-
-        for rows in self._sweeps():
-            spectra = np.concatenate(each(spectra_in, rows))
-            if (self._kinds(spectra)[0] & (spectra != 0).any(axis=1)).any():
-                break
-        return rows, spectra
-
-    def _thinned(self, row: Array) -> Array:
-        return row[0, :: -(-self.grid.columns // _SURVEY_PIXELS)]
-
-    def _drop_empty_bands(self, spectra: Array) -> Array:
-        """Returns the survey's remaining bands."""
-        inside, before = spectra[self._kinds(spectra)[0]], self._used
-        gaps = self._nodata.missing(inside, self._used)
-        empty = np.count_nonzero(gaps, axis=0) > len(inside) / 2
-        self._drop(empty, "mostly nodata")
-        if empty.all() or not len(inside):
-            raise InputError(f"{self.name} has no valid pixel: all are nodata or blank. Check its nodata value.")
-        if len(inside) >= _ENOUGH_PIXELS:
-            low, high = (extreme[~empty] for extreme in extremes(inside, gaps, axis=0))
-            self._drop(is_blank(low, high) & (np.count_nonzero(low < high) > 1), "one fill value throughout")
-        return spectra.compress(np.isin(before, self._used), axis=1)
-
-    def _prepare_for_gaps(self, spectra: Array) -> list[str]:
-        """Settle from typical spectra what becomes of those that lack some bands. Returns notes on that."""
-        missing, notes = self._nodata.missing(spectra, self._used), []
-        whole = spectra[~missing.any(axis=1)]
-        self._cut_offs = (
-            [] if self.reduced or not self._is_spectral else find_cut_offs(whole, self._nodata.zero_declared)
         )
-        notes += [
-            f"{self.name}: pixels with the nodata value {cut_off.fill:g} in much of their spectrum are left out."
-            for cut_off in self._cut_offs
-            if len(self._used) > 1 and cut_off(whole).any()
-        ]
-        # Neighbouring features of a reducer have nothing in common.
-        self._filler = None
-        if self._is_spectral and not self.reduced:
-            with np.errstate(all="ignore"):
-                sizes = np.abs(self._scale(spectra))
-                levels = sizes.sum(axis=0, dtype=float, where=~missing) / np.count_nonzero(~missing, axis=0)
-            self._filler = LayerFiller(self.bands, levels)
-            if filled := np.count_nonzero(missing.any(axis=1) & ~self._filler.fill(spectra, missing)):
-                notes.append(
-                    f"{self.name}: {about(filled / len(spectra))} of the pixels lack a few bands, "
-                    "which are filled in from the neighbouring bands."
-                )
-        return notes
+        return all_bands.take(self._used)
 
-    def _mask_notes(self, rows: list[Window], with_data: Array) -> list[str]:
-        notes = []
-        for mask in self.masks:
-            share = np.concatenate([self._thinned(mask.read(row)) for row in rows])[with_data].mean()
-            if mask.reason == "nodata" or (not share and "cloud" not in mask.reason and mask.reason != "masked"):
-                continue
-            hint = " --clouds keep maps them too." if share and "cloud" in mask.reason else ""
-            notes.append(
-                f"{self.name}: left out {'the' if share else 'any'} pixels that are {mask.reason} in {mask.source}, "
-                f"{about(share)} of the image.{hint}"
-            )
-        return notes
+    def _prepare_for_gaps(self, spectra: Array) -> list[Note]:
+        """Decide from typical spectra what becomes of those that lack some bands, and return notes on that.
 
-    def origins(self, positions: Array) -> Array:
-        return (self.raster.origins or self.grid.flatten)(positions)
-
-    def read(self, window: Window | None = None) -> Array:
-        window = window or self.grid.window
-        if window.grown(0, self.grid.window) != window or min(window.shape) < 1:
-            raise InputError(f"{window} is empty, or reaches outside {self.name}, which has {self.grid}.")
-        stored = self.raster.read(window)
-        nodata = self._outside(window, stored)
-        values, low, high = spectra_with_extremes(stored, self._used)
-        if self._blank_is_nodata:
-            nodata |= is_blank(low, high)
-            for layer in self._spectra_among_layers():
-                nodata |= is_blank(*_extremes_in(values, layer))
-        for mask in self.masks:
-            nodata |= mask.read(window)
-        for cut_off in self._cut_offs:
-            suspects = (low <= cut_off.fill) & (high >= cut_off.fill) & ~nodata
-            nodata[suspects] = cut_off(values[suspects])
-        suspects = self._nodata.suspects(low, high) & ~nodata
-        # Most suspects lie outside the scene. Their first bands show that, and spare a look at the rest.
-        first = slice(longest_gap(len(self._used)) + 1)
-        nodata[suspects] = self._nodata.missing(values[..., first][suspects], self._used[first]).all(axis=1)
-        suspects &= ~nodata
-        gappy = values[suspects]
-        values[nodata | suspects] = np.nan
-        self._scale(values)
-        if len(gappy):
-            values[suspects] = self._completed(gappy)
-        return values
-
-    def _completed(self, spectra: Array) -> Array:
-        """Scale stored spectra and fill their gaps, in place. Those that lack too much become NaN."""
+        The spectra are overwritten.
+        """
+        self._cut_offs: list[CutOffSpectra] = []
+        self._filler: LayerFiller | None = None
+        if self.reduced or not self._is_spectral:  # neighbouring bands have nothing in common
+            return []
         missing = self._nodata.missing(spectra, self._used)
-        lost = missing.any(axis=1)
-        blank = lost & is_blank(*extremes(spectra, missing))
-        spectra[missing] = np.nan
-        self._scale(spectra)
-        if self._filler:
-            lost = self._filler.fill(spectra, missing)
-        spectra[lost | blank] = np.nan
-        return spectra
+        has_gaps = missing.any(axis=1)
+        complete = spectra[~has_gaps]
+        self._cut_offs = find_cut_offs(complete, self._nodata.zero_declared)
+        notes = [
+            Note(
+                "{file}: pixels with the nodata value {fill:g} in much of their spectrum are left out.",
+                file=self.name,
+                fill=cut_off.fill,
+            )
+            for cut_off in self._cut_offs
+            if self._has_spectra and cut_off(complete).any()
+        ]
+        with np.errstate(all="ignore"):
+            sizes = np.abs(self._scale(spectra))
+            mean_sizes = sizes.sum(axis=0, dtype=float, where=~missing) / np.count_nonzero(~missing, axis=0)
+        self._filler = LayerFiller(self.bands, mean_sizes)
+        unfilled = self._filler.fill(spectra, missing)
+        filled_count = np.count_nonzero(has_gaps & ~unfilled)
+        if filled_count:
+            note = Note(
+                "{file}: {share} of the pixels lack a few bands, which are filled in from the neighbouring bands.",
+                file=self.name,
+                share=about(filled_count / len(spectra)),
+            )
+            notes.append(note)
+        return notes
 
-    def _scale(self, values: Array) -> Array:
-        """In place. A row of an image is taken whole, which is several times as fast where the bands are few."""
-        rows = values.reshape(len(values), -1) if values.ndim == 3 else values
-        if (self._gain != 1).any():
-            rows *= np.tile(self._gain, rows.shape[1] // len(self._gain))
-        if self._offset.any():
-            rows += np.tile(self._offset, rows.shape[1] // len(self._offset))
-        return values
+    def _file_notes(self, undeclared_fills: Sequence[float]) -> Iterator[Note]:
+        """Yield the reader's notes, and those on undeclared nodata values and on dropped bands."""
+        if self.raster.quantity == "radiance":
+            yield Note("{file} holds radiance, not reflectance.", file=self.name)
+        yield from self.raster.notes
+        if undeclared_fills:
+            yield Note(
+                "{file}: {fills} is taken as nodata, though the file does not say so.",
+                file=self.name,
+                fills=listing(undeclared_fills),
+            )
+        for reason, numbers in self.dropped.items():
+            yield Note(
+                "{file}: left out {count} of {total} bands, {reason}: {numbers}.",
+                file=self.name,
+                count=len(numbers),
+                total=self.raster.bands,
+                reason=reason,
+                numbers=runs(numbers),
+            )
+
+    def _blank_notes(self, spectra: Array, blank: Array) -> Iterator[Note]:
+        """Yield notes on the pixels that are taken as nodata because they have one value in many bands."""
+        has_blank_layers = any(_is_blank_in(spectra, bands).any() for bands in self._bands_of_spectral_layers())
+        if self._blank_is_nodata and blank.any():
+            yield Note(
+                "{file}: pixels that are {fill:g} in every band are taken as nodata.",
+                file=self.name,
+                fill=np.nanmax(spectra[blank]),
+            )
+        elif self._blank_is_nodata and has_blank_layers:
+            yield Note("{file}: pixels that have one fill value in a whole layer are taken as nodata.", file=self.name)
+        if self._border:
+            yield Note(
+                "{file}: the border that is {value:g} in every band is taken as nodata.",
+                "If it is part of the scene, give {nodata}.",
+                file=self.name,
+                value=self._border.value,
+                nodata=Option("nodata", 0),
+            )
+
+    def _mask_notes(self, surveyed_rows: list[Window], has_data: Array) -> Iterator[Note]:
+        """Yield how much each mask hides. Those of clouds and of the user are named even if the survey shows none."""
+        for mask in self.masks:
+            hidden = np.concatenate([self._surveyed_pixels(mask.read(row)) for row in surveyed_rows])
+            share = hidden[has_data].mean()
+            is_cloud = "cloud" in mask.reason
+            is_worth_a_note = share or is_cloud or mask.reason == "masked"
+            if mask.reason == "nodata" or not is_worth_a_note:
+                continue
+            yield Note(
+                "{file}: left out {the} pixels that are {reason} in {source}, {share} of the image.",
+                "{keep} maps them too." if share and is_cloud else "",
+                file=self.name,
+                the="the" if share else "any",
+                reason=mask.reason,
+                source=mask.source,
+                share=about(share),
+                keep=Option("clouds", "keep"),
+            )
 
 
-def _extremes_in(values: Array, bands: list[int]) -> tuple[Array, Array]:
+def _is_blank_in(values: Array, bands: list[int]) -> Array:
+    """Return which pixels have one fill value in all of these bands."""
     chosen = values[..., bands]
-    return chosen.min(axis=-1), chosen.max(axis=-1)
+    return is_blank(chosen.min(axis=-1), chosen.max(axis=-1))
 
 
 def spread_rows(grid: Grid, count: int) -> list[Window]:
+    """Return up to ``count`` rows that are spread evenly over a grid."""
     rows = np.unique((np.arange(count) + 0.5) * grid.rows // count).astype(int).tolist()
     return [Window(row, 0, row + 1, grid.columns) for row in rows]
 
 
 def about(share: float) -> str:
+    """Word a share that was estimated from a sample of pixels."""
     return f"about {share:.0%}" if share >= 0.01 else "under 1%"
-
-
-def _is_noise_of_bits(values: Array) -> bool:
-    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    return min(np.sum(sizes < 1e-15), np.sum((sizes > 1e15) & (sizes < HUGE))) > 0.05 * len(sizes)

@@ -1,4 +1,9 @@
-"""EMIT L2A and L1B, with its mask file. A lookup table (GLT) takes the cube from the sensor's geometry to the map."""
+"""The reader of EMIT L2A reflectance and L1B radiance, in netCDF.
+
+The cube is stored as a *swath*, in the sensor's geometry. A geometric lookup table (GLT) gives the swath's row and
+column for each cell of a map grid, and the cube is read through that. The cloud flags come in a separate mask file, in
+the swath's geometry too.
+"""
 
 import re
 from collections.abc import Callable
@@ -12,22 +17,31 @@ import scipy
 from affine import Affine
 from rasterio.crs import CRS
 
-from hsimap.core.arrays import Array, chunks, indices_by_key
+from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Mask
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
+from hsimap.core.messages import File
+from hsimap.core.notes import Note
+from hsimap.io.rasters.axes import BANDS_LAST
 from hsimap.io.rasters.band_facts import without_water_vapour
-from hsimap.io.rasters.hdf5 import dataset_raster, find, open_file, placed, small, text_of, texts
-from hsimap.io.rasters.netcdf import described_array
+from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, flat_values, georeferenced, open_file, text_of
+from hsimap.io.rasters.netcdf import variable_raster
 from hsimap.io.rasters.raster import Raster
 
 _FILL = -9999
 _WATER_VAPOUR_NM = ((1325, 1435), (1770, 1962))
 _MAX_CELLS = 10**8  # the lookup table is held whole; a real one has 5 million cells
-_NAME = re.compile(r"EMIT_?L\d[AB]_?(RFL|RAD|MASK)_(?:V?(\d{1,3})_)?(.*)\.(?:nc4?|h5)$", re.IGNORECASE)
-_TIME = re.compile(r"\d{8}T\d{6}", re.IGNORECASE)
-# For a file that does not name its bands. Versions with fewer than 8 agree on the first three only.
-_USUAL_BANDS = ("cloudflag", "cirrusflag", "waterflag", "spacecraftflag", "dilatedcloudflag")
+_FILE_NAME = re.compile(
+    r"EMIT_?L\d[AB]_?(?P<kind>RFL|RAD|MASK)_(?:V?(?P<version>\d{1,3})_)?(?P<scene>.*)\.(?:nc4?|h5)$", re.IGNORECASE
+)
+_TIME_STAMP = re.compile(r"\d{8}T\d{6}", re.IGNORECASE)
+# The first bands of a mask file that does not name them. Versions with fewer than 8 agree on the first three only.
+_USUAL_FLAGS = ("cloudflag", "cirrusflag", "waterflag", "spacecraftflag", "dilatedcloudflag")
+_MASK_ROWS_AT_ONCE = 64
+
+#: A boolean image of the pixels that each mask hides, by the mask's reason and the name of its file.
+MaskImages = dict[tuple[str, File], Array]
 
 
 def is_companion(path: Path) -> bool:
@@ -37,123 +51,163 @@ def is_companion(path: Path) -> bool:
 
 def find_cube(file: h5py.File) -> Any:
     is_emit = "sensor_band_parameters" in file or "location/glt_x" in file or "EMIT" in str(file.attrs.get("sensor"))
-    if is_emit and (other := find(file, "reflectance_uncertainty", "mask", "obs")) and "reflectance" not in file:
-        raise InputError(f"{file.filename} holds EMIT's {other.name[1:]}, not reflectance. Give the EMIT_L2A_RFL file.")
-    return find(file, "reflectance", "radiance") if is_emit else None
+    if not is_emit:
+        return None
+    companion = find_array(file, "reflectance_uncertainty", "mask", "obs")
+    if companion is not None and "reflectance" not in file:
+        raise InputError(
+            "{file} holds EMIT's {content}, not reflectance. Give the EMIT_L2A_RFL file.",
+            file=File(file.filename),
+            content=companion.name.removeprefix("/"),
+        )
+    return find_array(file, "reflectance", "radiance")
 
 
 def open_product(path: Path, cube: h5py.Dataset) -> Raster:
     file = cube.file
-    swath = without_water_vapour(described_array(path, cube, (0, 1, 2), strict=True), _WATER_VAPOUR_NM)
+    swath = variable_raster(path, cube, BANDS_LAST, strict=True)
+    swath = without_water_vapour(swath, _WATER_VAPOUR_NM)
     swath = replace(swath, format="EMIT", nodata=_FILL if swath.nodata is None else swath.nodata)
-    flags, notes = _cloud_flags(path, file, swath.grid)
-    tables = [find(file, f"location/glt_{axis}", axes=2) for axis in "yx"]
-    if swath.grid.transform is not None or any(table is None for table in tables):
-        if swath.grid.transform is None:
-            notes.append(
-                f"{path} has no lookup table (GLT), so it stays in the sensor's geometry, with no georeference."
-            )
-        masks = tuple(Mask(reason, source, _cut(flag)) for (reason, source), flag in flags.items())
-        return replace(swath, masks=masks).noting(*notes)
+    hidden, notes = _read_masks(path, file, swath.grid)
+    swath = swath.noting(*notes)
+    if swath.grid.transform is not None:  # someone has orthorectified it already
+        return _with_masks(swath, hidden)
+    row_table = find_array(file, "location/glt_y", axes=2)
+    column_table = find_array(file, "location/glt_x", axes=2)
+    if row_table is None or column_table is None:
+        note = Note(
+            "{file} has no lookup table (GLT), so it stays in the sensor's geometry, with no georeference.", file=path
+        )
+        return _with_masks(swath, hidden).noting(note)
 
-    origins = _origins(path, tables[0], tables[1], swath.grid)
-    ortho = replace(
-        swath,
-        grid=Grid(*origins.shape),
-        read=reading(path, "an EMIT image")(lambda window: _gather(cube, origins[window.slices], swath.nodata)),
-        origins=lambda positions: origins[tuple(positions.T)],
-        masks=tuple(
-            Mask(reason, source, _cut(flag.ravel()[origins] & (origins >= 0)))
-            for (reason, source), flag in flags.items()
-        ),
+    origins = _origins(path, row_table, column_table, swath.grid)
+
+    @reading(path, "an EMIT image")
+    def read(window: Window) -> Array:
+        return _gather(cube, origins[window.slices], swath.nodata)
+
+    ortho = replace(swath, grid=Grid(*origins.shape), read=read, origins=lambda positions: origins[tuple(positions.T)])
+    hidden_on_map = {key: image.ravel()[origins] & (origins >= 0) for key, image in hidden.items()}
+    ortho = _with_masks(ortho, hidden_on_map)
+    transform = Affine.from_gdal(*flat_values(file.attrs["geotransform"]))
+    crs = CRS.from_wkt(as_texts(file.attrs["spatial_ref"])[0])
+    note = Note(
+        "{file} was placed through its lookup table. Rows and columns are the map's, not the swath's.", file=path
     )
-    notes.append(f"{path} was placed through its lookup table. Rows and columns are the map's, not the swath's.")
-    transform = Affine.from_gdal(*small(file.attrs["geotransform"]))
-    return placed(ortho, transform, CRS.from_wkt(texts(file.attrs["spatial_ref"])[0])).noting(*notes)
+    return georeferenced(ortho, transform, crs).noting(note)
 
 
-def _cut(image: Array) -> Callable[[Window], Array]:
-    return lambda window: image[window.slices]
+def _with_masks(raster: Raster, hidden: MaskImages) -> Raster:
+    def reader_of(image: Array) -> Callable[[Window], Array]:
+        return lambda window: image[window.slices]
+
+    masks = [Mask(reason, source, reader_of(image)) for (reason, source), image in hidden.items()]
+    return replace(raster, masks=tuple(masks))
 
 
 def _origins(path: Path, row_table: h5py.Dataset, column_table: h5py.Dataset, swath: Grid) -> Array:
-    """For each cell of the map, the number of its pixel in the swath, or −1. The tables count from 1."""
+    """Return the flat index of the swath's pixel for each cell of the map, or −1 where there is none."""
     if max(row_table.size, column_table.size) > _MAX_CELLS:
-        raise InputError(f"{path} claims a lookup table of over {_MAX_CELLS:,} cells, which no EMIT scene has.")
-    rows, columns = (np.nan_to_num(table[()]).astype(np.int32) for table in (row_table, column_table))
+        raise InputError(
+            "{file} claims a lookup table of over {most:,} cells, which no EMIT scene has.", file=path, most=_MAX_CELLS
+        )
+    # The tables count from 1, and have 0 outside the swath.
+    rows = np.nan_to_num(row_table[()]).astype(np.int32)
+    columns = np.nan_to_num(column_table[()]).astype(np.int32)
     if rows.max() > swath.rows or columns.max() > swath.columns:
-        raise InputError(f"The lookup table of {path} points outside its cube. Give the file as it was delivered.")
+        raise InputError(
+            "The lookup table of {file} points outside its cube. Give the file as it was delivered.", file=path
+        )
     return np.where((rows > 0) & (columns > 0), (rows - 1) * swath.columns + columns - 1, -1)
 
 
 def _gather(cube: h5py.Dataset, origins: Array, fill: float | None) -> Array:
-    """Read a row of the swath at a time: it lies askew, so the box around a window holds far more."""
+    """Read the spectra at an image of flat indices into the swath, with ``fill`` where an index is −1."""
     values = np.full((origins.size, cube.shape[2]), fill, cube.dtype)
     cells = np.flatnonzero(origins >= 0)
     rows, columns = np.divmod(origins.ravel()[cells], cube.shape[1])
+    # The swath lies askew, so the box around a window holds far more than is needed. It is read row by row instead.
     for in_row in indices_by_key(rows):
+        row = int(rows[in_row[0]])
         first, last = int(columns[in_row].min()), int(columns[in_row].max())
-        values[cells[in_row]] = cube[int(rows[in_row[0]]), first : last + 1][columns[in_row] - first]
+        values[cells[in_row]] = cube[row, first : last + 1][columns[in_row] - first]
     return values.reshape(*origins.shape, -1)
 
 
-def _cloud_flags(path: Path, file: h5py.File, swath: Grid) -> tuple[dict[tuple[str, str], Array], list[str]]:
-    """Flags in the sensor's geometry, by their reason and file; and a note if there are none."""
-    note = f"{path} has no EMIT_L2A_MASK file of the same time stamp beside it, so clouds are not masked."
-    for other in _mask_files(path, file):
-        with reading(other, "an EMIT mask", "Download it again, or move it away."), open_file(other) as masks:
-            raster = dataset_raster(other, "EMIT mask", masks["mask"])
-            if raster.grid.shape != swath.shape:
-                note = f"{other.name} has another size than the cube, so clouds are not masked."
-            elif flags := _flags(raster, _band_names(masks, raster.bands)):
-                return {(reason, other.name): flag for reason, flag in flags.items()}, []
-            else:
-                note = f"{other.name} has no band that is named as a cloud flag, so clouds are not masked."
+def _read_masks(path: Path, file: h5py.File, swath: Grid) -> tuple[MaskImages, list[Note]]:
+    """Return the masks in the best mask file beside a cube, in the swath's geometry, or else a note on why not."""
+    note = Note(
+        "{file} has no EMIT_L2A_MASK file of the same time stamp beside it, so clouds are not masked.", file=path
+    )
+    for mask_path in _mask_files(path, file):
+        name = File(mask_path.name)
+        with reading(mask_path, "an EMIT mask", "Download it again, or move it away."), open_file(mask_path) as opened:
+            flags = dataset_raster(mask_path, "EMIT mask", opened["mask"])
+            if flags.grid.shape != swath.shape:
+                note = Note("{file} has another size than the cube, so clouds are not masked.", file=name)
+                continue
+            hidden = _hidden_by_reason(flags, _flag_names(opened, flags.bands))
+            if hidden:
+                return {(reason, name): image for reason, image in hidden.items()}, []
+            note = Note("{file} has no band that is named as a cloud flag, so clouds are not masked.", file=name)
     return {}, [note]
 
 
 def _mask_files(path: Path, file: h5py.File) -> list[Path]:
-    """Those of the cube's acquisition, the highest version first: NASA numbers the mask's versions by themselves."""
-    start = re.sub("[-:]", "", text_of(file.attrs, "time_coverage_start"))
-    time, cube_name = _TIME.search(path.name) or _TIME.search(start), _NAME.search(path.name)
-    found = []
+    """Return the mask files of the cube's acquisition, the highest version first.
+
+    NASA numbers the versions of a mask apart from those of its cube, so the two need not agree.
+    """
+    cube_name = _FILE_NAME.search(path.name)
+    start_time = re.sub("[-:]", "", text_of(file.attrs, "time_coverage_start"))
+    time_stamp = _TIME_STAMP.search(path.name) or _TIME_STAMP.search(start_time)
+    ranks = {}
     for other in sorted(path.parent.iterdir()):
-        if (name := _NAME.search(other.name)) and name[1].upper() == "MASK" and not other.name.startswith("._"):
-            same_ending = cube_name is not None and cube_name[3] == name[3]
-            if same_ending or (time and time[0].upper() in other.name.upper()):
-                found.append((int(name[2] or 0), same_ending, other))
-    return [other for *_, other in sorted(found, reverse=True)]
+        name = _FILE_NAME.search(other.name)
+        if not name or name["kind"].upper() != "MASK" or other.name.startswith("._"):
+            continue
+        is_same_scene = cube_name is not None and cube_name["scene"] == name["scene"]
+        is_same_time = time_stamp is not None and time_stamp[0].upper() in other.name.upper()
+        if is_same_scene or is_same_time:
+            ranks[other] = (int(name["version"] or 0), is_same_scene, other)
+    return sorted(ranks, key=lambda other: ranks[other], reverse=True)
 
 
-def _band_names(file: h5py.File, bands: int) -> list[str]:
+def _flag_names(file: h5py.File, bands: int) -> list[str]:
+    """Return the names of a mask file's first bands, with only their letters and in lower case."""
     listed = file.get("sensor_band_parameters/mask_bands", file.get("mask_bands"))
-    if listed is None:
-        return list(_USUAL_BANDS[: 5 if bands >= 8 else min(bands, 3)])
-    return [re.sub("[^a-z]", "", name.lower()) for name in texts(listed)]
+    if listed is not None:
+        return [re.sub("[^a-z]", "", name.lower()) for name in as_texts(listed)]
+    return list(_USUAL_FLAGS if bands >= 8 else _USUAL_FLAGS[: min(bands, 3)])
 
 
-def _flags(raster: Raster, names: list[str]) -> dict[str, Array]:
-    strips = (Window(part.start, 0, part.stop, raster.grid.columns) for part in chunks(raster.grid.rows, 64))
-    raised = np.concatenate([raster.read(strip)[..., : len(names)] == 1 for strip in strips])
+def _hidden_by_reason(flags: Raster, names: list[str]) -> dict[str, Array]:
+    """Return which pixels are cloud, cloud shadow and cirrus, or nothing if no band is named as a cloud flag."""
+    strips = flags.grid.window.tiles(_MASK_ROWS_AT_ONCE, flags.grid.columns)
+    is_set = np.concatenate([flags.read(strip)[..., : len(names)] == 1 for strip in strips])
 
     def any_of(*wanted: str) -> Array:
-        return np.asarray(raised[..., np.isin(names, wanted)].any(axis=2))
+        return np.asarray(is_set[..., np.isin(names, wanted)].any(axis=2))
 
     if not {"cloudflag", "spectfcloudflag", "dilatedcloudflag"} & set(names):
         return {}
-    cloud, cirrus, buffer = any_of("cloudflag", "spectfcloudflag"), any_of("cirrusflag"), any_of("dilatedcloudflag")
-    shadow = _around_cloud(buffer, cloud, cirrus)
-    return {"cloud": cloud | any_of("spacecraftflag"), "cloud shadow": shadow, "cirrus": cirrus | (buffer & ~shadow)}
+    cloud = any_of("cloudflag", "spectfcloudflag")
+    cirrus = any_of("cirrusflag")
+    dilated = any_of("dilatedcloudflag")
+    shadow = _dilated_from_cloud(dilated, cloud, cirrus)
+    return {"cloud": cloud | any_of("spacecraftflag"), "cloud shadow": shadow, "cirrus": cirrus | (dilated & ~shadow)}
 
 
-def _around_cloud(buffer: Array, cloud: Array, cirrus: Array) -> Array:
-    """The part of the dilated flag that clouds account for.
+def _dilated_from_cloud(dilated: Array, cloud: Array, cirrus: Array) -> Array:
+    """Return the part of the dilated flag that surrounds clouds, and not just cirrus.
 
     EMIT finds no shadows. It widens cloud and cirrus alike, by as far as a shadow could reach.
     """
-    if not (cirrus.any() and buffer.any()):
-        return buffer
+    if not (cirrus.any() and dilated.any()):
+        return dilated
     if not cloud.any():
-        return np.zeros_like(buffer)
-    to_cloud, to_cirrus = (scipy.ndimage.distance_transform_edt(~flag) for flag in (cloud, cirrus))
-    return buffer & (to_cloud <= np.minimum(to_cloud, to_cirrus)[buffer].max())
+        return np.zeros_like(dilated)
+    to_cloud = scipy.ndimage.distance_transform_edt(~cloud)
+    to_cirrus = scipy.ndimage.distance_transform_edt(~cirrus)
+    dilation_radius = np.minimum(to_cloud, to_cirrus)[dilated].max()
+    return dilated & (to_cloud <= dilation_radius)

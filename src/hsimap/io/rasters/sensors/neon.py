@@ -1,4 +1,4 @@
-"""NEON airborne reflectance. The top group is named after the site."""
+"""The reader of NEON's airborne reflectance. It comes as HDF5, whose top group is named after the site."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,19 +7,21 @@ from typing import Any
 import h5py
 from rasterio.crs import CRS
 
+from hsimap.core.grid import Grid
+from hsimap.core.notes import Note
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.band_facts import without_water_vapour
 from hsimap.io.rasters.envi import envi_grid
-from hsimap.io.rasters.hdf5 import dataset_raster, find, small, texts, with_attributes, with_band_lists
+from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, flat_values, with_attributes, with_band_lists
 from hsimap.io.rasters.raster import Raster
 
 _FILL = -9999
-_ATTRIBUTES = {"Scale_Factor": "reflectance scale factor", "Data_Ignore_Value": "data ignore value"}
-# NEON's usual values, for a file that has lost them.
-_WINDOWS = {"Band_Window_1_Nanometers": (1340, 1445), "Band_Window_2_Nanometers": (1790, 1955)}
+_ENVI_KEYS = {"Scale_Factor": "reflectance scale factor", "Data_Ignore_Value": "data ignore value"}
+# The attributes that say where water vapour absorbs, with NEON's usual values for a file that has lost them.
+_WATER_VAPOUR_NM = {"Band_Window_1_Nanometers": (1340, 1445), "Band_Window_2_Nanometers": (1790, 1955)}
 _CLOUD_MAP = "Haze_Cloud_Water_Map"
-# Its other classes are ground: shadow (1), land (5), saturated (6), snow (7), water (17), bright (20), and
-# topographic shadow (21).
+# The cloud map's other classes are ground: shadow (1), land (5), saturated (6), snow (7), water (17), bright (20),
+# and topographic shadow (21).
 _CLOUD_CLASSES = {
     "cloud": (15, 16),
     "cloud shadow": (22,),
@@ -29,23 +31,31 @@ _CLOUD_CLASSES = {
 
 
 def find_cube(file: h5py.File) -> Any:
-    return find(file, *(f"{site}/Reflectance/Reflectance_Data" for site in file))
+    return find_array(file, *(f"{site}/Reflectance/Reflectance_Data" for site in file))
 
 
 def open_product(path: Path, cube: h5py.Dataset) -> Raster:
-    raster, group = with_attributes(dataset_raster(path, "NEON", cube), cube, _ATTRIBUTES), cube.parent
+    group = cube.parent
+    raster = dataset_raster(path, "NEON", cube)
+    raster = with_attributes(raster, cube, _ENVI_KEYS)
     raster = with_band_lists(raster, cube, f"{group.name}/Metadata/Spectral_Data", strict=True)
-    windows = [small(group.attrs.get(name, usual)).astype(float).tolist() for name, usual in _WINDOWS.items()]
-    system = group["Metadata/Coordinate_System"]
-    grid = envi_grid(path, {"map info": texts(system["Map_Info"])[0].strip("{} ")}, *raster.grid.shape)
-    raster = replace(
-        without_water_vapour(raster, windows),
-        grid=replace(grid, crs=CRS.from_epsg(int(texts(system["EPSG Code"])[0]))),
-        nodata=_FILL if raster.nodata is None else raster.nodata,
-    )
-    cloud_map = find(group, f"Metadata/Ancillary_Imagery/{_CLOUD_MAP}", axes=2)
+    ranges_nm = [flat_values(group.attrs.get(name, usual)) for name, usual in _WATER_VAPOUR_NM.items()]
+    raster = without_water_vapour(raster, [ends.astype(float).tolist() for ends in ranges_nm])
+    grid = _map_grid(path, group["Metadata/Coordinate_System"], raster.grid.shape)
+    raster = replace(raster, grid=grid, nodata=_FILL if raster.nodata is None else raster.nodata)
+
+    cloud_map = find_array(group, f"Metadata/Ancillary_Imagery/{_CLOUD_MAP}", axes=2)
     if cloud_map is None or cloud_map.shape != grid.shape:
-        return raster.noting(f"{path} has no {_CLOUD_MAP} of the image's size, so clouds are not masked.")
+        note = Note("{file} has no {name} of the image's size, so clouds are not masked.", file=path, name=_CLOUD_MAP)
+        return raster.noting(note)
     classes = dataset_raster(path, "NEON", cloud_map)
-    masks = (raster_mask(reason, _CLOUD_MAP, classes, grid, only=codes) for reason, codes in _CLOUD_CLASSES.items())
+    masks = [raster_mask(reason, _CLOUD_MAP, classes, grid, only=codes) for reason, codes in _CLOUD_CLASSES.items()]
     return replace(raster, masks=tuple(masks))
+
+
+def _map_grid(path: Path, coordinate_system: h5py.Group, shape: tuple[int, int]) -> Grid:
+    """The transform is given as ENVI's 'map info', and the CRS as an EPSG code."""
+    map_info = as_texts(coordinate_system["Map_Info"])[0].strip("{} ")
+    grid = envi_grid(path, {"map info": map_info}, *shape)
+    epsg_code = int(as_texts(coordinate_system["EPSG Code"])[0])
+    return replace(grid, crs=CRS.from_epsg(epsg_code))

@@ -1,4 +1,8 @@
-"""PRISMA level 2: two detectors' cubes, each stored longest wavelength first, joined and sorted."""
+"""The reader of PRISMA level 2, in HDF-EOS5.
+
+The VNIR and the SWIR detector each have a cube, stored with the longest wavelength first. They are joined, and sorted
+by wavelength. Both have empty slots, whose wavelength is 0. Only level 2D has a map grid.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,87 +17,111 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
+from hsimap.core.messages import File, Option
+from hsimap.core.notes import Note
 from hsimap.io.rasters.axes import INTERLEAVES
 from hsimap.io.rasters.band_facts import without_water_vapour
-from hsimap.io.rasters.hdf5 import dataset_raster, find, number, placed, small
+from hsimap.io.rasters.hdf5 import dataset_raster, find_array, flat_values, georeferenced, number_of
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.wavelengths import in_nanometres
 
 _DETECTORS = ("Vnir", "Swir")
-_PIXEL = 30
-_INVALID, _SATURATED = 1, 4
+_PIXEL_SIZE = 30  # metres
+_LARGEST_COUNT = 65535  # which stands for a detector's stated maximum, as 0 does for its minimum
+# Bits in the error matrices.
+_INVALID = 1
+_SATURATED = 4
 
 
 def find_cube(file: h5py.File) -> Any:
     if "HDFEOS/SWATHS/PRS_L1_HCO" in file:
-        raise InputError(f"{file.filename} is PRISMA level 1: radiance, with no georeference. Order the L2D product.")
-    return find(file, *(f"HDFEOS/SWATHS/PRS_L2{level}_HCO/Data Fields/VNIR_Cube" for level in "DCB"))
+        raise InputError(
+            "{file} is PRISMA level 1: radiance, with no georeference. Order the L2D product.", file=File(file.filename)
+        )
+    return find_array(file, *(f"HDFEOS/SWATHS/PRS_L2{level}_HCO/Data Fields/VNIR_Cube" for level in "DCB"))
 
 
 def open_product(path: Path, cube: h5py.Dataset) -> Raster:
-    fields, about = cube.parent, cube.file.attrs
-
-    def detectors(pattern: str) -> list[Raster]:
-        return [
-            dataset_raster(path, "PRISMA", fields[pattern.format(name.upper())], INTERLEAVES["bil"])
-            for name in _DETECTORS
-        ]
-
-    parts, lists = detectors("{}_Cube"), [small(about[f"List_Cw_{name}"]) for name in _DETECTORS]
-    sizes = [part.bands for part in parts]
-    if sizes != [len(centres) for centres in lists] or parts[0].grid != parts[1].grid:
-        raise InputError(f"The two cubes of {path} fit neither each other nor its wavelengths. Download it again.")
-    centres = np.concatenate(lists)
-    order = np.lexsort((centres, centres == 0))  # the empty slots go last
-    low, high = (
-        np.repeat([float(small(about[f"L2Scale{name}{end}"])[0]) for name in _DETECTORS], sizes)[order]
-        for end in ("Min", "Max")
-    )
-
-    def joined(rasters: list[Raster], window: Window, bands: Array) -> Array:
-        return np.concatenate([raster.read(window) for raster in rasters], axis=2)[..., bands]
-
-    masks = []
-    if all(f"{name.upper()}_PIXEL_L2_ERR_MATRIX" in fields for name in _DETECTORS):
-        errors, real = detectors("{}_PIXEL_L2_ERR_MATRIX"), np.flatnonzero(centres)
-
-        def unusable(window: Window) -> Array:
-            return np.count_nonzero(joined(errors, window, real) & (_INVALID | _SATURATED), axis=2) > len(real) / 2
-
-        masks.append(Mask("invalid or saturated in most bands", "its error matrices", unusable))
+    attributes = cube.file.attrs
+    detectors = _open_detectors(path, cube.parent, "Cube")
+    band_counts = [detector.bands for detector in detectors]
+    centres_by_detector = [flat_values(attributes[f"List_Cw_{name}"]) for name in _DETECTORS]
+    if band_counts != list(map(len, centres_by_detector)) or detectors[0].grid != detectors[1].grid:
+        raise InputError(
+            "The two cubes of {file} fit neither each other nor its wavelengths. Download it again.", file=path
+        )
+    centres = np.concatenate(centres_by_detector)
+    is_empty = centres == 0
+    order = np.lexsort((centres, is_empty))  # by wavelength, with the empty slots last
+    minima = np.repeat([number_of(attributes, f"L2Scale{name}Min") for name in _DETECTORS], band_counts)
+    maxima = np.repeat([number_of(attributes, f"L2Scale{name}Max") for name in _DETECTORS], band_counts)
     raster = replace(
-        parts[0],
+        detectors[0],
         bands=len(order),
-        read=lambda window: joined(parts, window, order),
+        read=lambda window: _read_joined(detectors, window, order),
         nodata=0,
-        unused={"empty slots": centres[order] == 0},
+        unused={"empty slots": is_empty[order]},
         wavelengths_nm=in_nanometres(centres[order]),
-        gain=(high - low) / 65535,
-        offset=low,
-        masks=tuple(masks),
+        gain=(maxima - minima)[order] / _LARGEST_COUNT,
+        offset=minima[order],
+        masks=_error_masks(path, cube.parent, real_bands=np.flatnonzero(~is_empty)),
         quantity="radiance" if "L2B" in cube.name else "reflectance",
-    ).noting(f"{path}: PRISMA level 2 comes without a cloud mask. If there are clouds, give --mask.")
-    raster = without_water_vapour(raster)
-    return (
-        _on_map(raster, about) if "L2D" in cube.name else raster.noting(f"{path} has no map grid, since it is not L2D.")
     )
+    no_cloud_mask = Note(
+        "{file}: PRISMA level 2 comes without a cloud mask.",
+        "If there are clouds, give {mask}.",
+        file=path,
+        mask=Option("mask"),
+    )
+    raster = without_water_vapour(raster).noting(no_cloud_mask)
+    if "L2D" in cube.name:
+        return _on_map(raster, attributes)
+    return raster.noting(Note("{file} has no map grid, since it is not L2D.", file=path))
 
 
-def _on_map(raster: Raster, about: Any) -> Raster:
-    """Readers disagree on whether the corners are pixel centres or outer edges. Their distance tells."""
-    (left, top), (right, bottom) = (
-        [float(small(about[f"Product_{corner}corner_{axis}"])[0]) for axis in ("easting", "northing")]
-        for corner in ("UL", "LR")
+def _open_detectors(path: Path, fields: h5py.Group, kind: str) -> list[Raster]:
+    """Open each detector's array of one kind, such as ``VNIR_Cube`` and ``SWIR_Cube``."""
+    return [dataset_raster(path, "PRISMA", fields[f"{name.upper()}_{kind}"], INTERLEAVES["bil"]) for name in _DETECTORS]
+
+
+def _read_joined(detectors: list[Raster], window: Window, bands: Array) -> Array:
+    """Read some bands, which are numbered through both detectors."""
+    return np.concatenate([detector.read(window) for detector in detectors], axis=2)[..., bands]
+
+
+def _error_masks(path: Path, fields: h5py.Group, real_bands: Array) -> tuple[Mask, ...]:
+    """Return a mask of the pixels that are flagged in most bands, or none if the product has no error matrices."""
+    if not all(f"{name.upper()}_PIXEL_L2_ERR_MATRIX" in fields for name in _DETECTORS):
+        return ()
+    error_matrices = _open_detectors(path, fields, "PIXEL_L2_ERR_MATRIX")
+
+    def is_unusable(window: Window) -> Array:
+        flags = _read_joined(error_matrices, window, real_bands) & (_INVALID | _SATURATED)
+        return np.count_nonzero(flags, axis=2) > len(real_bands) / 2
+
+    return (Mask("invalid or saturated in most bands", "its error matrices", is_unusable),)
+
+
+def _on_map(raster: Raster, attributes: Any) -> Raster:
+    """Place the image by its corner coordinates.
+
+    Other readers disagree on whether those are pixel centres or outer edges. Their distance in pixels tells which.
+    """
+    left = number_of(attributes, "Product_ULcorner_easting")
+    top = number_of(attributes, "Product_ULcorner_northing")
+    right = number_of(attributes, "Product_LRcorner_easting")
+    bottom = number_of(attributes, "Product_LRcorner_northing")
+    pixels_spanned = (abs(right - left) + abs(top - bottom)) / _PIXEL_SIZE
+    surplus = pixels_spanned - sum(raster.grid.shape)
+    are_edges = abs(surplus) < 0.5
+    are_centres = abs(surplus + 2) < 0.5  # centres span one pixel less each way
+    margin = 0 if are_edges else _PIXEL_SIZE / 2
+    transform = Affine(_PIXEL_SIZE, 0, left - margin, 0, -_PIXEL_SIZE, top + margin)
+    crs = CRS.from_epsg(int(number_of(attributes, "Epsg_Code")))
+    note = Note(
+        "{file}: its corner coordinates are taken as {kind}, {fit} the size of the image.",
+        file=raster.name,
+        kind="outer edges" if are_edges else "pixel centres",
+        fit="since that fits" if are_edges or are_centres else "though they do not fit",
     )
-    beyond = (abs(right - left) + abs(top - bottom)) / _PIXEL - sum(raster.grid.shape)  # 0 for edges, −2 for centres
-    edges = abs(beyond) < 0.5
-    half = 0 if edges else _PIXEL / 2
-    transform = Affine(_PIXEL, 0, left - half, 0, -_PIXEL, top + half)
-    why = (
-        "since that fits the size of the image"
-        if edges or abs(beyond + 2) < 0.5
-        else "though they do not fit the size of the image"
-    )
-    return placed(raster, transform, CRS.from_epsg(int(number(about, "Epsg_Code")))).noting(
-        f"{raster.name}: its corner coordinates are taken as {'outer edges' if edges else 'pixel centres'}, {why}."
-    )
+    return georeferenced(raster, transform, crs).noting(note)
