@@ -65,8 +65,8 @@ def test_all_figures_agree_with_the_mean_confidence_of_the_area(method):
 
 
 def test_a_large_scene_with_many_labels_is_estimated_from_some_of_each(monkeypatch):
-    monkeypatch.setattr("hsimap.model.hold_outs._SMALL_SCENE", 100)
-    monkeypatch.setattr("hsimap.model.hold_outs._MOST_LABELS", 100)
+    monkeypatch.setattr("hsimap.model.hold_outs._LARGE_SCENE_PIXELS", 100)
+    monkeypatch.setattr("hsimap.model.hold_outs._MAX_SUBSET_SIZE", 100)
     cube, truth = fields(48, 60, noise=2.5)
     for method in "context", "forest@trees=10":
         result = hsimap.classify(cube, squares(truth, 5), method)

@@ -238,14 +238,13 @@ def test_no_polygon_and_no_measurement_is_ever_both_trained_on_and_tested(tmp_pa
         folds.extend(more)
         return real(self, more, step)
 
-    def cautious_only(self, distances, map_distances, groups, count, real=Trials._trial):
-        """The hopeful trial divides polygons on purpose."""
+    def note_the_labels_only(self):
+        """This replaces the optimistic hold-out, which divides polygons on purpose."""
         used.append(self._labels)
-        return real(self, distances, map_distances, groups, count) if len(used) == 1 else None
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(CrossValidation, "hold_out", hold_out)
-        patch.setattr(Trials, "_trial", cautious_only)
+        patch.setattr(Trials, "_optimistic_hold_out", note_the_labels_only)
         hsimap.classify(cube, labels, "position", seed=seed)
     positions = used[0].positions
     polygon_of = positions[:, 0] // 12 * 4 + positions[:, 1] // 12

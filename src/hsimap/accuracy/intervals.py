@@ -1,7 +1,16 @@
-"""95% limits for what a stratified sample estimates, which hold also where errors are too rare to show in it.
+"""95% confidence intervals for accuracies and areas that are estimated from a stratified random sample.
 
-Each stratum's proportion gets limits of its own. They are combined by their distances from the estimate, as in the
-method of variance estimates recovery (Zou and Donner 2008).
+The usual interval, the estimate ± 1.96 standard errors, is far too narrow where errors are rare: a stratum whose 30
+points all happen to be right has a standard error of zero. So the intervals here are built in steps:
+
+1. `proportion` gives the proportion in each stratum an interval of its own. It is Wilson's score interval, which has
+   a width even if no point, or every point, is a hit.
+2. `weighted_sum` combines the strata into an estimate for the whole map, by the method of variance estimates recovery
+   (MOVER; Zou and Donner 2008). The area of a class is such a sum, and so is the `overall_accuracy`.
+3. `share_of_sum` turns two such sums into a ratio. User's and producer's accuracy are both right / (right + wrong).
+
+A *hit* is a sample point that has the property being counted, such as "is mapped correctly" or "is truly water". Any
+other point is a *miss*. Strata run along the first axis of every array, and further axes, such as classes, broadcast.
 """
 
 from __future__ import annotations
@@ -13,14 +22,21 @@ import scipy
 
 from hsimap.core.arrays import Array
 
+#: The quantile of the normal distribution for a two-sided 95% interval.
 _Z = 1.96
-_TAIL = 0.025
-_GAP_OF_FEW_POINTS = 0.3  # from 0 hits to Wilson's limit, with up to 8 points
+#: The tail probability of a one-sided 95% limit.
+_ONE_SIDED_TAIL = 0.05
+#: Wilson's lower limit is too high for up to this many hits.
+_FEW_HITS = 2
+#: With no hit, Wilson's upper limit exceeds this exactly if the stratum has at most 8 points.
+_SMALL_SAMPLE_MARGIN = 0.3
+#: Keeps a denominator from being zero.
+_TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class Bounded:
-    """Estimates with their 95% limits, as arrays of one shape. NaN is undefined."""
+    """Estimates with the lower and upper limits of their 95% intervals, as arrays of one shape. NaN means undefined."""
 
     value: Array
     low: Array
@@ -28,84 +44,156 @@ class Bounded:
 
     @classmethod
     def without_limits(cls, value: Array) -> Bounded:
-        return cls(value, *np.full((2, *value.shape), np.nan))
+        return cls(value, low=np.full(value.shape, np.nan), high=np.full(value.shape, np.nan))
 
     def at(self, index: int = 0, scale: float = 1) -> tuple[float | None, tuple[float, float] | None]:
-        """One value and its interval, times ``scale``."""
-        value, low, high = (round(float(part[index]), 14) * scale for part in (self.value, self.low, self.high))
+        """Return one estimate and its interval as plain numbers, multiplied by ``scale``. What is undefined is None."""
+
+        def plain_number(values: Array) -> float:
+            return round(float(values[index]), 14) * scale  # rounding makes 0.9999999999999999 a clean 1
+
+        value = plain_number(self.value)
+        low = plain_number(self.low)
+        high = plain_number(self.high)
         if np.isnan(value):
             return None, None
-        return value, None if np.isnan(low + high) else (min(low, value), max(high, value))
+        if np.isnan(low + high):
+            return value, None
+        return value, (min(low, value), max(high, value))
 
 
 def proportion(hits: Array, counts: Array, sizes: Array) -> Bounded:
-    """Wilson's limits for ``hits`` among the ``counts`` of labelled points in strata that have ``sizes`` pixels.
+    """Estimate the proportion of hits in each stratum, with its interval.
 
-    They are too tight beside one or two hits or misses, and are widened there (Brown, Cai and DasGupta 2001).
-    A stratum that was labelled in full is known exactly, and one with a single point has no limits.
+    Each stratum has ``sizes`` pixels. Of those, ``counts`` were sampled and labelled, and ``hits`` of them are hits.
+    A stratum that was labelled in full is known exactly. Any other needs at least two points to get an interval.
+
+    >>> all_right = proportion(hits=np.array([30]), counts=np.array([30]), sizes=np.array([10_000]))
+    >>> all_right.value, all_right.low.round(3), all_right.high
+    (array([1.]), array([0.886]), array([1.]))
     """
+    misses = counts - hits
     with np.errstate(divide="ignore", invalid="ignore"):
         value = hits / counts
-        low, high = _lower_limit(hits, counts), 1 - _lower_limit(counts - hits, counts)
-    low, high = (np.where(counts >= sizes, value, np.where(counts > 1, limit, np.nan)) for limit in (low, high))
-    return Bounded(value, low, high)
+        low = _wilson_lower_limit(hits, counts)
+        high = 1 - _wilson_lower_limit(misses, counts)
+    has_interval = counts > 1
+    low = np.where(has_interval, low, np.nan)
+    high = np.where(has_interval, high, np.nan)
+    is_census = counts >= sizes
+    return Bounded(value, np.where(is_census, value, low), np.where(is_census, value, high))
 
 
-def _lower_limit(hits: Array, counts: Array) -> Array:
-    wilson = (hits + _Z**2 / 2 - _Z * np.sqrt(hits * (counts - hits) / counts + _Z**2 / 4)) / (counts + _Z**2)
-    few = (hits > 0) & (hits <= 2)
-    one_sided_exact = scipy.special.betaincinv(hits, counts - hits + 1, 2 * _TAIL, out=np.ones_like(wilson), where=few)
-    return np.where(hits == 0, 0, np.minimum(wilson, one_sided_exact))
+def _wilson_lower_limit(hits: Array, counts: Array) -> Array:
+    """Return Wilson's lower limit for x hits among n points: (x + z²/2 − z·√(x(n − x)/n + z²/4)) / (n + z²).
+
+    That limit is too high for one or two hits (Brown, Cai and DasGupta 2001). There the one-sided exact limit of
+    Clopper and Pearson, which is a quantile of the beta distribution, replaces it if it is lower.
+    """
+    misses = counts - hits
+    wilson = (hits + _Z**2 / 2 - _Z * np.sqrt(hits * misses / counts + _Z**2 / 4)) / (counts + _Z**2)
+    has_few_hits = (hits > 0) & (hits <= _FEW_HITS)
+    exact = np.ones_like(wilson)  # where it stays 1, Wilson's limit is the lower one
+    scipy.special.betaincinv(hits, misses + 1, _ONE_SIDED_TAIL, out=exact, where=has_few_hits)
+    return np.where(hits == 0, 0, np.minimum(wilson, exact))
 
 
 def weighted_sum(parts: Bounded, weights: Array) -> Bounded:
-    """Add the proportions of strata, which run along the first axis, by their ``weights``. A weight of 0 adds nothing.
+    """Combine the strata's proportions p_h into the proportion of the whole map, p = Σ W_h·p_h, with its interval.
 
-    Of the strata with no hit, only the one that could hide the most counts. So it is for those with no miss.
-    But strata of a few points each could all hide something, so those also count together, as one stratum would.
+    ``parts`` holds the p_h with their limits, and ``weights`` the strata's shares W_h of the map. A *margin* is the
+    distance from an estimate to one of its limits. Under MOVER the strata's margins m_h add up as standard errors do,
+    so the margin of p is √Σ (W_h·m_h)². The lower and the upper margin are found separately.
     """
+    value = _weighted(parts.value, weights).sum(axis=0)
+    lower_margin = _combined_margin(np.abs(parts.low - parts.value), weights, is_unanimous=parts.value == 1)
+    upper_margin = _combined_margin(np.abs(parts.high - parts.value), weights, is_unanimous=parts.value == 0)
+    return Bounded(value, (value - lower_margin).clip(0, 1), (value + upper_margin).clip(0, 1))
 
-    def weighted(values: Array) -> Array:
-        return np.where(weights > 0, weights * values, 0)
 
-    def distance(limit: Array, at_the_end: Array) -> Array:
-        gaps = np.abs(limit - parts.value)
-        few = at_the_end & (gaps > _GAP_OF_FEW_POINTS) & (gaps < 1)
-        share, odds = weighted(few).sum(axis=0), weighted(np.where(few, gaps / (1 - gaps * few), 0)).max(axis=0)
-        hidden = np.maximum((weighted(gaps) * at_the_end).max(axis=0), share * odds / (share + odds).clip(1e-300))
-        return np.sqrt((weighted(gaps) ** 2 * ~at_the_end).sum(axis=0) + hidden**2)
+def _combined_margin(margins: Array, weights: Array, is_unanimous: Array) -> Array:
+    """Add up the strata's margins on one side of the estimate.
 
-    value = weighted(parts.value).sum(axis=0)
-    low, high = value - distance(parts.low, parts.value == 1), value + distance(parts.high, parts.value == 0)
-    return Bounded(value, low.clip(0, 1), high.clip(0, 1))
+    A stratum is *unanimous* if its sample has no hit (for the upper margin) or no miss (for the lower one). Its margin
+    only says how much the sample could have overlooked. Most classes are absent from most strata, so adding all those
+    margins would give needlessly wide intervals. The unanimous strata therefore share a single term. It is the largest
+    of their margins, or the pooled margin of those with a small sample if that is larger.
+    """
+    weighted_margins = _weighted(margins, weights)
+    mixed_sum_of_squares = (weighted_margins**2 * ~is_unanimous).sum(axis=0)
+    largest_unanimous_margin = (weighted_margins * is_unanimous).max(axis=0)
+    has_small_sample = (margins > _SMALL_SAMPLE_MARGIN) & (margins < 1)
+    pooled_margin = _pooled_margin(margins, weights, is_pooled=is_unanimous & has_small_sample)
+    unanimous_margin = np.maximum(largest_unanimous_margin, pooled_margin)
+    return np.sqrt(mixed_sum_of_squares + unanimous_margin**2)
+
+
+def _pooled_margin(margins: Array, weights: Array, is_pooled: Array) -> Array:
+    """Return the weighted margin that some unanimous strata would have if they were one stratum.
+
+    Wilson's margin for n unanimous points is m = z² / (n + z²), and so its odds m / (1 − m) are z² / n. The pool has
+    the weight W = Σ W_h, and is taken to be sampled as thinly as its most thinly sampled stratum. Its weighted margin
+    is then W·r / (W + r), where r is the largest of the weighted odds W_h·z² / n_h.
+    """
+    pooled_margins = np.where(is_pooled, margins, 0)
+    odds = pooled_margins / (1 - pooled_margins)
+    largest_odds = _weighted(odds, weights).max(axis=0)
+    pool_weight = _weighted(is_pooled, weights).sum(axis=0)
+    return pool_weight * largest_odds / (pool_weight + largest_odds).clip(_TINY)
+
+
+def _weighted(values: Array, weights: Array) -> Array:
+    """Multiply by the weights. A stratum of weight 0 gives 0, even if it has no points and its value is NaN."""
+    return np.where(weights > 0, weights * values, 0)
 
 
 def overall_accuracy(right: Bounded, weights: Array, points: Array, later_map: Array | bool) -> Bounded:
-    """From the share that is ``right`` in each stratum, and the ``points`` there.
+    """Estimate a map's overall accuracy, which is the `weighted_sum` of the proportions that are ``right``.
 
-    A later map's errors are rare and may lie in any stratum, so the strata's own limits can be too tight. Its interval
-    also holds that of a simple random sample of the same effective size (Kish 1965).
+    ``points`` is the number n_h of labelled points in each stratum.
+
+    ``later_map`` says that the sample was stratified by an earlier map, and not by the one that is assessed. The errors
+    may then be scattered thinly over all strata, so that many are unanimous and `weighted_sum` gives too narrow an
+    interval. It is widened to include Wilson's interval for a simple random sample of the same effective size, which
+    is 1 / Σ (W_h² / n_h) (Kish 1965).
     """
-    found = weighted_sum(right, weights)
+    stratified = weighted_sum(right, weights)
+    is_uncertain = (weights > 0) & (right.high > right.low)
     with np.errstate(divide="ignore", invalid="ignore"):
-        size = 1 / np.where((weights > 0) & (right.high > right.low), weights**2 / points, 0).sum(axis=0)
-        plain = proportion(found.value * size, size, np.array(np.inf))
-    widened = later_map & np.isfinite(plain.low + plain.high)
-    low, high = np.minimum(found.low, plain.low), np.maximum(found.high, plain.high)
-    return Bounded(found.value, np.where(widened, low, found.low), np.where(widened, high, found.high))
+        effective_size = 1 / np.where(is_uncertain, weights**2 / points, 0).sum(axis=0)
+        simple_random = proportion(stratified.value * effective_size, effective_size, sizes=np.array(np.inf))
+    is_widened = later_map & np.isfinite(simple_random.low + simple_random.high)
+    low = np.where(is_widened, np.minimum(stratified.low, simple_random.low), stratified.low)
+    high = np.where(is_widened, np.maximum(stratified.high, simple_random.high), stratified.high)
+    return Bounded(stratified.value, low, high)
 
 
-def share_of_both(first: Bounded, second: Bounded, correlation: Array | float = 0) -> Bounded:
-    """first / (first + second), for two estimates that cannot be negative."""
-
-    def lower_limit(part: Bounded, rest: Bounded) -> Array:
-        # The least share s for which the interval of (1 − s)·part − s·rest still holds 0.
-        down, up = part.value - part.low, rest.high - rest.value
-        product, near = part.value * rest.value - correlation * down * up, part.low * (part.value + down)
-        square = (part.value * up - correlation * rest.value * down) ** 2
-        square += (1 - correlation**2) * down**2 * (rest.value**2 - up**2)
-        return np.where(near == 0, 0, near / (near + product + np.sqrt(np.maximum(square, 0))))
-
+def share_of_sum(part: Bounded, rest: Bounded, correlation: Array | float = 0) -> Bounded:
+    """Estimate part / (part + rest), with its interval. Neither is negative, and their errors may be correlated."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        value = first.value / (first.value + second.value)
-        return Bounded(value, lower_limit(first, second), 1 - lower_limit(second, first))
+        value = part.value / (part.value + rest.value)
+        low = _share_lower_limit(part, rest, correlation)
+        high = 1 - _share_lower_limit(rest, part, correlation)
+    return Bounded(value, low, high)
+
+
+def _share_lower_limit(part: Bounded, rest: Bounded, correlation: Array | float) -> Array:
+    """Return the lower limit of part / (part + rest), by Fieller's method with MOVER's margins.
+
+    The lower limit of the ratio t = part / rest is the t at which the lower limit of part − t·rest is zero. With d for
+    the lower margin of the part, u for the upper margin of the rest and ρ for their correlation, that is where
+
+        (part − t·rest)² = d² − 2ρ·t·d·u + t²·u².
+
+    This is the quadratic equation a·t² − 2b·t + c = 0, whose lower root is t = c / (b + √(b² − ac)). The share that
+    belongs to it is t / (1 + t).
+    """
+    part_margin = part.value - part.low
+    rest_margin = rest.high - rest.value
+    a = rest.value**2 - rest_margin**2
+    b = part.value * rest.value - correlation * part_margin * rest_margin
+    c = part.low * (part.value + part_margin)  # part² − d²
+    # This is b² − ac, rearranged so that no two nearly equal terms are subtracted.
+    discriminant = (part.value * rest_margin - correlation * rest.value * part_margin) ** 2
+    discriminant += (1 - correlation**2) * part_margin**2 * a
+    return np.where(c == 0, 0, c / (c + b + np.sqrt(np.maximum(discriminant, 0))))

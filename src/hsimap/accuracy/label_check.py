@@ -1,4 +1,8 @@
-"""Labels that the other labels contradict, and classes that cannot be told apart."""
+"""Use the held-out predictions to find labels that are probably wrong, and classes that cannot be told apart.
+
+A group (a polygon, patch or plot) is *suspect* if it is confidently predicted as another class when it is held out. Two
+classes are a *confused pair* if each is often predicted as the other. Both are reported, and neither changes the map.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,20 +12,36 @@ import numpy as np
 
 from hsimap.accuracy.calibration import Calibration
 from hsimap.accuracy.folds import HeldOut
-from hsimap.core.arrays import indices_by_key
+from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.labels import Labels
-from hsimap.core.messages import listing
-from hsimap.core.notes import caution
+from hsimap.core.messages import File, Message, Option, joined, listing
+from hsimap.core.notes import Note, caution
 
-_SHARE_OF_MARGIN = 0.4
-_LEAST_TRUST = 0.5
-_CONFUSED = 1 / 3
-_LEAST_GROUPS = 3
+#: A suspect must lose by more than this share of the margin by which a correctly predicted group typically wins.
+_MIN_RELATIVE_MARGIN = 0.4
+#: The prediction that contradicts a label must have at least this probability of being right.
+_MIN_RELIABILITY = 0.5
+#: Two classes are a confused pair from this rate of confusion on. Guessing between them gives a half.
+_MIN_CONFUSION = 1 / 3
+#: If a class has only two groups and they disagree, either could be the wrong one.
+_MIN_GROUPS = 3
 
 
 @dataclass(frozen=True)
 class SuspectGroup:
-    """A group labelled ``name`` that looks like ``predicted``, a pixel of it, and its features' ids by file."""
+    """A polygon, point or patch that is confidently predicted as another class when it is held out.
+
+    Attributes
+    ----------
+    name, predicted
+        The class that it is labelled as, and the class that it looks like.
+    pixels
+        How many of its pixels were tested.
+    row, column
+        The one of those pixels that is nearest to their centre.
+    features
+        The ids of its features, by the label file that holds them.
+    """
 
     name: str
     predicted: str
@@ -33,7 +53,11 @@ class SuspectGroup:
 
 @dataclass(frozen=True)
 class ConfusedPair:
-    """``confusion`` is how often one is taken for the other, of the choices between these two. A coin gives 0.5."""
+    """Two classes that the model can hardly tell apart.
+
+    ``confusion`` is how often one is taken for the other, among their pixels that were predicted as either of the two.
+    Guessing gives 0.5.
+    """
 
     first: str
     second: str
@@ -49,96 +73,134 @@ class LabelCheck:
 
 
 def check_labels(
-    labels: Labels, held: HeldOut, trials: Sequence[HeldOut], calibration: Calibration | None
+    labels: Labels, held: HeldOut, hold_outs: Sequence[HeldOut], calibration: Calibration | None
 ) -> LabelCheck:
-    """Judge by the cross-validation, and by the trials and the confidence of the estimate."""
+    """Find suspect groups and confused pairs. Without a calibration nothing was held out, and none are found.
+
+    ``held`` has the predictions of the plain cross-validation, and ``hold_outs`` those behind the accuracy estimate.
+    """
     if calibration is None:
         return LabelCheck()
-    return LabelCheck(_suspects(labels, held, calibration), _pairs(labels, [held, *trials]))
+    return LabelCheck(_find_suspects(labels, held, calibration), _find_confused_pairs(labels, [held, *hold_outs]))
 
 
-def check_notes(check: LabelCheck) -> list[str]:
-    notes: list[str] = []
+def check_notes(check: LabelCheck) -> list[Note]:
+    """Return a caution about any suspect groups, and one about any confused pairs."""
+    notes = []
     if check.suspects:
-        named = (
-            f"{_where(group)} (labelled {group.name}, but looks like {group.predicted})" for group in check.suspects
-        )
         notes.append(
             caution(
-                f"Some labels may be wrong, since the others contradict them: {listing(named, 5)}.",
+                "Some labels may be wrong, since the others contradict them: {suspects}.",
                 "Look at them again.",
+                suspects=listing(map(_describe, check.suspects), 5),
             )
         )
     if check.confused_pairs:
-        pairs = listing((f"{pair.first} / {pair.second}" for pair in check.confused_pairs), 5)
+        pairs = [f"{pair.first} / {pair.second}" for pair in check.confused_pairs]
         notes.append(
             caution(
-                f"The model can hardly tell these pairs of classes apart: {pairs}.",
-                "Merge such classes with --merge, or give them more labels.",
+                "The model can hardly tell these pairs of classes apart: {pairs}.",
+                "Merge such classes with {merge}, or give them more labels.",
+                pairs=listing(pairs, 5),
+                merge=Option("merge"),
             )
         )
     return notes
 
 
-def _where(group: SuspectGroup) -> str:
-    named = [f"feature {listing(ids, 3)} of {PurePath(file).name}" for file, ids in group.features.items()]
-    return " and ".join(named) or f"row {group.row}, column {group.column}"
+def _describe(suspect: SuspectGroup) -> Message:
+    features = [
+        Message("feature {ids} of {file}", ids=listing(ids, 3), file=File(PurePath(file).name))
+        for file, ids in suspect.features.items()
+    ]
+    place = joined(features, " and ") if features else f"row {suspect.row}, column {suspect.column}"
+    return Message(
+        "{place} (labelled {name}, but looks like {predicted})",
+        place=place,
+        name=suspect.name,
+        predicted=suspect.predicted,
+    )
 
 
-def _suspects(labels: Labels, held: HeldOut, calibration: Calibration) -> tuple[SuspectGroup, ...]:
-    """A group is suspect if it clearly loses to another class, and the model's word is worth enough to say so.
-
-    Its class must have two other groups, of which one is taken rightly. Of only two, either could be the odd one.
-    """
-    # A plot may hold several classes.
-    parts = indices_by_key(labels.groups[held.pixels] * len(labels.legend) + labels.classes[held.pixels])
-    margins = np.array([np.median(held.labelled_margins[part]) for part in parts])
-    if not (right := margins > 0).any():
+def _find_suspects(labels: Labels, held: HeldOut, calibration: Calibration) -> tuple[SuspectGroup, ...]:
+    """Return the groups that clearly lose to another class, with the clearest case first."""
+    # A plot may hold several classes, and each of those is judged as a group of its own.
+    tested_classes = labels.classes[held.pixels]
+    groups = indices_by_key(labels.groups[held.pixels] * len(labels.legend) + tested_classes)
+    classes = tested_classes[[members[0] for members in groups]]
+    margins = np.array([np.median(held.labelled_margins[members]) for members in groups])
+    is_recognised = margins > 0
+    if not is_recognised.any():
         return ()
-    classes = labels.classes[held.pixels[[part[0] for part in parts]]]
-    all_tested = len(held.pixels) == len(labels)
-    vouched = (labels.group_counts[classes] >= _LEAST_GROUPS) & (np.isin(classes, classes[right]) | (not all_tested))
-    trust = right.mean() * calibration(-margins)
-    doubtful = vouched & (-margins > _SHARE_OF_MARGIN * np.median(margins[right])) & (trust >= _LEAST_TRUST)
-    suspects = []
-    for index in sorted(np.flatnonzero(doubtful), key=lambda index: margins[index]):
-        pixels = held.pixels[parts[index]]
-        positions = labels.positions[pixels]
-        row, column = positions[np.square(positions - positions.mean(axis=0)).sum(axis=1).argmin()].tolist()
-        suspects.append(
-            SuspectGroup(
-                labels.legend[labels.classes[pixels[0]]].name,
-                labels.legend[np.bincount(held.predicted[parts[index]]).argmax()].name,
-                len(pixels),
-                row,
-                column,
-                {
-                    coverage.file: ids.tolist()
-                    for coverage in labels.coverage
-                    if len(ids := coverage.at(labels.grid.flatten(positions)))
-                },
-            )
-        )
-    return tuple(suspects)
+
+    can_be_judged = labels.group_counts[classes] >= _MIN_GROUPS
+    if len(held.pixels) == len(labels):
+        # If every group of a class was tested and none was recognised, the class is at fault rather than one label.
+        can_be_judged &= np.isin(classes, classes[is_recognised])
+    losing_margins = -margins
+    loses_clearly = losing_margins > _MIN_RELATIVE_MARGIN * np.median(margins[is_recognised])
+    # The confidence in the winning class, discounted by how often the model is wrong about whole groups.
+    reliability = is_recognised.mean() * calibration(losing_margins)
+    is_suspect = can_be_judged & loses_clearly & (reliability >= _MIN_RELIABILITY)
+
+    clearest_first = sorted(np.flatnonzero(is_suspect), key=lambda index: margins[index])
+    return tuple(_suspect_group(labels, held, groups[index]) for index in clearest_first)
 
 
-def _pairs(labels: Labels, hold_outs: Sequence[HeldOut]) -> tuple[ConfusedPair, ...]:
-    """Between two classes, a coin would confuse half of each. One mislabelled group must not make a pair.
+def _suspect_group(labels: Labels, held: HeldOut, members: Array) -> SuspectGroup:
+    """Describe the group whose tested pixels have the indices ``members`` in ``held``."""
+    pixels = held.pixels[members]
+    positions = labels.positions[pixels]
+    most_central = np.square(positions - positions.mean(axis=0)).sum(axis=1).argmin()
+    row, column = positions[most_central].tolist()
+    features = {}
+    for coverage in labels.coverage:
+        ids = coverage.at(labels.grid.flatten(positions))
+        if len(ids):
+            features[coverage.file] = ids.tolist()
+    labelled_class = labels.legend[labels.classes[pixels[0]]]
+    predicted_class = labels.legend[np.bincount(held.predicted[members]).argmax()]
+    return SuspectGroup(labelled_class.name, predicted_class.name, len(pixels), row, column, features)
 
-    They must be confused in every way of holding out, the hopeful one too: a fold may lack much of a class.
+
+def _find_confused_pairs(labels: Labels, hold_outs: Sequence[HeldOut]) -> tuple[ConfusedPair, ...]:
+    """Return the pairs of classes that are confused in every one of the hold-outs, with the worst pair first.
+
+    One hold-out is not enough, since its folds may lack much of a class. Several groups must be confused too, so that
+    one mislabelled group does not make a pair.
     """
-    size, confusions = len(labels.legend), []
-    for held in hold_outs:
-        counts = np.bincount(labels.classes[held.pixels] * size + held.predicted, minlength=size**2).reshape(size, size)
-        mistaken = counts / np.maximum(counts + counts.diagonal()[:, None], 1)
-        confusions.append((mistaken + mistaken.T) / 2 * (np.minimum(counts, counts.T) > 0))
-    first = hold_outs[0]
-    cells = np.unique([labels.classes[first.pixels] * size + first.predicted, labels.groups[first.pixels]], axis=1)[0]
-    groups = np.bincount(cells, minlength=size**2).reshape(size, size)
-    least, enough = np.min(confusions, axis=0), labels.group_counts >= _LEAST_GROUPS
-    confused = (least >= _CONFUSED) & (groups + groups.T >= _LEAST_GROUPS) & np.outer(enough, enough)
+    confusion = np.min([_pairwise_confusion(labels, held) for held in hold_outs], axis=0)
+    mistaken_groups = _groups_by_cell(labels, hold_outs[0])
+    involves_enough_groups = mistaken_groups + mistaken_groups.T >= _MIN_GROUPS
+    has_enough_groups = labels.group_counts >= _MIN_GROUPS
+    both_have_enough_groups = np.outer(has_enough_groups, has_enough_groups)
+    is_confused = (confusion >= _MIN_CONFUSION) & involves_enough_groups & both_have_enough_groups
     pairs = [
-        ConfusedPair(labels.legend[one].name, labels.legend[other].name, float(least[one, other]))
-        for one, other in np.argwhere(np.triu(confused, 1))
+        ConfusedPair(labels.legend[first].name, labels.legend[second].name, float(confusion[first, second]))
+        for first, second in np.argwhere(np.triu(is_confused, 1))
     ]
     return tuple(sorted(pairs, key=lambda pair: -pair.confusion))
+
+
+def _pairwise_confusion(labels: Labels, held: HeldOut) -> Array:
+    """Return the symmetric matrix of `ConfusedPair.confusion`. It is 0 for a pair whose errors all go one way."""
+    counts = _count_cells(_confusion_cells(labels, held), len(labels.legend))
+    # Of the pixels of class i that were predicted as i or as j, the share that was predicted as j.
+    error_rates = counts / np.maximum(counts + counts.diagonal()[:, None], 1)
+    goes_both_ways = np.minimum(counts, counts.T) > 0
+    return (error_rates + error_rates.T) / 2 * goes_both_ways
+
+
+def _groups_by_cell(labels: Labels, held: HeldOut) -> Array:
+    """Return a confusion matrix that counts groups. A group counts once in each cell where it has a pixel."""
+    cells, _ = np.unique([_confusion_cells(labels, held), labels.groups[held.pixels]], axis=1)
+    return _count_cells(cells, len(labels.legend))
+
+
+def _confusion_cells(labels: Labels, held: HeldOut) -> Array:
+    """Return each tested pixel's flat index in the confusion matrix, whose rows are the labelled classes."""
+    return labels.classes[held.pixels] * len(labels.legend) + held.predicted
+
+
+def _count_cells(cells: Array, class_count: int) -> Array:
+    return np.bincount(cells, minlength=class_count**2).reshape(class_count, class_count)
