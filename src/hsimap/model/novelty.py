@@ -1,4 +1,9 @@
-"""Which pixels are novel: outside the area of applicability. It sees single spectra, whatever the method."""
+"""Find *novel* pixels, whose spectra are far from every label. They may belong to a class that nobody labelled.
+
+This is the area of applicability of Meyer and Pebesma (2021). Spectra are compared on the scene's principal components,
+and the threshold comes from how far the labels lie from those of other groups. It looks at single spectra, whichever
+method makes the map.
+"""
 
 from __future__ import annotations
 
@@ -18,19 +23,26 @@ from hsimap.core.model import State
 from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection, Scaling, principal_axes
 
-_COMPONENTS = 12
-_MOST_POINTS = 600
-_QUANTILE, _MARGIN = 0.9, 1.1
+_COMPONENT_COUNT = 12
+#: At most this many labelled pixels are remembered, and as many spectra of a library.
+_MAX_POINTS = 600
+# The radius is this quantile of the distances from a label to the nearest one of another group, times this factor.
+_RADIUS_QUANTILE = 0.9
+_RADIUS_FACTOR = 1.1
+#: The radius is at least this share of the longest point's length. That keeps it above the rounding errors of float32,
+#: in scenes where all pixels of a class have the very same spectrum.
+_MIN_RELATIVE_RADIUS = 0.003
 
 
 def principal_components(sample: SceneSample, reduced: bool) -> Projection:
+    """Learn the projection onto a scene's first principal components. Features of a reducer share one scale."""
     scaling = Scaling.learn(sample.spectra, together=reduced)
-    return scaling.then(principal_axes(scaling(sample.spectra), _COMPONENTS))
+    return scaling.then(principal_axes(scaling(sample.spectra), _COMPONENT_COUNT))
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """A spectrum is novel if, on the scene's principal components, no ``point`` lies within ``radius``."""
+    """A spectrum is novel if, after the ``projection``, none of the labelled ``points`` lies within ``radius``."""
 
     projection: Projection
     points: Array
@@ -38,66 +50,91 @@ class Novelty:
 
     @classmethod
     def learn(cls, cube: Cube, sample: SceneSample, labels: Labels, library: Array, seed: int) -> Novelty | None:
-        """The radius is a little more than nine in ten labelled pixels need to find one of another group.
+        """Learn from the labelled pixels, and from the (n, bands) spectra of any ``library``.
 
-        Each spectrum of the ``library`` is a group of its own.
+        Each spectrum of the library counts as a group of its own. With only one group there is no radius to learn, and
+        the result is None.
         """
-        projection, rng = principal_components(sample, cube.reduced), np.random.default_rng(seed)
-        chosen, library = (
-            thin(labels.classes, labels.groups, _MOST_POINTS, rng),
-            rng.permutation(library)[:_MOST_POINTS],
-        )
-        spectra = np.vstack([read_pixels(cube, labels.positions[chosen]), library])
-        groups = np.append(labels.groups[chosen], -1 - np.arange(len(library)))
-        points, spared = projection(spectra), sample.clip.spares(spectra)
-        # Suggested pixels are odd on purpose, and hot ones by accident. Neither may stretch the radius.
-        plain = spared & ~np.pad(labels.is_suggested[chosen], (0, len(library)))
-        if not plain.any():
-            plain = spared if spared.any() else np.ones_like(spared)
-        kept, kept_groups = points[plain].astype(np.float64), groups[plain]
-        distances = squared_distances(kept, kept)
-        distances[kept_groups[:, None] == kept_groups] = np.inf
-        nearest = np.sqrt(distances.min(axis=1))
-        if not np.isfinite(nearest).all():
-            return None
-        # Above float32's rounding, for scenes in which a class has one single spectrum.
-        radius = max(_MARGIN * np.quantile(nearest, _QUANTILE), 0.003 * np.linalg.norm(kept, axis=1).max())
-        return cls(projection, points, float(radius))
+        projection = principal_components(sample, cube.reduced)
+        rng = np.random.default_rng(seed)
+        pixels = thin(labels.classes, labels.groups, _MAX_POINTS, rng)
+        library = rng.permutation(library)[:_MAX_POINTS]
+        spectra = np.vstack([read_pixels(cube, labels.positions[pixels]), library])
+        library_groups = -1 - np.arange(len(library))
+        groups = np.append(labels.groups[pixels], library_groups)
+        is_suggested = np.pad(labels.is_suggested[pixels], (0, len(library)))
+
+        points = projection(spectra)
+        is_typical = _typical_points(is_inlier=sample.clip.spares(spectra), is_suggested=is_suggested)
+        radius = _radius(points[is_typical].astype(np.float64), groups[is_typical])
+        return None if radius is None else cls(projection, points, radius)
 
     def __call__(self, spectra: Array) -> Array:
-        """1 where a spectrum is novel, and 0 elsewhere."""
+        """Return 1 for each of the (n, bands) spectra that is novel, and 0 for the others."""
         return self.of_components(self.projection(spectra))
 
     def of_components(self, components: Array) -> Array:
-        """The same from the scene's `principal_components`, which no label changes."""
-        return _beyond(components, self._panels, self.radius**2)
+        """Return 1 for each novel pixel and 0 for the others, given their `principal_components`."""
+        return _has_no_point_within(components, self._panels, self.radius**2)
 
     @cached_property
     def _panels(self) -> Array:
+        """The points as (panels, components, lanes): a panel holds as many as one vector instruction can compare."""
         return panels(self.points.T, fill=np.inf)
 
     def state(self) -> dict[str, Array]:
+        """Return the arrays for the model file, which calls the radius ``reach``."""
         return self.projection.state() | {"points": self.points, "reach": np.array([self.radius])}
 
     @classmethod
     def from_state(cls, state: State) -> Novelty:
-        projection, points = Projection.from_state(state), state.take("points", np.float32, "points", "features")
-        return cls(projection, points, float(state.take("reach", np.float64, 1)[0]))
+        projection = Projection.from_state(state)
+        points = state.take("points", np.float32, "points", "features")
+        radius = float(state.take("reach", np.float64, 1)[0])
+        return cls(projection, points, radius)
+
+
+def _typical_points(is_inlier: Array, is_suggested: Array) -> Array:
+    """Choose the points that set the radius. Outliers and suggested pixels are unusual, and would stretch it.
+
+    They are used only if there are no others.
+    """
+    for is_typical in (is_inlier & ~is_suggested, is_inlier):
+        if is_typical.any():
+            return is_typical
+    return np.ones_like(is_inlier)
+
+
+def _radius(points: Array, groups: Array) -> float | None:
+    """Return a radius within which most points find one of another group, or None if there is only one group."""
+    distances_squared = squared_distances(points, points)
+    distances_squared[groups[:, None] == groups] = np.inf
+    to_another_group = np.sqrt(distances_squared.min(axis=1))
+    if not np.isfinite(to_another_group).all():
+        return None
+    radius = _RADIUS_FACTOR * np.quantile(to_another_group, _RADIUS_QUANTILE)
+    min_radius = _MIN_RELATIVE_RADIUS * np.linalg.norm(points, axis=1).max()
+    return float(max(radius, min_radius))
 
 
 @compiled()
-def _beyond(pixels: Array, points: Array, limit: float) -> Array:
-    """Which pixels have no point within a squared distance. The panel that held the last one's is tried first."""
-    beyond, panel = np.zeros(len(pixels), np.uint8), 0
+def _has_no_point_within(pixels: Array, point_panels: Array, squared_radius: float) -> Array:
+    """Return 1 for each of the (n, components) pixels that has no point within the radius, and 0 for the others.
+
+    The search stops at the first panel with a near point. Neighbouring pixels are alike, so the next pixel's search
+    starts at that panel, and wraps around.
+    """
+    is_novel = np.zeros(len(pixels), np.uint8)
+    panel = 0
     for pixel in range(len(pixels)):
-        for _ in range(len(points)):
-            distances = zeros()
-            for axis in range(points.shape[1]):
-                difference = load(points, (panel, axis, 0)) - pixels[pixel, axis]
-                distances = distances + difference * difference
-            if not all_above(distances, limit):
+        for _ in range(len(point_panels)):
+            distances_squared = zeros()
+            for component in range(point_panels.shape[1]):
+                difference = load(point_panels, (panel, component, 0)) - pixels[pixel, component]
+                distances_squared = distances_squared + difference * difference
+            if not all_above(distances_squared, squared_radius):
                 break
-            panel = panel + 1 if panel + 1 < len(points) else 0
+            panel = panel + 1 if panel + 1 < len(point_panels) else 0
         else:
-            beyond[pixel] = 1
-    return beyond
+            is_novel[pixel] = 1
+    return is_novel

@@ -1,44 +1,72 @@
-"""Whether a scene is another one's kind of ground under more or less light, and by what factor.
+"""Bring a cube to the brightness scale of a known scene: a model's own scene, or another flight line of a mosaic.
 
-A scene's mean brightness cannot tell: a lake is dark, and so is a forest under a low sun. So each of its spectra is
-looked up among those of the other scene, at a range of gains, and the gain that brings them nearest is taken.
-Where that is not enough an offset is tried too, such as the 1,000 that newer Sentinel-2 products add.
-Each layer is judged by itself, and one that is no spectrum, such as a height, is never rescaled.
+The cube's values may be gain × known + offset. The gain comes from more or less light, and the offset from the product,
+such as the 1,000 that newer Sentinel-2 products add. A scene's mean brightness cannot reveal the gain: a lake is dark,
+and so is a forest under a low sun. So a sample of the cube's spectra is compared with its nearest neighbours among the
+known scene's spectra, at a range of gains, and the gain that brings them closest is taken. An offset is tried only if a
+gain may not explain the difference. Either is undone only if it fits clearly better than leaving the cube alone.
+
+Each layer, such as a date, is judged by itself. One that is no spectrum, such as a height, is never rescaled.
+A *level* is the typical size of the values, from `typical_size`. Levels that lie far apart point to another unit.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from hsimap.core.arrays import Array, squared_distances
-from hsimap.core.cube import Bands, Cube, DerivedCube
+from hsimap.core.cube import Bands, Cube, CubePart, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.layers import WHOLE_CUBE, Layer
+from hsimap.core.messages import Command, Message, sentences, setting
 from hsimap.core.model import State
 from hsimap.core.mosaic import Mosaic
-from hsimap.core.notes import caution
+from hsimap.core.notes import Note, caution
 from hsimap.core.scene_sample import SceneSample, sample_scene, typical_size
 from hsimap.features.projection import Scaling, principal_axes
 
-_AXES, _WHITENING = 12, 0.4
-_KEPT_SPECTRA, _COMPARED_SPECTRA = 2000, 150
-_SEARCHED, _STEPS = 1.4, (0.05, 0.006, 0.001)  # as logarithms of the gain, or shares of the typical value
+_AXIS_COUNT = 12
+#: Each principal axis is divided by this power of its standard deviation, so that brightness does not outweigh shape.
+_WHITENING_POWER = 0.4
+# How many spectra are remembered of the known scene, and how many of a new cube are compared with them.
+_KNOWN_SAMPLE_SIZE = 2000
+_COMPARED_SAMPLE_SIZE = 150
 
-# Distances are compared as logarithms too. With these limits, no half of nine real scenes was rescaled to fit the
-# other half, nor any tile to fit its scene; and each half at a gain of 0.6 was.
-_CLEARLY_NEARER, _CLOSE, _FAR = 0.2, 0.1, 1.0
-_NOTICEABLE, _ODD, _ANOTHER_UNIT, _SURELY_ANOTHER_UNIT = 1.15, 1.4, 8, 50
+# The grid search, in logarithms of the gain, or in multiples of the level for an offset.
+_SEARCH_MARGIN = 1.4
+_SEARCH_STEPS = (0.05, 0.006, 0.001)
+
+# Limits for a `_Misfit`. With these, no half of nine real scenes was rescaled to fit the other half, nor any tile to
+# fit its scene, and each half at a gain of 0.6 was.
+_MIN_IMPROVEMENT = 0.2  # of the log distance, for a correction to be made
+_GOOD_MATCH_EXCESS = 0.1  # up to this, a cube that needs no gain needs no offset either
+_NO_MATCH_EXCESS = 1.0  # beyond this, the cube's spectra do not occur in the known scene
+
+# Factors by which two levels, or a gain and 1, may differ.
+_NOTICEABLE_FACTOR = 1.15
+_SUSPICIOUS_FACTOR = 1.4
+_OTHER_UNIT_FACTOR = 8
+_SURELY_OTHER_UNIT_FACTOR = 50
 
 
 @dataclass(frozen=True)
 class SceneSpectra:
-    """Some spectra of a scene as ``points`` on a few ``axes``. No mean is taken off, so a gain scales the points.
+    """A sample of the spectra in one layer of a scene, in a few dimensions.
 
-    They cover the ``bands`` of one layer, whose values have the typical size ``level``.
+    Attributes
+    ----------
+    bands
+        The indices of the layer's bands in the cube.
+    level
+        The typical size of the layer's values.
+    axes
+        The (bands, axes) matrix that projects a spectrum. No mean is subtracted, so a gain scales the projection too.
+    points
+        The projected spectra, (n, axes).
     """
 
     bands: Array
@@ -46,13 +74,25 @@ class SceneSpectra:
     axes: Array
     points: Array
 
+    @classmethod
+    def without_points(cls, bands: list[int], spectra: Array) -> SceneSpectra:
+        """Learn the level and the partly whitened principal axes from spectra that hold only these bands."""
+        scaling = Scaling.learn(spectra)
+        standardised = scaling(spectra)
+        principal = principal_axes(standardised, _AXIS_COUNT)
+        whitened = principal / (standardised @ principal).std(axis=0) ** _WHITENING_POWER
+        axes = scaling.then(whitened).axes
+        return cls(np.array(bands, np.int64), typical_size(spectra), axes, np.empty((0, axes.shape[1]), np.float32))
+
     def project(self, spectra: Array) -> Array:
+        """Project spectra that hold all the cube's bands."""
         return (spectra[:, self.bands].astype(np.float64) @ self.axes).astype(np.float32)
 
     def with_spectra(self, spectra: Array) -> SceneSpectra:
         return replace(self, points=np.unique(np.vstack([self.points, self.project(spectra)]), axis=0))
 
     def state(self) -> dict[str, Array]:
+        """Return the arrays for the model file."""
         return vars(self) | {"level": np.array([self.level])}
 
     @classmethod
@@ -67,9 +107,16 @@ class SceneSpectra:
 
 @dataclass(frozen=True)
 class KnownScene:
-    """A scene to whose scale others are brought, with the typical size of its values.
+    """A scene to whose scale other cubes are brought.
 
-    ``layers`` that are ``labelled_only`` may lack much of the scene. Without any, only the level can be compared.
+    Attributes
+    ----------
+    name, level
+        What messages call the scene, and the typical size of its values.
+    layers
+        The spectra of each layer that is not constant. Without any, only the level can be compared.
+    labelled_only
+        Whether those are the spectra of labelled pixels alone, as in old model files. They may lack much of the scene.
     """
 
     name: str
@@ -81,186 +128,277 @@ class KnownScene:
     def of(cls, name: str, sample: SceneSample, bands: Bands) -> KnownScene:
         layers = []
         for layer in bands.layers:
-            if np.ptp(spectra := sample.spectra[:, layer.bands], axis=0).any():
-                scaling = Scaling.learn(spectra)
-                standardised = scaling(spectra)
-                axes = principal_axes(standardised, _AXES)
-                axes = scaling.then(axes / (standardised @ axes).std(axis=0) ** _WHITENING).axes
-                no_points = np.empty((0, axes.shape[1]), np.float32)
-                layers.append(SceneSpectra(np.array(layer.bands, np.int64), typical_size(spectra), axes, no_points))
-        return cls(name, sample.level, tuple(layers)).with_spectra(sample.spectra[:_KEPT_SPECTRA])
+            spectra = sample.spectra[:, layer.bands]
+            if np.ptp(spectra, axis=0).any():
+                layers.append(SceneSpectra.without_points(layer.bands, spectra))
+        return cls(name, sample.level, tuple(layers)).with_spectra(sample.spectra[:_KNOWN_SAMPLE_SIZE])
 
     def with_spectra(self, spectra: Array) -> KnownScene:
-        """Also knowing these, such as labelled ones: a sample may miss a small lake."""
+        """Remember further spectra, such as the labelled ones, since a random sample may miss a small lake."""
         return replace(self, layers=tuple(layer.with_spectra(spectra) for layer in self.layers))
 
-    def adopt(self, cube: Cube, seed: int, has_labels: bool = False) -> tuple[Cube, list[str]]:
-        """Bring a cube with the same bands to this scale, leave it as it is, or refuse it. Notes say which.
+    def adopt(self, cube: Cube, seed: int, has_labels: bool = False) -> tuple[Cube, list[Note]]:
+        """Return a cube with the same bands on this scene's scale, and notes. Refuse one in another unit.
 
-        One that ``has_labels`` of its own may hold any other kind of ground.
+        A cube that ``has_labels`` of its own may well show other kinds of ground, so it is not cautioned about that.
         """
-        spectra, notes = sample_scene(cube, seed, _COMPARED_SPECTRA).spectra, []
+        spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra
         level = typical_size(spectra)
-        if not self.layers or (self.labelled_only and _factor(level, self.level) < _NOTICEABLE):
-            if _factor(level, self.level) > _ODD:
-                raise self._refusal(cube.name, level, self.level)
+        level_factor = _factor_between(level, self.level)
+        if not self.layers and level_factor > _SUSPICIOUS_FACTOR:
+            raise self._scale_error(cube.name, level, self.level)
+        if not self.layers or (self.labelled_only and level_factor < _NOTICEABLE_FACTOR):
             return cube, []
-        gains, offsets = np.ones(len(cube.bands), np.float32), np.zeros(len(cube.bands), np.float32)
-        for layer, known in self._beside(cube.bands):
-            name, values = _name_in(cube, layer), spectra[:, known.bands]
+
+        gains = np.ones(len(cube.bands), np.float32)
+        offsets = np.zeros(len(cube.bands), np.float32)
+        notes = []
+        for layer, known in self._known_layers(cube.bands):
             if layer.is_spectrum:
-                gains[known.bands], offsets[known.bands], more = self._scale(name, values, known, has_labels)
-                notes += more
+                name = _layer_name(cube, layer)
+                gain, offset, layer_notes = self._correction(name, spectra[:, known.bands], known, has_labels)
+                gains[known.bands] = gain
+                offsets[known.bands] = offset
+                notes += layer_notes
         if (gains == 1).all() and not offsets.any():
             return cube, notes
         return DerivedCube(cube, lambda values: (values - offsets) / gains, cube.bands), notes
 
-    def check_measurements(self, cube: Cube, seed: int) -> list[str]:
-        """Refuse a layer such as a height that must be in another unit, or caution that its values are new."""
-        measured = [(layer, known) for layer, known in self._beside(cube.bands) if not layer.is_spectrum]
-        if not measured:
+    def check_measurements(self, cube: Cube, seed: int) -> list[Note]:
+        """Check the layers that are no spectra, such as a height.
+
+        One whose values go far beyond the known ones must be in another unit, and is refused. One whose values mostly
+        lie outside the known range gets a caution.
+        """
+        measurements = [(layer, known) for layer, known in self._known_layers(cube.bands) if not layer.is_spectrum]
+        if not measurements:
             return []
-        spectra, notes = sample_scene(cube, seed, _COMPARED_SPECTRA).spectra, list[str]()
-        for layer, known in measured:
-            name, values = _name_in(cube, layer), spectra[:, known.bands]
-            points, low, high = known.project(spectra), known.points.min(axis=0), known.points.max(axis=0)
-            typically = f"typically {typical_size(values):.3g}, and those of {self.name} {known.level:.3g}"
-            if np.percentile(np.abs(points).max(axis=1), 90) > _ANOTHER_UNIT * np.abs(known.points).max():
+        spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra
+        notes = []
+        for layer, known in measurements:
+            points = known.project(spectra)
+            levels = self._both_levels(typical_size(spectra[:, known.bands]), known.level)
+            large_value = np.percentile(np.abs(points).max(axis=1), 90)
+            if large_value > _OTHER_UNIT_FACTOR * np.abs(known.points).max():
                 raise InputError(
-                    f"The values of {name} go far beyond all that the model knows: they are {typically}. "
-                    "Give the same measurement in the same unit, or fit a model on this scene."
+                    "The values of {layer} go far beyond all that the model knows: they are {levels}. Give the same "
+                    "measurement in the same unit, or fit a model on this scene.",
+                    layer=_layer_name(cube, layer),
+                    levels=levels,
                 )
-            if np.mean(((points < low) | (points > high)).any(axis=1)) > 0.5:
-                finding = f"Expect a poor map: most values of {name} are new to the model. They are {typically}."
-                notes.append(caution(finding, "Check their unit and datum, or fit without that layer."))
+            is_out_of_range = (points < known.points.min(axis=0)) | (points > known.points.max(axis=0))
+            if np.mean(is_out_of_range.any(axis=1)) > 0.5:
+                notes.append(
+                    caution(
+                        "Expect a poor map: most values of {layer} are new to the model. They are {levels}.",
+                        "Check their unit and datum, or fit without that layer.",
+                        layer=_layer_name(cube, layer),
+                        levels=levels,
+                    )
+                )
         return notes
 
-    def _beside(self, bands: Bands) -> list[tuple[Layer, SceneSpectra]]:
-        """What is known of each layer. Of one that was the same everywhere, nothing is."""
+    def _known_layers(self, bands: Bands) -> list[tuple[Layer, SceneSpectra]]:
+        """Pair each of a cube's layers with this scene's spectra in it. A layer that was constant here is skipped."""
         return [(layer, known) for layer in bands.layers for known in self.layers if known.bands[0] in layer.bands]
 
-    def _scale(
+    def _correction(
         self, name: str, spectra: Array, known: SceneSpectra, has_labels: bool
-    ) -> tuple[float, float, list[str]]:
-        """The gain and the offset to undo, and a note."""
+    ) -> tuple[float, float, list[Note]]:
+        """Return the gain and the offset to undo in one layer, and any note. Refuse a layer in another unit."""
         level = typical_size(spectra)
-        gain, offset, excess = _Search(known).best_fit(spectra.astype(np.float64) @ known.axes, level)
-        if excess > _FAR:
-            apart = _factor(level, known.level)
-            if apart > _SURELY_ANOTHER_UNIT or (min(apart, _factor(gain)) > _ODD and not has_labels):
-                raise self._refusal(name, level, known.level, " No single scale factor makes their spectra match.")
-            doubt = caution(
-                f"The spectra of {name} do not occur in {self.name}, at any brightness: its ground, season or "
-                "atmospheric correction differs.",
-                "Label it too, or measure its map with `hsimap sample`.",
-            )
-            return 1, 0, [] if has_labels else [doubt]
-        if _factor(gain) > _ANOTHER_UNIT:
-            raise self._refusal(name, level, known.level)
-        undone = f"{'plus' if offset > 0 else 'minus'} {abs(offset):.4g}, and that was undone"
-        note = (
-            f"The spectra of {name} are {gain:.3g} times those of {self.name}, "
-            f"{undone if offset else 'and were divided by that'}."
+        gain, offset, excess = _GainSearch(known, spectra).best_fit()
+        gain_factor = _factor_between(gain, 1)
+        if excess > _NO_MATCH_EXCESS:
+            level_factor = _factor_between(level, known.level)
+            is_suspicious = min(level_factor, gain_factor) > _SUSPICIOUS_FACTOR and not has_labels
+            if is_suspicious or level_factor > _SURELY_OTHER_UNIT_FACTOR:
+                raise self._scale_error(name, level, known.level, "No single scale factor makes their spectra match.")
+            return 1, 0, [] if has_labels else [self._no_match_caution(name)]
+        if gain_factor > _OTHER_UNIT_FACTOR:
+            raise self._scale_error(name, level, known.level)
+        if gain == 1 and offset == 0:
+            return gain, offset, []
+        return gain, offset, [self._correction_note(name, gain, offset)]
+
+    def _correction_note(self, name: str, gain: float, offset: float) -> Note:
+        ending = "and were divided by that"
+        if offset:
+            sign = "plus" if offset > 0 else "minus"
+            ending = f"{sign} {abs(offset):.4g}, and that was undone"
+        return Note(
+            "The spectra of {layer} are {gain:.3g} times those of {scene}, {ending}.",
+            layer=name,
+            gain=gain,
+            scene=self.name,
+            ending=ending,
         )
-        return gain, offset, [] if (gain, offset) == (1, 0) else [note]
 
-    def _refusal(self, name: str, level: float, known_level: float, why: str = "") -> InputError:
-        return InputError(
-            f"The values of {name} are typically {level:.3g}, and those of {self.name} {known_level:.3g}.{why} "
-            "Give both cubes the same scale, or fit with --set brightness=normalise."
+    def _no_match_caution(self, name: str) -> Note:
+        return caution(
+            "The spectra of {layer} do not occur in {scene}, at any brightness: its ground, season or atmospheric "
+            "correction differs.",
+            "Label it too, or measure its map with {sample}.",
+            layer=name,
+            scene=self.name,
+            sample=Command("sample"),
+        )
+
+    def _scale_error(self, name: str, level: float, known_level: float, explanation: str = "") -> InputError:
+        problem = Message("The values of {name} are {levels}.", name=name, levels=self._both_levels(level, known_level))
+        remedy = Message(
+            "Give both cubes the same scale, or fit with {normalise}.", normalise=setting("brightness", "normalise")
+        )
+        return InputError(sentences(problem, explanation, remedy))
+
+    def _both_levels(self, level: float, known_level: float) -> Message:
+        return Message(
+            "typically {level:.3g}, and those of {scene} {known:.3g}", level=level, scene=self.name, known=known_level
         )
 
 
-def _name_in(cube: Cube, layer: Layer) -> str:
-    """The cube has taken on another's bands, and with them the names of that one's stacked files."""
+def _layer_name(cube: Cube, layer: Layer) -> str:
+    """Name a layer of the cube for a message."""
     if layer.source:
-        return f"the layer that stands for {layer.name}"
-    return cube.name if layer.name == WHOLE_CUBE else f"{layer.name} of {cube.name}"
+        # The cube was matched to the known scene's bands, so a stacked layer bears the name of that scene's file.
+        return Message("the layer that stands for {layer}", layer=layer.name)
+    if layer.name == WHOLE_CUBE:
+        return cube.name
+    return Message("{layer} of {cube}", layer=layer.name, cube=cube.name)
 
 
-def on_one_scale(cube: Cube, labelled: Array | None, seed: int) -> tuple[Cube, list[str]]:
-    """Bring the parts that hold ``labelled`` positions to the scale of the one with most, then the others to theirs."""
-    if len(parts := list(cube.parts)) == 1:
-        return cube, []
-    counts = [
-        int(part is parts[0]) if labelled is None or not len(labelled) else len(part.sees(labelled)[0])
-        for part in parts
-    ]
-    notes, best = [], int(np.argmax(counts))
-    with_labels, without = np.flatnonzero(counts).tolist(), np.flatnonzero(np.equal(counts, 0)).tolist()
-    for name, known, others in (
-        (parts[best].cube.name, [best], with_labels),
-        ("the labelled lines", with_labels, without),
-    ):
-        if others := [number for number in others if number not in known]:
-            sample = sample_scene(Mosaic(name, cube.grid, [parts[number] for number in known]), seed)
-            scene = KnownScene.of(name, sample, cube.bands)
-            for number in others:
-                scaled, more = scene.adopt(parts[number].cube, seed, has_labels=counts[number] > 0)
-                parts[number] = replace(parts[number], cube=scaled)
-                notes += more
-    return Mosaic(cube.name, cube.grid, parts, cube.notes), notes
-
-
-@dataclass(frozen=True)
-class _Search:
-    spectra: SceneSpectra
-
-    def best_fit(self, points: Array, level: float) -> tuple[float, float, float]:
-        """The gain and offset, which are 1 and 0 unless others are clearly better, and the excess that they leave."""
-        flat = self.spectra.level * self.spectra.axes.sum(axis=0)  # an offset of the typical value in every band
-        known_lengths = np.square(self._known).sum(axis=1)
-
-        def misfit(log_gain: float, offset: float = 0) -> tuple[float, float]:
-            """The mean logarithm of the distances to the nearest known spectra; and its excess over their spacing."""
-            gain, shifted = np.exp(log_gain), points - offset * flat
-            nearest = (gain * known_lengths - 2 * shifted @ self._known.T).argmin(axis=1)
-            spacing = gain * self._spacing[nearest]
-            distances = np.linalg.norm(shifted - gain * self._known[nearest], axis=1)
-            distances = np.maximum(distances, spacing / 2)  # a few exact copies must not decide
-            return float(np.log(distances).mean()), float(np.log(distances / spacing).mean())
-
-        ratio = level / self.spectra.level if level and self.spectra.level else 1.0
-        best = _least(misfit, np.log(ratio)), 0.0
-        if misfit(0)[0] - misfit(*best)[0] <= _CLEARLY_NEARER:
-            best = 0.0, 0.0
-        if (best[0] or misfit(*best)[1] > _CLOSE) and _factor(ratio) < _ANOTHER_UNIT:
-            starts = best, (0.0, _least(partial(misfit, 0), ratio - 1))
-            both = min((_refined(misfit, start) for start in starts), key=lambda fit: misfit(*fit))
-            if misfit(*best)[0] - misfit(*both)[0] > _CLEARLY_NEARER and misfit(*both)[1] < _FAR:
-                best = both
-        return float(np.exp(best[0])), float(best[1] * self.spectra.level), misfit(*best)[1]
-
-    @cached_property
-    def _known(self) -> Array:
-        return np.unique(self.spectra.points, axis=0).astype(np.float64)
-
-    @cached_property
-    def _spacing(self) -> Array:
-        """From each known spectrum to the next, but above float32's rounding."""
-        distances = squared_distances(self._known, self._known)
-        np.fill_diagonal(distances, distances.max())
-        return np.maximum(np.sqrt(distances.min(axis=1)), 1e-5 * np.abs(self._known).max())
-
-
-def _factor(one: float, other: float = 1) -> float:
+def _factor_between(one: float, other: float) -> float:
+    """Return how many times the larger value is the smaller one, or 1 if either is zero."""
     return max(one / other, other / one) if one and other else 1
 
 
-def _least(misfit: Callable[[float], tuple[float, float]], expected: float) -> float:
-    """Search from some way below 0 and the ``expected`` value to some way above both, in ever finer steps."""
-    low, high = np.sort([0, expected]) + np.array([-_SEARCHED, _SEARCHED])
-    for step in _STEPS:
+def on_one_scale(cube: Cube, labelled: Array | None, seed: int) -> tuple[Cube, list[Note]]:
+    """Bring all flight lines of a mosaic to one scale. Return the new mosaic, and notes.
+
+    The line with most of the (n, 2) ``labelled`` positions sets the scale, or the first line if there are none. The
+    other labelled lines are matched to it, and then each line without labels to all the labelled ones together.
+    """
+    parts = list(cube.parts)
+    if len(parts) == 1:
+        return cube, []
+    label_counts = _count_labels(parts, labelled)
+    main_line = int(np.argmax(label_counts))
+    labelled_lines = [line for line, count in enumerate(label_counts) if count]
+    unlabelled_lines = [line for line, count in enumerate(label_counts) if not count]
+    notes: list[Note] = []
+
+    def match(lines: list[int], known_lines: list[int], known_name: str) -> None:
+        lines = [line for line in lines if line not in known_lines]
+        if not lines:
+            return
+        known_mosaic = Mosaic(known_name, cube.grid, [parts[line] for line in known_lines])
+        known_scene = KnownScene.of(known_name, sample_scene(known_mosaic, seed), cube.bands)
+        for line in lines:
+            rescaled, line_notes = known_scene.adopt(parts[line].cube, seed, has_labels=label_counts[line] > 0)
+            parts[line] = replace(parts[line], cube=rescaled)
+            notes.extend(line_notes)
+
+    match(labelled_lines, [main_line], parts[main_line].cube.name)
+    match(unlabelled_lines, labelled_lines, "the labelled lines")
+    return Mosaic(cube.name, cube.grid, parts, cube.notes), notes
+
+
+def _count_labels(parts: list[CubePart], labelled: Array | None) -> list[int]:
+    """Count the labelled positions at which each part has data. Without labels, the first part counts as having one."""
+    if labelled is None or not len(labelled):
+        return [1] + [0] * (len(parts) - 1)
+    return [len(part.sees(labelled)[0]) for part in parts]
+
+
+class _Misfit(NamedTuple):
+    """How badly spectra match the known ones. Misfits are ordered by their ``log_distance``.
+
+    ``log_distance`` is the mean logarithm of each spectrum's distance to the nearest known one. ``excess`` is the same
+    with each distance divided by the spacing of the known spectra there, so it is about 0 for the same kind of ground.
+    """
+
+    log_distance: float
+    excess: float
+
+
+class _GainSearch:
+    """The search for the gain and the offset that make one layer's (n, bands) spectra most like the known ones.
+
+    It works with the logarithm of the gain, and with the offset in multiples of the known level.
+    """
+
+    def __init__(self, known: SceneSpectra, spectra: Array) -> None:
+        self._points = spectra.astype(np.float64) @ known.axes
+        level = typical_size(spectra)
+        self._level_ratio = level / known.level if level and known.level else 1.0
+        self._known_level = known.level
+        self._known_points = np.unique(known.points, axis=0).astype(np.float64)
+        self._known_squared_lengths = np.square(self._known_points).sum(axis=1)
+        self._known_spacings = _nearest_neighbour_distances(self._known_points)
+        # How a point moves when the known level is added to every band.
+        self._unit_offset = known.level * known.axes.sum(axis=0)
+
+    def best_fit(self) -> tuple[float, float, float]:
+        """Return the gain and the offset, which are 1 and 0 unless others fit clearly better, and their excess."""
+        log_gain = _grid_search(self._misfit, expected=np.log(self._level_ratio))
+        if not _is_clearly_better(self._misfit(log_gain), than=self._misfit(0)):
+            log_gain = 0.0
+        offset = 0.0
+        misfit = self._misfit(log_gain)
+
+        matches_as_it_is = log_gain == 0 and misfit.excess <= _GOOD_MATCH_EXCESS
+        if not matches_as_it_is and _factor_between(self._level_ratio, 1) < _OTHER_UNIT_FACTOR:
+            joint_fit = self._fit_with_offset(log_gain)
+            joint_misfit = self._misfit(*joint_fit)
+            if _is_clearly_better(joint_misfit, than=misfit) and joint_misfit.excess < _NO_MATCH_EXCESS:
+                log_gain, offset = joint_fit
+                misfit = joint_misfit
+        return float(np.exp(log_gain)), float(offset * self._known_level), misfit.excess
+
+    def _fit_with_offset(self, log_gain: float) -> tuple[float, float]:
+        """Fit the log gain and the offset together. Start once from that gain alone, and once from an offset alone."""
+        offset = _grid_search(lambda offset: self._misfit(0, offset), expected=self._level_ratio - 1)
+        fits = [self._refine((log_gain, 0.0)), self._refine((0.0, offset))]
+        return min(fits, key=lambda fit: self._misfit(*fit))
+
+    def _refine(self, start: tuple[float, float]) -> tuple[float, float]:
+        """Find the best log gain and offset near ``start``, by Nelder and Mead's simplex method."""
+        from scipy.optimize import minimize  # it is slow to import, and seldom needed
+
+        # A higher gain trades against a lower offset, so one edge of the simplex points that way.
+        simplex = np.add(start, _SEARCH_STEPS[0] * np.array([(0, 0), (1, -1), (0, 1)]))
+        options = {"initial_simplex": simplex, "xatol": _SEARCH_STEPS[-1], "fatol": 0.01}
+        best = minimize(lambda fit: self._misfit(*fit).log_distance, start, method="Nelder-Mead", options=options)
+        log_gain, offset = best.x
+        return float(log_gain), float(offset)
+
+    def _misfit(self, log_gain: float, offset: float = 0) -> _Misfit:
+        """Compare the spectra, less the offset, with the known spectra times the gain."""
+        gain = np.exp(log_gain)
+        points = self._points - offset * self._unit_offset
+        # For a point x, the known point k that minimises |x − gain·k|² also minimises gain·|k|² − 2x·k.
+        nearest = (gain * self._known_squared_lengths - 2 * points @ self._known_points.T).argmin(axis=1)
+        spacings = gain * self._known_spacings[nearest]
+        distances = np.linalg.norm(points - gain * self._known_points[nearest], axis=1)
+        distances = np.maximum(distances, spacings / 2)  # a few exact copies must not decide
+        return _Misfit(float(np.log(distances).mean()), float(np.log(distances / spacings).mean()))
+
+
+def _is_clearly_better(misfit: _Misfit, than: _Misfit) -> bool:
+    return than.log_distance - misfit.log_distance > _MIN_IMPROVEMENT
+
+
+def _nearest_neighbour_distances(points: Array) -> Array:
+    """Return each point's distance to the nearest other one, but no less than the rounding error of float32."""
+    distances_squared = squared_distances(points, points)
+    np.fill_diagonal(distances_squared, distances_squared.max())
+    return np.maximum(np.sqrt(distances_squared.min(axis=1)), 1e-5 * np.abs(points).max())
+
+
+def _grid_search(misfit: Callable[[float], _Misfit], expected: float) -> float:
+    """Find the value with the least misfit, on ever finer grids. The first grid extends beyond both 0 and expected."""
+    low, high = np.sort([0, expected]) + np.array([-_SEARCH_MARGIN, _SEARCH_MARGIN])
+    for step in _SEARCH_STEPS:
         best = min(np.arange(low, high, step), key=misfit)
         low, high = best - step, best + step
     return float(best)
-
-
-def _refined(misfit: Callable[[float, float], tuple[float, float]], start: tuple[float, float]) -> tuple[float, float]:
-    """The best pair of a gain's logarithm and an offset near ``start``."""
-    from scipy.optimize import minimize
-
-    simplex = np.add(start, _STEPS[0] * np.array([(0, 0), (1, -1), (0, 1)]))
-    options = {"initial_simplex": simplex, "xatol": _STEPS[-1], "fatol": 0.01}
-    log_gain, offset = minimize(lambda both: misfit(*both)[0], start, method="Nelder-Mead", options=options).x
-    return float(log_gain), float(offset)
