@@ -1,4 +1,11 @@
-"""How a sample was drawn: within the classes of the map that is assessed, or within those of an earlier one."""
+"""The sampling design: the strata that a sample was drawn in, and how they overlap the classes of the assessed map.
+
+A point's weight depends on the stratum that it was drawn in, whichever map it later assesses. There are three cases:
+
+- `same_map_design`: the sample was drawn on the assessed map, so the strata are that map's classes.
+- `earlier_map_design`: it was drawn on an earlier map, of which it stores a copy. The overlaps can be counted.
+- `design_by_totals`: it was drawn on an earlier map, and stores only the sizes of its strata. They bound the overlaps.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,21 +16,25 @@ from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array
 from hsimap.mapping.hectares import hectares_by_id, pixels_by_id
 
+#: Keeps the size of an empty stratum from being a denominator of zero.
+_TINY = 1e-300
+
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
-    """The strata of a sample on the ground that is assessed.
+    """The strata of a sample, on the ground that is assessed.
 
     Attributes
     ----------
     names, pixels, weights
-        Each stratum's class, its size, and its share of that ground.
+        Each stratum's class name, its number of pixels, and its share of that ground.
     image
-        h + 1 in stratum h, and 0 elsewhere. None if the sample does not say.
+        A raster with h + 1 in stratum h, and 0 elsewhere. It is None if the sample does not say where its strata lie.
     least_mapped, most_mapped
-        Between these lies the share of each stratum that the map gives each of its classes, (strata, classes).
+        The lower and upper bound on the share of each stratum that the assessed map gives each class, as
+        (strata, classes). They are equal where that share is known.
     earlier
-        If the strata are of an earlier map, the names of its classes by id.
+        If the strata are the classes of an earlier map, their names by id.
     """
 
     names: Sequence[str]
@@ -36,6 +47,7 @@ class Design:
 
 
 def same_map_design(strata: Strata) -> Design:
+    """Return the design of a sample whose strata are the classes of the assessed map."""
     names = [entry.name for entry in strata.map.legend]
     return Design(
         names=names,
@@ -48,35 +60,44 @@ def same_map_design(strata: Strata) -> Design:
 
 
 def earlier_map_design(strata: Strata, earlier: dict[int, str], image: Array) -> Design:
-    """From the ``image`` of the earlier strata, which is 0 wherever that of ``strata`` is."""
-    shape = len(earlier) + 1, len(strata.pixels) + 1
-    pairs = image.astype(np.uint16) * shape[1] + strata.image
-    pixels, hectares = (
-        pixels_by_id(pairs, shape[0] * shape[1]),
-        hectares_by_id(pairs, strata.map.grid, shape[0] * shape[1]),
-    )
-    sizes = (pixels if hectares is None else hectares).reshape(shape)[1:, 1:]
-    mapped = sizes / sizes.sum(axis=1, keepdims=True).clip(1e-300)
+    """Return the design of a sample from an earlier map, by cross-tabulating that map with the assessed one.
+
+    ``strata`` holds the assessed map. ``image`` holds the earlier map's strata, and is 0 wherever ``strata.image`` is.
+    """
+    # Row 0 and column 0 of the tables count the pixels outside the assessed ground.
+    rows = len(earlier) + 1
+    columns = len(strata.pixels) + 1
+    cell_of_pixel = image.astype(np.uint16) * columns + strata.image
+    pixels = pixels_by_id(cell_of_pixel, rows * columns).reshape(rows, columns)
+    hectares = hectares_by_id(cell_of_pixel, strata.map.grid, rows * columns)
+    areas = pixels if hectares is None else hectares.reshape(rows, columns)
+    overlaps = areas[1:, 1:]
+    mapped_shares = overlaps / overlaps.sum(axis=1, keepdims=True).clip(_TINY)
     return Design(
         names=list(earlier.values()),
-        pixels=pixels.reshape(shape)[1:].sum(axis=1),
-        weights=sizes.sum(axis=1) / sizes.sum(),
+        pixels=pixels[1:].sum(axis=1),
+        weights=overlaps.sum(axis=1) / overlaps.sum(),
         image=image,
-        least_mapped=mapped,
-        most_mapped=mapped,
+        least_mapped=mapped_shares,
+        most_mapped=mapped_shares,
         earlier=earlier,
     )
 
 
 def design_by_totals(strata: Strata, earlier: dict[int, str], pixels: Array, weights: Array) -> Design:
-    """From the sizes of the earlier strata alone. Those of the map's classes limit how they can overlap."""
-    room = weights[:, None].clip(1e-300)
+    """Return the design of a sample from an earlier map, of whose strata only ``pixels`` and ``weights`` are known.
+
+    The overlaps get their Fréchet bounds. A class of the assessed map covers most of a stratum if it lies wholly inside
+    it, and least if all other classes do.
+    """
+    stratum_shares = weights[:, None].clip(_TINY)
+    class_shares = strata.weights
     return Design(
         names=list(earlier.values()),
         pixels=pixels,
         weights=weights,
         image=None,
-        least_mapped=(1 - (1 - strata.weights) / room).clip(0, 1),
-        most_mapped=(strata.weights / room).clip(0, 1),
+        least_mapped=(1 - (1 - class_shares) / stratum_shares).clip(0, 1),
+        most_mapped=(class_shares / stratum_shares).clip(0, 1),
         earlier=earlier,
     )

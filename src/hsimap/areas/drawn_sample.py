@@ -1,4 +1,15 @@
-"""Which strata a sample of ours was drawn in, and on which ground. With any others its weights would be wrong."""
+"""Recover the design of a sample that `sample` drew: its strata, and the ground that it covers.
+
+A point's weight is right only for the strata that it was drawn in. So before a sample assesses a map, this module works
+out how the two are related, and refuses a sample that does not fit. The sample's GeoPackage has *metadata*, with a
+digest of its map, a digest of any area that it was drawn in, and the sizes of its strata. Since format 2 it also holds
+a raster of the strata, the *sampled ground*. There are three cases:
+
+- The metadata are lost, because the sample was saved in another format. It can assess only its own map, and its weights
+  and points must fit that map.
+- The digests show that this is the sample's own map. Only the area may differ.
+- This is a later map. The points keep the earlier map's strata, on the ground that both maps share.
+"""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,193 +22,321 @@ from hsimap.areas.estimators import draw
 from hsimap.areas.strata import Strata, narrowed, strata_of, with_ground_of
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
-from hsimap.core.messages import listing
-from hsimap.core.notes import caution
+from hsimap.core.messages import Command, Message, Option, listing, sentences
+from hsimap.core.notes import Note
 from hsimap.io.labels.sample_layer import FORMAT_VERSION, SampledGround, read_sampled_ground, strata_and_weights
 from hsimap.io.vectors.feature_table import FeatureTable
 
-_CHANGED = "Assess the map that it was drawn on, or draw a new sample."
-_ONLY_THE_ORIGINAL = "Only the GeoPackage that `hsimap sample` wrote can assess a later map, so fill that one in."
-_DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1)])
-_TRIALS = 5
-_MOST_BEYOND = 32  # 8 are expected, and a sample of the whole map passes this less than once in a million
-_SAME_GROUND = 0.005
+_USE_ITS_OWN_MAP = "Assess the map that it was drawn on, or draw a new sample."
+_USE_THE_GEOPACKAGE = Message(
+    "Only the GeoPackage that {sample} wrote can assess a later map, so fill that one in.", sample=Command("sample")
+)
+
+#: Two maps cover the same ground if they differ by no more than this share of it.
+_GROUND_TOLERANCE = 0.005
+
+# For `is_spread_over`. The points' extents along these four directions outline them as an octagon.
+_OUTLINE_DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1)])
+_SIMULATED_SAMPLES = 5
+#: On average, at most 8 points of a simulated sample fall outside the outline of a sample of the whole map. The mean of
+#: the simulated samples exceeds this limit less than once in a million.
+_MAX_POINTS_OUTSIDE = 32
 
 
 @dataclass(frozen=True)
-class Points:
-    """Some ``rows`` of a table. They lie in (n, 2) ``cells`` if they are ``on_map``, and were drawn in ``strata``."""
+class _Points:
+    """The points of a sample. Each array has an entry for each point.
+
+    Attributes
+    ----------
+    table, rows
+        The sample's table, and the point's row in it.
+    cells, on_map
+        The point's row and column on the map, (n, 2), and whether it lies within the map's extent at all.
+    stratum_ids
+        The class id of the stratum that it was drawn in.
+    """
 
     table: FeatureTable
     rows: Array
     cells: Array
     on_map: Array
-    strata: Array
+    stratum_ids: Array
 
-    def check(self, ids_found: Array, way_out: str) -> None:
-        """Each must lie in the stratum that it was drawn in."""
-        if (moved := ~self.on_map | (self.strata != ids_found)).any():
+    def values_in(self, image: Array) -> Array:
+        return image[tuple(self.cells.T)]
+
+    def mapped_ids(self, strata: Strata) -> Array:
+        """Return the id of the class that a map has at each point, or NaN on nodata."""
+        id_by_index = np.array([np.nan, *(entry.id for entry in strata.map.legend)])
+        return id_by_index[self.values_in(strata.map.indices)]
+
+    def refuse_if_moved(self, ids_found: Array, other_cause: str, remedy: str) -> None:
+        """Refuse the sample unless the class id found at each point is that of the stratum that it was drawn in."""
+        is_moved = ~self.on_map | (self.stratum_ids != ids_found)
+        if is_moved.any():
             raise InputError(
-                f"Points of {self.table.name} lie in another class than they were drawn in ({self.table.id_word} "
-                f"{listing(self.table.ids[self.rows][moved], 10)}). They were moved, or {way_out}"
+                "Points of {file} lie in another class than they were drawn in ({id_word} {ids}). They were moved, or "
+                "{other_cause}. {remedy}",
+                file=self.table.name,
+                id_word=self.table.id_word,
+                ids=listing(self.table.ids[self.rows][is_moved], 10),
+                other_cause=other_cause,
+                remedy=remedy,
             )
-
-    def ids_on(self, strata: Strata) -> Array:
-        return np.array([np.nan, *(entry.id for entry in strata.map.legend)])[strata.map.indices[tuple(self.cells.T)]]
 
 
 @dataclass(frozen=True)
 class Drawn:
-    """The map on the ground that a sample can speak for, the sample's design there, and each point's stratum from 1."""
+    """How a sample relates to the map that it assesses.
+
+    Attributes
+    ----------
+    strata
+        That map, on the ground that the sample represents.
+    design
+        The sample's strata on that ground.
+    drawn_in
+        The number of each point's stratum in the design, counted from 1.
+    notes
+        What was assumed, and any ground that is left out.
+    """
 
     strata: Strata
     design: Design
     drawn_in: Array
-    notes: list[str]
+    notes: list[Note]
 
 
 def as_drawn(
     table: FeatureTable, strata: Strata, about: dict[str, Any], rows: Array, cells: Array, on_map: Array
 ) -> Drawn:
-    """``about`` is the layer's metadata, which is empty once it has been saved in another format."""
-    name = table.name
+    """Relate the sample in ``table`` to the map in ``strata``, or refuse it.
+
+    ``about`` is the sample's metadata, and is empty if they are lost. The arrays are as in `_Points`.
+    """
     if about and about["format_version"] not in range(1, FORMAT_VERSION + 1):
-        raise InputError(f"{name} is a sample in format {about['format_version']}, which is too new. Upgrade hsimap.")
-    ids, weights = (values[rows] for values in strata_and_weights(table))
-    if (added := np.isnan(ids)).any():
-        raise InputError(f"{name} has points that were not drawn ({listing(table.ids[rows][added], 10)}). Delete them.")
-    points = Points(table, rows, cells, on_map, ids)
+        raise InputError(
+            "{file} is a sample in format {version}, which is too new. Upgrade hsimap.",
+            file=table.name,
+            version=about["format_version"],
+        )
+    stratum_id_of_row, weight_of_row = strata_and_weights(table)
+    points = _Points(table, rows, cells, on_map, stratum_id_of_row[rows])
+    was_added = np.isnan(points.stratum_ids)
+    if was_added.any():
+        raise InputError(
+            "{file} has points that were not drawn ({ids}). Delete them.",
+            file=table.name,
+            ids=listing(table.ids[rows][was_added], 10),
+        )
     if not about:
-        return _without_record(points, weights, strata)
-    with reading(name, "a sample", "Change nothing in it but the reference."):
-        names = {entry["id"]: str(entry["name"]) for entry in about["strata"]}
+        return _without_metadata(points, weight_of_row[rows], strata)
+    with reading(table.name, "a sample", "Change nothing in it but the reference."):
+        stratum_names = {entry["id"]: str(entry["name"]) for entry in about["strata"]}
         if about["map"] == strata.map.digest:
-            return _on_its_map(points, replace(strata, map=strata.map.named(names)), about)
-        return _on_a_later_map(points, strata, about, names)
+            return _on_its_own_map(points, replace(strata, map=strata.map.named(stratum_names)), about)
+        return _on_a_later_map(points, strata, about, stratum_names)
 
 
-def _of_classes(points: Points, strata: Strata, notes: list[str]) -> Drawn:
-    return Drawn(strata, same_map_design(strata), strata.map.indices[tuple(points.cells.T)], notes)
+def _stratified_by_this_map(points: _Points, strata: Strata, notes: list[Note]) -> Drawn:
+    return Drawn(strata, same_map_design(strata), points.values_in(strata.map.indices), notes)
 
 
-def _without_record(points: Points, weights: Array, strata: Strata) -> Drawn:
-    points.check(points.ids_on(strata), f"the map has changed. {_ONLY_THE_ORIGINAL}")
-    at = tuple(points.cells.T)
-    for frame in [strata, strata_of(strata.map)] if strata.area else [strata]:
-        fits = np.allclose(weights, frame.weights[strata.map.indices[at] - 1], rtol=0, atol=_rounding(weights))
-        if fits and frame.image[at].all() and is_spread_over(frame, np.unique(points.cells, axis=0)):
-            return _of_classes(points, strata, [])
-    ground = "this area, nor the whole map" if strata.area else "the whole map"
-    raise InputError(
-        f"The weights and points of {points.table.name} do not fit {ground}. If it was drawn with --area, give that "
-        f"same area here. Otherwise rows were deleted, or the map has changed. {_ONLY_THE_ORIGINAL}"
+def _without_metadata(points: _Points, weights: Array, strata: Strata) -> Drawn:
+    """Accept a sample without metadata if it could have been drawn on this map: in the given area, or on all of it."""
+    points.refuse_if_moved(points.mapped_ids(strata), "the map has changed", _USE_THE_GEOPACKAGE)
+    possible_frames = [strata, strata_of(strata.map)] if strata.area else [strata]
+    if any(_could_be_drawn_from(frame, points, weights) for frame in possible_frames):
+        return _stratified_by_this_map(points, strata, [])
+    problem = Message(
+        "The weights and points of {file} do not fit {ground}. If it was drawn with {area}, give that same area here. "
+        "Otherwise rows were deleted, or the map has changed.",
+        file=points.table.name,
+        ground="this area, nor the whole map" if strata.area else "the whole map",
+        area=Option("area"),
     )
+    raise InputError(sentences(problem, _USE_THE_GEOPACKAGE))
 
 
-def _on_its_map(points: Points, strata: Strata, about: dict[str, Any]) -> Drawn:
+def _could_be_drawn_from(frame: Strata, points: _Points, weights: Array) -> bool:
+    """Say whether the points have the weights of a sampling frame's strata, lie inside it, and are spread over it."""
+    expected_weights = frame.weights[points.values_in(frame.map.indices) - 1]
+    if not np.allclose(weights, expected_weights, rtol=0, atol=_rounding_error(weights)):
+        return False
+    return bool(points.values_in(frame.image).all()) and is_spread_over(frame, np.unique(points.cells, axis=0))
+
+
+def _rounding_error(weights: Array) -> float:
+    """Return how far off the weights may be, if a spreadsheet has rounded them to the decimals that they show."""
+    for decimals in (2, 3):
+        if np.allclose(weights, weights.round(decimals), rtol=0, atol=1e-12):
+            return 0.51 / 10**decimals
+    return 1e-4
+
+
+def _on_its_own_map(points: _Points, strata: Strata, about: dict[str, Any]) -> Drawn:
+    """Relate a sample to the map that it was drawn on. One that was drawn inside an area represents only that area."""
     name = points.table.name
-    points.check(points.ids_on(strata), f"the map has changed. {_CHANGED}")
-    everywhere = sum(entry["pixels"] for entry in about["strata"]) == np.count_nonzero(strata.map.indices)
-    if about["area"] in ("", strata.area) or (strata.area and everywhere):
-        return _of_classes(points, strata, [])
-    if ground := read_sampled_ground(Path(name)):
-        return _of_classes(points, *_on_sampled_ground(name, strata, about, ground))
+    points.refuse_if_moved(points.mapped_ids(strata), "the map has changed", _USE_ITS_OWN_MAP)
+    sampled_pixels = sum(entry["pixels"] for entry in about["strata"])
+    sampled_the_whole_map = sampled_pixels == np.count_nonzero(strata.map.indices)
+    if about["area"] in ("", strata.area) or (strata.area and sampled_the_whole_map):
+        return _stratified_by_this_map(points, strata, [])
+
+    # The sample was drawn inside an area, and now another one is given, or none.
+    ground = read_sampled_ground(Path(name))
+    if ground is not None:
+        strata, notes = _cut_to_sampled_ground(name, strata, about, ground)
+        return _stratified_by_this_map(points, strata, notes)
     if strata.area:
-        raise _another_area(name)
-    drawn = _of_classes(points, _as_recorded(strata, about), [_area_note(name)])
+        raise _another_area_error(name)
+    # The metadata say how large the strata were within that area, but not where they lay.
+    drawn = _stratified_by_this_map(points, _with_recorded_sizes(strata, about), [_area_note(name)])
     return replace(drawn, design=replace(drawn.design, image=None))
 
 
-def _on_a_later_map(points: Points, strata: Strata, about: dict[str, Any], names: dict[int, str]) -> Drawn:
-    name, later = points.table.name, strata.map
-    if ground := read_sampled_ground(Path(name)):
-        if ground.image.shape != later.grid.shape:
-            raise InputError(
-                f"{name} was drawn on a map of {' × '.join(map(str, ground.image.shape))} pixels, and {later.name} has "
-                f"{later.grid}. A later map must lie on the same grid. {_CHANGED}"
-            )
-        points.check(ground.ids_at(points.cells), f"{later.name} lies on another grid. {_CHANGED}")
-        strata, notes = _on_sampled_ground(name, strata, about, ground)
-        design = earlier_map_design(strata, names, np.where(strata.image > 0, ground.image, 0))
+def _on_a_later_map(points: _Points, strata: Strata, about: dict[str, Any], stratum_names: dict[int, str]) -> Drawn:
+    """Relate a sample to another map than the one that it was drawn on, whose class names by id are given."""
+    name = points.table.name
+    ground = read_sampled_ground(Path(name))
+    if ground is not None:
+        _refuse_another_grid(points, strata, ground)
+        strata, notes = _cut_to_sampled_ground(name, strata, about, ground)
+        design = earlier_map_design(strata, stratum_names, np.where(strata.image > 0, ground.image, 0))
     else:
-        recorded, notes = _as_recorded(strata, about), []
-        _check_same_ground(points, strata, recorded)
-        design = design_by_totals(strata, names, recorded.pixels, recorded.weights)
-    notes.append(f"{name} was drawn on an earlier map, so its points are weighted by that map's class areas.")
-    # A map that was cleaned elsewhere may have lost its names. If it kept its ids, most points agree with them.
-    named = later if later.names else later.named(names)
-    if named.legend != later.legend and np.mean(points.ids_on(strata) == points.strata) > 0.5:
-        strata = replace(strata, map=named)
-        notes.append(f"{later.name} has no class names, so its ids are taken to mean what they did on the earlier map.")
-    number_of = {stratum: number for number, stratum in enumerate(names, start=1)}
-    return Drawn(strata, design, np.array([number_of[stratum] for stratum in points.strata.tolist()]), notes)
-
-
-def _on_sampled_ground(
-    name: str, strata: Strata, about: dict[str, Any], ground: SampledGround
-) -> tuple[Strata, list[str]]:
-    """The map where the sample could fall, and a note on any rest."""
-    shared = narrowed(strata, ground.image > 0)
-    missed = 1 - shared.pixels.sum() / strata.pixels.sum()
-    if missed == 1 or (about["area"] and strata.area not in ("", about["area"]) and missed > _SAME_GROUND):
-        raise _another_area(name)
-    if about["area"] and not strata.area:
-        recorded = _as_recorded(strata, about)
-        return replace(with_ground_of(shared, recorded), notes=recorded.notes), [_area_note(name)]
-    finding = (
-        f"{strata.pixels.sum() - shared.pixels.sum():,} pixels ({missed:.1%}) of the map had no class when {name} was "
-        "drawn. The sample says nothing about them, so they count as not seen and are in no figure."
+        recorded = _with_recorded_sizes(strata, about)
+        _refuse_other_ground(points, strata, recorded)
+        design = design_by_totals(strata, stratum_names, recorded.pixels, recorded.weights)
+        notes = []
+    notes.append(
+        Note("{file} was drawn on an earlier map, so its points are weighted by that map's class areas.", file=name)
     )
-    return shared, [caution(finding) if missed > _SAME_GROUND else finding] if missed else []
 
-
-def _check_same_ground(points: Points, strata: Strata, recorded: Strata) -> None:
-    """Without the image of its strata, a sample knows only how large its ground was, and that its points lay on it."""
-    off = ~points.on_map | (strata.image[tuple(points.cells.T)] == 0)
-    sizes = [(int(strata.pixels.sum()), int(recorded.pixels.sum()))]
-    if strata.hectares is not None and recorded.hectares is not None:
-        sizes.append((strata.hectares.sum(), recorded.hectares.sum()))
-    if off.sum() > np.ceil(_SAME_GROUND * len(off)) or any(abs(now / then - 1) > _SAME_GROUND for now, then in sizes):
-        raise InputError(
-            f"{strata.map.name} has changed since {points.table.name} was drawn, and covers other ground: "
-            f"{sizes[0][0]:,} pixels in place of {sizes[0][1]:,}, without {off.sum():,} of the points. This sample "
-            "stores no copy of the map that it was drawn on, so a later map needs the same nodata and --area. "
-            f"{_CHANGED}"
+    # A map that was cleaned in other software may have lost its names. If it kept its ids, most points agree with them.
+    later_map = strata.map
+    named_map = later_map if later_map.names else later_map.named(stratum_names)
+    if named_map.legend != later_map.legend and np.mean(points.mapped_ids(strata) == points.stratum_ids) > 0.5:
+        strata = replace(strata, map=named_map)
+        notes.append(
+            Note(
+                "{file} has no class names, so its ids are taken to mean what they did on the earlier map.",
+                file=later_map.name,
+            )
         )
+    number_by_id = {stratum_id: number for number, stratum_id in enumerate(stratum_names, start=1)}
+    drawn_in = np.array([number_by_id[stratum_id] for stratum_id in points.stratum_ids.tolist()])
+    return Drawn(strata, design, drawn_in, notes)
 
 
-def _another_area(name: str) -> InputError:
-    return InputError(f"{name} was drawn inside another area. Give that one as --area, or none.")
-
-
-def _area_note(name: str) -> str:
-    return f"{name} was drawn inside an area, and the figures are for that area."
-
-
-def is_spread_over(strata: Strata, cells: Array) -> bool:
-    """Whether points could be a sample of all of the strata: fresh samples seldom reach beyond their outline."""
-    points = np.bincount(strata.image[tuple(cells.T)], minlength=len(strata.pixels) + 1)[1:]
-    rng, extents = np.random.default_rng(0), cells @ _DIRECTIONS.T
-    fresh = np.vstack(
-        [draw(strata.image, strata.pixels, np.minimum(points, strata.pixels), rng) for _ in range(_TRIALS)]
+def _cut_to_sampled_ground(
+    name: str, strata: Strata, about: dict[str, Any], ground: SampledGround
+) -> tuple[Strata, list[Note]]:
+    """Return the part of the map on which the sample's points could fall, and a note on any rest."""
+    shared = narrowed(strata, ground.image > 0)
+    unsampled_share = 1 - shared.pixels.sum() / strata.pixels.sum()
+    is_substantial = unsampled_share > _GROUND_TOLERANCE
+    areas_differ = about["area"] and strata.area and about["area"] != strata.area
+    if unsampled_share == 1 or (areas_differ and is_substantial):
+        raise _another_area_error(name)
+    if about["area"] and not strata.area:
+        # The sample's own area applies, so what lies outside that is not reported as unseen.
+        recorded = _with_recorded_sizes(strata, about)
+        return replace(with_ground_of(shared, recorded), notes=recorded.notes), [_area_note(name)]
+    if not unsampled_share:
+        return shared, []
+    note = Note(
+        "{pixels:,} pixels ({share:.1%}) of the map had no class when {file} was drawn. The sample says nothing about "
+        "them, so they count as not seen and are in no figure.",
+        level="caution" if is_substantial else "note",
+        pixels=strata.pixels.sum() - shared.pixels.sum(),
+        share=unsampled_share,
+        file=name,
     )
-    along = fresh @ _DIRECTIONS.T
-    return ((along < extents.min(axis=0)) | (along > extents.max(axis=0))).any(axis=1).sum() <= _MOST_BEYOND * _TRIALS
+    return shared, [note]
 
 
-def _rounding(weights: Array) -> float:
-    """How far off a spreadsheet may have left them."""
-    return next((0.51 / 10**digits for digits in (2, 3) if np.allclose(weights, weights.round(digits), 0, 1e-12)), 1e-4)
-
-
-def _as_recorded(strata: Strata, about: dict[str, Any]) -> Strata:
-    """With the sizes that the sample recorded of its own strata."""
-    pixels, hectares = ([entry[key] for entry in about["strata"]] for key in ("pixels", "hectares"))
+def _with_recorded_sizes(strata: Strata, about: dict[str, Any]) -> Strata:
+    """Replace the sizes of the strata by those that the sample's metadata record."""
+    pixels = [entry["pixels"] for entry in about["strata"]]
+    hectares = [entry["hectares"] for entry in about["strata"]]
     return replace(
         strata,
         pixels=np.array(pixels),
         hectares=None if None in hectares else np.array(hectares),
         unseen_pixels=about["not_seen"]["pixels"],
         unseen_hectares=about["not_seen"]["hectares"],
-        notes=(*strata.notes, *about.get("area_notes", ())),
+        notes=(*strata.notes, *map(Note, about.get("area_notes", ()))),
     )
+
+
+def _refuse_another_grid(points: _Points, strata: Strata, ground: SampledGround) -> None:
+    """Refuse a later map unless its pixels line up with those of the sampled ground."""
+    later_map = strata.map
+    if ground.image.shape != later_map.grid.shape:
+        raise InputError(
+            "{file} was drawn on a map of {shape} pixels, and {map} has {grid}. A later map must lie on the same grid. "
+            "{remedy}",
+            file=points.table.name,
+            shape=" × ".join(map(str, ground.image.shape)),
+            map=later_map.name,
+            grid=later_map.grid,
+            remedy=_USE_ITS_OWN_MAP,
+        )
+    other_cause = Message("{map} lies on another grid", map=later_map.name)
+    points.refuse_if_moved(ground.ids_at(points.cells), other_cause, _USE_ITS_OWN_MAP)
+
+
+def _refuse_other_ground(points: _Points, strata: Strata, recorded: Strata) -> None:
+    """Refuse a later map that covers other ground than a sample did, where the sample has no raster of that ground.
+
+    All that can be checked is that the map is as large as the ``recorded`` strata, and that the points lie on it.
+    """
+    is_off_map = ~points.on_map | (points.values_in(strata.image) == 0)
+    has_lost_points = is_off_map.sum() > np.ceil(_GROUND_TOLERANCE * len(is_off_map))
+    pixels_now = int(strata.pixels.sum())
+    pixels_then = int(recorded.pixels.sum())
+    size_ratios = [pixels_now / pixels_then]
+    if strata.hectares is not None and recorded.hectares is not None:
+        size_ratios.append(strata.hectares.sum() / recorded.hectares.sum())
+    if has_lost_points or any(abs(ratio - 1) > _GROUND_TOLERANCE for ratio in size_ratios):
+        raise InputError(
+            "{map} has changed since {file} was drawn, and covers other ground: {now:,} pixels in place of {then:,}, "
+            "without {lost:,} of the points. This sample stores no copy of the map that it was drawn on, so a later "
+            "map needs the same nodata and {area}. {remedy}",
+            map=strata.map.name,
+            file=points.table.name,
+            now=pixels_now,
+            then=pixels_then,
+            lost=is_off_map.sum(),
+            area=Option("area"),
+            remedy=_USE_ITS_OWN_MAP,
+        )
+
+
+def _another_area_error(name: str) -> InputError:
+    return InputError(
+        "{file} was drawn inside another area. Give that one as {area}, or none.", file=name, area=Option("area")
+    )
+
+
+def _area_note(name: str) -> Note:
+    return Note("{file} was drawn inside an area, and the figures are for that area.", file=name)
+
+
+def is_spread_over(strata: Strata, cells: Array) -> bool:
+    """Say whether the points at (n, 2) ``cells`` could be a sample of all of the strata, rather than of one part.
+
+    This is a Monte Carlo test. It draws new samples with as many points in each stratum, and counts how many of their
+    points fall outside the outline of the given ones.
+    """
+    points_by_stratum = np.bincount(strata.image[tuple(cells.T)], minlength=len(strata.pixels) + 1)[1:]
+    points_by_stratum = np.minimum(points_by_stratum, strata.pixels)
+    rng = np.random.default_rng(0)
+    simulated = [draw(strata.image, strata.pixels, points_by_stratum, rng) for _ in range(_SIMULATED_SAMPLES)]
+    given_coordinates = cells @ _OUTLINE_DIRECTIONS.T
+    simulated_coordinates = np.vstack(simulated) @ _OUTLINE_DIRECTIONS.T
+    is_below = simulated_coordinates < given_coordinates.min(axis=0)
+    is_above = simulated_coordinates > given_coordinates.max(axis=0)
+    points_outside = (is_below | is_above).any(axis=1).sum()
+    return points_outside <= _MAX_POINTS_OUTSIDE * _SIMULATED_SAMPLES
