@@ -1,6 +1,6 @@
 """Reduce labels to the pixels that can train or test a model on a given cube, with a note for whatever is left out.
 
-A label is of no use where the cube has no data. Resampling can also copy one measurement, a *sensor pixel*, into several
+A label is of no use where the cube has no data. Resampling can copy one measurement, a *sensor pixel*, into several
 pixels of the grid. Such copies must count once, and must never be divided between training and test.
 """
 

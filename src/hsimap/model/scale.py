@@ -253,7 +253,7 @@ class KnownScene:
 
     def _both_levels(self, level: float, known_level: float) -> Message:
         return Message(
-            "typically {level:.3g}, and those of {scene} {known:.3g}", level=level, scene=self.name, known=known_level
+            "typically {found:.3g}, and those of {scene} {known:.3g}", found=level, scene=self.name, known=known_level
         )
 
 
