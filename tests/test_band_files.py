@@ -170,7 +170,7 @@ def test_landsat_level_2_opens_by_its_folder_its_metadata_or_its_tar(tmp_path):
 
     later = LANDSAT.replace("LC08", "LE07")
     write_landsat(folder, later, numbers=(1, 2, 3, 4, 5, 7))
-    with pytest.raises(InputError, match=r"several scenes.*--stack"):
+    with pytest.raises(InputError, match=r"several scenes.*stack="):
         open_cube(folder)
     both = open_cube(folder / f"{LANDSAT}_MTL.txt", stack=[f"{folder}/LE07*"])
     assert both.bands.wavelengths_nm[7:] == (485, 560, 660, 830, 1650, 2215)

@@ -200,7 +200,7 @@ def test_predict_finds_each_layer_in_any_order_or_says_which_is_missing(files, c
     for stack, missing in (
         ([july, slope], r"a layer that the model has: height.tif \(1 band\)\."),
         ([height, slope], r"a layer that the model has: july.tif \(8 bands\)\."),
-        ([], "layers that the model has: july.tif .*height.tif .*slope.tif .* --stack"),
+        ([], "layers that the model has: july.tif .*height.tif .*slope.tif .*stack="),
     ):
         with pytest.raises(InputError, match=missing):
             hsimap.predict(model, open_cube(may, stack=stack))
@@ -261,7 +261,8 @@ def test_a_stacked_file_is_never_replaced_and_the_labels_are_never_a_layer(run, 
 
 def test_cube_says_that_stack_joins_images_of_the_same_ground(run, files):
     note = hsimap.inspect(list(files[:2])).notes[0]
-    assert "--stack" in note
+    assert "stack=" in note.remedy
+    assert note.words_for("client").startswith("july.tif shows the same ground")
     assert level_of(note) == "caution"
     for other in files[2], write("radar.tif", SECOND[..., :2]):
         status, _, errors = run("inspect", files[0], "--cube", other)

@@ -1,6 +1,9 @@
-"""Files of one band each as one raster, on the grid of the finest."""
+"""Joining files of one band each into one raster, and the steps that the readers of such products share.
 
-from collections.abc import Callable, Sequence
+The joined raster has the grid of the band with the smallest pixels, and the other bands are resampled to it.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,7 +13,8 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
+from hsimap.core.notes import Note
 from hsimap.io.rasters.alignment import lines_up
 from hsimap.io.rasters.nodata import NodataValues, as_float
 from hsimap.io.rasters.raster import Raster, joined
@@ -20,79 +24,120 @@ from hsimap.io.stacks.delivery import Delivery
 from hsimap.io.stacks.resampling import Planes, footprint, pixel_ratio, resampler
 
 _SAMPLED_ROWS = 8
-_LEAST_COUNTS = 10  # no reflectance is typically so large
+_LEAST_MEDIAN_OF_COUNTS = 10  # reflectance has a far lower median, and raw counts a higher one
+_LEAST_SHARED_GROUND = 0.5  # of each of two bands of one image
+_FINER_PIXEL_RATIO = 1.01  # a grid is finer than another if it has more than so many pixels for each of that one's
 
 
 def open_band(delivery: Delivery, image: Path) -> Raster:
-    """It keeps no file open: a scene may have more bands than a process may have open files."""
+    """Open a band so that it keeps no file open, since a scene may have more bands than a process may open files."""
     band = delivery.open(image)
-    if blocks := band.blocks:
-        return replace(band, read=lambda window: blocks.fetch(window).transpose(1, 2, 0))
-    return band
+    blocks = band.blocks
+    if blocks is None:
+        return band
+    return replace(band, read=lambda window: blocks.fetch(window).transpose(1, 2, 0))
 
 
-def join_bands(name: str, bands: Sequence[Raster], names: Sequence[str], nodata: float | None = None) -> Raster:
-    """``nodata`` is a value that the user names, which must not be interpolated either."""
-    if several := [band.name for band in bands if band.bands > 1]:
-        raise InputError(f"{several[0]} has several bands, where a file of one band is expected. Move it away.")
-    grids = [
-        band.grid for number, band in enumerate(bands) if band.grid not in (other.grid for other in bands[:number])
-    ]
-    grid = _finest(name, grids, [next(band.name for band in bands if band.grid == grid) for grid in grids])
-    groups, resampled = [], []
-    for own_grid in grids:
-        numbers = [number for number, band in enumerate(bands) if band.grid == own_grid]
-        group = [bands[number] for number in numbers]
-        read = planes_of(group)
-        if not lines_up(own_grid, grid):
-            read = resampler(_with_nan(read, group, nodata), len(group), own_grid, grid)
-            resampled += numbers
-        groups.append((numbers, read))
+def join_bands(name: str, bands: Sequence[Raster], band_names: Sequence[str], nodata: float | None = None) -> Raster:
+    """Join rasters of one band each into a raster on the finest of their grids.
+
+    ``nodata`` is a value that the user names. Like the files' own nodata values, it is kept out of the resampling.
+    """
+    for band in bands:
+        if band.bands > 1:
+            raise InputError(
+                "{file} has several bands, where a file of one band is expected. Move it away.", file=band.name
+            )
+    groups = _grouped_by_grid(bands)
+    grid = _finest_grid(name, [bands[indices[0]] for indices in groups])
+
+    readers = []
+    resampled_indices = []
+    for indices in groups:
+        group = [bands[index] for index in indices]
+        read = _stored_planes(group)
+        if not lines_up(group[0].grid, grid):
+            read = resampler(_with_nodata_as_nan(read, group, nodata), len(group), group[0].grid, grid)
+            resampled_indices += indices
+        readers.append(read)
 
     def read_all(window: Window) -> Array:
-        if len(groups) == 1:
-            return groups[0][1](window).transpose(1, 2, 0)
+        if len(readers) == 1:
+            return readers[0](window).transpose(1, 2, 0)
         planes = np.empty((len(bands), *window.shape), np.float32)
-        for numbers, read in groups:
-            planes[numbers] = read(window)
+        for indices, read in zip(groups, readers, strict=True):
+            planes[indices] = read(window)
         return planes.transpose(1, 2, 0)
 
-    raster = joined(name, bands, names, grid, read_all)
+    raster = joined(name, bands, band_names, grid, read_all)
     raster = replace(raster, files=tuple(file for band in bands for file in band.files))
-    note = (
-        f"{name}: {listing(names[number] for number in sorted(resampled))} were brought to the grid of the finest band."
+    if not resampled_indices:
+        return raster
+    note = Note(
+        "{scene}: {bands} were brought to the grid of the finest band.",
+        scene=name,
+        bands=listing(band_names[index] for index in sorted(resampled_indices)),
     )
-    return raster.noting(note) if resampled else raster
+    return raster.noting(note)
 
 
-def _finest(name: str, grids: list[Grid], files: list[str]) -> Grid:
-    finest = grids[0]
-    for grid, file in zip(grids[1:], files[1:], strict=True):
-        if lines_up(grid, finest):
-            if grid.shape != finest.shape:
+def _grouped_by_grid(bands: Sequence[Raster]) -> list[list[int]]:
+    """Return, for each distinct grid, the indices of the bands that have it."""
+    groups: list[list[int]] = []
+    for index, band in enumerate(bands):
+        for group in groups:
+            if bands[group[0]].grid == band.grid:
+                group.append(index)
+                break
+        else:
+            groups.append([index])
+    return groups
+
+
+def _finest_grid(scene: str, bands: Sequence[Raster]) -> Grid:
+    """Return the grid with the smallest pixels, and refuse bands that cannot belong to one image."""
+    first = bands[0]
+    finest = first.grid
+    for band in bands[1:]:
+        if lines_up(band.grid, finest):
+            if band.grid.shape != finest.shape:
                 raise InputError(
-                    f"{file} is {grid}, and {files[0]} is {grids[0]}, so they are no bands of one image. "
-                    "Give files of one size, or georeference them all."
+                    "{file} is {size}, and {first} is {first_size}, so they are no bands of one image. "
+                    "Give files of one size, or georeference them all.",
+                    file=band.name,
+                    size=band.grid,
+                    first=first.name,
+                    first_size=first.grid,
                 )
-            finest = grid if finest.transform is None else finest
-        elif min(_covered(grid, finest), _covered(finest, grid)) < 0.5:
+            if finest.transform is None:
+                finest = band.grid  # which may have a georeference
+        elif min(_covered_share(band.grid, by=finest), _covered_share(finest, by=band.grid)) < _LEAST_SHARED_GROUND:
             raise InputError(
-                f"{file} and {files[0]} cover different ground, so the files of {name} are no bands of one image. "
-                "Keep only those bands together, and add a layer of another extent with --stack."
+                "{file} and {first} cover different ground, so the files of {scene} are no bands of one image. "
+                "Keep only those bands together, and add a layer of another extent with {stack}.",
+                file=band.name,
+                first=first.name,
+                scene=scene,
+                stack=Option("stack"),
             )
-        elif pixel_ratio(finest, grid) > 1.01:
-            finest = grid
+        elif pixel_ratio(finest, band.grid) > _FINER_PIXEL_RATIO:
+            finest = band.grid
     return finest
 
 
-def _covered(grid: Grid, by: Grid) -> float:
+def _covered_share(grid: Grid, by: Grid) -> float:
     window = footprint(by, grid)
     return 0 if window is None else np.prod(window.shape) / np.prod(grid.shape)
 
 
-def planes_of(bands: Sequence[Raster]) -> Planes:
-    """Read files on one grid in their stored type. Each is unpacked once, into the memory or a temporary file."""
-    grid, blocks = bands[0].grid, bands[0].blocks
+def _stored_planes(bands: Sequence[Raster]) -> Planes:
+    """Return a reader of bands that share a grid. It gives bands × rows × columns, in the type that is stored.
+
+    So that each file is decompressed only once, a small scene is kept in memory, and a large one in a temporary file if
+    the disk has room.
+    """
+    grid = bands[0].grid
+    blocks = bands[0].blocks
     dtype = np.result_type(*(band.blocks.dtype if band.blocks else band.dtype for band in bands))
 
     def fetch(window: Window) -> Array:
@@ -101,66 +146,85 @@ def planes_of(bands: Sequence[Raster]) -> Planes:
             plane[:] = band.read(window)[..., 0]
         return planes
 
-    if (size := grid.rows * grid.columns * len(bands) * dtype.itemsize) <= SMALL_BYTES:
+    total_bytes = grid.rows * grid.columns * len(bands) * dtype.itemsize
+    if total_bytes <= SMALL_BYTES:
         whole = cache(lambda: fetch(grid.window))
         return lambda window: whole()[:, *window.slices]
-    if blocks is None or not has_room(size):
+    if blocks is None or not has_room(total_bytes):
         return fetch
-    # Large chunks, since each opens every file.
+    # The chunks are large, since reading one opens every file.
     unpacked = Unpacked(fetch, (*grid.shape, len(bands)), dtype, blocks.shape, chunk_bytes=BYTES_IN_WORK // 2)
     return lambda window: unpacked(window).transpose(2, 0, 1)
 
 
-def _with_nan(read: Planes, bands: Sequence[Raster], nodata: float | None) -> Planes:
-    fills = [NodataValues(replace(band, independent_bands=True), nodata) for band in bands]
+def _with_nodata_as_nan(read: Planes, bands: Sequence[Raster], nodata: float | None) -> Planes:
+    """Wrap a reader so that it gives float32, with NaN for each band's nodata values."""
+    nodata_by_band = [NodataValues(replace(band, independent_bands=True), nodata) for band in bands]
     only_band = np.array([0])
 
     def read_floats(window: Window) -> Array:
         planes = as_float(read(window))
-        for plane, fill in zip(planes, fills, strict=True):
-            if fill.suspects(plane.min(), plane.max()):
-                plane[fill.missing(plane[..., None], only_band)[..., 0]] = np.nan
+        for plane, nodata_values in zip(planes, nodata_by_band, strict=True):
+            if nodata_values.suspects(plane.min(), plane.max()):
+                is_missing = nodata_values.missing(plane[..., None], only_band)[..., 0]
+                plane[is_missing] = np.nan
         return planes
 
     return read_floats
 
 
 def open_product_bands(
-    delivery: Delivery, sensor: str, files: dict[str, Path], centres: Sequence[float], nodata: float | None
+    delivery: Delivery, sensor: str, files: dict[str, Path], centres_nm: Sequence[float], nodata: float | None
 ) -> Raster:
-    """``files`` are by the name of their band. All these products mark nodata with 0, and few say so in the file."""
+    """Join the bands of a known sensor's product. ``files`` has the file of each band by its name, in band order."""
     bands = [open_band(delivery, file) for file in files.values()]
+    # All these products mark nodata with 0, and few say so in the file.
     bands = [replace(band, nodata=0) if band.nodata is None else band for band in bands]
     raster = join_bands(delivery.name, bands, list(files), nodata)
-    return replace(raster, format=sensor, wavelengths_nm=np.array(centres, np.float64), units=None)
+    return replace(raster, format=sensor, wavelengths_nm=np.array(centres_nm, np.float64), units=None)
 
 
-def open_flags(delivery: Delivery, image: Path) -> Raster:
-    """A product's quality layer."""
-    flags = open_band(delivery, image)
-    read: Callable[[Window], Array] = planes_of([flags])
-    return replace(flags, read=lambda window: read(window).transpose(1, 2, 0))
+def open_quality_layer(delivery: Delivery, image: Path) -> Raster:
+    """Open the layer in which a product flags its clouds and its nodata."""
+    layer = open_band(delivery, image)
+    read = _stored_planes([layer])
+    return replace(layer, read=lambda window: read(window).transpose(1, 2, 0))
 
 
 def typical_spectra(raster: Raster) -> Array:
-    """As stored, from a few rows, where every band has data."""
+    """Return (n, bands) stored values from a few rows spread over the image, of the pixels with data in every band."""
     spectra = np.concatenate([raster.read(row)[0] for row in spread_rows(raster.grid, _SAMPLED_ROWS)])
-    return spectra[(np.isfinite(spectra) & (spectra != 0) & (spectra > -9999)).all(axis=1)]
+    has_data = np.isfinite(spectra) & (spectra != 0) & (spectra > -9999)
+    return spectra[has_data.all(axis=1)]
 
 
 def is_scaled(raster: Raster) -> bool:
     """Whether the files state a scale themselves, or someone has already turned their counts into reflectance."""
     if np.any(raster.gain != 1) or np.any(raster.offset):
         return True
-    return (
-        raster.dtype.kind == "f" and len(spectra := typical_spectra(raster)) > 0 and np.median(spectra) < _LEAST_COUNTS
+    if raster.dtype.kind != "f":
+        return False
+    spectra = typical_spectra(raster)
+    return len(spectra) > 0 and np.median(spectra) < _LEAST_MEDIAN_OF_COUNTS
+
+
+def notes_on_unused_images(
+    delivery: Delivery, used: Iterable[Path], name_of: Callable[[Path], str] = lambda image: image.name
+) -> list[Note]:
+    """Return a note that lists the delivery's images that were not used, or no note if all were.
+
+    ``name_of`` gives what the note calls an image. Images with the same such name count as one.
+    """
+    used_names = {name_of(image) for image in used}
+    all_names = dict.fromkeys(name_of(image) for image in delivery.images)
+    unused_names = [name for name in all_names if name not in used_names]
+    if not unused_names:
+        return []
+    note = Note(
+        "{scene}: left out {images}.",
+        "{stack} adds any such file.",
+        scene=delivery.name,
+        images=listing(unused_names, 8),
+        stack=Option("stack"),
     )
-
-
-def left_out_note(delivery: Delivery, used: Sequence[Path], name_of: Callable[[Path], str]) -> list[str]:
-    """Of the images that were given, and are neither bands nor masks."""
-    names = dict.fromkeys(name_of(image) for image in delivery.images)
-    names_used = {name_of(image) for image in used}
-    if unused := [name for name in names if name not in names_used]:
-        return [f"{delivery.name}: left out {listing(unused, 8)}. --stack adds any such file."]
-    return []
+    return [note]
