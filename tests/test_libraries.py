@@ -73,7 +73,7 @@ def test_its_table_is_matched_by_name_and_several_class_columns_need_a_choice(tm
     path = write_sli(tmp_path, names=["s- 1", *"bcdef"])
     rows = [(name, crop, crop == "water") for name, crop in zip(["s, 1", *"bcdef"], CLASSES, strict=True)]
     table = write_rows(path.with_suffix(".csv"), [("spectra names", "crop", "wet"), *rows[::-1]], ";")
-    with pytest.raises(InputError, match=r"--field .* crop .* wet"):
+    with pytest.raises(InputError, match=r"field= .* crop .* wet"):
         open_labels(path, cube)
     for file in path, table:
         assert_is_the_library(open_labels(file, cube, "crop"))

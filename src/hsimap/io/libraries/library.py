@@ -1,4 +1,4 @@
-"""What every reader of a spectral library returns."""
+"""`Library`, which every reader of a spectral library returns, and the limit on its size."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -6,26 +6,27 @@ from pathlib import Path
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Quantity
 from hsimap.core.errors import InputError
+from hsimap.core.notes import Note
 
 MAX_VALUES = 20_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Library:
-    """Spectra as their file has them.
+    """The spectra of a library, with the bands and the scale of their file.
 
     Attributes
     ----------
     spectra
-        (n, bands), with NaN for a missing value.
+        The values as (n, bands), with NaN for a missing value.
     wavelengths_nm
         The centre of each band, in any order. None if the file only numbers its bands.
     names, name_column
-        Each spectrum's own name, and what the file calls those.
+        The name of each spectrum, and the heading under which the file lists those names.
     columns
-        Whatever else it says of each spectrum, as tidy text by column name.
+        The other attributes of the spectra, such as their classes: one text for each spectrum, by the column's name.
     files
-        All that were read.
+        All the files that were read.
     """
 
     name: str
@@ -36,12 +37,16 @@ class Library:
     columns: dict[str, Array] = field(default_factory=dict)
     quantity: Quantity | None = None
     files: tuple[Path, ...] = ()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 def check_size(path: Path, spectra: int, bands: int) -> None:
     if spectra * bands > MAX_VALUES:
         raise InputError(
-            f"{path} has {spectra:,} spectra of {bands:,} bands, and the limit is {MAX_VALUES:,} values in all. "
-            "Keep the spectra that you need."
+            "{file} has {spectra:,} spectra of {bands:,} bands, and the limit is {limit:,} values in all. "
+            "Keep the spectra that you need.",
+            file=path,
+            spectra=spectra,
+            bands=bands,
+            limit=MAX_VALUES,
         )

@@ -1,4 +1,9 @@
-"""From the bands of a library to those of a cube."""
+"""Spectral resampling: from the bands of a library to those of a cube.
+
+Each band of the cube is taken to have a Gaussian response, whose full width at half maximum (FWHM) is the spacing of
+the bands around it. A finer library is averaged under that response, and any other is interpolated linearly. Where
+either side has no wavelengths, the bands are matched by their number.
+"""
 
 import numpy as np
 
@@ -6,77 +11,114 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.layers import dates_of
+from hsimap.core.notes import Note
 from hsimap.io.libraries.library import Library
 
-_SAME_NM = 0.5
-# How far the library's nearest value may lie from a band's centre: by its spacing, within these limits.
-_NEAREST_NM = (10, 25)
-_WIDEST_NM = 40
-_SIGMA_PER_WIDTH = 1 / 2.355
-_STEPS = np.linspace(-2.5, 2.5, 31)
-_RESPONSE = np.exp(-(_STEPS**2) / 2) / np.exp(-(_STEPS**2) / 2).sum()
+_SAME_NM = 0.5  # centres that differ by no more are those of the same band
+# A library covers a band if it has a value near its centre: within this share of its spacing, kept between two limits.
+_ALLOWED_GAP_SHARE = 0.75
+_ALLOWED_GAP_LIMITS_NM = (10, 25)
+_WIDEST_FWHM_NM = 40  # the bands of a multispectral sensor are narrower than their spacing
+_SIGMA_PER_FWHM = 1 / 2.355
+# The Gaussian is sampled at these distances from its centre, in standard deviations, with these weights.
+_GAUSSIAN_STEPS = np.linspace(-2.5, 2.5, 31)
+_GAUSSIAN_CURVE = np.exp(-(_GAUSSIAN_STEPS**2) / 2)
+_GAUSSIAN_WEIGHTS = _GAUSSIAN_CURVE / _GAUSSIAN_CURVE.sum()
 
 
-def resampled(library: Library, cube: Cube) -> tuple[Array, list[str]]:
-    """The spectra as (n, bands), NaN where they do not cover a band of the cube, and notes.
-
-    Each band is taken to have a Gaussian response, as wide as the spacing of the bands around it. A library that is
-    finer than that is averaged under it, and any other is interpolated.
-    """
+def resampled(library: Library, cube: Cube) -> tuple[Array, list[Note]]:
+    """Return the library's spectra as (n, the cube's bands), and notes. They are NaN in any band that they miss."""
     if cube.reduced:
-        raise InputError(f"{cube.name} holds features and no spectra, so {library.name} does not fit. Give the image.")
-    have, spectra = library.wavelengths_nm, library.spectra
-    if have is None or not cube.bands.wavelengths_nm:
-        return _by_number(library, cube)
-    wanted = cube.bands.centres
-    spectral = np.flatnonzero(np.isfinite(wanted))
-    result, wanted = np.full((len(spectra), len(wanted)), np.nan), wanted[spectral]
-    if len(have) == len(wanted) and np.abs(have - wanted).max() <= _SAME_NM:
-        result[:, spectral] = spectra
-        return result, []
-    if dates_of(have).any() or dates_of(wanted).any():
         raise InputError(
-            f"{library.name if dates_of(have).any() else cube.name} has its wavelengths several times, as for several "
-            f"dates. Give a library with exactly the bands of {cube.name}, or one date of each."
+            "{cube} holds features and no spectra, so {library} does not fit. Give the image.",
+            cube=cube.name,
+            library=library.name,
         )
-    order = np.argsort(have, kind="stable")
-    have, spectra = have[order], spectra[:, order]
-    spacing = np.interp(wanted, have, _spacing(have))
-    width = _spacing(wanted).clip(max=_WIDEST_NM)
-    sigma = _SIGMA_PER_WIDTH * np.sqrt(np.maximum(width**2 - np.minimum(spacing, _WIDEST_NM) ** 2, 0))
-    points, allowance = wanted[:, None] + sigma[:, None] * _STEPS, (0.75 * spacing).clip(*_NEAREST_NM)
+    library_nm = library.wavelengths_nm
+    if library_nm is None or not cube.bands.wavelengths_nm:
+        return _matched_by_number(library, cube)
+    has_wavelength = np.isfinite(cube.bands.centres)
+    cube_nm = cube.bands.centres[has_wavelength]
+    spectra = np.full((len(library.spectra), len(cube.bands)), np.nan)
+
+    has_same_bands = len(library_nm) == len(cube_nm) and np.abs(library_nm - cube_nm).max() <= _SAME_NM
+    if has_same_bands:
+        spectra[:, has_wavelength] = library.spectra
+        return spectra, []
+    for name, centres in (library.name, library_nm), (cube.name, cube_nm):
+        if dates_of(centres).any():
+            raise InputError(
+                "{file} has its wavelengths several times, as for several dates. Give a library with exactly the bands "
+                "of {cube}, or one date of each.",
+                file=name,
+                cube=cube.name,
+            )
+    order = np.argsort(library_nm, kind="stable")
+    spectra[:, has_wavelength] = _convolved(library.spectra[:, order], library_nm[order], cube_nm)
+    note = Note(
+        "{library}: its {bands:,} bands were resampled to those of {cube}.",
+        library=library.name,
+        bands=len(library_nm),
+        cube=cube.name,
+    )
+    return spectra, [note]
+
+
+def _convolved(spectra: Array, library_nm: Array, cube_nm: Array) -> Array:
+    """Average (n, bands) spectra, whose centres rise, under the response of each of the cube's bands."""
+    library_spacing = np.interp(cube_nm, library_nm, _spacing(library_nm))
+    library_fwhm = np.minimum(library_spacing, _WIDEST_FWHM_NM)
+    cube_fwhm = _spacing(cube_nm).clip(max=_WIDEST_FWHM_NM)
+    # The library is already smoothed by its own response, and the widths of Gaussians add in quadrature.
+    sigma = _SIGMA_PER_FWHM * np.sqrt(np.maximum(cube_fwhm**2 - library_fwhm**2, 0))
+    sampled_nm = cube_nm[:, None] + sigma[:, None] * _GAUSSIAN_STEPS
+    allowed_gap = (_ALLOWED_GAP_SHARE * library_spacing).clip(*_ALLOWED_GAP_LIMITS_NM)
+
+    convolved = np.full((len(spectra), len(cube_nm)), np.nan)
     for row, spectrum in enumerate(spectra):
-        if (known := np.isfinite(spectrum)).any():
-            values = np.interp(points, have[known], spectrum[known]) @ _RESPONSE
-            result[row, spectral] = np.where(_distance(wanted, have[known]) <= allowance, values, np.nan)
-    return result, [f"{library.name}: its {len(have):,} bands were resampled to those of {cube.name}."]
+        is_known = np.isfinite(spectrum)
+        if is_known.any():
+            values = np.interp(sampled_nm, library_nm[is_known], spectrum[is_known]) @ _GAUSSIAN_WEIGHTS
+            is_covered = _distance_to_nearest(cube_nm, library_nm[is_known]) <= allowed_gap
+            convolved[row] = np.where(is_covered, values, np.nan)
+    return convolved
 
 
-def _by_number(library: Library, cube: Cube) -> tuple[Array, list[str]]:
-    count, bands = library.spectra.shape[1], cube.bands
-    lacking = library.name if library.wavelengths_nm is None else cube.name
-    note = f"{lacking} gives no wavelengths, so the bands of library and image are taken to be the same."
-    # It may have the bands of the whole stack or of the cube's own file, with the bad ones or without.
-    for stored in bands.stored, bands.sources[0].stored:
-        used = [band for band in bands.used if band < stored]
-        if count in (stored, len(used)):
-            spectra = library.spectra[:, used] if count == stored else library.spectra
-            return np.pad(spectra, [(0, 0), (0, len(bands) - len(used))], constant_values=np.nan), [note]
+def _matched_by_number(library: Library, cube: Cube) -> tuple[Array, list[Note]]:
+    """Take the library to have the bands of the whole stack or of the cube's own file, with the bad ones or without."""
+    library_bands = library.spectra.shape[1]
+    without_wavelengths = library.name if library.wavelengths_nm is None else cube.name
+    for stored_bands in cube.bands.stored, cube.bands.sources[0].stored:
+        used = [band for band in cube.bands.used if band < stored_bands]
+        if library_bands not in (stored_bands, len(used)):
+            continue
+        spectra = np.full((len(library.spectra), len(cube.bands)), np.nan)
+        spectra[:, : len(used)] = library.spectra[:, used] if library_bands == stored_bands else library.spectra
+        note = Note(
+            "{file} gives no wavelengths, so the bands of library and image are taken to be the same.",
+            file=without_wavelengths,
+        )
+        return spectra, [note]
     raise InputError(
-        f"{library.name} has {count:,} bands and {cube.name} has {bands.stored:,}. They cannot be matched, since "
-        f"{lacking} gives no wavelengths. Add those."
+        "{library} has {library_bands:,} bands and {cube} has {cube_bands:,}. They cannot be matched, since {file} "
+        "gives no wavelengths. Add those.",
+        library=library.name,
+        library_bands=library_bands,
+        cube=cube.name,
+        cube_bands=cube.bands.stored,
+        file=without_wavelengths,
     )
 
 
 def _spacing(centres: Array) -> Array:
-    """Around each band: the median of the nearest steps, so that neither gaps nor overlapping detectors count."""
+    """Return the spacing around each band: the median of six steps, which ignores gaps and overlapping detectors."""
     if len(centres) < 2:
         return np.zeros(len(centres))
     steps = np.pad(np.abs(np.diff(centres)), 3, mode="symmetric")
     return np.median(np.lib.stride_tricks.sliding_window_view(steps, 6), axis=1)
 
 
-def _distance(points: Array, others: Array) -> Array:
-    """From each point to the nearest of some sorted others."""
-    above = np.searchsorted(others, points).clip(max=len(others) - 1)
-    return np.minimum(np.abs(others[above] - points), np.abs(others[(above - 1).clip(min=0)] - points))
+def _distance_to_nearest(points: Array, sorted_others: Array) -> Array:
+    above = np.searchsorted(sorted_others, points).clip(max=len(sorted_others) - 1)
+    below = (above - 1).clip(min=0)
+    return np.minimum(np.abs(sorted_others[above] - points), np.abs(sorted_others[below] - points))

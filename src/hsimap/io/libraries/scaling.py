@@ -1,76 +1,148 @@
-"""From the scale of a library to that of a cube, such as from 0–10,000 to 0–1.
+"""Finding the factor that brings a library to the scale of a cube, such as from 0–10,000 to 0–1.
 
-Their mean levels cannot tell the factor: a library of roofs is bright, and a scene of forest is dark. So each of the
-library's spectra is set against those of the scene that have its shape.
+Their mean levels cannot tell the factor: a library of roofs is bright, and a scene of forest is dark. So each spectrum
+of the library is compared with those of the scene that have its shape, by the spectral angle, which ignores brightness.
+The ratio of their brightness is the *measured* factor.
+
+That is rough, since brightness varies within any cover. So the *usual* factor between the two units, a power of ten, is
+used unless the measured one differs from it clearly.
 """
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
-from hsimap.core.notes import caution
+from hsimap.core.notes import Note, caution
 
-_MOST_COMPARED, _MATCHES = 500, 5
-_UNITS = np.array([1, 100, 10_000])  # what reflectance is usually stored in
-_BRIGHTEST = 1.6  # as a reflectance
-# Spectral angles in degrees, of the library's better half.
-_ALIKE, _UNLIKE, _FOREIGN = 3, 10, 20
-# Factors in brightness, once the unit is right.
-_NOTICEABLE, _ODD, _DOUBTFUL, _TOO_ODD = 1.15, 1.5, 2, 3
-_LEAST_SPREAD = 0.1  # as a logarithm: a few spectra may agree by chance
-_SPREAD_TO_ERROR = 1.9  # from the median deviation to the standard error of a median, times √n
+_MOST_COMPARED_SPECTRA = 500  # of the library
+_MATCHES_PER_SPECTRUM = 5  # in the scene
+_USUAL_UNITS = np.array([1, 100, 10_000])  # the stored values that usually stand for a reflectance of 1
+_BRIGHTEST_REFLECTANCE = 1.6
+_TINY = 1e-30  # in place of 0 in a division or a logarithm
+
+# Limits on the spectral angle between the library and the scene, in degrees.
+_CLOSE_ANGLE = 3  # below it, they show the same materials
+_CAUTION_ANGLE = 10
+_REFUSED_ANGLE = 20
+
+# Limits on how many times as large the measured factor is as the usual one, or the other way round.
+_CLEAR_MISMATCH_IF_CLOSE = 1.15
+_CLEAR_MISMATCH = 1.5
+_REFUSED_MISMATCH = 2  # where the measured factor is too uncertain to be used
+_OTHER_UNIT_MISMATCH = 3  # above it, the units were guessed wrongly
+
+_LEAST_LOG_DEVIATION = 0.1  # since a few spectra may agree by chance
+_DEVIATION_TO_ERROR = 1.9  # the standard error of a median is this × the median absolute deviation / √n
 
 
-def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple[float, list[str]]:
-    """What to multiply a library's (n, bands) spectra by, to match a sample of the ``scene``, and notes."""
-    spectra = spectra[:: -(-len(spectra) // _MOST_COMPARED)]
-    angles, ratios = _matches(spectra, scene)
-    closest = angles <= np.median(angles)
-    angle, ratio = float(np.median(angles[closest])), float(np.median(ratios[closest]))
-    if not (angle <= _FOREIGN and ratio > 0):
+@dataclass(frozen=True)
+class _Comparison:
+    """How the better-matched half of a library compares with the scene.
+
+    ``angle`` is the median spectral angle in degrees. ``ratios`` says for each of those spectra how many times as
+    bright its matches in the scene are.
+    """
+
+    angle: float
+    ratios: Array
+
+    @property
+    def measured_factor(self) -> float:
+        return float(np.median(self.ratios))
+
+    @property
+    def least_clear_mismatch(self) -> float:
+        """The mismatch from the usual factor that neither natural variation nor three standard errors explain."""
+        log_deviations = np.abs(np.log(self.ratios.clip(_TINY) / self.measured_factor))
+        median_deviation = max(np.median(log_deviations), _LEAST_LOG_DEVIATION)
+        standard_error = _DEVIATION_TO_ERROR * median_deviation / np.sqrt(len(self.ratios))
+        natural = _CLEAR_MISMATCH_IF_CLOSE if self.angle < _CLOSE_ANGLE else _CLEAR_MISMATCH
+        return float(max(natural, np.exp(3 * standard_error)))
+
+
+def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple[float, list[Note]]:
+    """Return what to multiply a library's ``spectra`` by to match a sample of the ``scene``, and notes.
+
+    Both are (n, bands). ``library`` and ``cube`` are their names, for the messages.
+    """
+    step = math.ceil(len(spectra) / _MOST_COMPARED_SPECTRA)
+    spectra = spectra[::step]
+    comparison = _compare(spectra, scene)
+    measured = comparison.measured_factor
+    if not (comparison.angle <= _REFUSED_ANGLE and measured > 0):
         raise InputError(
-            f"The spectra of {library} resemble none in {cube}: the closest differ by an angle of {angle:.0f}°. One "
-            "may be reflectance, and the other radiance or raw counts. Give both as reflectance, or label the image."
+            "The spectra of {library} resemble none in {cube}: the closest differ by an angle of {angle:.0f}°. One may "
+            "be reflectance, and the other radiance or raw counts. Give both as reflectance, or label the image.",
+            library=library,
+            cube=cube,
+            angle=comparison.angle,
         )
-    factor = _unit(scene) / _unit(spectra)
-    if _apart(ratio, factor) > _TOO_ODD:
-        factor = 10 ** round(np.log10(ratio))
-    # Brightness varies within any cover, so the usual factor stands unless the spectra clearly show another.
-    deviations = np.abs(np.log(ratios[closest].clip(1e-30) / ratio))
-    error = _SPREAD_TO_ERROR * max(np.median(deviations), _LEAST_SPREAD) / np.sqrt(len(deviations))
-    is_clear = _apart(ratio, factor) > max(_NOTICEABLE if angle < _ALIKE else _ODD, np.exp(3 * error))
-    if is_clear:
-        factor = float(f"{ratio:.3g}")
-    elif _apart(ratio, factor) > _DOUBTFUL:
+
+    usual = _likely_unit(scene) / _likely_unit(spectra)
+    if _mismatch(measured, usual) > _OTHER_UNIT_MISMATCH:
+        usual = 10 ** round(np.log10(measured))
+    if _mismatch(measured, usual) > comparison.least_clear_mismatch:
+        factor = float(f"{measured:.3g}")
+        purpose = "which makes its spectra as bright as similar ones in"
+    elif _mismatch(measured, usual) <= _REFUSED_MISMATCH:
+        factor = float(usual)
+        purpose = "to the scale of"
+    else:
         raise InputError(
-            f"The scale of {library} is unclear: its spectra are about {1 / ratio:.2g} times as bright as similar ones "
-            f"in {cube}. Give both as reflectance, from 0 to 1, 100 or 10,000, or add more spectra."
+            "The scale of {library} is unclear: its spectra are about {ratio:.2g} times as bright as similar ones in "
+            "{cube}. Give both as reflectance, from 0 to 1, 100 or 10,000, or add more spectra.",
+            library=library,
+            ratio=1 / measured,
+            cube=cube,
         )
 
-    why = "which makes its spectra as bright as similar ones in" if is_clear else "to the scale of"
-    notes = [] if factor == 1 else [f"{library}: its values were multiplied by {factor:g}, {why} {cube}."]
-    if angle > _UNLIKE:
-        finding = (
-            f"The spectra of {library} match those in {cube} poorly: the closest differ by a spectral angle of "
-            f"{angle:.0f}°."
+    notes = []
+    if factor != 1:
+        notes.append(
+            Note(
+                "{library}: its values were multiplied by {factor:g}, {purpose} {cube}.",
+                library=library,
+                factor=factor,
+                purpose=purpose,
+                cube=cube,
+            )
         )
-        notes.append(caution(finding, "Check that both are surface reflectance, and add labels on the image."))
-    return float(factor), notes
+    if comparison.angle > _CAUTION_ANGLE:
+        notes.append(
+            caution(
+                "The spectra of {library} match those in {cube} poorly: the closest differ by a spectral angle of "
+                "{angle:.0f}°.",
+                "Check that both are surface reflectance, and add labels on the image.",
+                library=library,
+                cube=cube,
+                angle=comparison.angle,
+            )
+        )
+    return factor, notes
 
 
-def _matches(spectra: Array, scene: Array) -> tuple[Array, Array]:
-    """For each spectrum, the angle to the nearest in the scene, and how many times as bright the nearest few are."""
-    lengths, scene_lengths = (np.linalg.norm(values, axis=1).clip(1e-30) for values in (spectra, scene))
-    cosines = (spectra / lengths[:, None]) @ (scene / scene_lengths[:, None]).T
-    nearest = np.argsort(-cosines, axis=1)[:, :_MATCHES]
-    return np.degrees(np.arccos(cosines.max(axis=1).clip(-1, 1))), np.median(scene_lengths[nearest], axis=1) / lengths
+def _compare(spectra: Array, scene: Array) -> _Comparison:
+    """Match each spectrum to the scene. The worse half is dropped, since the scene may lack those materials."""
+    brightness = np.linalg.norm(spectra, axis=1).clip(_TINY)
+    scene_brightness = np.linalg.norm(scene, axis=1).clip(_TINY)
+    cosines = (spectra / brightness[:, None]) @ (scene / scene_brightness[:, None]).T
+    angles = np.degrees(np.arccos(cosines.max(axis=1).clip(-1, 1)))
+    matches = np.argsort(-cosines, axis=1)[:, :_MATCHES_PER_SPECTRUM]
+    ratios = np.median(scene_brightness[matches], axis=1) / brightness
+    in_better_half = angles <= np.median(angles)
+    return _Comparison(float(np.median(angles[in_better_half])), ratios[in_better_half])
 
 
-def _unit(spectra: Array) -> float:
-    """The stored value that most likely stands for a reflectance of 1."""
+def _likely_unit(spectra: Array) -> float:
+    """Return the smallest of the usual units in which the bright values are still a possible reflectance."""
     bright = np.percentile(spectra, 99)
-    return float(_UNITS[min(np.searchsorted(_BRIGHTEST * _UNITS, bright), len(_UNITS) - 1)])
+    index = np.searchsorted(_BRIGHTEST_REFLECTANCE * _USUAL_UNITS, bright)
+    return float(_USUAL_UNITS[min(index, len(_USUAL_UNITS) - 1)])
 
 
-def _apart(one: float, other: float) -> float:
+def _mismatch(one: float, other: float) -> float:
+    """Return how many times as large the larger of two factors is as the smaller."""
     return max(one / other, other / one)
