@@ -80,6 +80,15 @@ def test_an_inspection_shows_in_a_notebook_with_names_as_text(scene, tmp_path):
     assert isinstance(inspection.features[0], hsimap.FeatureProblem)
 
 
+def test_the_notes_name_flags_in_the_terminal_and_keywords_in_python(run, scene, tmp_path):
+    for options in (), ("--json",):
+        assert "--clouds strict" in run("inspect", scene, *options)[1]
+    inspection = hsimap.inspect(tmp_path / scene)
+    for text in repr(inspection), inspection.to_json(), inspection._repr_html_():
+        assert "open_cube(clouds=" in text
+        assert "--clouds" not in text
+
+
 def test_inspect_reports_labels_that_cannot_make_a_map(run, scene, tmp_path):
     (tmp_path / "points.csv").write_text("row,col,crop\n0,0,maize\n")
     status, output, _ = run("inspect", scene, "points.csv", "--out", "x.png")

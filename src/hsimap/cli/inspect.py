@@ -1,4 +1,4 @@
-"""``hsimap inspect``."""
+"""The command ``hsimap inspect``, which prints how a cube and its labels are read, and can draw them."""
 
 import sys
 from pathlib import Path
@@ -37,15 +37,16 @@ def inspect(
       hsimap inspect scene.hdr fields.gpkg --field crop --out look.png
     """
     from hsimap.workflows.inspection import inspect as workflow
+    from hsimap.workflows.inspection.text import inspection_json, inspection_text
 
-    if out:
+    if out:  # a picture that cannot be written is refused before the cube is read
         inputs = cube, *(cubes or []), *cube_options.files, labels, *label_options.files
         workflow.picture_output(out, inputs).check(overwrite)
     image = cube_options.open_all(cube, cubes, threads)
     with progress_bars(quiet) as progress:
-        opened = label_options.open(labels, image) if labels else None
-        found = workflow.inspect(image, opened, threads=threads, progress=progress)
-    picture = found.save_picture(out, overwrite=overwrite) if out else None
-    print(found.to_json() if as_json else found)
+        opened_labels = label_options.open(labels, image) if labels else None
+        inspection = workflow.inspect(image, opened_labels, threads=threads, progress=progress)
+    picture = inspection.save_picture(out, overwrite=overwrite) if out else None
+    print(inspection_json(inspection, "terminal") if as_json else inspection_text(inspection, "terminal"))
     if picture:
         print(f"\nPicture: {picture}", file=sys.stderr if as_json else sys.stdout)

@@ -1,9 +1,10 @@
-"""What was read from a cube and its labels, what was assumed, and what looks wrong."""
+"""`inspect`, which reports what was read from a cube and its labels, what was assumed, and what looks wrong."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from hsimap.core.errors import OutputError
 from hsimap.core.grid import TILE, Window
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels
-from hsimap.core.messages import counted
+from hsimap.core.messages import Command, Message, counted
+from hsimap.core.notes import Note
 from hsimap.core.parallel import Progress, each, running
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.cubes import CubeSource
@@ -29,7 +31,7 @@ from hsimap.report.pictures import is_signed
 from hsimap.workflows.class_table import class_spectra
 from hsimap.workflows.inspection.text import inspection_html, inspection_json, inspection_text
 
-_SIGNATURE = "hsimap inspect"
+_SIGNATURE = "hsimap inspect"  # stored in the picture, so that only such a picture is ever overwritten
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,17 @@ class Inspection:
     layer_ranges: tuple[tuple[float, float], ...]
     classes: tuple[LabelledClass, ...]
     features: tuple[FeatureProblem, ...]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def __repr__(self) -> str:
-        return inspection_text(self)
+        return inspection_text(self, "python")
 
     def _repr_html_(self) -> str:
         return inspection_html(self)
 
     def to_json(self) -> str:
-        """What ``hsimap inspect --json`` prints: the grid, the bands, the classes and every feature's problems."""
-        return inspection_json(self)
+        """Return the grid, the bands, the classes, every feature's problems and the notes as JSON text."""
+        return inspection_json(self, "python")
 
     def save_picture(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Draw the image with the labels on it, and the class spectra, to see that the labels lie where they should.
@@ -109,28 +111,31 @@ class Inspection:
         """
         from hsimap.workflows.inspection.picture import input_picture  # Matplotlib takes a second to load
 
-        output = picture_output(path, [*self.cube.files, *(self.labels.files if self.labels is not None else ())])
+        label_files = () if self.labels is None else self.labels.files
+        output = picture_output(path, [*self.cube.files, *label_files])
         with running(), staged_beside(output, overwrite) as draft:
-            figure = input_picture(self, self._spectra(), _SIGNATURE)
-            (draft / output.names[0]).write_bytes(figure)
+            png = input_picture(self, self._spectra(), _SIGNATURE)
+            (draft / output.names[0]).write_bytes(png)
         return output.folder / output.names[0]
 
     def _spectra(self) -> list[Array]:
-        """Some spectra of each class that has any, or else of the scene."""
+        """Return a sample of spectra for each class, or a single sample of the scene if there are no classes."""
         if self.labels is None or not self.labels.legend:
             return [sample_scene(self.cube, 0).spectra]
         return class_spectra(self.cube, self.labels)
 
 
 def picture_output(path: str | Path, inputs: Inputs) -> Output:
+    """Say where the picture goes: to a PNG file, or to inspect.png in a folder. It must replace none of the inputs."""
     path = Path(path).expanduser()
     if os.path.isdir(path) or not path.suffix:  # noqa: PTH112 (an unreadable folder is for the check to report)
         path /= "inspect.png"
     if path.suffix.lower() != ".png":
-        raise OutputError(f"The picture is a PNG, and {path} is none. Give a name such as labels.png, or a folder.")
-    return Output(
-        "picture of `hsimap inspect`", path.parent, [path.name], lambda file: is_signed(file, _SIGNATURE), inputs
-    )
+        raise OutputError(
+            "The picture is a PNG, and {file} is none. Give a name such as labels.png, or a folder.", file=path
+        )
+    kind = Message("picture of {inspect}", inspect=Command("inspect"))
+    return Output(kind, path.parent, [path.name], lambda file: is_signed(file, _SIGNATURE), inputs)
 
 
 def inspect(
@@ -171,70 +176,96 @@ def inspect(
     """
     with running(threads, progress):
         cube = open_mosaic(cube)
-        opened = None if labels is None else usable_labels(open_labels(labels, cube, field), cube)
-        valid = sum(each(lambda window: _count_valid(cube, window), cube.grid.window.tiles(TILE, TILE), "Reading"))
-        spectra = sample_scene(cube, 0).spectra if valid else None
-    ranges = () if spectra is None else tuple(_usual_range(spectra[:, layer.bands]) for layer in cube.bands.layers)
-    used = opened.without_empty_classes() if opened is not None else None
-    files = _files_of(cube)
-    stored = files[0] if isinstance(files[0], StoredCube) else None
+        all_labels = None if labels is None else usable_labels(open_labels(labels, cube, field), cube)
+        valid_pixels = _count_valid_pixels(cube)
+        layer_ranges = _layer_ranges(cube) if valid_pixels else ()
+    # The table lists every class, but a map would have only those with a usable pixel.
+    used_labels = None if all_labels is None else all_labels.without_empty_classes()
+    label_notes = () if used_labels is None else (*_notes_on_classes(used_labels), *used_labels.notes)
+    files = _unstacked(cube)
+    storage = _storage_of(files[0], is_mosaic=len(cube.parts) > 1)
     return Inspection(
         cube=cube,
-        labels=used,
-        format=stored.raster.format if stored else "mosaic" if len(cube.parts) > 1 else "features",
-        stored_type=stored.raster.dtype.name if stored else "float32",
+        labels=used_labels,
+        format=storage.format,
+        stored_type=storage.stored_type,
         dropped_bands=_dropped_bands(files),
-        nodata=stored.fills if stored else [],
-        valid_pixels=valid,
-        value_range=ranges[0] if ranges else None,
-        layer_ranges=ranges,
-        classes=() if opened is None else _classes(opened),
-        features=() if opened is None else opened.feature_problems(),
-        notes=(*(() if used is None else (*_cautions(used), *used.notes)), *cube.notes),
+        nodata=storage.nodata,
+        valid_pixels=valid_pixels,
+        value_range=layer_ranges[0] if layer_ranges else None,
+        layer_ranges=layer_ranges,
+        classes=() if all_labels is None else _classes(all_labels),
+        features=() if all_labels is None else all_labels.feature_problems(),
+        notes=(*label_notes, *cube.notes),
     )
 
 
-def _files_of(cube: Cube) -> list[Cube]:
-    """The cube's own, and then those that are stacked on it."""
-    return (
-        [file for part in (cube.source, *cube.stacked) for file in _files_of(part)]
-        if isinstance(cube, Stack)
-        else [cube]
-    )
+def _count_valid_pixels(cube: Cube) -> int:
+    first_band = pick_bands(cube, [0])  # a nodata pixel is NaN in every band
+
+    def count_in(window: Window) -> int:
+        return int(has_data(first_band.read(window)).sum())
+
+    return sum(each(count_in, cube.grid.window.tiles(TILE, TILE), "Reading"))
+
+
+def _layer_ranges(cube: Cube) -> tuple[tuple[float, float], ...]:
+    """Return the 1st and 99th percentiles of each layer's values, in a sample of the scene."""
+    spectra = sample_scene(cube, 0).spectra
+    ranges = []
+    for layer in cube.bands.layers:
+        low, high = np.percentile(spectra[:, layer.bands], [1, 99]).tolist()
+        ranges.append((low, high))
+    return tuple(ranges)
+
+
+def _unstacked(cube: Cube) -> list[Cube]:
+    """Take a stack apart into the cubes of its files, in the order of their bands. Any other cube stays whole."""
+    if not isinstance(cube, Stack):
+        return [cube]
+    return [file for part in (cube.source, *cube.stacked) for file in _unstacked(part)]
+
+
+class _Storage(NamedTuple):
+    format: str
+    stored_type: str
+    nodata: list[float]
+
+
+def _storage_of(cube: Cube, is_mosaic: bool) -> _Storage:
+    """Describe how a cube is stored. A mosaic and a reducer's features are computed, and have no file of their own."""
+    if isinstance(cube, StoredCube):
+        return _Storage(cube.raster.format, cube.raster.dtype.name, cube.fills)
+    return _Storage("mosaic" if is_mosaic else "features", "float32", [])
 
 
 def _dropped_bands(files: list[Cube]) -> dict[str, list[int]]:
+    """Return the numbers of the dropped bands by their reason. The numbers run on from each file to the next."""
     dropped: dict[str, list[int]] = {}
-    before = 0
+    bands_before = 0
     for file in files:
-        for reason, numbers in file.dropped.items() if isinstance(file, StoredCube) else ():
-            dropped.setdefault(reason, []).extend(before + number for number in numbers)
-        before += file.bands.stored
+        if isinstance(file, StoredCube):
+            for reason, numbers in file.dropped.items():
+                dropped.setdefault(reason, []).extend(bands_before + number for number in numbers)
+        bands_before += file.bands.stored
     return dropped
 
 
-def _count_valid(cube: Cube, window: Window) -> int:
-    return int(has_data(pick_bands(cube, [0]).read(window)).sum())
-
-
-def _usual_range(values: Array) -> tuple[float, float]:
-    low, high = np.percentile(values, [1, 99]).tolist()
-    return low, high
-
-
 def _classes(labels: Labels) -> tuple[LabelledClass, ...]:
+    rows = zip(labels.legend, labels.counts, labels.group_counts, labels.spectrum_counts, strict=True)
     return tuple(
-        LabelledClass(entry.id, entry.name, entry.colour, *map(int, counts))
-        for entry, *counts in zip(
-            labels.legend, labels.counts, labels.group_counts, labels.spectrum_counts, strict=True
-        )
+        LabelledClass(entry.id, entry.name, entry.colour, int(pixels), int(groups), int(spectra))
+        for entry, pixels, groups, spectra in rows
     )
 
 
-def _cautions(labels: Labels) -> list[str]:
+def _notes_on_classes(labels: Labels) -> list[Note]:
+    """Warn if there are too few classes for a map, or if a class has too few polygons to be tested."""
     if len(labels.legend) < 2:
-        return [
-            f"{labels.name} has usable pixels of {counted(len(labels.legend), 'class', 'classes')}, and a map needs at "
-            "least two."
-        ]
+        note = Note(
+            "{labels} has usable pixels of {classes}, and a map needs at least two.",
+            labels=labels.name,
+            classes=counted(len(labels.legend), "class", "classes"),
+        )
+        return [note]
     return lone_class_notes(labels, labels.groups) if len(labels) else []
