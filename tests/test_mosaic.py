@@ -95,6 +95,16 @@ def test_lines_on_other_grids_or_with_bad_bands_are_laid_where_they_belong(tmp_p
     assert "Left out 1 bands" in str(mosaic.notes)
 
 
+def test_a_note_of_some_lines_is_said_once_and_keeps_its_files_and_remedy(tmp_path):
+    first, *others = lines(tmp_path)
+    nowhere = np.zeros((36, 32)), np.zeros((36, 30))
+    masked = [hsimap.open_cube(path, mask=mask) for path, mask in zip(others, nowhere, strict=True)]
+    (note,) = (note for note in hsimap.open_mosaic([first, *masked]).notes if "hides no pixel" in note)
+    assert list(note.values()) == [str(path) for path in others]
+    assert "each of line0.tif, line42.tif" in note.words_for("client")
+    assert note.remedy
+
+
 def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
     first, second, third = lines(tmp_path)
     write_field_polygons(tmp_path / "fields.gpkg", TRUTH)

@@ -1,4 +1,4 @@
-"""Coordinates from one system to another, and the size of a pixel on the ground."""
+"""Georeferencing: parsing a transform or a CRS, reprojecting points, and the size of a pixel on the ground."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,19 +15,22 @@ from hsimap.core.grid import Grid, transformed
 from hsimap.core.process_state import ignoring_warnings
 
 DEGREES = CRS.from_epsg(4326)
-_EARTH_CENTRED = "EPSG:4978"
-_MOST_HALVINGS = 12
+_EARTH_CENTRED = "EPSG:4978"  # x, y and z in metres, in which distances are free of any projection's distortion
+_MOST_HALVINGS = 12  # of a list of points, in search of those that cannot be reprojected
 
 
 @contextmanager
 def quiet_gdal() -> Iterator[None]:
-    """An image without a place on the map is ordinary here, so rasterio need not warn of it."""
+    """Silence rasterio's warning about an image without a georeference, since such images are ordinary here."""
     with ignoring_warnings(rasterio.errors.NotGeoreferencedWarning):
         yield
 
 
 def parse_transform(given: Affine | Sequence[float]) -> Affine:
-    """Six bare numbers could be in rasterio's order or in GDAL's. Only for an unrotated grid do their zeros tell.
+    """Turn the transform that a user gives into an `Affine`.
+
+    Six bare numbers could be in rasterio's order or in GDAL's. They are accepted only for an unrotated grid, where the
+    places of the two zeros show the order.
 
     >>> parse_transform((400, 30, 0, 500, 0, -30)) == parse_transform((30, 0, 400, 0, -30, 500))
     True
@@ -35,9 +38,12 @@ def parse_transform(given: Affine | Sequence[float]) -> Affine:
     terms: list[float] = []
     with suppress(TypeError, ValueError):
         terms = np.array(tuple(given), np.float64).ravel().tolist()
-    if terms[6:] == [0, 0, 1] or (len(terms) == 6 and terms[1] == terms[3] == 0):
+    is_whole_matrix = terms[6:] == [0, 0, 1]  # as an Affine gives it
+    in_rasterio_order = len(terms) == 6 and terms[1] == terms[3] == 0
+    in_gdal_order = len(terms) == 6 and terms[2] == terms[4] == 0
+    if is_whole_matrix or in_rasterio_order:
         matrix = Affine(*terms[:6])
-    elif len(terms) == 6 and terms[2] == terms[4] == 0:
+    elif in_gdal_order:
         matrix = Affine.from_gdal(*terms)
     else:
         raise InputError(
@@ -52,6 +58,7 @@ def parse_transform(given: Affine | Sequence[float]) -> Affine:
 
 
 def parse_crs(text: str | int | CRS, examples: str = "EPSG:32633, or the word pixels") -> CRS:
+    """Read a CRS in any form that rasterio knows, or as a bare EPSG code. ``examples`` go into the error."""
     try:
         with rasterio.Env():  # keeps GDAL from printing the error too
             return CRS.from_user_input(int(text) if str(text).strip().isdigit() else text)
@@ -60,7 +67,10 @@ def parse_crs(text: str | int | CRS, examples: str = "EPSG:32633, or the word pi
 
 
 def map_grid(shape: tuple[int, int], transform: Affine, crs: CRS | None) -> Grid:
-    """GDAL gives an image that is not on the map the identity as its transform, and sometimes an arbitrary CRS."""
+    """Make a grid from what GDAL reports, without the placeholders that it gives an image that has no georeference.
+
+    Those are the identity as the transform, and sometimes a CRS called "Arbitrary".
+    """
     if transform.is_identity or transform.is_degenerate or not np.isfinite(tuple(transform)).all():
         return Grid(*shape)
     arbitrary = not crs or crs.wkt.startswith('LOCAL_CS["Arbitrary"')
@@ -68,37 +78,49 @@ def map_grid(shape: tuple[int, int], transform: Affine, crs: CRS | None) -> Grid
 
 
 def reprojected(points: Array, source: CRS, target: CRS, halvings: int = _MOST_HALVINGS) -> Array:
-    """Points as (n, 2) of x and y. Those that have no place in the target become NaN."""
+    """Reproject (n, 2) points, given as x and y. Those that have no place in the target CRS become NaN.
+
+    One such point can make GDAL fail for them all. Each half is then tried on its own, at most ``halvings`` deep.
+    """
     if source == target or not len(points):
         return points
     try:
-        return np.nan_to_num(
-            np.transpose(transform(source, target, *points.T)), nan=np.nan, posinf=np.nan, neginf=np.nan
-        )
-    except Exception:  # GDAL's errors have no public base class, and one stray point fails them all
+        moved = np.transpose(transform(source, target, *points.T))
+        return np.where(np.isfinite(moved), moved, np.nan)
+    except Exception:  # GDAL's errors have no public base class
         if len(points) == 1 or not halvings:
             return np.full(points.shape, np.nan)
         return np.concatenate([reprojected(half, source, target, halvings - 1) for half in np.array_split(points, 2)])
 
 
 def ground_steps(grid: Grid) -> Array:
-    """The metres covered by a step of one column and of one row, as two vectors, at the image's middle.
+    """Return two vectors in metres: a step of one column and a step of one row, at the middle of the image.
 
-    Without a CRS on the Earth, the map's unit is taken to be the metre.
+    They are Earth-centred, with shape (2, 3). Without a CRS on the Earth, they are (2, 2) in the map's own unit, which
+    is taken to be the metre.
     """
     assert grid.transform is not None
-    x, y = transformed(grid.transform, grid.columns / 2 + np.array([0, 1, 0]), grid.rows / 2 + np.array([0, 0, 1]))
-    on_earth = grid.crs and (grid.crs.is_projected or grid.crs.is_geographic)
-    points = np.transpose(transform(grid.crs, _EARTH_CENTRED, x, y, np.zeros(3)) if on_earth else (x, y))
+    # The middle, the point one column on, and the point one row down.
+    columns = grid.columns / 2 + np.array([0, 1, 0])
+    rows = grid.rows / 2 + np.array([0, 0, 1])
+    x, y = transformed(grid.transform, columns, rows)
+    if _is_on_earth(grid.crs):
+        points = np.transpose(transform(grid.crs, _EARTH_CENTRED, x, y, np.zeros(3)))
+    else:
+        points = np.transpose((x, y))
     return points[1:] - points[0]
 
 
 def pixel_metres(grid: Grid) -> float | None:
-    """The side of a square as large as a pixel on the ground. None if the image is not on the Earth."""
-    if grid.transform is None or not grid.crs or not (grid.crs.is_projected or grid.crs.is_geographic):
+    """Return the side of a square as large as a pixel on the ground, to three digits, or None if that is unknown."""
+    if grid.transform is None or not _is_on_earth(grid.crs):
         return None
     try:
         area = np.linalg.norm(np.cross(*ground_steps(grid)))
     except Exception:  # GDAL's errors have no public base class. Another planet's CRS ends here.
         return None
     return float(f"{np.sqrt(area):.3g}") if np.isfinite(area) else None
+
+
+def _is_on_earth(crs: CRS | None) -> bool:
+    return bool(crs and (crs.is_projected or crs.is_geographic))

@@ -1,4 +1,9 @@
-"""Opening a cube, with what the user says of it."""
+"""`open_cube`: from a file, a folder or an array to a `Cube`.
+
+The source and each layer that is stacked on it take the same steps. The right reader gives a `Raster` of the values as
+stored. The user's georeference, wavelengths and masks are applied to that, and unwanted bands are marked. It then
+becomes a `StoredCube`, which scales the values and finds the nodata. Last, a `Stack` joins the layers to the cube.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +16,11 @@ from numpy.typing import ArrayLike
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube
+from hsimap.core.cube import Cube, Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Grid
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, Message, Option, listing
+from hsimap.core.notes import Note
 from hsimap.io.coordinate_systems import parse_crs, parse_transform
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.axes import parse_axes
@@ -23,7 +29,7 @@ from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.rasters.stored_cube import StoredCube
 from hsimap.io.rasters.wavelengths import chosen_bands, given_centres
 from hsimap.io.rasters.xarrays import Xarray
-from hsimap.io.scenes.catalogue import SCENES, mended, scene_cube
+from hsimap.io.scenes.catalogue import SCENES, scene_cube, unwrap_if_ksc
 from hsimap.io.stacks.opening import is_list_of_paths, open_band_files
 from hsimap.io.stacks.stack import Stack, as_layer
 from hsimap.io.user_masks import MaskSource, open_mask
@@ -31,8 +37,8 @@ from hsimap.io.vectors.geodata import is_geodata
 
 CubeSource = Cube | Array | Xarray | str | Path | Sequence[str | Path]
 
-# The provider's masks that each choice leaves unapplied.
-_CLOUDS = {"mask": ("cirrus", "haze"), "strict": (), "keep": ("cloud", "cloud shadow", "cirrus", "haze")}
+# For each value of ``clouds``, the provider's masks that are not applied.
+_IGNORED_MASKS = {"mask": ("cirrus", "haze"), "strict": (), "keep": ("cloud", "cloud shadow", "cirrus", "haze")}
 
 
 def open_cube(
@@ -126,12 +132,17 @@ def open_cube(
     >>> [(layer.name, layer.bands) for layer in cube.bands.layers]
     [('the cube', [0, 1, 2]), ('<layer 2>', [3])]
     """
-    if clouds not in _CLOUDS:
-        raise InputError(f"--clouds takes {listing(_CLOUDS)}, not '{clouds}'.")
+    if clouds not in _IGNORED_MASKS:
+        raise InputError(
+            "{option} takes {choices}, not '{given}'.",
+            option=Option("clouds"),
+            choices=listing(_IGNORED_MASKS),
+            given=clouds,
+        )
     if isinstance(source, Cube):
         options = variable, axes, transform, crs, wavelengths, nodata, drop_bands, mask
         if clouds != "mask" or any(option is not None for option in options):
-            raise InputError(f"{source.name} is open already. Give these options with its path or array.")
+            raise InputError("{cube} is open already. Give these options with its path or array.", cube=source.name)
     opener = _Opener(
         source=source,
         request=Request(3, variable, parse_axes(axes) if axes else None),
@@ -143,75 +154,101 @@ def open_cube(
         clouds=clouds,
         data=data,
     )
-    first, further = opener.open(), stacked_sources(stack)
-    if isinstance(first, Raster) and first.bands == 1:
-        if not further:
-            raise InputError(
-                f"{first.name} has one band, so it is no cube. Give the cube first, then the labels. For a scene with "
-                "one file a band, give their folder. To add a layer such as a height to a cube, use --stack."
-            )
-        first = replace(first, independent_bands=True)
-    _refuse_repeats(source, *further)
-    below = first.name, first.grid, _stored_bands(first)
-    openers = [opener] + [
-        _Opener(source=layer, request=Request(or_one_band=True), clouds=clouds, data=data, below=below, number=number)
-        for number, layer in enumerate(further, start=2)
-    ]
-    opened = _without_bands([first, *(layer.open() for layer in openers[1:])], drop_bands)
-    cube, *layers = (opener.cube_of(image) for opener, image in zip(openers, opened, strict=True))
-    return cube.through(lambda part: Stack(part, layers)) if layers else cube
+    return _open_with_layers(opener, stacked_sources(stack), drop_bands)
 
 
 def stacked_sources(stack: CubeSource | Sequence[CubeSource] | None) -> list[CubeSource]:
-    """One layer need not be given as a list."""
+    """Return the argument ``stack`` of `open_cube` as a list. A single layer may have been given without one."""
     if stack is None:
         return []
     return list(stack) if isinstance(stack, list | tuple) else [cast(CubeSource, stack)]
 
 
-def _refuse_repeats(*sources: CubeSource) -> None:
+def _open_with_layers(
+    opener: "_Opener", layer_sources: list[CubeSource], drop_bands: str | Iterable[int] | None
+) -> Cube:
+    """Open the main image and the layers to stack on it, drop the unwanted bands, and join them into one cube."""
+    main_image = opener.open()
+    if isinstance(main_image, Raster) and main_image.bands == 1:
+        if not layer_sources:
+            raise InputError(
+                "{file} has one band, so it is no cube. Give the cube first, then the labels. For a scene with one "
+                "file a band, give their folder. To add a layer such as a height to a cube, use {stack}.",
+                file=main_image.name,
+                stack=Option("stack"),
+            )
+        main_image = replace(main_image, independent_bands=True)
+    _refuse_repeated_files(opener.source, *layer_sources)
+
+    layer_openers = [
+        opener.for_layer(source, number, main_image) for number, source in enumerate(layer_sources, start=2)
+    ]
+    images = [main_image, *(layer_opener.open() for layer_opener in layer_openers)]
+    if drop_bands is not None:
+        images = _without_bands(images, drop_bands)
+
+    cube = opener.cube_of(images[0])
+    layers = [layer_opener.cube_of(image) for layer_opener, image in zip(layer_openers, images[1:], strict=True)]
+    if not layers:
+        return cube
+    return cube.through(lambda flight_line: Stack(flight_line, layers))
+
+
+def _refuse_repeated_files(*sources: CubeSource) -> None:
     paths = [Path(source).expanduser().resolve() for source in sources if isinstance(source, str | Path)]
-    if twice := [path.name for path in paths if paths.count(path) > 1]:
-        raise InputError(f"{twice[0]} is given twice. Give --stack each further layer once, and not the cube itself.")
+    for path in paths:
+        if paths.count(path) > 1:
+            raise InputError(
+                "{file} is given twice. Give {stack} each further layer once, and not the cube itself.",
+                file=path.name,
+                stack=Option("stack"),
+            )
 
 
-def _stored_bands(image: Raster | Cube) -> int:
-    return image.bands if isinstance(image, Raster) else image.bands.stored
-
-
-def _without_bands(images: list[Raster | Cube], choice: str | Iterable[int] | None) -> list[Raster | Cube]:
-    """The numbers run on through the stacked files, and wavelengths are sought in them all."""
-    if choice is None:
-        return images
+def _without_bands(images: list[Raster | Cube], drop_bands: str | Iterable[int]) -> list[Raster | Cube]:
+    """Mark the bands to drop as unused. Band numbers run on from each image to the next, as in the finished stack."""
     if any(isinstance(image, Cube) for image in images):
         raise InputError("A cube in the stack is open already. Give drop_bands when you open each of them.")
     rasters = cast(list[Raster], images)
-    centres = np.concatenate(
-        [
-            np.full(raster.bands, np.nan) if raster.wavelengths_nm is None else raster.wavelengths_nm
-            for raster in rasters
-        ]
-    )
     name = listing((raster.name for raster in rasters), 1)
-    dropped = chosen_bands(choice, name, len(centres), None if np.isnan(centres).all() else centres)
-    parts = np.split(dropped, np.cumsum([raster.bands for raster in rasters[:-1]], dtype=int))
-    return [
-        replace(raster, unused={**raster.unused, "as asked": part}) for raster, part in zip(rasters, parts, strict=True)
-    ]
+    centres = np.concatenate([_centres_or_nan(raster) for raster in rasters])
+    is_dropped = chosen_bands(drop_bands, name, len(centres), None if np.isnan(centres).all() else centres)
+
+    marked: list[Raster | Cube] = []
+    first_band = 0
+    for raster in rasters:
+        dropped_here = is_dropped[first_band : first_band + raster.bands]
+        marked.append(replace(raster, unused={**raster.unused, "as asked": dropped_here}))
+        first_band += raster.bands
+    return marked
 
 
-def _absolute(source: Any) -> Any:
+def _centres_or_nan(raster: Raster) -> Array:
+    return np.full(raster.bands, np.nan) if raster.wavelengths_nm is None else raster.wavelengths_nm
+
+
+def _with_absolute_paths(source: Any) -> Any:
+    """Make a path, or each in a list, absolute. Anything else, such as an array or a scene's name, stays as it is."""
     if is_list_of_paths(source):
-        return [_absolute(path) for path in source]
+        return [_with_absolute_paths(path) for path in source]
     is_path = isinstance(source, Path) or (isinstance(source, str) and source not in SCENES)
     return Path(source).expanduser().absolute() if is_path else source
 
 
+@dataclass(frozen=True)
+class _MainImage:
+    """What a stacked layer must know of the image that it is stacked on."""
+
+    name: str
+    grid: Grid
+    stored_bands: int
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Opener:
-    """A source and what the user says of it, from which another process can open the same raster.
+    """One source with its options from `open_cube`. It can be pickled, so another process can open the same raster.
 
-    A stacked layer has its ``number``, and the name, the grid and the count of bands of the cube ``below`` it.
+    For a stacked layer, ``stacked_on`` describes the main image, and ``layer_number`` counts from 2.
     """
 
     source: CubeSource
@@ -223,77 +260,133 @@ class _Opener:
     wavelengths: ArrayLike | None = None
     nodata: float | None = None
     mask: MaskSource | None = None
-    below: tuple[str, Grid, int] | None = None
-    number: int = 1
+    stacked_on: _MainImage | None = None
+    layer_number: int = 1
+
+    def for_layer(self, source: CubeSource, number: int, main_image: Raster | Cube) -> "_Opener":
+        """Return the opener of a layer to stack on this one's image. It inherits only ``clouds`` and ``data``."""
+        stored_bands = main_image.bands if isinstance(main_image, Raster) else main_image.bands.stored
+        return _Opener(
+            source=source,
+            request=Request(or_one_band=True),
+            clouds=self.clouds,
+            data=self.data,
+            stacked_on=_MainImage(main_image.name, main_image.grid, stored_bands),
+            layer_number=number,
+        )
 
     def open(self) -> Raster | Cube:
-        return self.source if isinstance(self.source, Cube) else self._raster()
+        """Open the source as a raster with the options applied. A source that is a `Cube` is returned as it is."""
+        return self.source if isinstance(self.source, Cube) else self._open_raster()
 
     def cube_of(self, image: Raster | Cube) -> Cube:
+        """Turn what `open` gave into a cube."""
         if isinstance(image, Cube):
             return image
-        anywhere = replace(self, source=_absolute(self.source), mask=_absolute(self.mask), data=_absolute(self.data))
-        cube = StoredCube(image, self.nodata, anywhere._raster)
+        # The process that opens the raster again may have another working folder.
+        reopener = replace(
+            self,
+            source=_with_absolute_paths(self.source),
+            mask=_with_absolute_paths(self.mask),
+            data=_with_absolute_paths(self.data),
+        )
+        cube = StoredCube(image, self.nodata, reopener._open_raster)
         cube.files = (*files_among(self.source, self.mask), *image.files)
         return cube
 
-    def _raster(self) -> Raster:
-        raster = self._masked(self._overruled(self._as_stored()))
-        return as_layer(raster, *self.below) if self.below else raster
+    def _open_raster(self) -> Raster:
+        raster = self._open_as_stored()
+        raster = self._with_given_metadata(raster)
+        raster = self._without_ignored_masks(raster)
+        raster = self._with_given_mask(raster)
+        if self.stacked_on is None:
+            return raster
+        return as_layer(raster, self.stacked_on.name, self.stacked_on.grid, self.stacked_on.stored_bands)
 
-    def _as_stored(self) -> Raster:
+    def _open_as_stored(self) -> Raster:
+        """Hand the source to the reader for its kind: a benchmark scene, band files, one file, or an array."""
         source = self.source
         if isinstance(source, str) and source in SCENES:
             return scene_cube(source, self.request, self.data)
-        if (isinstance(source, str | Path) or is_list_of_paths(source)) and (
-            bands := open_band_files(source, self.nodata)
-        ):
-            if self.request.variable or self.request.order:
-                raise InputError(f"{bands.name} has a file for each band, so a variable or axes do not apply to it.")
-            return bands
+        if isinstance(source, str | Path) or is_list_of_paths(source):
+            raster = open_band_files(source, self.nodata)
+            if raster is not None:
+                if self.request.variable or self.request.order:
+                    raise InputError(
+                        "{scene} has a file for each band, so a variable or axes do not apply to it.", scene=raster.name
+                    )
+                return raster
         if isinstance(source, str | Path):
-            if (path := existing(source)).suffix.lower() not in VECTOR_ENDINGS:
-                return mended(open_raster(path, self.request), path)
-            cause = f"{source} is a vector file or a table"
-        elif is_geodata(source):
-            cause = f"A {type(source).__name__} holds shapes"
-        elif self.below:
-            raster = raster_in_memory("layer", source, self.request)
-            return replace(raster, name=f"<layer {self.number}>") if raster.name.startswith("<layer") else raster
-        else:
+            path = existing(source)
+            if path.suffix.lower() in VECTOR_ENDINGS:
+                raise self._no_raster_error(Message("{file} is a vector file or a table", file=File(source)))
+            return unwrap_if_ksc(open_raster(path, self.request), path)
+        if is_geodata(source):
+            raise self._no_raster_error(f"A {type(source).__name__} holds shapes")
+        if self.stacked_on is None:
             return raster_in_memory("cube", source, self.request)
-        if self.below:
-            raise InputError(f"{cause}, and only a raster can be stacked. Rasterize it first.")
-        raise InputError(f"{cause}, so it is no cube. Give the cube first, then the labels.")
+        raster = raster_in_memory("layer", source, self.request)
+        is_unnamed = raster.name.startswith("<layer")
+        return replace(raster, name=f"<layer {self.layer_number}>") if is_unnamed else raster
 
-    def _overruled(self, raster: Raster) -> Raster:
-        stated = raster.grid
-        transform = stated.transform if self.transform is None else self.transform
+    def _no_raster_error(self, cause: str) -> InputError:
+        if self.stacked_on is None:
+            return InputError("{cause}, so it is no cube. Give the cube first, then the labels.", cause=cause)
+        return InputError("{cause}, and only a raster can be stacked. Rasterize it first.", cause=cause)
+
+    def _with_given_metadata(self, raster: Raster) -> Raster:
+        """Put the user's transform, CRS and wavelengths in place of those that the source states."""
+        transform = raster.grid.transform if self.transform is None else self.transform
         if self.crs is not None and transform is None:
-            raise InputError(f"{raster.name} has no transform, so a CRS alone cannot place it. Give transform= too.")
-        raster = replace(raster, grid=replace(stated, transform=transform, crs=self.crs or stated.crs))
-        given = {"transform": self.transform, "crs": self.crs}
-        if self.wavelengths is not None:
-            given["wavelengths"] = centres = given_centres(self.wavelengths, raster.name, raster.bands)
-            raster = replace(raster, wavelengths_nm=centres)
-        # A file's other notes may tell of what it lacks.
-        if raster.format != "array" and (names := [name for name, value in given.items() if value is not None]):
-            raster = raster.noting(
-                f"{raster.name}: what was given as {listing(names)} is used in place of its own metadata."
+            raise InputError(
+                "{file} has no transform, so a CRS alone cannot place it. Give transform= too.", file=raster.name
             )
-        return raster
+        grid = replace(raster.grid, transform=transform, crs=self.crs or raster.grid.crs)
+        raster = replace(raster, grid=grid)
+        if self.wavelengths is not None:
+            raster = replace(raster, wavelengths_nm=given_centres(self.wavelengths, raster.name, raster.bands))
 
-    def _masked(self, raster: Raster) -> Raster:
-        if ignored := [entry.reason for entry in raster.masks if entry.reason in _CLOUDS[self.clouds]]:
-            hint = " --clouds strict applies them." if self.clouds == "mask" else ""
-            raster = raster.noting(f"{raster.name}: the provider's masks for {listing(ignored)} are not applied.{hint}")
-        masks = [entry for entry in raster.masks if entry.reason not in ignored]
-        if self.mask is not None:
-            mask = open_mask(self.mask, raster.name, raster.grid)
-            if any(mask.read(window).any() for window in raster.grid.window.tiles(4 * TILE, 4 * TILE)):
-                masks.append(mask)
-            else:
-                raster = raster.noting(
-                    f"The mask {mask.source} hides no pixel of {raster.name}. If it should, check its CRS."
-                )
-        return replace(raster, masks=tuple(masks))
+        metadata = {"transform": self.transform, "crs": self.crs, "wavelengths": self.wavelengths}
+        given = [name for name, value in metadata.items() if value is not None]
+        if not given or raster.format == "array":
+            return raster
+        # Without this, the reader's note that the file lacks such metadata would mislead.
+        note = Note(
+            "{file}: what was given as {given} is used in place of its own metadata.",
+            file=raster.name,
+            given=listing(given),
+        )
+        return raster.noting(note)
+
+    def _without_ignored_masks(self, raster: Raster) -> Raster:
+        """Remove those of the provider's masks that ``clouds`` says not to apply."""
+        ignored = [mask.reason for mask in raster.masks if mask.reason in _IGNORED_MASKS[self.clouds]]
+        if not ignored:
+            return raster
+        note = Note(
+            "{file}: the provider's masks for {reasons} are not applied.",
+            "{strict} applies them." if self.clouds == "mask" else "",
+            file=raster.name,
+            reasons=listing(ignored),
+            strict=Option("clouds", "strict"),
+        )
+        applied = tuple(mask for mask in raster.masks if mask.reason not in ignored)
+        return replace(raster, masks=applied).noting(note)
+
+    def _with_given_mask(self, raster: Raster) -> Raster:
+        if self.mask is None:
+            return raster
+        mask = open_mask(self.mask, raster.name, raster.grid)
+        if _hides_any_pixel(mask, raster.grid):
+            return replace(raster, masks=(*raster.masks, mask))
+        note = Note(
+            "The mask {mask} hides no pixel of {file}.",
+            "If it should, check its CRS.",
+            mask=mask.source,
+            file=raster.name,
+        )
+        return raster.noting(note)
+
+
+def _hides_any_pixel(mask: Mask, grid: Grid) -> bool:
+    return any(mask.read(window).any() for window in grid.window.tiles(4 * TILE, 4 * TILE))

@@ -1,7 +1,12 @@
-"""Laying several cubes on one grid, with the bands that they share."""
+"""`open_mosaic`: several georeferenced cubes, such as flight lines, as one cube with the bands that they share.
+
+The mosaic has the pixels of the first cube, extended until they cover all the others. Each cube is given its window of
+that grid, and is resampled only if its pixels do not coincide with the grid's. No values are read here.
+"""
 
 import math
 from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from typing import cast
 
 import numpy as np
@@ -11,19 +16,25 @@ from hsimap.core.band_matching import match_bands, with_bands
 from hsimap.core.cube import Bands, Cube, CubePart, CubeView
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window, transformed
-from hsimap.core.messages import listing
+from hsimap.core.messages import Command, Message, Option, joined, listing, sentences
 from hsimap.core.mosaic import Mosaic
-from hsimap.core.notes import caution
+from hsimap.core.notes import Note, caution, said_once
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.rasters.alignment import look_beneath, mask_on, part_of, reader_on
 from hsimap.io.rasters.raster import Raster, check_size
 from hsimap.io.stacks.opening import is_list_of_bands
 from hsimap.io.vectors.placing import to_pixels
 
-_SLACK = 0.01  # of a pixel
-_LEAST_SHARED, _SAME_GROUND = 0.5, 0.9
-_TO_STACK = "To join the bands of images of the same ground, such as two dates, give the others as --stack."
-_SMALL_PIXELS, _LEAST_FILLED = 4_000_000, 0.005
+_TOLERANCE_PIXELS = 0.01  # positions that differ by less count as the same
+_LEAST_SHARED_BANDS = 0.5  # as a share of the first cube's
+_SAME_GROUND_OVERLAP = 0.9  # as a share of the larger of two cubes
+# A large mosaic that is nearly empty shows that a cube has the wrong CRS.
+_LARGE_MOSAIC_PIXELS = 4_000_000
+_LEAST_FILLED_SHARE = 0.005
+_ADVICE_TO_STACK = Message(
+    "To join the bands of images of the same ground, such as two dates, give the others as {stack}.",
+    stack=Option("stack"),
+)
 
 
 def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
@@ -53,114 +64,198 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
     (2, 7, 3)
     """
     cubes = [open_cube(source) for source in flight_lines(sources)]
-    if len(cubes) < 2:
-        if not cubes:
-            raise InputError("A mosaic needs at least one cube.")
-        return cubes[0]
-    first, names = cubes[0], [cube.name for cube in cubes]
-    placed = [(cube.name, cube.grid) for cube in cubes if cube.grid.transform is not None and cube.files]
-    if twice := sorted({name for name, grid in placed if placed.count((name, grid)) > 1}):
-        raise InputError(f"{listing(twice)} is given twice. Give each cube once.")
-    if loose := [
-        cube.name for cube in cubes if cube.grid.transform is None or bool(cube.grid.crs) != bool(first.grid.crs)
-    ]:
-        raise InputError(
-            f"{listing(loose)} cannot be laid beside the other cubes, for lack of a georeference or a common CRS. "
-            "Georeference them all, or fit on one and map the others with `hsimap predict`. " + _TO_STACK
-        )
+    if not cubes:
+        raise InputError("A mosaic needs at least one cube.")
+    first = cubes[0]
+    if len(cubes) == 1:
+        return first
+    _refuse_repeated_cubes(cubes)
+    _require_georeference(cubes)
+
     name = listing((cube.name for cube in cubes), 1)
-    outlines = [_outline(cube, first.grid) for cube in cubes]
-    corners = np.array(
-        [(np.floor(ring.min(axis=0) + _SLACK), np.ceil(ring.max(axis=0) - _SLACK)) for ring in outlines], int
-    )
-    windows = [Window(*pair.ravel().tolist()) for pair in corners]
-    whole = Window(*corners[:, 0].min(axis=0).tolist(), *corners[:, 1].max(axis=0).tolist())
-    pixels = math.prod(whole.shape)
-    if pixels > max(_SMALL_PIXELS, sum(math.prod(window.shape) for window in windows) / _LEAST_FILLED):
-        farthest = cubes[int(np.abs(corners - corners[0]).max(axis=(1, 2)).argmax())]
-        raise InputError(
-            f"{farthest.name} lies so far from {first.name} that the mosaic would be {whole.shape[0]:,} × "
-            f"{whole.shape[1]:,} pixels, and over {1 - _LEAST_FILLED:.1%} empty. Check its CRS. If that is right, "
-            "fit on the cubes that lie together, and map the others with `hsimap predict`."
-        )
-    check_size(f"The mosaic of {name}", *whole.shape, len(first.bands))
-    same_ground = [
-        cube.name for cube, window in zip(cubes[1:], windows[1:], strict=True) if _coincide(window, windows[0])
-    ]
-    bands, notes = _shared_bands(cubes, f" {_TO_STACK}" if same_ground else "")
-    if same_ground:
-        finding = f"{listing(same_ground)} shows the same ground as {first.name}, and is taken as another flight line."
-        notes.append(caution(finding, _TO_STACK))
-    lines = []
-    for cube, outline, window in zip(cubes, outlines, windows, strict=True):
-        line, matching = with_bands(cube, bands, first.name)
-        notes += [*([] if cube is first else matching), *cube.notes]
-        if np.abs(outline - _frame(cube.grid) - (window.top, window.left)).max() > _SLACK:
-            line = _Regridded(line, part_of(first.grid, window))
-            notes.append(f"{cube.name} is on another grid than {first.name}, and was resampled by the nearest pixel.")
-        lines.append(CubePart(line, window.within(whole)))
-    return Mosaic(name, part_of(first.grid, whole), lines, _merged(notes, names))
+    placements = [_Placement.of(cube, first.grid) for cube in cubes]
+    extent = _bounding_window([placement.window for placement in placements])
+    _refuse_distant_cubes(placements, extent)
+    check_size(Message("The mosaic of {cubes}", cubes=name), *extent.shape, len(first.bands))
+
+    duplicates = [other.cube for other in placements[1:] if _is_same_ground(other.window, placements[0].window)]
+    bands = _shared_bands(cubes, further_advice=_ADVICE_TO_STACK if duplicates else "")
+    notes = _notes_on_the_whole(first, bands, duplicates)
+
+    parts = []
+    notes_by_line: dict[str, list[Note]] = {}
+    for placement in placements:
+        line, line_notes = _as_line(placement, first, bands)
+        parts.append(CubePart(line, placement.window.within(extent)))
+        notes_by_line.setdefault(placement.cube.name, []).extend(line_notes)
+    return Mosaic(name, part_of(first.grid, extent), parts, notes + said_once(notes_by_line, "line"))
 
 
 def flight_lines(sources: CubeSource | Sequence[CubeSource]) -> Sequence[CubeSource]:
-    """The cubes in what a user gives."""
+    """Return one source for each cube in what a user gives. A list of files with one band each is a single cube."""
     if isinstance(sources, str) or not isinstance(sources, Sequence) or is_list_of_bands(sources):
         return [cast(CubeSource, sources)]
     return sources
 
 
-def _coincide(one: Window, other: Window) -> bool:
-    shared = one.overlap(other)
-    return shared is not None and math.prod(shared.shape) > _SAME_GROUND * max(math.prod(w.shape) for w in (one, other))
+@dataclass(frozen=True)
+class _Placement:
+    """Where a cube lies on the first cube's grid.
 
+    ``window`` bounds it, and may reach beyond that grid on any side. It ``is_aligned`` if its pixels are the grid's.
+    """
 
-def _merged(notes: list[str], names: list[str]) -> list[str]:
-    """What holds for several lines is said once, of them all."""
-    whose: dict[str, list[str]] = {}
-    for note in notes:
-        about = [name for name in names if note.startswith(f"{name}: ")][:1]
-        whose.setdefault(note.removeprefix(about[0]) if about else note, []).extend(about)
-    return [
-        ("Every line" if lines == names else ", ".join(lines)) + rest if lines else rest
-        for rest, lines in whose.items()
-    ]
+    cube: Cube
+    window: Window
+    is_aligned: bool
 
-
-def _frame(grid: Grid) -> Array:
-    """Rows and columns of points spread over an image, out to its edges."""
-    return np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * grid.shape
-
-
-def _outline(cube: Cube, grid: Grid) -> Array:
-    """Where those points of a cube lie on another grid."""
-    assert cube.grid.transform is not None
-    points = np.transpose(transformed(cube.grid.transform, *_frame(cube.grid).T[::-1]))
-    outline = to_pixels(points, cube.grid.crs, grid)[:, ::-1]
-    if not (np.abs(outline) < 2**31).all():
-        raise InputError(f"{cube.name} lies far from the first cube. Check that they belong together, and their CRS.")
-    return outline
-
-
-def _shared_bands(cubes: Sequence[Cube], hint: str) -> tuple[Bands, list[str]]:
-    first, bands = cubes[0], cubes[0].bands
-    shared = np.ones(len(bands), bool)
-    stated = {cube.bands.quantity: cube.name for cube in cubes if cube.bands.quantity}
-    if len(stated) > 1:
-        kinds = " and ".join(f"{name} holds {quantity}" for quantity, name in stated.items())
-        raise InputError(f"{kinds}, and no scale turns one into the other. Give products of one level.{hint}")
-    for cube in cubes[1:]:
-        shared &= match_bands(cube.bands, bands).covered & (cube.bands.reducer == bands.reducer)
-        if shared.mean() < _LEAST_SHARED:
+    @classmethod
+    def of(cls, cube: Cube, grid: Grid) -> "_Placement":
+        assert cube.grid.transform is not None
+        # The edges may bend in another CRS, so 9 × 9 points are followed, and not just the corners.
+        on_cube = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * cube.grid.shape
+        rows, columns = on_cube.T
+        on_map = np.transpose(transformed(cube.grid.transform, columns, rows))
+        on_grid = to_pixels(on_map, cube.grid.crs, grid)[:, ::-1]  # as rows and columns again
+        if not (np.abs(on_grid) < 2**31).all():
             raise InputError(
-                f"{cube.name} and the cubes before it share only {shared.sum()} of the {len(bands)} bands of "
-                f"{first.name}. Give cubes of one sensor, each with its wavelengths or with the same number of bands."
-                f"{hint}"
+                "{cube} lies far from the first cube. Check that they belong together, and their CRS.", cube=cube.name
             )
-    note = f"Left out {np.sum(~shared)} bands of {first.name}, which not all the cubes have."
-    return bands.take(np.flatnonzero(shared)), [] if shared.all() else [note]
+        top, left = np.floor(on_grid.min(axis=0) + _TOLERANCE_PIXELS).astype(int).tolist()
+        bottom, right = np.ceil(on_grid.max(axis=0) - _TOLERANCE_PIXELS).astype(int).tolist()
+        misalignment = np.abs(on_grid - on_cube - (top, left)).max()
+        return cls(cube, Window(top, left, bottom, right), is_aligned=misalignment <= _TOLERANCE_PIXELS)
+
+
+def _bounding_window(windows: Sequence[Window]) -> Window:
+    return Window(
+        min(window.top for window in windows),
+        min(window.left for window in windows),
+        max(window.bottom for window in windows),
+        max(window.right for window in windows),
+    )
+
+
+def _pixels_in(window: Window) -> int:
+    return math.prod(window.shape)
+
+
+def _is_same_ground(one: Window, other: Window) -> bool:
+    shared = one.overlap(other)
+    return shared is not None and _pixels_in(shared) > _SAME_GROUND_OVERLAP * max(_pixels_in(one), _pixels_in(other))
+
+
+def _refuse_repeated_cubes(cubes: Sequence[Cube]) -> None:
+    placed_files = [(cube.name, cube.grid) for cube in cubes if cube.grid.transform is not None and cube.files]
+    repeated = {name for name, grid in placed_files if placed_files.count((name, grid)) > 1}
+    if repeated:
+        raise InputError("{cubes} is given twice. Give each cube once.", cubes=listing(sorted(repeated)))
+
+
+def _require_georeference(cubes: Sequence[Cube]) -> None:
+    """Every cube needs a transform, and either all have a CRS or none has."""
+    first_has_crs = bool(cubes[0].grid.crs)
+    unplaced = [cube.name for cube in cubes if cube.grid.transform is None or bool(cube.grid.crs) != first_has_crs]
+    if unplaced:
+        raise InputError(
+            "{cubes} cannot be laid beside the other cubes, for lack of a georeference or a common CRS. "
+            "Georeference them all, or fit on one and map the others with {predict}. {advice_to_stack}",
+            cubes=listing(unplaced),
+            predict=Command("predict"),
+            advice_to_stack=_ADVICE_TO_STACK,
+        )
+
+
+def _refuse_distant_cubes(placements: Sequence[_Placement], extent: Window) -> None:
+    """Refuse a large mosaic that is nearly empty, and blame the cube that lies farthest from the first."""
+    filled_pixels = sum(_pixels_in(placement.window) for placement in placements)
+    if _pixels_in(extent) <= max(_LARGE_MOSAIC_PIXELS, filled_pixels / _LEAST_FILLED_SHARE):
+        return
+    edges = np.array([astuple(placement.window) for placement in placements])
+    distances = np.abs(edges - edges[0]).max(axis=1)
+    raise InputError(
+        "{farthest} lies so far from {first} that the mosaic would be {rows:,} × {columns:,} pixels, and over "
+        "{empty:.1%} empty. Check its CRS. If that is right, fit on the cubes that lie together, and map the others "
+        "with {predict}.",
+        farthest=placements[int(distances.argmax())].cube.name,
+        first=placements[0].cube.name,
+        rows=extent.shape[0],
+        columns=extent.shape[1],
+        empty=1 - _LEAST_FILLED_SHARE,
+        predict=Command("predict"),
+    )
+
+
+def _shared_bands(cubes: Sequence[Cube], further_advice: str) -> Bands:
+    """Return those bands of the first cube that all the others have too. ``further_advice`` ends any error."""
+    cube_by_quantity = {cube.bands.quantity: cube.name for cube in cubes if cube.bands.quantity}
+    if len(cube_by_quantity) > 1:
+        contents = [
+            Message("{cube} holds {quantity}", cube=name, quantity=quantity)
+            for quantity, name in cube_by_quantity.items()
+        ]
+        problem = Message(
+            "{contents}, and no scale turns one into the other. Give products of one level.",
+            contents=joined(contents, " and "),
+        )
+        raise InputError(sentences(problem, further_advice))
+
+    first = cubes[0]
+    is_shared = np.ones(len(first.bands), bool)
+    for cube in cubes[1:]:
+        is_shared &= match_bands(cube.bands, first.bands).covered
+        is_shared &= cube.bands.reducer == first.bands.reducer
+        if is_shared.mean() < _LEAST_SHARED_BANDS:
+            problem = Message(
+                "{cube} and the cubes before it share only {shared} of the {total} bands of {first}. Give cubes of one "
+                "sensor, each with its wavelengths or with the same number of bands.",
+                cube=cube.name,
+                shared=is_shared.sum(),
+                total=len(first.bands),
+                first=first.name,
+            )
+            raise InputError(sentences(problem, further_advice))
+    return first.bands.take(np.flatnonzero(is_shared))
+
+
+def _notes_on_the_whole(first: Cube, shared_bands: Bands, duplicates: Sequence[Cube]) -> list[Note]:
+    """Tell of the bands that were left out, and of the ``duplicates``, which show the same ground as the first cube."""
+    notes = []
+    left_out = len(first.bands) - len(shared_bands)
+    if left_out:
+        notes.append(
+            Note("Left out {count} bands of {first}, which not all the cubes have.", count=left_out, first=first.name)
+        )
+    if duplicates:
+        notes.append(
+            caution(
+                "{cubes} shows the same ground as {first}, and is taken as another flight line.",
+                _ADVICE_TO_STACK,
+                cubes=listing(cube.name for cube in duplicates),
+                first=first.name,
+            )
+        )
+    return notes
+
+
+def _as_line(placement: _Placement, first: Cube, bands: Bands) -> tuple[Cube, list[Note]]:
+    """Bring a cube to the mosaic's bands and pixels. Returns it with all its notes."""
+    cube = placement.cube
+    line, band_notes = with_bands(cube, bands, first.name)
+    notes = [*cube.notes] if cube is first else [*band_notes, *cube.notes]
+    if placement.is_aligned:
+        return line, notes
+    note = Note(
+        "{cube} is on another grid than {first}, and was resampled by the nearest pixel.",
+        cube=cube.name,
+        first=first.name,
+    )
+    return _Regridded(line, part_of(first.grid, placement.window)), [*notes, note]
 
 
 class _Regridded(CubeView):
+    """A cube resampled to another grid by the nearest pixel. It is NaN where the cube does not reach."""
+
     def __init__(self, source: Cube, grid: Grid) -> None:
         super().__init__(source)
         self.grid = grid

@@ -1,4 +1,7 @@
-"""The zones by which a user wants areas: named polygons, such as districts or parcels."""
+"""Reading zones: named polygons, such as districts or parcels, for each of which the classes' areas are reported.
+
+Throughout, ``image`` is the name of the image that the zones are placed on, for the messages, and ``grid`` is its grid.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -14,42 +17,50 @@ from rasterio.features import rasterize
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window, transformed
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
+from hsimap.core.notes import Note
 from hsimap.io.class_values import garbled_names
 from hsimap.io.coordinate_systems import quiet_gdal, reprojected
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.formats import existing
 from hsimap.io.vectors.covering import single_parts
-from hsimap.io.vectors.feature_table import FeatureTable, SeveralLayersError
+from hsimap.io.vectors.feature_table import FeatureTable, Frame, SeveralLayersError
 from hsimap.io.vectors.geodata import GeoData, is_geodata, read_geodata
 from hsimap.io.vectors.placing import in_pixels
 
 ZoneSource: TypeAlias = GeoData | str | Path
 MAX_ZONES = 50_000
 NO_NAME = "(no name)"
-# GDAL gives a pixel to both sides of a border that runs through its centre. No border runs through this point.
-_OFF_CENTRE = (1e-4 * np.sqrt(2), 1e-4 * np.pi)
-_STEPS_ACROSS = 500
+# GDAL gives a pixel to both zones if their border runs through its centre. So each pixel is tested at a point that is
+# off its centre by these tiny irrational shares of a pixel, through which no border runs.
+_NUDGE_X = 1e-4 * np.sqrt(2)
+_NUDGE_Y = 1e-4 * np.pi
+_SEGMENTS_ACROSS_IMAGE = 500  # an edge as long as the image is cut into about so many before it is reprojected
 
 
 @dataclass(frozen=True)
 class Zoning:
-    """For each zone's name, its polygons in the pixels of ``grid``. One that lies off the image has none."""
+    """The zones of one file, placed on an image.
+
+    ``polygons`` has those of each zone by its name, in the pixel coordinates of ``grid``. A zone that lies off the
+    image has an empty list.
+    """
 
     name: str
     grid: Grid
     polygons: dict[str, list[shapely.Polygon]]
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     files: tuple[Path, ...]
 
     def pixels(self, zone: str) -> Iterator[tuple[Window, Array]]:
-        """Windows of bounded size, each with the mask of the pixels whose centres lie in the zone."""
-        if not (polygons := self.polygons[zone]):
+        """Yield windows that cover a zone, each with a boolean array of the pixels whose centres lie in the zone."""
+        polygons = self.polygons[zone]
+        if not polygons:
             return
         left, top, right, bottom = np.floor(shapely.total_bounds(polygons)).astype(np.int64).tolist()
-        around = Window(top, left, bottom + 1, right + 1).grown(0, self.grid.window)
-        for window in around.tiles(4 * TILE, 4 * TILE):
-            corner = Affine.translation(window.left + _OFF_CENTRE[0], window.top + _OFF_CENTRE[1])
+        bounds_on_image = Window(top, left, bottom + 1, right + 1).grown(0, self.grid.window)
+        for window in bounds_on_image.tiles(4 * TILE, 4 * TILE):
+            corner = Affine.translation(window.left + _NUDGE_X, window.top + _NUDGE_Y)
             with quiet_gdal():
                 inside = rasterize(polygons, window.shape, transform=corner, dtype="uint8") > 0
             yield window, inside
@@ -58,79 +69,148 @@ class Zoning:
 def open_zones(
     source: ZoneSource | None, field: str | None, image: str, grid: Grid, *, may_miss: bool = False
 ) -> Zoning | None:
-    """Features with one name are one zone, in the order of the file. One image of many ``may_miss`` them all."""
+    """Read zones and place them on an image. Returns None if there is no source.
+
+    ``field`` is the column that names the zones. Features with the same name form one zone, and the zones keep the
+    file's order. It is an error if all lie off the image, unless ``may_miss`` is set, as for one image among many.
+    """
     if source is None:
         if field is not None:
-            raise InputError("--zone-field names a column of --zones, which was not given. Give both, or neither.")
+            raise InputError(
+                "{zone_field} names a column of {zones}, which was not given. Give both, or neither.",
+                zone_field=Option("zone_field"),
+                zones=Option("zones"),
+            )
         return None
-    table = _read(source, image, grid)
+    table = _read_features(source, image, grid)
     if table.faults:
-        raise InputError(next(iter(table.faults.values())))
-    names, notes = _names(table, field), list(table.notes)
+        first_fault = next(iter(table.faults.values()))
+        raise InputError(first_fault)
+    names = _zone_names(table, field)
+
     with reading(table.name, "zones"):
         shapes = shapely.make_valid(table.shapes, method="structure", keep_collapsed=False)
-        if not (is_polygon := (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)).any():
-            raise InputError(f"{table.name} has no polygon. Draw the zones as polygons.")
-        placed, placing_notes = in_pixels(replace(table, shapes=_near(shapes, table.frame, grid)), image, grid)
-        parts, owners = single_parts(placed)
-        on_image = shapely.intersects(shapely.envelope(parts), shapely.box(0, 0, grid.columns, grid.rows))
+        is_polygon = (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)
+        if not is_polygon.any():
+            raise InputError("{file} has no polygon. Draw the zones as polygons.", file=table.name)
+        shapes = _prepared_for_reprojection(shapes, table.frame, grid)
+        shapes, placing_notes = in_pixels(replace(table, shapes=shapes), image, grid)
+        parts, feature_of_part = single_parts(shapes)
+        is_on_image = shapely.intersects(shapely.envelope(parts), shapely.box(0, 0, grid.columns, grid.rows))
+
     polygons: dict[str, list[shapely.Polygon]] = {name: [] for name in names[is_polygon]}
     if len(polygons) > MAX_ZONES:
-        raise InputError(f"{table.name} has {len(polygons):,} zones, and the limit is {MAX_ZONES:,}. Select fewer.")
-    for part in np.flatnonzero(on_image & (shapely.area(parts) > 0)):
-        polygons[names[owners[part]]].append(parts[part])
+        raise InputError(
+            "{file} has {count:,} zones, and the limit is {limit:,}. Select fewer.",
+            file=table.name,
+            count=len(polygons),
+            limit=MAX_ZONES,
+        )
+    for part in np.flatnonzero(is_on_image & (shapely.area(parts) > 0)):
+        zone = names[feature_of_part[part]]
+        polygons[zone].append(parts[part])
     if not (may_miss or any(polygons.values())):
-        raise InputError(f"The zones {table.name} miss {image}. Check that both belong together, and their CRS.")
-    for rows, what in (~is_polygon, "are no polygons, and were skipped"), (names == NO_NAME, f"count as '{NO_NAME}'"):
-        if rows.any():
-            notes.append(f"Some features of {table.name} {what} ({table.id_word} {listing(table.ids[rows], 10)}).")
-    placing_notes = [note.removesuffix(" If not, give --crs.") for note in placing_notes]  # which is for labels
-    return Zoning(table.name, grid, polygons, (*notes, *placing_notes), files_among(source))
+        raise InputError(
+            "The zones {file} miss {image}. Check that both belong together, and their CRS.",
+            file=table.name,
+            image=image,
+        )
+
+    notes = (
+        *table.notes,
+        *_note_on_features(table, ~is_polygon, "are no polygons, and were skipped"),
+        *_note_on_features(table, names == NO_NAME, f"count as '{NO_NAME}'"),
+        # Their remedies name an option that only labels have.
+        *(Note(note.finding, level=note.level, audience=note.audience) for note in placing_notes),
+    )
+    return Zoning(table.name, grid, polygons, notes, files_among(source))
 
 
-def _read(source: ZoneSource, image: str, grid: Grid) -> FeatureTable:
+def _read_features(source: ZoneSource, image: str, grid: Grid) -> FeatureTable:
     from hsimap.io.feature_files import read_feature_file  # pyogrio loads pandas and Arrow, wherever they are installed
 
     if is_geodata(source):
         return read_geodata("zone", source)
     if not isinstance(source, str | Path):
         raise InputError(f"Zones are a file of polygons or a GeoDataFrame, and this is a {type(source).__name__}.")
+    path = existing(source)
     try:
-        with reading(path := existing(source), "zones"):
+        with reading(path, "zones"):
             table = read_feature_file(path, image, grid)
     except SeveralLayersError as error:
-        raise InputError(f"Save the zones as a file of their own: {error.finding}.") from None
+        raise InputError("Save the zones as a file of their own: {layers}.", layers=error.finding) from None
     if table is None:
-        raise InputError(f"{path} holds no polygons. Give the zones as a vector file, such as a GeoPackage.")
+        raise InputError("{file} holds no polygons. Give the zones as a vector file, such as a GeoPackage.", file=path)
     return table
 
 
-def _names(table: FeatureTable, field: str | None) -> Array:
+def _zone_names(table: FeatureTable, field: str | None) -> Array:
+    """Return the name of each feature's zone.
+
+    It is in the column ``field``, or else in the format's own class column, or else in the only column. In a file
+    without columns it is the feature's id.
+    """
     from hsimap.io.labels.class_column import find_column
 
     if field is None and not table.columns:
         return table.ids.astype(object)
     if field is None and not table.class_column and len(table.columns) > 1:
-        raise InputError(f"Say with --zone-field which column of {table.name} names a zone: {listing(table.columns)}.")
+        raise InputError(
+            "Say with {zone_field} which column of {file} names a zone: {columns}.",
+            zone_field=Option("zone_field"),
+            file=table.name,
+            columns=listing(table.columns),
+        )
     column = find_column(table.name, table.columns, field or table.class_column or next(iter(table.columns)))
-    if not any(names := table.columns[column]):
-        raise InputError(f"The column '{column}' of {table.name} is empty. Name another with --zone-field.")
-    if garbled := garbled_names(names):
-        raise InputError(f"{table.name} has garbled names, such as {listing(garbled, 3)}. Save it as UTF-8.")
+    names = table.columns[column]
+    if not any(names):
+        raise InputError(
+            "The column '{column}' of {file} is empty. Name another with {zone_field}.",
+            column=column,
+            file=table.name,
+            zone_field=Option("zone_field"),
+        )
+    garbled = garbled_names(names)
+    if garbled:
+        raise InputError(
+            "{file} has garbled names, such as {names}. Save it as UTF-8.", file=table.name, names=listing(garbled, 3)
+        )
     return np.where(names == "", NO_NAME, names)
 
 
-def _near(shapes: Array, frame: object, grid: Grid) -> Array:
-    """Shapes in another CRS, cut to the image's surroundings and with short edges.
+def _note_on_features(table: FeatureTable, is_affected: Array, what_happened: str) -> list[Note]:
+    """Return a note that lists the affected features, or no note if there are none."""
+    if not is_affected.any():
+        return []
+    note = Note(
+        "Some features of {file} {what_happened} ({id_word} {ids}).",
+        file=table.name,
+        what_happened=what_happened,
+        id_word=table.id_word,
+        ids=listing(table.ids[is_affected], 10),
+    )
+    return [note]
 
-    A long edge bends in the image's CRS, and the far side of the Earth may have no place in it.
+
+def _prepared_for_reprojection(shapes: Array, frame: Frame, grid: Grid) -> Array:
+    """If the shapes are in another CRS than the image, clip them to its surroundings and split their long edges.
+
+    The far side of the Earth may have no place in the image's CRS, and a long straight edge should bend in it.
     """
     if not (isinstance(frame, CRS) and grid.crs and grid.transform and frame != grid.crs):
         return shapes
-    across, down = np.meshgrid(*(np.linspace(-0.1 * side - 2, 1.1 * side + 2, 9) for side in grid.shape[::-1]))
-    around = reprojected(np.transpose(transformed(grid.transform, across.ravel(), down.ravel())), grid.crs, frame)
-    if not np.isfinite(around).all():
+    columns, rows = np.meshgrid(_steps_with_margin(grid.columns), _steps_with_margin(grid.rows))
+    on_map = np.transpose(transformed(grid.transform, columns.ravel(), rows.ravel()))
+    surroundings = reprojected(on_map, grid.crs, frame)
+    if not np.isfinite(surroundings).all():
         return shapes
-    cut = shapely.intersection(shapes, shapely.box(*around.min(axis=0), *around.max(axis=0)))
-    # If nothing is left, placing the whole shapes says what is wrong with their CRS.
-    return shapely.segmentize(cut, np.ptp(around, axis=0).min() / _STEPS_ACROSS) if shapely.area(cut).any() else shapes
+    clipped = shapely.intersection(shapes, shapely.box(*surroundings.min(axis=0), *surroundings.max(axis=0)))
+    if not shapely.area(clipped).any():
+        return shapes  # placing them whole gives an error that says what is wrong with their CRS
+    shorter_side = np.ptp(surroundings, axis=0).min()
+    return shapely.segmentize(clipped, shorter_side / _SEGMENTS_ACROSS_IMAGE)
+
+
+def _steps_with_margin(length: int) -> Array:
+    """Return nine positions along one side of an image, which reach beyond each end by a tenth and two pixels."""
+    return np.linspace(-0.1 * length - 2, 1.1 * length + 2, 9)

@@ -1,4 +1,7 @@
-"""Benchmark scenes that can be given by name in place of a file."""
+"""The benchmark scenes that can be given by name: where their files are, and what their classes are called.
+
+Indian Pines comes with hsimap, in a packed form that this module reads. The others are downloaded on first use.
+"""
 
 import zlib
 from dataclasses import dataclass, replace
@@ -16,19 +19,21 @@ from hsimap.io.rasters.formats import existing, open_raster
 from hsimap.io.rasters.raster import Raster, Request, array_raster
 from hsimap.io.scenes.downloads import PublicFile
 
+# The scenes' home at the University of the Basque Country, and then its mirrors.
 _HOME = "https://www.ehu.eus/ccwintco/uploads/"
 _HYBRID = "https://raw.githubusercontent.com/gokriznastic/HybridSN/master/data/"
 _COLLECTION = "https://media.githubusercontent.com/media/Sellifake/Hyperspectral_Image_Datasets_Collection/main/data/"
 _HAUT = "https://raw.githubusercontent.com/mhaut/HSI-datasets/master/Classification/"
 _CAI = "https://raw.githubusercontent.com/AngryCai/GraphConvSC/master/HSI_Datasets/"
 
-_CREDIT = Note(
+_INDIAN_PINES_CREDIT = Note(
     "Indian Pines and its labels: Baumgardner, Biehl and Landgrebe 2015, doi:10.4231/R7RX991C, CC BY 3.0.",
     level="credit",
 )
-_FIRST_WRAPPED = 65525
+_FIRST_WRAPPED = 65525  # in the KSC cube, where it stands for −11
 
 INDIAN_PINES_FILE = Path(__file__).with_name("data") / "indian_pines.npz"
+#: The weights of `predicted_band` are whole numbers, in which this stands for 1.
 WEIGHT_UNIT = 2**12
 
 _SALINAS_CLASSES = (
@@ -40,7 +45,11 @@ _SALINAS_CLASSES = (
 
 @dataclass(frozen=True)
 class Scene:
-    """The customary names of the classes from 1 up. A scene without files is the one that hsimap ships."""
+    """A benchmark scene.
+
+    ``classes`` has the customary names of the classes from 1 up, separated by commas. ``cube`` and ``truth`` are the
+    files of the image and of its ground truth. They are None for Indian Pines, which comes with hsimap.
+    """
 
     classes: str
     cube: PublicFile | None = None
@@ -110,26 +119,35 @@ SCENES = {
 
 
 def scene_cube(name: str, request: Request, data: str | Path | None) -> Raster:
-    if file := SCENES[name].cube:
-        path = existing(file.fetch(data))
-        raster = open_raster(path, replace(request, order=request.order or INTERLEAVES["bip"]))
-        return mended(replace(raster, name=name), path)
-    values, _, wavelengths = _indian_pines()
-    return replace(array_raster(name, values, "installed scene"), wavelengths_nm=wavelengths, notes=(_CREDIT,))
+    """Open a scene's image. ``data`` is a folder in which to look for its file before the cache and the network."""
+    file = SCENES[name].cube
+    if file is None:
+        values, _, wavelengths = _indian_pines()
+        raster = array_raster(name, values, "installed scene")
+        return replace(raster, wavelengths_nm=wavelengths, notes=(_INDIAN_PINES_CREDIT,))
+    path = existing(file.fetch(data))
+    raster = open_raster(path, replace(request, order=request.order or INTERLEAVES["bip"]))
+    return unwrap_if_ksc(replace(raster, name=name), path)
 
 
 def scene_truth(name: str, variable: str | None, data: str | Path | None) -> Raster:
+    """Open a scene's ground truth as a raster of class ids, with the names of the classes."""
     scene = SCENES[name]
-    if scene.truth:
-        raster = open_raster(existing(scene.truth.fetch(data)), Request(2, variable))
+    if scene.truth is None:
+        _, truth, _ = _indian_pines()
+        raster = array_raster(name, truth)
     else:
-        raster = array_raster(name, _indian_pines()[1])
-    styles = {str(value): ClassStyle(title, None) for value, title in enumerate(scene.classes.split(", "), start=1)}
+        raster = open_raster(existing(scene.truth.fetch(data)), Request(2, variable))
+    class_names = scene.classes.split(", ")
+    styles = {str(value): ClassStyle(class_name, None) for value, class_name in enumerate(class_names, start=1)}
     return replace(raster, name=name, styles=styles)
 
 
-def mended(raster: Raster, path: Path) -> Raster:
-    """The public KSC cube was saved unsigned, so its small negative values wrapped round."""
+def unwrap_if_ksc(raster: Raster, path: Path) -> Raster:
+    """Restore the small negative values of the public KSC cube, which wrapped round when it was saved as unsigned.
+
+    The raster of any other file is returned as it is.
+    """
     if path.name.lower() != "ksc.mat":
         return raster
 
@@ -137,27 +155,40 @@ def mended(raster: Raster, path: Path) -> Raster:
         values = raster.read(window).astype(np.float32)
         return np.where(values >= _FIRST_WRAPPED, values - 2**16, values)
 
-    note = f"{raster.name}: values of {_FIRST_WRAPPED:,} and above are small negative ones that wrapped round."
+    note = Note(
+        "{file}: values of {first:,} and above are small negative ones that wrapped round.",
+        file=raster.name,
+        first=_FIRST_WRAPPED,
+    )
     return replace(raster, dtype=np.dtype(np.float32), read=read).noting(note)
 
 
 @cache
 def _indian_pines() -> tuple[Array, Array, Array]:
-    """The cube, the ground truth and the band centres.
+    """Unpack Indian Pines. Returns the cube as rows × columns × bands, the ground truth, and the band centres in nm.
 
-    The file holds what `predicted_band` gets wrong, plus 128, as 16 bits: all the low bytes, then all the high ones.
+    The cube is compressed without loss by linear prediction: the file holds only the residuals of `predicted_band`.
+    Each residual plus 128 is a 16-bit integer. All their low bytes come first, then all the high ones, packed by zlib.
     """
     with np.load(INDIAN_PINES_FILE) as file:
-        packed, weights, truth, wavelengths = (file[name] for name in ("errors", "weights", "truth", "wavelengths"))
-    low, high = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(2, len(weights), -1)
-    bands = high.view(np.int8) * 256.0 + low - 128
+        packed_residuals = file["errors"]
+        weights = file["weights"]
+        truth = file["truth"]
+        wavelengths = file["wavelengths"]
+    low_bytes, high_bytes = np.frombuffer(zlib.decompress(packed_residuals), np.uint8).reshape(2, len(weights), -1)
+    bands = high_bytes.view(np.int8) * 256.0 + low_bytes - 128  # bands × pixels, and so far only the residuals
     for number in range(len(bands)):
         bands[number] += predicted_band(bands, number, weights[number])
-    return np.moveaxis(bands.astype(np.uint16).reshape(-1, *truth.shape), 0, 2), truth, wavelengths
+    planes = bands.astype(np.uint16).reshape(-1, *truth.shape)
+    return np.moveaxis(planes, 0, 2), truth, wavelengths
 
 
 def predicted_band(bands: Array, number: int, weights: Array) -> Array:
-    """A band from a constant and the bands before it. Every sum is a whole number, so all machines agree on it."""
+    """Predict one row of ``bands`` (bands × pixels) as a constant plus a weighted sum of the rows just before it.
+
+    The first of the ``weights`` is the constant. Every sum is a whole number, so all machines get the same result.
+    """
     earlier = bands[max(0, number + 1 - len(weights)) : number]
-    constant, factors = weights[0], weights[1 : 1 + len(earlier)].astype(np.float64)
+    constant = weights[0]
+    factors = weights[1 : 1 + len(earlier)].astype(np.float64)
     return np.rint((constant + np.einsum("b,bp->p", factors, earlier)) / WEIGHT_UNIT)
