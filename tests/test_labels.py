@@ -206,3 +206,12 @@ def test_an_array_that_is_no_label_raster_is_refused(cube, array, cause):
 def test_too_many_classes_are_refused():
     with pytest.raises(InputError, match="at most 255 classes"):
         open_labels(coded(20, 20, 1), coded(20, 20))
+
+
+def test_a_note_on_joined_files_shows_the_client_none_of_their_folders(cube, tmp_path):
+    spring = open_labels(points(tmp_path / "spring.gpkg", crop=["rye", "oats"]), cube)
+    autumn = open_labels(points(tmp_path / "autumn.gpkg", crop=["rye", "rye"]), cube)
+    conflict = join_labels([spring, autumn]).notes[-1]
+    assert list(conflict.values()) == [spring.name, autumn.name] * 2
+    assert str(tmp_path) in conflict
+    assert str(tmp_path) not in conflict.words_for("client")
