@@ -18,7 +18,7 @@ class Nearest(ClassifierMixin, BaseEstimator):
 
     def fit(self, spectra, classes):
         FITS.append(len(spectra))
-        self.means_ = np.stack([spectra[classes == own, : self.bands].mean(axis=0) for own in np.unique(classes)])
+        self.means_ = np.stack([spectra[classes == number, : self.bands].mean(axis=0) for number in np.unique(classes)])
         return self
 
     def predict(self, spectra):
@@ -43,7 +43,7 @@ class ByProtocol:
         return read_pixels(cube, positions)
 
     def fit(self, features, classes, groups):
-        self.means = np.stack([features[classes == own].mean(axis=0) for own in np.unique(classes)])
+        self.means = np.stack([features[classes == number].mean(axis=0) for number in np.unique(classes)])
         return self
 
     def score_window(self, cube, window):

@@ -45,7 +45,7 @@ def test_auto_takes_a_card_that_works(card, caplog):
 
 def test_a_card_without_kernels_gives_the_cpu_with_a_note_or_a_refusal(card, caplog):
     card.append(RuntimeError("CUDA error: no kernel image is available for execution on the device\nFor debugging..."))
-    with pytest.raises(hsimap.InputError, match=r"on the device\)\. Install a build .* --device cpu"):
+    with pytest.raises(hsimap.InputError, match=r"on the device\)\. Install a build .* device=\"cpu\""):
         pick_device("cuda")
     assert pick_device("auto") == pick_device("auto") == CPU
     (note,) = caplog.messages
@@ -81,7 +81,7 @@ def test_on_mps_batch_normalisation_never_sees_channels_last_values():
 
 @pytest.mark.parametrize("device", [CUDA, MPS], ids=str)
 def test_one_thread_at_a_time_has_the_gpu_and_cudnn_is_left_as_it_was(device):
-    with ThreadPoolExecutor(1) as other, sharing.turn_on(device):
+    with ThreadPoolExecutor(1) as other, sharing.exclusive_use(device):
         assert not other.submit(sharing._gpu.acquire, blocking=False).result()
         assert torch.backends.cudnn.deterministic
         assert not torch.backends.cudnn.allow_tf32
@@ -102,10 +102,10 @@ def test_the_random_numbers_of_a_gpu_are_seeded_and_put_back(monkeypatch, device
 
 @pytest.mark.parametrize(("method", "settings"), [("sdln-lite", SETTINGS), ("mdgcn", {"superpixels": 9, "steps": 2})])
 def test_every_layer_runs_under_the_lock_of_the_gpu(monkeypatch, method, settings):
-    turn_on, lock, held = sharing.turn_on, threading.RLock(), []
+    exclusive_use, lock, held = sharing.exclusive_use, threading.RLock(), []
     monkeypatch.setattr(sharing, "_gpu", lock)
     for module in "nets.sharing", "nets.training", "methods.networks.patch_model":
-        monkeypatch.setattr(f"hsimap.{module}.turn_on", lambda _: turn_on(CUDA))
+        monkeypatch.setattr(f"hsimap.{module}.exclusive_use", lambda _: exclusive_use(CUDA))
     with torch.nn.modules.module.register_module_forward_pre_hook(lambda *_: held.append(lock._is_owned())):
         hsimap.classify(CUBE, squares(TRUTH), method, settings=settings, device="cpu", threads=2, tile=18)
     assert held

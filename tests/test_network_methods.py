@@ -11,6 +11,7 @@ from factories import fields, squares
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hsimap
+from hsimap.core.messages import words_for
 from hsimap.core.model import Run
 from hsimap.core.scene_sample import sample_scene
 from hsimap.methods import make_method
@@ -63,7 +64,7 @@ def test_test_labels_change_no_prediction(method):
 def test_whole_scene_logits_equal_patch_by_patch_logits(monkeypatch, method, settings, shape):
     monkeypatch.setattr("hsimap.nets.sdln._VALUES_IN_STRIP", 1)
     monkeypatch.setattr("hsimap.nets.sdln_lite._PIXELS_IN_STRIP", 24)
-    monkeypatch.setattr("hsimap.methods.networks.patches._BLOCK", 6)
+    monkeypatch.setattr("hsimap.methods.networks.patches._BLOCK_SIDE", 6)
     values = fields(*shape, bands=8)[0]
     values[1, 1] = np.nan
     cube, positions = hsimap.open_cube(values), np.argwhere(~np.isnan(values[..., 0]))
@@ -136,7 +137,7 @@ def test_the_command_warns_of_a_long_run_and_clears_its_checkpoints(run, monkeyp
     options = "--method sdln --set epochs=2 --set filters=4 --set patch=3 --set dense=false --device cpu"
     assert run("classify", "cube.npy", "labels.npy", "--out", "result", *options.split())[0] == 0
     assert len(caplog.messages) == 1
-    assert "--method sdln-lite" in caplog.messages[0]
+    assert "--method sdln-lite" in words_for(caplog.records[0].msg, "terminal")
     assert [path.name for path in Path().glob("result*")] == ["result"]
 
 

@@ -1,4 +1,9 @@
-"""A convolution with batch normalisation and ReLU, trained a few pixels at a time in buffers that the caller keeps."""
+"""A layer of convolution, batch normalisation and ReLU, with hand-written gradients, for training SDLN on a CPU.
+
+PyTorch makes a large new tensor for each of those operations. Here a layer works on a *chunk* of a few pixels at a
+time, which stays in the processor's cache, and writes into buffers that the caller keeps from step to step. Only the
+convolution's outputs are stored. Their normalisation and ReLU are computed again wherever they are needed.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +16,15 @@ from torch import Tensor, nn
 
 from hsimap.nets.base import as_images, as_spectra
 
+#: Some pixels, as a slice or as a tensor of their indices.
 Pixels = slice | Tensor
 
 
 class Convolution(Protocol):
-    """On (pixels, length, channels). ``backward`` gives the inputs' gradient, and adds to that of the weights."""
+    """A convolution of (pixels, length, channels) tensors, with the weights of one training step.
+
+    ``backward`` returns the gradient of the inputs, and adds to the sum that ``weight_gradient`` returns.
+    """
 
     def forward(self, inputs: Tensor, /) -> Tensor: ...
     def backward(self, inputs: Tensor, gradient: Tensor, /) -> Tensor: ...
@@ -23,12 +32,18 @@ class Convolution(Protocol):
 
 
 class DirectConvolution:
-    """Any `band_conv`. With a ``patch``, it is a depthwise 3×3 on that patch's pixels, the same at each ``depth``."""
+    """A `Convolution` by PyTorch's own kernels, which runs along the spectrum as a `band_conv` does.
+
+    If ``patch`` gives rows and columns, it is instead a depthwise 3×3 across the pixels of one such patch, with the
+    same weights at each of the ``depth`` places along the spectrum.
+    """
 
     def __init__(self, conv: nn.Conv2d, patch: Sequence[int] | None = None, depth: int = 1) -> None:
-        self._conv, self._patch, self._groups = conv, patch, conv.groups * depth
+        self._conv = conv
+        self._patch = patch
+        self._groups = conv.groups * depth
         self._weight = conv.weight.repeat(depth, 1, 1, 1) if patch else conv.weight
-        self._by_weight = torch.zeros_like(self._weight)
+        self._weight_gradient = torch.zeros_like(self._weight)
 
     def forward(self, inputs: Tensor) -> Tensor:
         conv = self._conv
@@ -36,23 +51,27 @@ class DirectConvolution:
         return self._pixels(images)
 
     def backward(self, inputs: Tensor, gradient: Tensor) -> Tensor:
-        conv, raw = self._conv, self._conv.in_channels == 1 < self._conv.out_channels
-        geometry = conv.stride, conv.padding, conv.dilation, False, conv.output_padding, self._groups
-        by_images, by_weight, _ = torch.ops.aten.convolution_backward(
-            self._images(gradient, lost=2), self._images(inputs), self._weight, None, *geometry, (not raw, True, False)
+        conv = self._conv
+        is_first_layer = conv.in_channels == 1 < conv.out_channels  # the spectra's gradient is slow, and is not used
+        geometry = (conv.stride, conv.padding, conv.dilation, False, conv.output_padding, self._groups)
+        wanted = (not is_first_layer, True, False)  # the gradients of the inputs, the weights and the bias
+        image_gradient, weight_gradient, _ = torch.ops.aten.convolution_backward(
+            self._images(gradient, lost=2), self._images(inputs), self._weight, None, *geometry, wanted
         )
-        self._by_weight += by_weight
-        return torch.zeros_like(inputs) if raw else self._pixels(by_images)  # a raw spectrum's is slow, and unused
+        self._weight_gradient += weight_gradient
+        return torch.zeros_like(inputs) if is_first_layer else self._pixels(image_gradient)
 
     def weight_gradient(self) -> Tensor:
-        return self._by_weight.unflatten(0, (-1, self._conv.out_channels)).sum(dim=0)
+        return self._weight_gradient.unflatten(0, (-1, self._conv.out_channels)).sum(dim=0)
 
     def _images(self, pixels: Tensor, lost: int = 0) -> Tensor:
+        """View pixels as images. ``lost`` is how many rows and columns of a patch the convolution has taken off."""
         if self._patch is None:
             return as_images(pixels)
         return pixels.view(1, self._patch[0] - lost, self._patch[1] - lost, -1).permute(0, 3, 1, 2)
 
     def _pixels(self, images: Tensor) -> Tensor:
+        """Undo `_images`."""
         if self._patch is None:
             return as_spectra(images)
         return images.permute(0, 2, 3, 1).flatten(0, 2).unflatten(1, (-1, self._conv.out_channels))
@@ -60,9 +79,9 @@ class DirectConvolution:
 
 @dataclass(frozen=True)
 class Activations:
-    """What layers gave before normalisation, and the gradients after the ReLU: both (pixels, length, filters).
+    """A layer's outputs before normalisation, and the gradients after its ReLU. Both are (pixels, length, filters).
 
-    ``scale`` and ``shift``, (length, filters), normalise the outputs where they are needed, which is then in cache.
+    The normalised outputs are outputs × ``scale`` + ``shift``, where both of those are (length, filters).
     """
 
     outputs: Tensor
@@ -72,11 +91,12 @@ class Activations:
 
     @classmethod
     def within(cls, buffers: Tensor) -> Activations:
+        """Use a tensor of (2, pixels, length, filters) for the outputs and the gradients."""
         outputs, gradients = buffers
         return cls(outputs, gradients, torch.empty_like(outputs[0]), torch.empty_like(outputs[0]))
 
     def span(self, start: int, stop: int) -> Activations:
-        """A view of a part of the length."""
+        """View a part of the length. Layers that write into adjacent spans are thereby joined."""
         part = slice(start, stop)
         return Activations(self.outputs[:, part], self.gradients[:, part], self.scale[part], self.shift[part])
 
@@ -96,7 +116,7 @@ class Activations:
 
 @dataclass
 class ChunkedLayer:
-    """One step of one layer.
+    """One layer in one training step: `forward` is called once, and then `backward`.
 
     ``source`` may be raw spectra, (pixels, bands, 1). Each of the ``chunks`` pairs some of its pixels with those of
     the ``target`` that they give. ``counts`` says how often each of the target's pixels comes in the batch.
@@ -110,41 +130,47 @@ class ChunkedLayer:
     counts: Tensor
 
     def forward(self) -> None:
-        target, norm = self.target, self.norm
+        """Write the target's outputs, set its scale and shift, and update the running statistics."""
+        target = self.target
+        norm = self.norm
         sums = target.scale.new_zeros(2, *target.scale.shape)
         for read, written in self.chunks:
             outputs = target.outputs[written].copy_(self.convolution.forward(self._inputs(read)))
             _add_sums(sums, self.counts[written], outputs, outputs)
-        self._size = self.counts.sum() * len(target.scale)
-        self._mean, mean_square = sums.sum(dim=1) / self._size
+        self._value_count = self.counts.sum() * len(target.scale)
+        self._mean, mean_square = sums.sum(dim=1) / self._value_count
         variance = (mean_square - self._mean**2).clamp_min(0)
         self._deviation = (variance + norm.eps).sqrt()
         target.scale[:] = norm.weight / self._deviation
         target.shift[:] = norm.bias - self._mean * norm.weight / self._deviation
         norm.get_buffer("num_batches_tracked").add_(1)
         norm.get_buffer("running_mean").lerp_(self._mean, cast(float, norm.momentum))
-        norm.get_buffer("running_var").lerp_(variance * self._size / (self._size - 1), cast(float, norm.momentum))
+        norm.get_buffer("running_var").lerp_(
+            variance * self._value_count / (self._value_count - 1), cast(float, norm.momentum)
+        )
 
     def backward(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Add to the source's gradients. Gives those of the kernel, and of the normalisation's weight and bias."""
-        target, ones = self.target, torch.ones_like(self.counts)
+        """Add to the source's gradients. Returns those of the kernel, and of the normalisation's weight and bias."""
+        target = self.target
+        ones = torch.ones_like(self.counts)
         sums = target.scale.new_zeros(2, *target.scale.shape)
-        for _, written in self.chunks:
-            passed = target.gradients[written]
-            torch.ops.aten.threshold_backward(passed, target.normalised(written), 0, grad_input=passed)
-            _add_sums(sums, ones[written], passed, target.outputs[written])
-        by_bias, products = sums.sum(dim=1)
-        by_weight = (products - self._mean * by_bias) / self._deviation
+        for _, written in self.chunks:  # back through the ReLU, in place
+            gradients = target.gradients[written]
+            torch.ops.aten.threshold_backward(gradients, target.normalised(written), 0, grad_input=gradients)
+            _add_sums(sums, ones[written], gradients, target.outputs[written])
+        bias_gradient, products = sums.sum(dim=1)
+        weight_gradient = (products - self._mean * bias_gradient) / self._deviation
         # Each output also moves the mean and the variance, as often as its pixel comes.
-        slope = -target.scale * by_weight / self._deviation / self._size
-        offset = -target.scale * by_bias / self._size - slope * self._mean
+        slope = -target.scale * weight_gradient / self._deviation / self._value_count
+        offset = -target.scale * bias_gradient / self._value_count - slope * self._mean
         for read, written in self.chunks:
-            by_outputs = torch.addcmul(offset, target.outputs[written], slope).mul_(self.counts[written, None, None])
-            by_outputs.addcmul_(target.gradients[written], target.scale)
-            by_inputs = self.convolution.backward(self._inputs(read), by_outputs)
+            output_gradient = torch.addcmul(offset, target.outputs[written], slope)
+            output_gradient.mul_(self.counts[written, None, None])
+            output_gradient.addcmul_(target.gradients[written], target.scale)
+            input_gradient = self.convolution.backward(self._inputs(read), output_gradient)
             if isinstance(self.source, Activations):
-                self.source.add_gradient(read, by_inputs)
-        return self.convolution.weight_gradient(), by_weight, by_bias
+                self.source.add_gradient(read, input_gradient)
+        return self.convolution.weight_gradient(), weight_gradient, bias_gradient
 
     def _inputs(self, pixels: Pixels) -> Tensor:
         return self.source.normalised(pixels).relu_() if isinstance(self.source, Activations) else self.source[pixels]

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+_GRAPHS = 3
+_HIDDEN_UNITS = 20
+
 
 class MDGCN(nn.Module):
     """The multiscale dynamic graph convolutional network, which classifies all the superpixels of a scene at once.
@@ -33,8 +36,8 @@ class MDGCN(nn.Module):
 
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__()
-        self.first = nn.ModuleList(nn.Linear(bands, 20) for _ in range(3))
-        self.second = nn.ModuleList(nn.Linear(20, classes) for _ in range(3))
+        self.first = nn.ModuleList(nn.Linear(bands, _HIDDEN_UNITS) for _ in range(_GRAPHS))
+        self.second = nn.ModuleList(nn.Linear(_HIDDEN_UNITS, classes) for _ in range(_GRAPHS))
         for parameter in self.parameters():
             nn.init.uniform_(parameter, -0.05, 0.05)
 
@@ -43,7 +46,9 @@ class MDGCN(nn.Module):
         for graph, first, second in zip(graphs, self.first, self.second, strict=True):
             weight, bias = first.parameters()
             hidden = functional.softplus(graph @ (features @ weight.T) + bias)
-            dynamic = torch.addcmul(graph, torch.exp(-0.02 * hidden @ hidden.T), graph.sign(), value=0.1)
-            # From right to left, so that no product of two graphs is formed.
-            logits.append(second(graph @ (dynamic @ (graph.T @ hidden))))
+            # The dynamic graph is A·(A + 0.1·K)·Aᵀ. K comes from the hidden features, and is 0 where A has no edge.
+            edge_updates = torch.exp(-0.02 * hidden @ hidden.T)
+            updated = torch.addcmul(graph, edge_updates, graph.sign(), value=0.1)
+            # It is applied from right to left, so that no product of two graphs is formed.
+            logits.append(second(graph @ (updated @ (graph.T @ hidden))))
         return torch.stack(logits).sum(dim=0)

@@ -5,11 +5,19 @@ from torch.nn import functional
 
 from hsimap.nets.base import PatchNetwork
 
+_UNITS = 9
+_SHRINKING_UNITS = (3, 6)
+_FIRST_WIDTH = 16
+_TOTAL_WIDENING = 48  # the bottleneck's width grows by so many channels over all the units
+
 
 class _Unit(nn.Module):
+    """A residual bottleneck unit, which gives 4 × ``width`` channels. With ``shrink`` it halves the patch's side."""
+
     def __init__(self, inputs: int, width: int, shrink: bool) -> None:
         super().__init__()
-        self.shrink, self.added = shrink, 4 * width - inputs
+        self.shrink = shrink
+        self.added_channels = 4 * width - inputs  # the shortcut gets so many channels of zeros
         self.path = nn.Sequential(
             nn.BatchNorm2d(inputs),
             nn.Conv2d(inputs, width, 1, bias=False),
@@ -24,7 +32,7 @@ class _Unit(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         shortcut = functional.avg_pool2d(values, 2) if self.shrink else values
-        return self.path(values) + functional.pad(shortcut, (0, 0, 0, 0, 0, self.added))
+        return self.path(values) + functional.pad(shortcut, (0, 0, 0, 0, 0, self.added_channels))
 
 
 class PResNet(PatchNetwork):
@@ -57,16 +65,16 @@ class PResNet(PatchNetwork):
 
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__(bands)
-        widths = [round(16 + 48 * unit / 9) for unit in range(1, 10)]
-        inputs = [16, *(4 * width for width in widths)]
+        widths = [round(_FIRST_WIDTH + _TOTAL_WIDENING * unit / _UNITS) for unit in range(1, _UNITS + 1)]
+        channels = [_FIRST_WIDTH, *(4 * width for width in widths)]  # before each unit, and after the last
         self.body = nn.Sequential(
-            nn.Conv2d(bands, 16, 3, padding=1, bias=False),
-            nn.BatchNorm2d(16),
-            *(_Unit(inputs[index], width, shrink=index in (3, 6)) for index, width in enumerate(widths)),
-            nn.BatchNorm2d(inputs[-1]),
+            nn.Conv2d(bands, _FIRST_WIDTH, 3, padding=1, bias=False),
+            nn.BatchNorm2d(_FIRST_WIDTH),
+            *(_Unit(channels[index], width, shrink=index in _SHRINKING_UNITS) for index, width in enumerate(widths)),
+            nn.BatchNorm2d(channels[-1]),
             nn.ReLU(inplace=True),
         )
-        self.head = nn.Linear(inputs[-1], classes)
+        self.head = nn.Linear(channels[-1], classes)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out")

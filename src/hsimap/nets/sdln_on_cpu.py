@@ -1,4 +1,4 @@
-"""SDLN as a CPU trains it fastest. The mathematics is that of `SDLN.forward`.
+"""A form of SDLN that trains faster on a CPU. Its mathematics is that of `SDLN.forward`, with these savings:
 
 - A pixel that several patches of a batch share is computed once, and counts as often in batch normalisation.
 - The spectral layers write side by side into one buffer, so nothing is joined.
@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Self, cast
 
 import torch
@@ -18,9 +19,11 @@ from hsimap.nets.winograd import WinogradConvolution
 
 # PyTorch gives a 1×1 convolution to its fast library only from 16 images on. More would spill from the cache.
 _PIXELS_AT_ONCE = 16
-# With less, a chunk has too little work.
-_LEAST_FILTERS, _LEAST_BANDS, _LEAST_PATCH = 48, 96, 5
-_LARGE_BLOCK = 28_000_000
+# In a smaller network a chunk has too little work, and the plain layers are faster.
+_MIN_FILTERS = 48
+_MIN_BANDS = 96
+_MIN_PATCH = 5
+_LARGE_BLOCK_BYTES = 28_000_000
 
 
 class SDLNOnCPU(SDLN):
@@ -47,43 +50,67 @@ class SDLNOnCPU(SDLN):
         return self.head(self.mix[1:](mixed.mT[..., None].contiguous()).mean(dim=(2, 3)))
 
     def _pays_on(self, patches: Tensor) -> bool:
-        """Only MKL multiplies Winograd's many small matrices in one call."""
-        large = self.filters >= _LEAST_FILTERS and self.bands >= _LEAST_BANDS and patches.shape[-1] >= _LEAST_PATCH
+        """Whether the chunked layers are faster. Only MKL multiplies Winograd's many small matrices in one call."""
+        large = self.filters >= _MIN_FILTERS and self.bands >= _MIN_BANDS and patches.shape[-1] >= _MIN_PATCH
         return large and patches.device.type == "cpu" and torch.backends.mkl.is_available()
 
     def _layers(self, patches: Tensor) -> list[ChunkedLayer]:
-        """From a to the 3×3, for (n, patch, patch, bands)."""
-        spectra, inverse, counts = torch.unique(patches.flatten(0, 2), dim=0, return_inverse=True, return_counts=True)
-        pixels, parts = len(spectra), max(1, len(spectra) // _PIXELS_AT_ONCE)
-        chunks = [slice(pixels * part // parts, pixels * (part + 1) // parts) for part in range(parts)]
-        bands, c_end = self.bands, (4 if self.dense else 3) * self.bands
-        joined = Activations.within(self._buffers_for("joined", len(inverse), c_end + self.depth)[:, :pixels])
+        """Set up the layers a, b, c, ``compress`` and ``spread`` for one batch of (n, patch, patch, bands)."""
+        spectra, spectrum_of_pixel, counts = torch.unique(
+            patches.flatten(0, 2), dim=0, return_inverse=True, return_counts=True
+        )
+        layers = self._spectral_layers(spectra, counts.to(spectra.dtype), capacity=len(spectrum_of_pixel))
+
+        patch_count, rows, columns, _ = patches.shape
+        fused_area = (rows - 2) * (columns - 2)
+        spread = Activations.within(self._buffers_for("spread", patch_count * fused_area, self.depth))
+        chunk_for_each_patch = [
+            (spectra_of_patch, slice(number * fused_area, (number + 1) * fused_area))
+            for number, spectra_of_patch in enumerate(spectrum_of_pixel.view(patch_count, -1))
+        ]
+        conv, norm = _conv_and_norm(self.spread)
+        depthwise = DirectConvolution(conv, (rows, columns), self.depth)
+        once_each = spectra.new_ones(patch_count * fused_area)
+        return [*layers, ChunkedLayer(depthwise, norm, layers[-1].target, spread, chunk_for_each_patch, once_each)]
+
+    def _spectral_layers(self, spectra: Tensor, counts: Tensor, capacity: int) -> list[ChunkedLayer]:
+        """Set up a, b, c and ``compress`` for a batch's distinct spectra, each of which comes ``counts`` times.
+
+        The buffers are made for ``capacity`` spectra, so that they also suit the next batch.
+        """
+        count = len(spectra)
+        chunk_count = max(1, count // _PIXELS_AT_ONCE)
+        bounds = [count * number // chunk_count for number in range(chunk_count + 1)]
+        chunks = [(slice(start, stop), slice(start, stop)) for start, stop in pairwise(bounds)]
+
+        # The four layers' outputs lie end to end in one buffer.
+        b_end = 2 * self.bands
+        c_end = (4 if self.dense else 3) * self.bands
+        joined = Activations.within(self._buffers_for("joined", capacity, c_end + self.depth)[:, :count])
         joined.gradients.zero_()
-        a, b, c = joined.span(0, bands), joined.span(bands, 2 * bands), joined.span(2 * bands, c_end)
-        compressed, layers = joined.span(c_end, c_end + self.depth), []
-        for unit, kind, source, target in (
+        a = joined.span(0, self.bands)
+        b = joined.span(self.bands, b_end)
+        c = joined.span(b_end, c_end)
+        compressed = joined.span(c_end, c_end + self.depth)
+
+        layers = []
+        for unit, convolution_class, source, target in (
             (self.a, DirectConvolution, spectra[..., None], a),
             (self.b, WinogradConvolution, a, b),
-            (self.c, WinogradConvolution, joined.span(0, 2 * bands) if self.dense else b, c),
+            (self.c, WinogradConvolution, joined.span(0, b_end) if self.dense else b, c),
             (self.compress, DirectConvolution, joined.span(0, c_end) if self.dense else c, compressed),
         ):
             conv, norm = _conv_and_norm(unit)
-            pairs = [(chunk, chunk) for chunk in chunks]
-            layers.append(ChunkedLayer(kind(conv), norm, source, target, pairs, counts.to(spectra.dtype)))
-
-        number, rows, columns, _ = patches.shape
-        area, (conv, norm) = (rows - 2) * (columns - 2), _conv_and_norm(self.spread)
-        spread = Activations.within(self._buffers_for("spread", number * area, self.depth))
-        by_patch = [(read, slice(n * area, (n + 1) * area)) for n, read in enumerate(inverse.view(number, -1))]
-        depthwise = DirectConvolution(conv, (rows, columns), self.depth)
-        return [*layers, ChunkedLayer(depthwise, norm, compressed, spread, by_patch, spectra.new_ones(number * area))]
+            layers.append(ChunkedLayer(convolution_class(conv), norm, source, target, chunks, counts))
+        return layers
 
     def _buffers_for(self, name: str, pixels: int, length: int) -> Tensor:
+        """Return a tensor of (2, pixels, length, filters), which is kept under this name for the next step."""
         kept = self._workspace = self._workspace or {}
         if name not in kept or kept[name].shape[1] < pixels:
             kept[name] = next(self.parameters()).new_empty(2, pixels, length, self.filters)
             # Once glibc has seen so large a block freed, it keeps the chunks' temporaries and asks for no fresh pages.
-            torch.empty(_LARGE_BLOCK, dtype=torch.uint8)
+            torch.empty(_LARGE_BLOCK_BYTES, dtype=torch.uint8)
         return kept[name][:, :pixels]
 
 
@@ -93,7 +120,10 @@ def _conv_and_norm(unit: nn.Sequential | None) -> tuple[nn.Conv2d, nn.BatchNorm2
 
 
 class _UpToMix(torch.autograd.Function):
-    """The layers, and then the 1×1 convolution ``mix``. It gives (n, pixels of a patch, maps)."""
+    """The chunked layers and the 1×1 convolution ``mix``, as one step of autograd. It gives (n, fused pixels, maps).
+
+    The layers' parameters are passed only so that autograd hands them their gradients.
+    """
 
     @staticmethod
     def forward(context: Any, layers: Sequence[ChunkedLayer], mix: Tensor, *parameters: Tensor) -> Tensor:
@@ -106,10 +136,14 @@ class _UpToMix(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradients: Tensor) -> tuple[Tensor | None, ...]:
-        layers, (mix,) = context.layers, context.saved_tensors
-        spread, by_mix = layers[-1].target, torch.zeros_like(mix)
+        layers = context.layers
+        (mix,) = context.saved_tensors
+        spread = layers[-1].target
+        mix_gradient = torch.zeros_like(mix)
         for (_, patch), gradient in zip(layers[-1].chunks, gradients, strict=True):
-            by_mix.addmm_(gradient.T, spread.normalised(patch).relu_().flatten(1))
+            mix_gradient.addmm_(gradient.T, spread.normalised(patch).relu_().flatten(1))
             torch.mm(gradient, mix, out=spread.gradients[patch].flatten(1))
-        by_layer = [layer.backward() for layer in reversed(layers)]
-        return None, by_mix, *(by_parameter for by_parameters in reversed(by_layer) for by_parameter in by_parameters)
+        parameter_gradients: list[Tensor] = []
+        for layer in reversed(layers):
+            parameter_gradients = [*layer.backward(), *parameter_gradients]
+        return None, mix_gradient, *parameter_gradients

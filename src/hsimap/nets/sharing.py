@@ -1,4 +1,4 @@
-"""What PyTorch keeps for the whole process: the GPU, the random numbers and the number of threads.
+"""Sharing what PyTorch has only once in a process: the GPU, the random numbers and the number of threads.
 
 Each is borrowed for a block of code and then left as it was, so several threads may train and map at once.
 """
@@ -17,8 +17,11 @@ _gpu = threading.RLock()
 
 
 @contextmanager
-def turn_on(device: torch.device) -> Iterator[None]:
-    """All work on a GPU goes in here, one thread at a time. Use `seeded` outside it, never inside."""
+def exclusive_use(device: torch.device) -> Iterator[None]:
+    """Give this thread the GPU alone, with reproducible settings. On the CPU it does nothing.
+
+    All work on a GPU belongs inside it. Never enter `seeded` from inside: its locks would be taken in the wrong order.
+    """
     if device.type == "cpu":
         yield
         return
@@ -29,8 +32,8 @@ def turn_on(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """A turn on the device, with random numbers that no other thread of ours draws on."""
-    with seeded_generators(seed), turn_on(device), ExitStack() as afterwards:
+    """Use the device alone, with seeded random numbers that no other thread of ours draws on, and then restore them."""
+    with seeded_generators(seed), exclusive_use(device), ExitStack() as afterwards:
         if device.type != "cpu":
             backend = getattr(torch, device.type)
             afterwards.callback(backend.set_rng_state, backend.get_rng_state())
@@ -39,24 +42,30 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 
 class _ThreadCount:
-    """Setting a thread's count also sets the one that new threads start with, so that is read before any change."""
+    """Sets the number of cores that PyTorch uses in one thread, and afterwards restores the process's default.
+
+    ``torch.set_num_threads`` also changes the default that new threads start with. So the default is read, in a new
+    thread, only while no other thread of ours has changed it.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._calls, self._default = threading.Lock(), 0, 1
+        self._lock = threading.Lock()
+        self._open_contexts = 0
+        self._default = 1
 
     @contextmanager
     def as_budgeted(self) -> Iterator[None]:
         with self._lock:
-            if not self._calls:
+            if not self._open_contexts:
                 self._default = in_new_thread(torch.get_num_threads)
-            self._calls += 1
+            self._open_contexts += 1
             torch.get_num_threads()  # or a thread's first use of PyTorch would undo the next line
             torch.set_num_threads(thread_budget())
         try:
             yield
         finally:
             with self._lock:
-                self._calls -= 1
+                self._open_contexts -= 1
                 torch.set_num_threads(self._default)
             limit_this_thread()  # other libraries may share PyTorch's OpenMP
 

@@ -8,6 +8,8 @@ from hsimap.nets.base import PatchNetwork, as_band_image, band_conv, depth_after
 
 
 class _Residual(nn.Module):
+    """A residual block on 24 channels. ``conv()`` makes each of its two convolutions."""
+
     def __init__(self, conv: Callable[[], nn.Conv2d]) -> None:
         super().__init__()
         self.path = nn.Sequential(conv(), nn.ReLU(inplace=True), nn.BatchNorm2d(24), conv(), nn.BatchNorm2d(24))
@@ -16,7 +18,7 @@ class _Residual(nn.Module):
         return (values + self.path(values)).relu()
 
 
-def _unit(conv: nn.Conv2d) -> nn.Sequential:
+def _conv_norm_relu(conv: nn.Conv2d) -> nn.Sequential:
     return nn.Sequential(conv, nn.BatchNorm2d(conv.out_channels, eps=1e-3), nn.ReLU(inplace=True))
 
 
@@ -49,12 +51,13 @@ class SSRN(PatchNetwork):
     def __init__(self, bands: int, classes: int) -> None:
         super().__init__(bands)
         self.spectral = nn.Sequential(
-            _unit(band_conv(1, 24, 7, stride=2)),
+            _conv_norm_relu(band_conv(1, 24, 7, stride=2)),
             *(_Residual(lambda: band_conv(24, 24, 7, padding=3)) for _ in range(2)),
-            _unit(band_conv(24, 128, depth_after(bands, 2, "SSRN"))),
+            _conv_norm_relu(band_conv(24, 128, depth_after(bands, 2, "SSRN"))),
         )
         self.spatial = nn.Sequential(
-            _unit(nn.Conv2d(128, 24, 3)), *(_Residual(lambda: nn.Conv2d(24, 24, 3, padding=1)) for _ in range(2))
+            _conv_norm_relu(nn.Conv2d(128, 24, 3)),
+            *(_Residual(lambda: nn.Conv2d(24, 24, 3, padding=1)) for _ in range(2)),
         )
         self.head = nn.Sequential(nn.Dropout(0.5), nn.Linear(24, classes))
         for layer in self.modules():

@@ -1,11 +1,15 @@
-"""The networks as methods. Their settings load without PyTorch; their work is imported when it begins."""
+"""The methods that train a neural network. The PyTorch modules themselves are in `hsimap.nets`.
+
+PyTorch is optional and slow to load. So `presets` and `mdgcn`, which define the methods and their settings, import the
+other modules here only when a network is trained or loaded.
+"""
 
 from importlib import import_module
 
-#: A network's inputs saturate at this many standard deviations. Batch normalisation cannot bear more.
-MOST_DEVIATIONS = 15
+#: A network's inputs are clipped at so many standard deviations, since a wild value would ruin batch normalisation.
+MAX_DEVIATIONS = 15
 
 
 def require_nets() -> None:
-    """Raise the error that names the install command, before a bare ``import torch`` can fail."""
+    """If PyTorch is missing, raise the error that says how to install it. Call this before ``import torch``."""
     import_module("hsimap.nets")

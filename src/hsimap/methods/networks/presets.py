@@ -1,4 +1,8 @@
-"""The patch networks with their settings and their authors' recipes."""
+"""The patch networks as methods: their settings, and the training recipes of their authors.
+
+Each class names a PyTorch module of `hsimap.nets` and says how to train it. `patch_model` does the work for all of
+them. PyTorch is imported only inside the functions, so the settings can be listed and checked without it.
+"""
 
 from __future__ import annotations
 
@@ -21,6 +25,7 @@ _BALANCES = ("none", "sampling", "logits")
 
 
 def cosine_recipe(steps: int, rate: float) -> Recipe:
+    """Adam, with a learning rate that falls from ``rate`` to 0 along half a cosine."""
     return Recipe(steps, lambda step: rate * (1 + math.cos(math.pi * step / steps)) / 2)
 
 
@@ -28,14 +33,24 @@ def cosine_recipe(steps: int, rate: float) -> Recipe:
 class PatchMethod(ABC):
     """A network that classifies a pixel from the patch around it.
 
-    ``balance`` helps small classes: ``sampling`` draws every class equally often, and ``logits``
-    adds the log of each class's share to its logit during training (Menon et al. 2021).
+    Parameters
+    ----------
+    patch
+        The side of a patch, in pixels.
+    epochs, batch, rate
+        The passes over the labels, the patches in one step, and the learning rate at the start.
+    balance
+        Helps small classes. ``sampling`` draws every class equally often. ``logits`` adds the log of each class's share
+        to its logit during training (Menon et al. 2021).
+    augment
+        Whether training flips and turns the patches at random.
     """
 
     name: ClassVar[str]
     about: ClassVar[str]
     single_fold: ClassVar[bool] = True
     whole_scene: ClassVar[bool] = False
+    #: Whether a patch that crosses the scene's edge is filled with the scene's mirror image, and not with zeros.
     reflect: ClassVar[bool] = False
     #: The method to suggest if training would take long.
     faster: ClassVar[str] = "sdln-lite"
@@ -48,16 +63,18 @@ class PatchMethod(ABC):
     augment: bool = choice(False, (True, False))
 
     @abstractmethod
-    def network(self, bands: int, classes: int) -> PatchNetwork: ...
+    def network(self, bands: int, classes: int) -> PatchNetwork:
+        """Build an untrained network for so many bands and classes."""
 
     @abstractmethod
-    def recipe(self, steps_per_epoch: int) -> Recipe: ...
+    def recipe(self, steps_per_epoch: int) -> Recipe:
+        """Choose the optimiser, the number of steps and the learning rate of each."""
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return self.epochs * steps_per_epoch
 
     def input_axes(self, sample: SceneSample, seed: int) -> Array | None:
-        """A projection of the standardised bands, for a network that does not take them as they are."""
+        """Learn (bands, features) axes on which to project the standardised bands. None leaves them as they are."""
         return None
 
     def prepare(self, cube: Cube, sample: SceneSample, run: Run) -> Learner:
@@ -75,6 +92,8 @@ class PatchMethod(ABC):
 
 @dataclass(frozen=True)
 class Sdln(PatchMethod):
+    """SDLN at its published size. `hsimap.nets.SDLN` explains ``filters``, ``dense`` and ``separable``."""
+
     name: ClassVar[str] = "sdln"
     about: ClassVar[str] = "the convolutional network SDLN (Song et al.)"
     reflect: ClassVar[bool] = True
@@ -94,8 +113,11 @@ class Sdln(PatchMethod):
 
 @dataclass(frozen=True)
 class SdlnLite(Sdln):
-    """SDLN on a few ``glms-spatial`` features. It trains for ``steps`` however many labels there are,
-    unless ``epochs`` is set. With ``vote="similar"`` a pixel's vote counts by its likeness to the patch's centre."""
+    """A narrow SDLN, on a few ``glms-spatial`` ``features`` in place of the bands.
+
+    It trains for ``steps`` steps however many labels there are, unless ``epochs`` is set. With ``vote="similar"``, a
+    pixel of the patch counts by its similarity to the centre. With ``vote="mean"`` all count alike, as in SDLN.
+    """
 
     name: ClassVar[str] = "sdln-lite"
     faster: ClassVar[str] = "context"
@@ -122,10 +144,11 @@ class SdlnLite(Sdln):
         from hsimap.features.image import glms_spatial_axes  # loads SciPy, which only fitting needs
 
         axes = glms_spatial_axes(sample, self.features, seed, variance=0)
-        return axes / (sample.spectra @ axes).std(axis=0)
+        deviations = (sample.spectra @ axes).std(axis=0)
+        return axes / deviations
 
     def total_steps(self, steps_per_epoch: int) -> int:
-        return self.epochs * steps_per_epoch or self.steps
+        return self.epochs * steps_per_epoch if self.epochs else self.steps
 
 
 @dataclass(frozen=True)
@@ -162,8 +185,9 @@ class Dbda(PatchMethod):
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
         def rate(step: int) -> float:
-            """Falls to zero and climbs back every 30 epochs."""
-            return self.rate * (1 + math.cos(math.pi * max(step // steps_per_epoch - 1, 0) / 15)) / 2
+            """From the second epoch on, the rate falls to zero and climbs back every 30 epochs."""
+            epoch = step // steps_per_epoch
+            return self.rate * (1 + math.cos(math.pi * max(epoch - 1, 0) / 15)) / 2
 
         return Recipe(self.total_steps(steps_per_epoch), rate)
 
@@ -184,5 +208,9 @@ class Presnet(PatchMethod):
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
         steps = self.total_steps(steps_per_epoch)
+
+        def rate(step: int) -> float:
+            return self.rate if step < 0.75 * steps else self.rate / 10
+
         options = {"momentum": 0.9, "nesterov": True, "weight_decay": 1e-4}
-        return Recipe(steps, lambda step: self.rate if step < 0.75 * steps else self.rate / 10, "SGD", options)
+        return Recipe(steps, rate, "SGD", options)
