@@ -19,7 +19,7 @@ from hsimap.core.groups import thin
 from hsimap.core.model import Run, State
 from hsimap.core.scene_sample import SceneSample
 from hsimap.core.settings import number
-from hsimap.methods.common import score_in_blocks
+from hsimap.methods.blocks import score_in_blocks
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from hsimap.core.cube import Cube, has_data, pick_bands
 from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
 from hsimap.core.scene_sample import SceneSample
-from hsimap.methods.scene_mark import require_scene, scene_fingerprint
+from hsimap.methods.fingerprint import require_scene, scene_fingerprint
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from hsimap.core.grid import Window
 from hsimap.core.model import Run, State
 from hsimap.core.scene_sample import SceneSample
 from hsimap.core.settings import Recipe, number
+from hsimap.methods.fingerprint import require_scene, scene_fingerprint
 from hsimap.methods.networks import require_nets
-from hsimap.methods.scene_mark import require_scene, scene_fingerprint
 
 if TYPE_CHECKING:
     from hsimap.methods.networks.fitting import Trainer

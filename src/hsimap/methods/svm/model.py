@@ -17,7 +17,7 @@ from hsimap.core.compiling import compiled
 from hsimap.core.cube import Cube, DerivedCube
 from hsimap.core.grid import Window
 from hsimap.features.projection import Scaling
-from hsimap.methods.common import score_in_blocks
+from hsimap.methods.blocks import score_in_blocks
 
 # A bound on the relative error of a float32 kernel value, for each unit of the terms in its exponent.
 _ROUNDING = 32 * float(np.finfo(np.float32).eps)
