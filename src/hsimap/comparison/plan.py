@@ -1,6 +1,8 @@
-"""Which runs a comparison needs, each with the key under which it is stored.
+"""Which runs a comparison needs: one for each method, each split and each value of a sweep.
 
-The key under which a run is stored: equal for equal work, so that a stored run is never taken for another's.
+Every run has a key, which is a digest of all that can change its figures: hsimap's source code, the libraries'
+versions, the method's settings, the data, the split and the seed. So equal work is done only once, and a stored run
+is never taken for one that could differ.
 """
 
 from __future__ import annotations
@@ -12,7 +14,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distributions
-from itertools import islice
+from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
 
@@ -24,7 +26,7 @@ from hsimap.comparison.result import Comparison
 from hsimap.comparison.runs import RunResult, Split, Splits
 from hsimap.comparison.scene import LabelledScene
 from hsimap.core.errors import InputError
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
 from hsimap.core.model import Run
 from hsimap.methods import is_built_in
 
@@ -32,12 +34,18 @@ from hsimap.methods import is_built_in
 Sweep = str | Mapping[str, Sequence[object]]
 
 DEFAULT_SPLIT = "blocks:20"
-_MAX_VALUES = 200
+_MAX_SWEEP_VALUES = 200
+#: The libraries whose versions can change a run's figures.
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch", "scikit-image")
 
 
 @dataclass(frozen=True)
 class Job:
-    """One run. Equal work has an equal ``key``, whatever its row, its place in a sweep or its comparison."""
+    """One run of one method.
+
+    ``run`` numbers its split from 0, and ``value`` is the sweep's value, which is empty without a sweep. Equal work has
+    an equal ``key``, whatever the method's row is called, and whichever sweep or comparison it is part of.
+    """
 
     entry: Entry
     run: int
@@ -48,7 +56,19 @@ class Job:
 
 @dataclass(frozen=True)
 class Plan:
-    """``borrowed`` are the runs taken from ``beside``, another comparison on the same splits."""
+    """The jobs of a comparison, and how their results are to be laid out.
+
+    Attributes
+    ----------
+    methods
+        The names of the rows.
+    sweep
+        The name of what is varied, if anything is.
+    beside, borrowed
+        Another comparison on the same splits, and those of its runs that are shown here without being run again.
+    label
+        A caution to show with the tables.
+    """
 
     scene: LabelledScene
     methods: tuple[str, ...]
@@ -69,39 +89,61 @@ def make_plan(
     seed: int | None,
     sweep: Sweep | None,
 ) -> Plan:
-    key, values = parse_sweep(sweep)
-    if scene.given and (split is not None or varies_split(key)):
-        raise InputError("--test already says which pixels to test on, so a split does not apply. Leave one out.")
-    if key in RULES and split is not None and str(split).partition(":")[0] != key:
-        raise InputError(f"The sweep of {key} makes its own splits, so --split {split} does not apply. Leave it out.")
-    source = None if scene.given else split or DEFAULT_SPLIT
-    if varies_split(key):
-        rule = str(source).partition(":")[0] if key == "split" else key
-        splits = {value: scene.splits(_sized(rule, value), runs, seed) for value in values}
+    """Plan a comparison from the arguments of `compare`."""
+    swept, values = parse_sweep(sweep)
+    _check_split_applies(scene, split, swept)
+    source = None if scene.given else (split or DEFAULT_SPLIT)
+    if varies_split(swept):
+        rule = _rule_name(source) if swept == "split" else swept
+        splits = {value: scene.splits(_swept_split(rule, value), runs, seed) for value in values}
     else:
         splits = dict.fromkeys(values, scene.splits(source, runs, seed))
-    return plan_on(scene, entries, key, splits, values)
+    return plan_on(scene, entries, swept, splits, values)
+
+
+def _check_split_applies(scene: LabelledScene, split: str | Path | None, swept: str | None) -> None:
+    if scene.given and (split is not None or varies_split(swept)):
+        raise InputError(
+            "{test} already says which pixels to test on, so a split does not apply. Leave one out.",
+            test=Option("test"),
+        )
+    if swept in RULES and split is not None and _rule_name(split) != swept:
+        raise InputError(
+            "The sweep of {swept} makes its own splits, so {split} does not apply. Leave it out.",
+            swept=swept,
+            split=Option("split", str(split)),
+        )
 
 
 def plan_on(
     scene: LabelledScene, entries: Sequence[Entry], sweep: str | None, splits: Splits, values: Mapping[str, object]
 ) -> Plan:
-    """A sweep that does not touch an entry gives it the same keys at every value, and so runs it once."""
-    classes = scene.truth.plots, [entry.id for entry in scene.truth.legend]
-    data, jobs = digest(scene.digest, scene.cube.bands, *classes), []
-    for value, of_value in splits.items():
-        for entry in entries if sweep is None or varies_split(sweep) else with_setting(entries, sweep, values[value]):
-            for run, split in enumerate(of_value[: entry.runs]):
-                jobs.append(Job(entry, run, value, split, digest(data, entry_digest(entry), split.digest, split.seed)))
+    """Plan every entry on splits that are at hand. ``splits`` and ``values`` are keyed by the sweep's values as text.
+
+    An entry that lacks the swept setting gets the same keys at every value, and so is run only once.
+    """
+    class_ids = [land_class.id for land_class in scene.truth.legend]
+    data_digest = _digest(scene.full_digest, scene.cube.bands, scene.truth.plots, class_ids)
+    sweeps_a_setting = sweep is not None and not varies_split(sweep)
+    jobs = []
+    for value, splits_at_value in splits.items():
+        entries_at_value = with_setting(entries, str(sweep), values[value]) if sweeps_a_setting else entries
+        for entry in entries_at_value:
+            for run, split in enumerate(splits_at_value[: entry.runs]):
+                key = _digest(data_digest, _entry_digest(entry), split.digest, split.seed)
+                jobs.append(Job(entry, run, value, split, key))
     return Plan(scene, tuple(entry.name for entry in entries), sweep, splits, tuple(jobs))
 
 
 def varies_split(key: str | None) -> bool:
+    """Whether a sweep of this key varies the split, as ``split`` and a rule's name do, and not a method's setting."""
     return key == "split" or key in RULES
 
 
 def parse_sweep(sweep: Sweep | None) -> tuple[str | None, dict[str, object]]:
-    """The key, and the values by their names in the tables.
+    """Return the key that a sweep varies, and its values by the text that shows them in the tables.
+
+    Without a sweep there is no key, and one value whose text is empty.
 
     >>> parse_sweep("patch = 5, 9"), parse_sweep({"rate": [1 / 3]})
     (('patch', {'5': '5', '9': '9'}), ('rate', {'0.333333': 0.3333333333333333}))
@@ -113,51 +155,70 @@ def parse_sweep(sweep: Sweep | None) -> tuple[str | None, dict[str, object]]:
         sweep = {key: text}
     if len(sweep) != 1:
         raise InputError(f"A sweep varies one key, not {listing(sweep) or 'none'}.")
-    ((key, given),) = sweep.items()
+    key, given = next(iter(sweep.items()))
     if isinstance(given, str):
         given = [text.strip() for text in at_commas(given) if text.strip()]
-    listed = list(islice(given, _MAX_VALUES + 1)) if isinstance(given, Iterable) else []
-    values = {f"{value:g}" if isinstance(value, float) else str(value): value for value in listed}
-    if not 0 < len(values) == len(listed) <= _MAX_VALUES:
-        raise InputError(f"A sweep takes a key and up to {_MAX_VALUES} different values, as in --sweep patch=5,9,13.")
+    listed = list(islice(given, _MAX_SWEEP_VALUES + 1)) if isinstance(given, Iterable) else []
+    values = {_value_text(value): value for value in listed}
+    has_repeats = len(values) < len(listed)
+    if has_repeats or not 0 < len(listed) <= _MAX_SWEEP_VALUES:
+        raise InputError(
+            "A sweep takes a key and up to {most} different values, as in {example}.",
+            most=_MAX_SWEEP_VALUES,
+            example=Option("sweep", "patch=5,9,13"),
+        )
     return key.strip(), values
 
 
-def _sized(rule: str | None, value: str) -> str:
-    """A value that is a number is the size for the rule. Any other is a whole rule, or a path."""
+def _value_text(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _rule_name(split: str | Path | None) -> str:
+    """Return the part of a rule such as ``count:10`` that comes before the colon."""
+    return str(split).partition(":")[0]
+
+
+def _swept_split(rule: str | None, value: str) -> str:
+    """Return the split that a sweep's value stands for. A number is a size for the rule, and all else stays as it is.
+
+    >>> _swept_split("count", "5"), _swept_split("count", "blocks:20")
+    ('count:5', 'blocks:20')
+    """
     try:
         float(value)
     except ValueError:
         return value
     if rule not in RULES:
-        raise InputError("A saved split has no size to vary. Sweep a rule, as in --sweep count=5,10.")
+        raise InputError(
+            "A saved split has no size to vary. Sweep a rule, as in {example}.", example=Option("sweep", "count=5,10")
+        )
     return f"{rule}:{value}"
 
 
 def check_numbers(runs: int | None, seed: int | None, device: str) -> None:
     if runs is not None and not (isinstance(runs, Integral) and 1 <= runs <= MAX_RUNS):
         raise InputError(f"The number of runs must be a whole number from 1 to {MAX_RUNS:,}, not {runs}.")
-    Run(seed or 0, device)
+    Run(seed or 0, device)  # refuses a seed that is out of range, and an unknown device
 
 
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "numba", "torch", "scikit-image")
+def _digest(*values: object) -> str:
+    """Return a digest of the values' text, which is the same in every process."""
+    text = repr([value.tolist() if isinstance(value, np.ndarray) else value for value in values])
+    without_addresses = re.sub(r" at 0x\w+", "", text)  # the repr of a function holds its address in memory
+    return hashlib.sha256(without_addresses.encode(errors="replace")).hexdigest()[:32]
 
 
-def digest(*values: object) -> str:
-    texts = (value.tolist() if isinstance(value, np.ndarray) else value for value in values)
-    # The address of a function differs in every process.
-    return hashlib.sha256(re.sub(r" at 0x\w+", "", repr(list(texts))).encode(errors="replace")).hexdigest()[:32]
-
-
-def entry_digest(entry: Entry) -> str:
-    """Of our code and its libraries, and the entry's settings. Only its name and key tell a user's code apart."""
+def _entry_digest(entry: Entry) -> str:
+    """Return a digest of an entry's code and settings. A user's own code is known only by its row's name and key."""
     method = entry.method.name if is_built_in(entry.method) else (entry.name, entry.key)
-    settings = (part for setting in entry.settings.items() for part in setting)
-    return digest(_installation(), method, entry.reducer and entry.reducer.name, *settings)
+    reducer = entry.reducer.name if entry.reducer else None
+    return _digest(_code_digest(), method, reducer, *chain.from_iterable(entry.settings.items()))
 
 
 @cache
-def _installation() -> str:
+def _code_digest() -> str:
+    """Return a digest of all of hsimap's source code, and of the versions of Python and the libraries."""
     versions = [found.version for name in _LIBRARIES for found in distributions(name=name)]
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return digest(platform.python_version(), versions, hashlib.sha256(b"".join(sources)).hexdigest())
+    return _digest(platform.python_version(), versions, hashlib.sha256(b"".join(sources)).hexdigest())

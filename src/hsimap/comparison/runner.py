@@ -1,4 +1,8 @@
-"""Carrying out runs: fit on a split's training pixels, map the scene, and only then look at the test labels."""
+"""Carrying out the runs of a comparison.
+
+Each run fits on a split's training pixels and maps the scene, by the same code as `classify`. Only then does it look
+at the test labels. A finished run is stored at once, so that a comparison that was stopped can go on.
+"""
 
 from __future__ import annotations
 
@@ -18,28 +22,62 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.metrics import legend_indices, measure
+from hsimap.accuracy.usable_labels import at_most
 from hsimap.comparison.files import RunStore
 from hsimap.comparison.plan import Job
 from hsimap.comparison.runs import RunResult
 from hsimap.comparison.scene import LabelledScene
-from hsimap.comparison.shared_reducers import SharedFit, SharedReducer, family
+from hsimap.comparison.shared_reducers import ReducerCache, SharedReducer, family
 from hsimap.core.arrays import Array
 from hsimap.core.errors import HsimapError, InputError, OutputError
 from hsimap.core.exhaustion import memory_message
+from hsimap.core.labels import Labels
+from hsimap.core.messages import Message, Option
 from hsimap.core.model import Run, Training
+from hsimap.core.notes import Note
 from hsimap.core.parallel import report_progress, thread_budget
 from hsimap.mapping.tiles import map_scene
+from hsimap.model.pipeline import Pipeline
 from hsimap.model.prepared_scene import PreparedScene
 from hsimap.report.pictures import at_picture_size
+
+_MAX_SETTING_LENGTH = 200  # characters, since a user's setting may be a large object
+
+
+@dataclass(frozen=True)
+class _MappedRun:
+    """A run's map of class ids, with what it took to make it.
+
+    ``halo`` is how many pixels away the model looks. ``trainings`` has an entry for each network that was trained.
+    """
+
+    ids: Array
+    halo: float
+    fit_seconds: float
+    predict_seconds: float
+    reduce_seconds: float | None
+    trainings: Sequence[Training]
+    notes: tuple[Note, ...]
 
 
 @dataclass
 class Runner:
-    """Keeps what its jobs gave, by key: a result, or else a message. Maps are kept for first runs only.
+    """Runs jobs, and keeps what each gave under the job's key.
 
-    A run of a user's method that has no key is never reused, and its own key ends in a digest of its map. It must not
-    differ from one of the ``protected`` runs that has the same job.
+    Attributes
+    ----------
+    store
+        Where finished runs are saved and looked up, if anywhere. The runs of a user's method that has no ``key`` are
+        never stored, since its code may have changed. Their keys are the job's key and a digest of their map.
+    protected
+        The keys of the runs in the comparison that the output folder already holds. A job that now gives another map
+        than it did there is refused, since saving would lose the earlier run.
+    results, failures
+        The result of each job that succeeded, and the error message of each that failed.
+    maps
+        A small copy of the map, for the first run of each method only.
     """
 
     scene: LabelledScene
@@ -51,117 +89,193 @@ class Runner:
     failures: dict[str, str] = field(default_factory=dict)
 
     def pending(self, jobs: Sequence[Job]) -> list[Job]:
-        """Those that are neither done nor stored, each once: run by run, and with equal reducers together."""
+        """Load the jobs that are stored, and return those that are left to run, each once.
+
+        They are sorted by run, and within a run those that can share a reducer follow each other.
+        """
         left: dict[str, Job] = {}
         for job in sorted(jobs, key=lambda job: (job.run, family(job))):
-            if job.key not in self.results and (store := self._store_for(job)) and (stored := store.get(job.key)):
-                self._keep(job, *stored)
+            if job.key not in self.results:
+                self._load_if_stored(job)
             if job.key not in self.results and job.key not in self.failures:
                 left.setdefault(job.key, job)
         return list(left.values())
 
     def run(self, jobs: Sequence[Job]) -> None:
-        """A job that fails costs only itself."""
+        """Run the jobs that are pending. One that fails is recorded, and does not stop the others."""
         left = self.pending(jobs)
-        for module in ("sklearn.ensemble", "sklearn.svm") if left else ():
-            import_module(module)  # or the first method's time would include loading them
-        for _, numbered in groupby(enumerate(left), lambda pair: family(pair[1])):
-            related = dict(numbered)
-            shared = SharedFit(
-                max((job.entry.reducer and job.entry.reducer.dims) or 0 for job in related.values()) or None
-            )
-            for done, job in related.items():
+        if left:  # otherwise the first method's time would include loading these
+            import_module("sklearn.ensemble")
+            import_module("sklearn.svm")
+        done = 0
+        for _, members in groupby(left, family):
+            related_jobs = list(members)
+            cache = ReducerCache(_most_dims(related_jobs))
+            for job in related_jobs:
                 report_progress("Comparing", done, len(left))
-                self._attempt(job, shared)
+                self._attempt(job, cache)
+                done += 1
         report_progress("Comparing", len(left), len(left))
 
-    def _attempt(self, job: Job, shared: SharedFit) -> None:
+    def _attempt(self, job: Job, cache: ReducerCache) -> None:
         try:
-            result, picture = self._run(job, shared)
+            train = self.scene.training_side(job.split)
+            mapped = self._fit_and_map(job, train, cache)
+            result = _assessed(job, mapped, train, self.scene.test_side(job.split))
+            picture = at_picture_size(mapped.ids).astype(np.uint16)
         except OutputError:
             raise
         except Exception as error:
-            self.failures[job.key] = memory_message(error) or _explained(error)
-            logging.getLogger("hsimap").warning(f"{job.entry.name} failed in run {job.run}: {self.failures[job.key]}")
+            cause = memory_message(error) or _explained(error)
+            self.failures[job.key] = cause
+            warning = Message("{method} failed in run {run}: {cause}", method=job.entry.name, run=job.run, cause=cause)
+            logging.getLogger("hsimap").warning(warning)
             return
         if any(key.startswith(job.key) and key != result.key for key in self.protected):
             raise OutputError(
-                f"The folder holds runs of {job.entry.name} that gave other maps than it gives now. "
-                "Add --overwrite, or choose another --out."
+                "The folder holds runs of {method} that gave other maps than it gives now. Add {overwrite}, or choose "
+                "another {out}.",
+                method=job.entry.name,
+                overwrite=Option("overwrite", True),
+                out=Option("out"),
             )
         self._keep(job, result, picture)
-        if store := self._store_for(job):
+        store = self._store_for(job)
+        if store:
             store.put(result, picture)
+
+    def _fit_and_map(self, job: Job, train: Labels, cache: ReducerCache) -> _MappedRun:
+        seed = job.split.seed
+        store = self._store_for(job)
+        checkpoints = store.checkpoints(job.key) if store else None
+        trainings: list[Training] = []
+        run = Run(seed, self.device, checkpoints, on_trained=trainings.append, folds=False)
+        used = at_most(train, seed)
+
+        began = time.perf_counter()
+        prepared = PreparedScene(_using_cache(job.entry, cache), self.scene.cube, run, train.positions)
+        classifier = prepared.fit(used)
+        fitted = time.perf_counter()
+        ids = map_scene(classifier, prepared.cube, None).ids
+        ended = time.perf_counter()
+
+        # The times are those of a run that shared no reducer, and that was never stopped and resumed.
+        fit_seconds = fitted - began - cache.seconds_in_this_job + cache.fit_seconds
+        fit_seconds += sum(training.resumed_seconds for training in trainings)
+        notes_of_all_runs = (*train.notes, *self.scene.cube.notes)
+        return _MappedRun(
+            ids,
+            halo=classifier.model.reach,
+            fit_seconds=fit_seconds,
+            predict_seconds=ended - fitted + cache.apply_seconds,
+            reduce_seconds=cache.fit_seconds if job.entry.reducer else None,
+            trainings=trainings,
+            notes=tuple(note for note in (*used.notes, *prepared.notes) if note not in notes_of_all_runs),
+        )
 
     def _store_for(self, job: Job) -> RunStore | None:
         return self.store if job.entry.resumes else None
 
+    def _load_if_stored(self, job: Job) -> None:
+        store = self._store_for(job)
+        stored = store.get(job.key) if store else None
+        if stored:
+            self._keep(job, *stored)
+
     def _keep(self, job: Job, result: RunResult, picture: Array) -> None:
         self.results[job.key] = result
-        if not job.run:
+        if job.run == 0:
             self.maps[job.key] = picture
 
-    def _run(self, job: Job, shared: SharedFit) -> tuple[RunResult, Array]:
-        seed, train = job.split.seed, self.scene.labels_at(job.split.train).without_empty_classes()
-        store, reducer, trainings = self._store_for(job), job.entry.reducer, list[Training]()
-        run = Run(seed, self.device, store.checkpoints(job.key) if store else None, trainings.append, folds=False)
-        pipeline = replace(job.entry, reducer=reducer and SharedReducer(**vars(reducer), shared=shared))
 
-        began = time.perf_counter()
-        prepared = PreparedScene(pipeline, self.scene.cube, run, train.positions)
-        classifier = prepared.fit(train)
-        fitted = time.perf_counter()
-        ids = map_scene(classifier, prepared.cube, None).ids
-        predict_seconds = time.perf_counter() - fitted + shared.apply_seconds
-        fit_seconds = fitted - began - shared.spent_seconds + shared.fit_seconds
-        fit_seconds += sum(training.resumed_seconds for training in trainings)
+def _most_dims(jobs: Sequence[Job]) -> int | None:
+    """Return the most features that any job's reducer asks for, or None if none states a number."""
+    reducers = [job.entry.reducer for job in jobs if job.entry.reducer]
+    return max((reducer.dims for reducer in reducers if reducer.dims), default=None)
 
-        test = self.scene.labels_at(job.split.test)
-        if unscored := np.count_nonzero(ids[tuple(test.positions.T)] == 0):
-            raise InputError(f"Its scores are NaN at {unscored:,} test pixels that have data.")
-        predicted = legend_indices(ids[tuple(test.positions.T)], test.legend)
-        accuracy = measure(test.classes, predicted, test.classes, [entry.name for entry in test.legend], seed)
-        assert accuracy.overall is not None
-        assert accuracy.average is not None
-        reach = None if np.isnan(classifier.model.reach) else int(min(classifier.model.reach, max(ids.shape)))
-        distances = KDTree(train.positions).query(test.positions, p=np.inf)[0]
-        by_class = map(accuracy.producers_accuracy, range(len(test.legend)))
-        result = RunResult(
-            method=job.entry.name,
-            run=job.run,
-            value=job.value,
-            overall=accuracy.overall,
-            average=accuracy.average,
-            kappa=accuracy.kappa,
-            fit_seconds=round(fit_seconds, 4),
-            predict_seconds=round(predict_seconds, 4),
-            reduce_seconds=round(shared.fit_seconds, 4) if reducer else None,
-            recalls=tuple(share and round(share, 5) for share in by_class),
-            parameters=sum(training.parameters for training in trainings) if trainings else None,
-            reach=reach,
-            within_reach=None if reach is None else round(float(np.mean(distances <= reach)), 5),
-            settings={key: str(value)[:200] for key, value in job.entry.settings.items() if value is not None},
-            processor=_processor(),
-            threads=thread_budget(),
-            device=trainings[0].device if trainings else "cpu",
-            key=job.key if job.entry.resumes else f"{job.key}-{hashlib.sha256(ids.data).hexdigest()[:16]}",
-            notes=tuple(note for note in prepared.notes if note not in self.scene.cube.notes),
-        )
-        return result, at_picture_size(ids).astype(np.uint16)
+
+def _using_cache(pipeline: Pipeline, cache: ReducerCache) -> Pipeline:
+    reducer = pipeline.reducer
+    if reducer is None:
+        return pipeline
+    return replace(pipeline, reducer=SharedReducer(reducer.name, reducer.dims, reducer.settings, cache))
+
+
+def _assessed(job: Job, mapped: _MappedRun, train: Labels, test: Labels) -> RunResult:
+    """Measure a run's map on the test labels, and record the figures with the circumstances of the run."""
+    accuracy = _accuracy(mapped.ids, test, job.split.seed)
+    assert accuracy.overall is not None
+    assert accuracy.average is not None
+    recalls = [accuracy.producers_accuracy(index) for index in range(len(test.legend))]
+    halo = None
+    share_within_halo = None
+    if not np.isnan(mapped.halo):  # that of a user's method may be unknown
+        halo = int(min(mapped.halo, max(mapped.ids.shape)))
+        distances, _ = KDTree(train.positions).query(test.positions, p=np.inf)
+        share_within_halo = float(np.mean(distances <= halo))
+    key = job.key
+    if not job.entry.resumes:
+        key += "-" + hashlib.sha256(mapped.ids.data).hexdigest()[:16]
+    settings = job.entry.settings
+    trainings = mapped.trainings
+    return RunResult(
+        method=job.entry.name,
+        run=job.run,
+        value=job.value,
+        overall=accuracy.overall,
+        average=accuracy.average,
+        kappa=accuracy.kappa,
+        fit_seconds=_rounded(mapped.fit_seconds, 4),
+        predict_seconds=_rounded(mapped.predict_seconds, 4),
+        reduce_seconds=_rounded(mapped.reduce_seconds, 4),
+        recalls=tuple(_rounded(recall, 5) for recall in recalls),
+        parameters=sum(training.parameters for training in trainings) if trainings else None,
+        reach=halo,
+        within_reach=_rounded(share_within_halo, 5),
+        settings={name: str(value)[:_MAX_SETTING_LENGTH] for name, value in settings.items() if value is not None},
+        processor=_processor(),
+        threads=thread_budget(),
+        device=trainings[0].device if trainings else "cpu",
+        key=key,
+        notes=mapped.notes,
+    )
+
+
+def _accuracy(ids: Array, test: Labels, seed: int) -> Accuracy:
+    mapped_ids = ids[tuple(test.positions.T)]
+    unmapped = np.count_nonzero(mapped_ids == 0)
+    if unmapped:
+        raise InputError(f"Its scores are NaN at {unmapped:,} test pixels that have data.")
+    predicted = legend_indices(mapped_ids, test.legend)
+    groups = test.classes  # groups only affect the intervals, which a comparison takes from its repeated runs
+    return measure(test.classes, predicted, groups, [entry.name for entry in test.legend], seed)
+
+
+def _rounded(figure: float | None, digits: int) -> float | None:
+    return None if figure is None else round(figure, digits)
 
 
 def _explained(error: Exception) -> str:
-    """Our own errors explain themselves. Any other gets its type, and the last line outside the libraries."""
+    """Say why a run failed. Our own errors explain themselves.
+
+    Any other gets its type and a place: the last line of the user's code that led to it, or else where it was raised.
+    """
     if isinstance(error, HsimapError):
-        return str(error)
-    frames, ours = traceback.extract_tb(error.__traceback__), Path(__file__).parents[1]
-    outside = [frame for frame in frames if "-packages" not in frame.filename]
-    frame = ([frame for frame in outside if not Path(frame.filename).is_relative_to(ours)] or frames)[-1]
+        return error.message
+    our_package = Path(__file__).parents[1]
+    frames = traceback.extract_tb(error.__traceback__)
+    users_frames = [
+        frame
+        for frame in frames
+        if "-packages" not in frame.filename and not Path(frame.filename).is_relative_to(our_package)
+    ]
+    frame = (users_frames or frames)[-1]
     return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
 
 
 def _processor() -> str:
+    """Return the name of this machine's processor."""
     with suppress(OSError):
-        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            return found[1]
+        if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return match[1]
     return platform.processor() or platform.machine()

@@ -1,8 +1,13 @@
-"""A scene made ready for comparing methods, and its splits."""
+"""The cube and the ground truth of a comparison, and their splits into training and test pixels.
+
+A `Split` holds only the numbers of its pixels. This module draws splits by a rule or reads saved ones, checks them,
+and turns their two sides back into `Labels`.
+"""
 
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,92 +23,163 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels
-from hsimap.core.messages import counted, listing
+from hsimap.core.messages import Command, File, Option, counted, listing
 from hsimap.core.model import Run
 from hsimap.io.labels.opening import join_labels
 
-RUNS = 10
+DEFAULT_RUNS = 10
 
 
 @dataclass(frozen=True)
 class LabelledScene:
-    """``given`` is the split that the user made by bringing separate test labels."""
+    """A cube with its ground truth.
+
+    Attributes
+    ----------
+    truth
+        All the usable labels, both those that may train and those that may test.
+    given, given_training
+        If the user brought separate test labels: the split that this makes, and the labels on its training side.
+    """
 
     cube: Cube
     truth: Labels
     given: Split | None = None
+    given_training: Labels | None = None
 
     @classmethod
     def of(cls, cube: Cube, labels: Labels, test: Labels | None = None) -> LabelledScene:
+        """Keep the labels, and any test labels, that `classify` would use on this cube."""
         labels.refuse_library("be divided into training and test pixels")
-        drawn, labels = labels, training_labels(labels, cube)
+        usable = training_labels(labels, cube)
         if test is None:
-            return cls(cube, labels)
+            return cls(cube, usable)
         if test.is_sample:
             raise InputError(
-                f"{test.name} is a stratified sample, whose points count by their weights, and a comparison counts "
-                "pixels. Give it to `hsimap classify --test`, once for each method."
+                "{file} is a stratified sample, whose points count by their weights, and a comparison counts "
+                "pixels. Give it to {classify}, once for each method.",
+                file=test.name,
+                classify=Command("classify", Option("test")),
             )
-        test = testing_labels(test, drawn, labels.legend, cube, None)
-        train_pixels, test_pixels = (cube.grid.flatten(part.positions) for part in (labels, test))
-        return cls(cube, join_labels([labels, test]), Split("given test labels", 0, train_pixels, test_pixels))
+        test = testing_labels(test, labels, usable.legend, cube, None)
+        given = Split("given test labels", 0, _pixel_numbers(usable), _pixel_numbers(test))
+        return cls(cube, join_labels([usable, test]), given, usable)
 
     @cached_property
     def digest(self) -> str:
-        """Of every value that a method can read, and of the labels."""
+        """A digest of the cube's values and the labels, by which saved comparisons are known to be of the same data."""
         digest = hashlib.sha256(str(self.cube.shape).encode())
-        for strip in self.cube.strips(self.cube.grid.window):
-            digest.update(np.nan_to_num(self.cube.read(strip), copy=False, nan=np.inf).astype("<f4").tobytes())
+        for strip in _values_as_bytes(self.cube):
+            digest.update(strip)
         digest.update(np.c_[self.truth.positions, self.truth.classes].astype("<i8").tobytes())
         return digest.hexdigest()
 
     @cached_property
-    def _pixels(self) -> Array:
-        return self.truth.grid.flatten(self.truth.positions)
+    def full_digest(self) -> str:
+        """Like `digest`, but also of what else affects a fit: each line of a mosaic, and the given labels' groups."""
+        digest = hashlib.sha256(self.digest.encode())
+        if len(self.cube.parts) > 1:
+            for part in self.cube.parts:
+                digest.update(str(part.extent).encode())
+                for strip in _values_as_bytes(part.cube):
+                    digest.update(strip)
+        if self.given_training is not None:
+            digest.update(self.given_training.groups.astype("<i8").tobytes())
+        return digest.hexdigest()
 
-    def labels_at(self, pixels: Array) -> Labels:
-        """The pixels of one side of a split. Labels that the user divided keep their polygons whole."""
-        chosen = np.isin(self._pixels, pixels)
-        return self.truth.select(chosen) if self.given else self.truth.split_off(chosen, "a split")
+    def training_side(self, split: Split) -> Labels:
+        """Return the labels that train in a split, as `classify` would prepare them had it been given these alone."""
+        if self.given and self.given_training is not None and np.array_equal(split.train, self.given.train):
+            return self.given_training
+        return training_labels(self._labels_at(split.train), self.cube)
+
+    def test_side(self, split: Split) -> Labels:
+        """Return the labels that test in a split, in the legend of the whole ground truth."""
+        return self._labels_at(split.test)
+
+    @cached_property
+    def _truth_pixels(self) -> Array:
+        return _pixel_numbers(self.truth)
+
+    def _labels_at(self, pixels: Array) -> Labels:
+        return self.truth.split_off(np.isin(self._truth_pixels, pixels), "a split")
 
     def splits(self, source: str | Path | None, runs: int | None, seed: int | None) -> tuple[Split, ...]:
-        """One for each run, from a rule or from files. Without a ``source``, the given one."""
+        """Return one split for each run. ``source`` is a rule, the path of saved splits, or None for the given one."""
         if source is None and self.given:
-            return self.checked([self.given], "the test labels", runs or RUNS, seed)
+            return self.checked([self.given], "the test labels", runs or DEFAULT_RUNS, seed)
         text = str(source).strip()
-        if text.partition(":")[0].lower() in RULES:
-            drawn = [self._draw(text.lower(), (seed or 0) + run) for run in range(runs or RUNS)]
+        rule_name, _, _ = text.lower().partition(":")
+        if rule_name in RULES:
+            drawn = [self._draw(text.lower(), (seed or 0) + run) for run in range(runs or DEFAULT_RUNS)]
             return self.checked(drawn, text, runs, None)
-        if not (path := Path(text).expanduser()).exists():
+        path = Path(text).expanduser()
+        if not path.exists():
             raise InputError(
                 f"'{text}' is neither a saved split nor a rule. The rules are {listing(RULES)}, as in count:10."
             )
-        return self.checked(read_splits(path, self.cube.grid.shape), text, runs, seed)
+        return self.checked(read_splits(path, self.cube.grid.shape), File(text), runs, seed)
 
     def _draw(self, rule: str, seed: int) -> Split:
-        parts = split_labels(self.truth, rule, seed)
-        return Split(rule, seed, *(self.truth.grid.flatten(part.positions) for part in parts))
+        train, test = split_labels(self.truth, rule, seed)
+        # As in `classify`, no suggested point tests, nor a sensor pixel that also trains. Outside a mosaic the ground
+        # truth has each sensor pixel only once, so the cube need not be read again to find those.
+        if len(test) and (test.is_suggested.any() or len(self.cube.parts) > 1):
+            test = testing_labels(replace(test, weights=None), train, self.truth.legend, self.cube, None)
+        return Split(rule, seed, _pixel_numbers(train), _pixel_numbers(test))
 
     def checked(self, splits: list[Split], name: str, runs: int | None, seed: int | None) -> tuple[Split, ...]:
-        """The first ``runs`` of some splits, or a single one with several seeds. Refuse any that is of no use."""
+        """Return the first ``runs`` of some splits, and refuse any that cannot be used on this scene.
+
+        A single split is repeated, with a new seed for each run. A ``seed`` replaces that of the first run, and those
+        of the others count up from it. ``name`` tells the user which splits an error is about.
+        """
         if len(splits) == 1:
             splits = [replace(splits[0], seed=splits[0].seed + run) for run in range(runs or 1)]
         if runs and runs > len(splits):
             raise InputError(
-                f"{name} holds {counted(len(splits), 'split')}, and {runs} runs were asked for. Ask for fewer."
+                "{name} holds {splits}, and {runs} runs were asked for. Ask for fewer.",
+                name=name,
+                splits=counted(len(splits), "split"),
+                runs=runs,
             )
-        splits = [split if seed is None else replace(split, seed=seed + run) for run, split in enumerate(splits[:runs])]
+        splits = splits[:runs]
+        if seed is not None:
+            splits = [replace(split, seed=seed + run) for run, split in enumerate(splits)]
         for split in splits:
-            Run(split.seed)  # refuses one that is out of range
-            if strays := int(np.sum(~np.isin(np.r_[split.train, split.test], self._pixels))):
-                raise InputError(
-                    f"{name} names {counted(strays, 'pixel')} with no usable label in {self.truth.name}. Give the "
-                    "labels and the mask that it was made with."
-                )
-            if not len(split.test) or len(np.unique(self.labels_at(split.train).classes)) < 2:
-                lack = "fewer than two classes to train on" if len(split.test) else "no pixel to test on"
-                raise InputError(
-                    f"With seed {split.seed}, the split {name} leaves {lack} in {self.truth.name}. "
-                    "Choose another --split, such as count:10."
-                )
+            self._check(split, name)
         return tuple(splits)
+
+    def _check(self, split: Split, name: str) -> None:
+        Run(split.seed)  # refuses a seed that is out of range
+        unlabelled = np.count_nonzero(~np.isin(np.r_[split.train, split.test], self._truth_pixels))
+        if unlabelled:
+            raise InputError(
+                "{name} names {pixels} with no usable label in {truth}. Give the labels and the mask that it was "
+                "made with.",
+                name=name,
+                pixels=counted(unlabelled, "pixel"),
+                truth=self.truth.name,
+            )
+        training_classes = np.unique(self._labels_at(split.train).classes)
+        if not len(split.test) or len(training_classes) < 2:
+            raise InputError(
+                "With seed {seed}, the split {name} leaves {lack} in {truth}. Choose another {split}, such as "
+                "count:10.",
+                seed=split.seed,
+                name=name,
+                lack="fewer than two classes to train on" if len(split.test) else "no pixel to test on",
+                truth=self.truth.name,
+                split=Option("split"),
+            )
+
+
+def _pixel_numbers(labels: Labels) -> Array:
+    """Return the index of each labelled pixel among all the scene's pixels, in reading order."""
+    return labels.grid.flatten(labels.positions)
+
+
+def _values_as_bytes(cube: Cube) -> Iterator[bytes]:
+    """Yield a cube's values strip by strip. NaN has many bit patterns, so nodata is written as infinity."""
+    for strip in cube.strips(cube.grid.window):
+        yield np.nan_to_num(cube.read(strip), copy=False, nan=np.inf).astype("<f4").tobytes()

@@ -1,4 +1,9 @@
-"""One fit of a reducer for all the runs of a comparison that can share it, with its features held in memory."""
+"""A cache by which the runs of a comparison share one fit of a reducer, and the features that it gives the scene.
+
+A `SharedReducer` takes the place of a run's reducer, and the pipeline uses it like any other. It stores the features
+of the cube that the pipeline hands it, which has been through the brightness step and the outlier clip. So a run
+gives the same map with the cache as without.
+"""
 
 from __future__ import annotations
 
@@ -16,75 +21,112 @@ from hsimap.core.parallel import each
 from hsimap.core.reduction import ReducedCube, Reduction
 from hsimap.features.catalogue import SceneReducer
 
-_HELD_VALUES = 50_000_000
-_ROWS = 32
+_MAX_CACHED_VALUES = 50_000_000  # 200 MB
+_STRIP_ROWS = 32
 
 
 def family(job: Job) -> str:
-    """Equal for jobs that one fit of a reducer can serve."""
+    """Return a key that is equal for the jobs that one fit of a reducer can serve. Without a reducer it is empty.
+
+    Jobs that differ only in the number of features share a fit, if fewer features are just the first of more.
+    """
     reducer = job.entry.reducer
     if reducer is None:
         return ""
-    return f"{replace(reducer, dims=0) if reducer.nested else reducer} {job.entry.brightness} {job.split.seed}"
-
-
-@dataclass(frozen=True)
-class _HeldReduction(Reduction):
-    """The first ``dims`` features of one cube, which were computed before."""
-
-    values: Array = field(repr=False)
-    dims: int
-
-    def of(self, cube: Cube) -> Cube:
-        return _HeldCube(cube, self.values[..., : self.dims], self.name)
-
-
-class _HeldCube(CubeView):
-    def __init__(self, source: Cube, values: Array, reducer: str) -> None:
-        super().__init__(source, Bands(values.shape[2], tuple(range(values.shape[2])), reducer=reducer))
-        self._values = values
-
-    def read(self, window: Window | None = None) -> Array:
-        return self._values[(window or self.grid.window).slices].copy()
+    if reducer.nested:
+        reducer = replace(reducer, dims=0)
+    return f"{reducer} {job.entry.brightness} {job.split.seed}"
 
 
 @dataclass
-class SharedFit:
-    """A family's reducer with the most ``dims`` that any of its jobs needs, once it has been fitted.
+class ReducerCache:
+    """What the jobs of one family share.
 
-    Each job is charged the whole ``fit_seconds`` and ``apply_seconds``, whichever of them ``spent`` that time.
+    Attributes
+    ----------
+    dims
+        The most features that any of them needs, or None for the reducer's default.
+    fitted, features
+        The reducer's fit, and the scene's features as (rows, columns, features). Each is None until a job needs it.
+    fit_seconds, apply_seconds
+        How long those two took. Every job is charged both in full, as though it had run alone.
+    seconds_in_this_job
+        How long the current job has really spent on them.
     """
 
     dims: int | None
-    reduced: ReducedCube | None = None
-    values: Array | None = None
+    fitted: ReducedCube | None = None
+    features: Array | None = None
     fit_seconds: float = 0
     apply_seconds: float = 0
-    spent_seconds: float = 0
+    seconds_in_this_job: float = 0
+
+    def features_of(self, cube: Cube) -> Array:
+        """Return the features of the scene. The first call computes them from ``cube``."""
+        if self.features is None:
+            assert self.fitted is not None
+            began = time.perf_counter()
+            strips = cube.grid.window.tiles(_STRIP_ROWS, cube.grid.columns)
+            self.features = np.concatenate(each(self.fitted.reduction.of(cube).read, strips))
+            self.apply_seconds = time.perf_counter() - began
+            self.seconds_in_this_job += self.apply_seconds
+        return self.features
 
 
 @dataclass(frozen=True)
 class SharedReducer(SceneReducer):
-    """Takes the place of a job's reducer in its pipeline."""
+    """A job's reducer, which takes its fit from the cache if an earlier job has left one there."""
 
-    shared: SharedFit
+    cache: ReducerCache
 
     def fit(self, cube: Cube, seed: int) -> ReducedCube:
-        shared, began = self.shared, time.perf_counter()
-        too_large = cube.grid.rows * cube.grid.columns * (shared.dims or len(cube.bands)) > _HELD_VALUES
-        if too_large or len(cube.parts) > 1:
-            reduced = super().fit(cube, seed)
-            shared.fit_seconds = shared.spent_seconds = time.perf_counter() - began
-            return reduced
-        if shared.reduced is None or (self.dims or 0) > len(shared.reduced.bands):
-            try:
-                reduced = SceneReducer(self.name, shared.dims, self.settings).fit(cube, seed)
-            except InputError:  # too many features for this scene, perhaps, while this job's are not
-                reduced = super().fit(cube, seed)
-            shared.fit_seconds = time.perf_counter() - began
-            shared.values = np.concatenate(each(reduced.read, cube.grid.window.tiles(_ROWS, cube.grid.columns)))
-            shared.reduced, shared.apply_seconds = reduced, time.perf_counter() - began - shared.fit_seconds
-        shared.spent_seconds, fitted = time.perf_counter() - began, shared.reduced.reduction
-        assert shared.values is not None
-        held = _HeldReduction(fitted.name, fitted.settings, fitted.mapping, shared.values, self.dims or fitted.size)
-        return ReducedCube(cube, held, [note for note in shared.reduced.notes if note not in cube.notes])
+        cache = self.cache
+        began = time.perf_counter()
+        cache.seconds_in_this_job = 0
+        if not self._can_share(cube):
+            fitted = super().fit(cube, seed)
+            cache.fit_seconds = cache.seconds_in_this_job = time.perf_counter() - began
+            return fitted
+        if cache.fitted is None or (self.dims or 0) > len(cache.fitted.bands):
+            cache.fitted = self._fit_for_the_family(cube, seed)
+            cache.features = None
+            cache.fit_seconds = cache.seconds_in_this_job = time.perf_counter() - began
+        shared = cache.fitted.reduction
+        reduction = _CachedReduction(shared.name, shared.settings, shared.mapping, cache, self.dims or shared.size)
+        return ReducedCube(cube, reduction, cache.fitted.fit_notes, cache.fitted.fitted_positions)
+
+    def _can_share(self, cube: Cube) -> bool:
+        """The features must fit in memory. A mosaic's cannot be shared, since its scale depends on a run's labels."""
+        values = cube.grid.rows * cube.grid.columns * (self.cache.dims or len(cube.bands))
+        return values <= _MAX_CACHED_VALUES and len(cube.parts) == 1
+
+    def _fit_for_the_family(self, cube: Cube, seed: int) -> ReducedCube:
+        try:
+            return SceneReducer(self.name, self.cache.dims, self.settings).fit(cube, seed)
+        except InputError:  # another job may have asked for more features than the scene has
+            return super().fit(cube, seed)
+
+
+@dataclass(frozen=True)
+class _CachedReduction(Reduction):
+    """Gives the first ``dims`` features in the cache. It serves only the one scene of its comparison."""
+
+    cache: ReducerCache = field(repr=False)
+    dims: int
+
+    @property
+    def size(self) -> int:
+        return self.dims
+
+    def of(self, cube: Cube) -> Cube:
+        return _FeaturesInMemory(cube, self.cache.features_of(cube)[..., : self.dims], self.name)
+
+
+class _FeaturesInMemory(CubeView):
+    def __init__(self, source: Cube, features: Array, reducer: str) -> None:
+        count = features.shape[2]
+        super().__init__(source, Bands(count, tuple(range(count)), reducer=reducer))
+        self._features = features
+
+    def read(self, window: Window | None = None) -> Array:
+        return self._features[(window or self.grid.window).slices].copy()

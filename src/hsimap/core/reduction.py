@@ -1,4 +1,7 @@
-"""A fitted reducer, and the lazy cube of its features, which is how it goes in front of any method."""
+"""A fitted reducer, such as PCA, and the cube of its features.
+
+The features are a `Cube` like any other, computed as they are read. So a reducer can go in front of any method.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -7,10 +10,11 @@ from typing import Protocol
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, DerivedCube
+from hsimap.core.notes import Note
 
 
 class FeatureMap(Protocol):
-    """Takes spectra, (n, bands), to (n, size) features."""
+    """A function from spectra, (n, bands), to features, (n, size)."""
 
     @property
     def size(self) -> int: ...
@@ -18,34 +22,54 @@ class FeatureMap(Protocol):
     def __call__(self, spectra: Array) -> Array: ...
 
     def state(self) -> dict[str, Array]:
-        """All that is needed to do so again, as plain arrays."""
+        """Return the arrays from which the function can be rebuilt."""
 
 
 @dataclass(frozen=True)
 class Reduction:
+    """A reducer that has been fitted: its name, its settings, and the function that it learned."""
+
     name: str
     settings: dict[str, object]
     mapping: FeatureMap = field(repr=False)
 
     @property
     def size(self) -> int:
+        """The number of features."""
         return self.mapping.size
 
     def of(self, cube: Cube) -> Cube:
+        """Return the cube of another cube's features."""
         return ReducedCube(cube, self)
 
     def describe(self) -> dict[str, object]:
-        """As the report and the model file hold it."""
+        """Return the name, the number of features and the settings, for the report and the model file."""
         return {"name": self.name, "dims": self.size, "settings": self.settings}
 
 
 class ReducedCube(DerivedCube):
-    """A cube's features. ``fitted_positions``, (n, 2), are the pixels that the reducer has just learned from."""
+    """A cube's features.
+
+    Its ``bands.reducer`` holds the reducer's name and a digest of what it learned, so that the features of two
+    different fits are never taken for the same.
+
+    Attributes
+    ----------
+    fit_notes, fitted_positions
+        Only on the cube that a reducer's ``fit`` returns: the notes about the fit, and the rows and columns, (n, 2), of
+        the pixels that it learned from.
+    """
 
     def __init__(
-        self, source: Cube, reduction: Reduction, notes: Sequence[str] = (), fitted_positions: Array | None = None
+        self,
+        source: Cube,
+        reduction: Reduction,
+        fit_notes: Sequence[Note] = (),
+        fitted_positions: Array | None = None,
     ) -> None:
         super().__init__(source, reduction.mapping, reduction.mapping.size)
-        self.reduction, self.fitted_positions, self.notes = reduction, fitted_positions, (*notes, *source.notes)
-        arrays = b"".join(array.tobytes() for array in reduction.mapping.state().values())
-        self.bands = replace(self.bands, reducer=f"{reduction.name} {hashlib.sha256(arrays).hexdigest()[:12]}")
+        self.reduction = reduction
+        self.fit_notes = tuple(fit_notes)
+        self.fitted_positions = fitted_positions
+        learned = b"".join(array.tobytes() for array in reduction.mapping.state().values())
+        self.bands = replace(self.bands, reducer=f"{reduction.name} {hashlib.sha256(learned).hexdigest()[:12]}")

@@ -1,4 +1,4 @@
-"""A fitted pipeline, and the class scores that it gives a window of a cube."""
+"""A fitted pipeline, which gives class scores to a window of a cube, or to pixels whose features are at hand."""
 
 from __future__ import annotations
 
@@ -19,8 +19,8 @@ from hsimap.core.scores import NO_CONFIDENCE, more_confident
 from hsimap.methods.choosing import settings_of
 from hsimap.model.landmarks import Landmarks
 from hsimap.model.novelty import Novelty
-from hsimap.model.over_parts import parts_seen_by
-from hsimap.model.preprocessing import Preprocessing, normalised
+from hsimap.model.over_parts import Observations, parts_seen_by
+from hsimap.model.preprocessing import Preprocessing, spectra_with_brightness
 from hsimap.model.scale import KnownScene
 
 
@@ -40,16 +40,16 @@ class Description:
 
 @dataclass(frozen=True)
 class ScoredWindow:
-    """All that one reading of a window gives.
+    """A window's class scores, and the two other things that are found while its spectra are in memory.
 
     Attributes
     ----------
     scores
-        (rows, columns, classes), NaN at nodata.
+        The scores of the merged classes, (rows, columns, classes), with NaN at nodata.
     novel
         1 where the spectrum lies outside the area of applicability, 0 inside, and 255 where that is not known.
     colours
-        The values of the three bands that pictures show.
+        The values of the three bands that pictures show, (rows, columns, 3).
     """
 
     scores: Array
@@ -112,10 +112,7 @@ class Classifier:
         return Description(
             method=self.method.name,
             about=self.method.about,
-            settings={
-                key: value if isinstance(value, int | str | None) or _is_finite_float(value) else repr(value)
-                for key, value in settings_of(self.method).items()
-            },
+            settings={key: _for_json(value) for key, value in settings_of(self.method).items()},
             reducer=reduction.describe() if reduction else None,
             brightness=self.preprocessing.brightness,
             seed=self.seed,
@@ -124,32 +121,53 @@ class Classifier:
         )
 
     def score_window(self, cube: Cube, window: Window) -> ScoredWindow:
-        """Score a window of a cube that has the classifier's bands and scale."""
+        """Score a window of a cube that has the classifier's bands and scale.
+
+        Where flight lines overlap, a pixel gets the scores and the novelty of the line with the widest margin between
+        the best two classes, and the colours of the first line.
+        """
         cube = parts_seen_by(self.method, cube)
         overlaps = cube.parts_within(window)
-        if [overlap for _, overlap in overlaps] == [window]:
-            return self._score_part(cube.placed(overlaps[0][0]), window.within(overlaps[0][0].extent))
-        scores, colours = (np.full((*window.shape, size), np.nan, np.float32) for size in (len(self.legend), 3))
+        if len(overlaps) == 1:
+            part, overlap = overlaps[0]
+            if overlap == window:
+                return self._score_part(cube.placed(part), window.within(part.extent))
+        scores = np.full((*window.shape, len(self.legend)), np.nan, np.float32)
         novel = np.full(window.shape, NO_CONFIDENCE, np.uint8)
+        colours = np.full((*window.shape, 3), np.nan, np.float32)
         for part, overlap in overlaps:
-            scored, here = (
-                self._score_part(cube.placed(part), overlap.within(part.extent)),
-                overlap.within(window).slices,
-            )
-            better = more_confident(scored.scores, scores[here])
-            scores[here][better], novel[here][better] = scored.scores[better], scored.novel[better]
+            scored = self._score_part(cube.placed(part), overlap.within(part.extent))
+            here = overlap.within(window).slices
+            is_better = more_confident(scored.scores, scores[here])
+            scores[here][is_better] = scored.scores[is_better]
+            novel[here][is_better] = scored.novel[is_better]
             np.copyto(colours[here], scored.colours, where=np.isnan(colours[here]))
         return ScoredWindow(scores, novel, colours)
 
     def _score_part(self, cube: Cube, window: Window) -> ScoredWindow:
-        reading = _SharedReading(cube, window, self)
-        scores = self.model.score_window(self.preprocessing(reading), window)
-        reading.finish()
-        return ScoredWindow(self.merge.scores(scores), reading.novel, reading.colours)
+        recording = _RecordingCube(cube, window, self)
+        scores = self.model.score_window(self.preprocessing(recording), window)
+        recording.read_the_rest()
+        return ScoredWindow(self.merge.scores(scores), recording.novel, recording.colours)
+
+    def score_observations(self, observations: Observations, components: Array) -> tuple[Array, Array]:
+        """Return what `score_window` would for some pixels: their (pixels, classes) scores, and which are novel.
+
+        ``components`` holds, for each row of the observations, its spectrum on the scene's `principal_components`.
+        """
+        scores, rows = observations.most_confident(self.merge.scores(self.model.score(observations.features)))
+        if self.novelty is None:
+            return scores, np.full(len(scores), NO_CONFIDENCE, np.uint8)
+        return scores, self.novelty.of_components(components)[rows]
 
     def calibration_on(self, cube: Cube) -> Calibration | None:
-        """No part of another scene lies in the labelled fields, so there only the cautious curve holds."""
-        if self.calibration is None or cube.corner is not None:
+        """Return the calibration that holds for a cube.
+
+        No pixel of another scene lies in the same fields as the labels. So there only the first curve applies, which
+        comes from holding out whole groups of labels.
+        """
+        is_training_scene = cube.corner is not None
+        if self.calibration is None or is_training_scene:
             return self.calibration
         return replace(self.calibration, curves=self.calibration.curves[:1])
 
@@ -157,38 +175,52 @@ class Classifier:
         return replace(self, calibration=calibration)
 
 
-def _is_finite_float(value: object) -> bool:
-    return isinstance(value, float) and bool(np.isfinite(value))
+def _for_json(setting: object) -> object:
+    """Return a setting as it is if JSON can hold it, and otherwise its ``repr``."""
+    is_finite_float = isinstance(setting, float) and np.isfinite(setting)
+    return setting if is_finite_float or isinstance(setting, int | str | None) else repr(setting)
 
 
-class _SharedReading(CubeView):
-    """Takes a window's colours and novel pixels from the strips that the model reads.
+class _RecordingCube(CubeView):
+    """Passes on a cube unchanged, and records a window's colours and novel pixels from the strips that are read.
 
-    A tile with all its bands is too large to hold, and reading it twice would add a third to the time.
+    A tile with all its bands is too large to hold, and reading it a second time would add a third to the time.
     """
 
     def __init__(self, source: Cube, window: Window, classifier: Classifier) -> None:
         super().__init__(source)
-        self._window, self._classifier = window, classifier
         self.colours = np.empty((*window.shape, 3), np.float32)
         self.novel = np.full(window.shape, NO_CONFIDENCE, np.uint8)
-        self._seen, self._colour_bands = np.zeros(window.shape, bool), colour_bands(source.bands)
+        self._window = window
+        self._classifier = classifier
+        self._colour_bands = colour_bands(source.bands)
+        self._is_recorded = np.zeros(window.shape, bool)
 
     def read(self, window: Window | None = None) -> Array:
         window = window or self.grid.window
-        values, overlap = self.source.read(window), window.overlap(self._window)
-        if overlap and not self._seen[here := overlap.within(self._window).slices].all():
-            rows, columns = overlap.within(window).slices
-            self.colours[here], self._seen[here] = values[rows, columns, self._colour_bands], True
-            if novelty := self._classifier.novelty:  # on whole rows, which need no copy
-                spectra = values[rows].reshape(-1, values.shape[2])
-                if self._classifier.preprocessing.brightness != "keep":
-                    spectra = normalised(spectra, self.bands)
-                self.novel[here] = novelty(spectra).reshape(-1, values.shape[1])[:, columns]
+        values = self.source.read(window)
+        overlap = window.overlap(self._window)
+        if overlap and not self._has_recorded(overlap):
+            self._record(values, window, overlap)
         return values
 
-    def finish(self) -> None:
-        """Read what the model did not."""
+    def read_the_rest(self) -> None:
+        """Read and record the strips of the window that the model did not read."""
         for strip in self.strips(self._window):
-            if not self._seen[strip.within(self._window).slices].all():
+            if not self._has_recorded(strip):
                 self.read(strip)
+
+    def _has_recorded(self, window: Window) -> bool:
+        return bool(self._is_recorded[window.within(self._window).slices].all())
+
+    def _record(self, values: Array, window: Window, overlap: Window) -> None:
+        """Record the pixels of ``overlap`` from the ``values`` that were read for ``window``."""
+        here = overlap.within(self._window).slices
+        rows, columns = overlap.within(window).slices
+        self.colours[here] = values[rows, columns, self._colour_bands]
+        self._is_recorded[here] = True
+        novelty = self._classifier.novelty
+        if novelty:
+            spectra = values[rows].reshape(-1, values.shape[2])  # whole rows, which need no copy
+            spectra = spectra_with_brightness(spectra, self.bands, self._classifier.preprocessing.brightness)
+            self.novel[here] = novelty(spectra).reshape(-1, values.shape[1])[:, columns]

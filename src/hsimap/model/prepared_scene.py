@@ -1,4 +1,8 @@
-"""A pipeline that has learned all of a scene that needs no labels. It then fits and evaluates, again and again."""
+"""A pipeline applied to one scene, ready to fit a classifier on any labels and to estimate its accuracy.
+
+All that needs no labels, such as fitting the reducer and the scene's statistics, is done once. So the app can fit
+again after every new label, and cross-validation can fit once for each fold, at little cost.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,7 @@ from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.merging import Merge
 from hsimap.core.model import Features, Run
+from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.model.classifier import Classifier
@@ -28,58 +33,92 @@ from hsimap.model.library import library_features
 from hsimap.model.novelty import Novelty
 from hsimap.model.over_parts import LearnerOverParts, ModelOverParts, Observations, parts_seen_by
 from hsimap.model.pipeline import Pipeline
-from hsimap.model.preprocessing import Preprocessing, normalised, with_brightness
-from hsimap.model.scale import KnownScene, on_one_scale
+from hsimap.model.preprocessing import fit_preprocessing, spectra_with_brightness
+from hsimap.model.scale import KnownScene
 
+#: How many labelled spectra a classifier keeps, by which it later recognises its scene and that scene's scale.
 _REMEMBERED_LABELS = 300
-_LIBRARY_ALONE = (
+_LIBRARY_ALONE = Note(
     "A library's spectra have no position on the image, so they give no estimate of the accuracy and no confidence."
 )
+_NOTHING_HELD_OUT = Note("No polygon or point could be held out, so the confidence is unknown and left as nodata.")
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What held-out labels say of a classifier, which now has its confidence."""
+    """What holding out labels has shown. The ``classifier`` is calibrated, and ``folds`` has the folds' models."""
 
     classifier: Classifier
     accuracy: Accuracy
     label_check: LabelCheck
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     folds: tuple[FittedFold, ...] = ()
 
 
-class PreparedScene:
-    """Keeps the scene's statistics, and the features of every pixel that has been a label.
+@dataclass(frozen=True)
+class _GatheredPixels:
+    """The features of some pixels, and the flat index in the scene of each of those pixels."""
 
-    ``cube`` is the one to map: its parts are on the scale of the one that holds most of the ``labelled`` positions.
+    pixels: Array
+    observations: Observations
+
+    def at(self, pixels: Array) -> Observations:
+        order = np.argsort(self.pixels)
+        return self.observations[order[np.searchsorted(self.pixels, pixels, sorter=order)]]
+
+
+@dataclass(frozen=True)
+class _GatheredLibrary:
+    spectra: Array
+    features: Features
+
+
+class PreparedScene:
+    """A scene on which a pipeline's preprocessing and the label-free part of its method have been fitted.
+
     The labels of `fit` and `evaluate` must lie on valid pixels, and have no empty class.
+
+    Several threads may share one. Only its two caches of features ever change. Each is an immutable value that a call
+    reads once and replaces whole, so the worst outcome of a race is that some features are gathered twice.
+
+    Attributes
+    ----------
+    cube
+        The cube to map. Its flight lines are on the scale of the one that holds most of the ``labelled`` positions.
+    spectra, sample
+        That cube after the brightness step, and a random sample of it.
+    seen
+        That cube after all the ``preprocessing``, as the method sees it.
+    learner
+        The method, prepared on ``seen``.
+    notes
+        The notes of the preprocessing, and then those of the cube.
     """
 
     def __init__(self, pipeline: Pipeline, cube: Cube, run: Run, labelled: Array | None = None) -> None:
-        self.pipeline, self.seed, self.notes = pipeline, run.seed, list[str]()
-        if pipeline.brightness == "keep" and not cube.reduced:
-            cube, self.notes = on_one_scale(cube, labelled, run.seed)
-        self.cube, self.spectra = cube, cube.through(lambda part: with_brightness(part, pipeline.brightness))
-        self.sample = sample_scene(self.spectra, run.seed)
-        reduced = pipeline.reducer.fit(self.spectra, run.seed) if pipeline.reducer else None
-        self.notes += reduced.notes if reduced else cube.notes
-        self.preprocessing = Preprocessing(
-            pipeline.brightness, self.sample.clip, reduced.reduction if reduced else None
-        )
-        self.seen = parts_seen_by(pipeline.method, cube).through(self.preprocessing)
-        sample = sample_scene(self.seen, run.seed) if reduced else self.sample
-        self.learner = LearnerOverParts(pipeline.method.prepare(self.seen, sample, run))
+        fit = fit_preprocessing(cube, pipeline.brightness, pipeline.reducer, run.seed, labelled)
+        self.pipeline = pipeline
+        self.seed = run.seed
+        self.cube = fit.cube
+        self.spectra = fit.spectra
+        self.sample = fit.sample
+        self.preprocessing = fit.preprocessing
+        self.notes = (*fit.notes, *cube.notes)
+        self.seen = parts_seen_by(pipeline.method, self.cube).through(self.preprocessing)
+        method_sample = sample_scene(self.seen, run.seed) if pipeline.reducer else self.sample
+        self.learner = LearnerOverParts(pipeline.method.prepare(self.seen, method_sample, run))
         self._known_scene = KnownScene.of("the model's scene", self.sample, cube.bands)
-        self._pixels = np.empty(0, np.int64)
-        self._features: Observations | None = None
-        self._library: tuple[Array, Features] | None = None
+        self._pixel_cache: _GatheredPixels | None = None
+        self._library_cache: _GatheredLibrary | None = None
 
     def fit(self, labels: Labels) -> Classifier:
+        """Fit a classifier on all the labels. It has no calibration until `evaluate` gives it one."""
         if self.pipeline.method.whole_scene:
             labels.refuse_library(f"train {self.pipeline.method.name}")
         training = self.cross_validation(labels)
         remembered = thin(labels.classes, labels.groups, _REMEMBERED_LABELS, np.random.default_rng(self.seed))
         spectra = read_pixels(self.spectra, labels.positions[remembered])
+        sound_spectra = spectra[self.sample.clip.spares(spectra)]  # a hot pixel would upset the comparison of scales
         return Classifier(
             method=self.pipeline.method,
             model=self.learner.fit(training.features, training.classes, training.groups).model,
@@ -88,77 +127,99 @@ class PreparedScene:
             merge=training.merge,
             min_area=self.pipeline.min_area,
             seed=int(self.seed),
-            scene=self._known_scene.with_spectra(spectra),
+            scene=self._known_scene.with_spectra(sound_spectra),
             landmarks=Landmarks.of(self.cube.grid, labels.positions, remembered, spectra) if len(labels) else None,
             pixel_metres=pixel_metres(self.cube.grid),
             novelty=Novelty.learn(self.spectra, self.sample, labels, self._library_spectra(labels), self.seed),
         )
 
     def evaluate(self, classifier: Classifier, labels: Labels, summary: MapSummary, quick: bool = False) -> Evaluation:
-        """Judge the map of the classifier that `fit` made of these labels, by holding some of them out.
+        """Estimate the accuracy of a classifier's map, calibrate its confidence, and check its labels.
 
-        ``quick`` leaves out the plain folds. They take most of the time, and serve the label check, not the estimate.
+        ``classifier`` is what `fit` made of these labels, and ``summary`` describes its map. The estimate comes from
+        hold-outs that lie as far from the training labels as the map's pixels do. The label check also uses plain
+        cross-validation over the groups, which takes most of the time. ``quick`` uses the first hold-out in its place.
         """
         if not len(labels):
             return Evaluation(classifier, Accuracy(), LabelCheck(), (_LIBRARY_ALONE,))
-        validation, trials = self.cross_validation(labels), Trials(self, classifier, labels, summary).run()
-        if (quick or self.pipeline.method.single_fold) and trials:
-            folds, held = 1, trials[0].held
+        validation = self.cross_validation(labels)
+        matched_hold_outs = Trials(self, classifier, labels, summary).run()
+        if matched_hold_outs and (quick or self.pipeline.method.single_fold):
+            fold_count = 1
+            held_out = matched_hold_outs[0].held
         else:
-            plain_folds = make_folds(labels, self.seed) if trials else []
-            folds, held = len(plain_folds), validation.hold_out(plain_folds, "Cross-validating")
+            folds = make_folds(labels, self.seed) if matched_hold_outs else []
+            fold_count = len(folds)
+            held_out = validation.hold_out(folds, "Cross-validating")
+
         labels = classifier.merge.labels(labels)
-        right = held.predicted == labels.classes[held.pixels]
-        ceiling, notes = check_fit(
-            ModelOverParts(classifier.model), validation.features, validation.classes, classifier.merge, right
-        )
-        accuracy, calibration = estimate_accuracy(trials, labels, summary, ceiling) if trials else (Accuracy(), None)
-        if not trials:
-            notes.append("No polygon or point could be held out, so the confidence is unknown and left as nodata.")
-        distances = KDTree(labels.positions).query(summary.positions)[0]
-        far_distance = NEAR_SPACINGS * group_spacing(labels.positions, labels.groups)
+        is_right = held_out.predicted == labels.classes[held_out.pixels]
+        model = ModelOverParts(classifier.model)
+        ceiling, notes = check_fit(model, validation.features, validation.classes, classifier.merge, is_right)
+        if matched_hold_outs:
+            accuracy, calibration = estimate_accuracy(matched_hold_outs, labels, summary, ceiling)
+        else:
+            accuracy = Accuracy()
+            calibration = None
+            notes.append(_NOTHING_HELD_OUT)
         accuracy = replace(
-            accuracy,
-            cross_validated=float(right.mean()) if folds else None,
-            folds=folds,
-            tested_pixels=len(right),
-            tested_groups=len(np.unique(labels.groups[held.pixels])),
-            map_distance=float(np.median(distances)),
-            far_share=float(np.mean(distances > far_distance)),
-            far_distance=far_distance,
+            _with_map_distances(accuracy, labels, summary),
+            cross_validated=float(is_right.mean()) if fold_count else None,
+            folds=fold_count,
+            tested_pixels=len(is_right),
+            tested_groups=len(np.unique(labels.groups[held_out.pixels])),
         )
-        check = check_labels(labels, held, [trial.held for trial in trials], calibration)
-        return Evaluation(
-            classifier.calibrated(calibration), accuracy, check, (*notes, *check_notes(check)), held.folds
-        )
+        label_check = check_labels(labels, held_out, [hold_out.held for hold_out in matched_hold_outs], calibration)
+        notes += check_notes(label_check)
+        return Evaluation(classifier.calibrated(calibration), accuracy, label_check, tuple(notes), held_out.folds)
 
     def cross_validation(self, labels: Labels) -> CrossValidation:
+        """Collect the features, classes and groups of the labelled pixels, followed by those of any library."""
         merge = Merge.of(labels.legend, self.pipeline.merge)
-        pixels = self.features_of(labels) if len(labels) else np.empty(0)
-        validation = CrossValidation(self.learner, pixels, labels.classes, labels.groups, merge)
-        if not (library := labels.library):
+        features = self.features_of(labels) if len(labels) else np.empty(0)
+        validation = CrossValidation(self.learner, features, labels.classes, labels.groups, merge)
+        library = labels.library
+        if not library:
             return validation
         rows = np.arange(len(library))
-        observed = Observations(len(rows), self.library_features(library), rows, np.zeros_like(rows))
-        return validation.with_library(observed, library.classes)
-
-    def library_features(self, library: LibrarySpectra) -> Features:
-        if self._library is None or self._library[0] is not library.spectra:
-            gathered = library_features(self.learner.learner, self.preprocessing, library.spectra, self.cube.bands)
-            self._library = library.spectra, gathered
-        return self._library[1]
-
-    def _library_spectra(self, labels: Labels) -> Array:
-        """As `spectra` would give them."""
-        spectra = labels.library.spectra if labels.library else np.empty((0, len(self.cube.bands)), np.float32)
-        return spectra if self.pipeline.brightness == "keep" else normalised(spectra, self.cube.bands)
+        observations = Observations(len(rows), self.library_features(library), pixels=rows, parts=np.zeros_like(rows))
+        return validation.with_library(observations, library.classes)
 
     def features_of(self, labels: Labels) -> Observations:
+        """Return the features of the labelled pixels. Only those of pixels that were never labelled are gathered."""
         pixels = self.cube.grid.flatten(labels.positions)
-        if (new := ~np.isin(pixels, self._pixels)).any():
-            gathered = self.learner.gather(self.seen, labels.positions[new])
-            self._features = gathered if self._features is None else self._features + gathered
-            self._pixels = np.append(self._pixels, pixels[new])
-        assert self._features is not None
-        order = np.argsort(self._pixels)
-        return self._features[order[np.searchsorted(self._pixels, pixels, sorter=order)]]
+        cache = self._pixel_cache
+        if cache is None:
+            cache = _GatheredPixels(pixels, self.learner.gather(self.seen, labels.positions))
+        is_new = ~np.isin(pixels, cache.pixels)
+        if is_new.any():
+            gathered = self.learner.gather(self.seen, labels.positions[is_new])
+            cache = _GatheredPixels(np.append(cache.pixels, pixels[is_new]), cache.observations + gathered)
+        self._pixel_cache = cache
+        return cache.at(pixels)
+
+    def library_features(self, library: LibrarySpectra) -> Features:
+        """Return the features of a library's spectra. Those of the latest library are kept."""
+        cache = self._library_cache
+        if cache is None or cache.spectra is not library.spectra:
+            features = library_features(self.learner.learner, self.preprocessing, library.spectra, self.cube.bands)
+            cache = _GatheredLibrary(library.spectra, features)
+            self._library_cache = cache
+        return cache.features
+
+    def _library_spectra(self, labels: Labels) -> Array:
+        """Return the (n, bands) spectra of the labels' library after the brightness step. Without one, n is 0."""
+        spectra = labels.library.spectra if labels.library else np.empty((0, len(self.cube.bands)), np.float32)
+        return spectra_with_brightness(spectra, self.cube.bands, self.pipeline.brightness)
+
+
+def _with_map_distances(accuracy: Accuracy, labels: Labels, summary: MapSummary) -> Accuracy:
+    """Add how far, in pixels, the map lies from its nearest labels, and the share of it that lies far from all."""
+    distances, _ = KDTree(labels.positions).query(summary.positions)
+    far_distance = NEAR_SPACINGS * group_spacing(labels.positions, labels.groups)
+    return replace(
+        accuracy,
+        map_distance=float(np.median(distances)),
+        far_share=float(np.mean(distances > far_distance)),
+        far_distance=far_distance,
+    )

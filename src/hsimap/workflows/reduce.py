@@ -1,6 +1,7 @@
-"""Unsupervised features of a scene, and a picture of the first few."""
+"""`reduce`: a scene's unsupervised features, which can be saved as a GeoTIFF with a picture of the first few."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,27 +10,37 @@ from PIL import Image, ImageDraw, ImageFont
 from PIL.PngImagePlugin import PngInfo
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube, has_data
+from hsimap.core.cube import Cube, CubeView, has_data
 from hsimap.core.errors import OutputError
 from hsimap.core.grid import Window
+from hsimap.core.lattice import on_lattice
+from hsimap.core.messages import Command, Message
 from hsimap.core.model import Run
 from hsimap.core.parallel import Progress, running
-from hsimap.core.reduction import ReducedCube
 from hsimap.features.catalogue import make_reducer
-from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.cubes import CubeSource
 from hsimap.io.maps.feature_file import is_feature_file, write_features
+from hsimap.io.mosaics import open_mosaic
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.outputs.staging import staged_beside
 from hsimap.mapping.tiles import check_tile, read_tiles
+from hsimap.model.preprocessing import PreprocessingFit, fit_preprocessing, parse_brightness
 from hsimap.report.pictures import is_signed
 
-_SHOWN, _ACROSS = 5, 3
+#: The picture's ``Software`` tag, by which we know that we may replace it.
 _SIGNATURE = "hsimap reduce"
-_PAPER = "#e3ecf7"  # tinted, so that nodata is no shade of grey
-_SIDE, _GAP, _CAPTION, _CAPTION_WIDTH = 450, 12, 26, 330
+_FEATURES_SHOWN = 5
+_PANELS_ACROSS = 3
+_BACKGROUND = "#e3ecf7"  # tinted, so that nodata is no shade of grey
+# The layout of the picture, in pixels.
+_PANEL_SIDE = 450
+_GAP = 12
+_CAPTION_HEIGHT = 26
+_CAPTION_WIDTH = 330
+_FONT_SIZE = 16
 
 
-class Features(ReducedCube):
+class Features(CubeView):
     """The features that `reduce` found, as a `Cube`: `read` computes them, and `classify` takes them.
 
     Attributes
@@ -45,6 +56,21 @@ class Features(ReducedCube):
     notes
         What the fit repaired or doubts, and then the notes of the source.
     """
+
+    def __init__(self, source: Cube, fit: PreprocessingFit) -> None:
+        assert fit.preprocessing.reduction is not None
+        self._features = fit.cube.through(fit.preprocessing)
+        super().__init__(source, self._features.bands)
+        self.reduction = fit.preprocessing.reduction
+        self.fitted_positions = fit.reducer_positions
+        self.notes = (*fit.notes, *source.notes)
+
+    def read(self, window: Window | None = None) -> Array:
+        """Compute the features of a window, or of the whole scene: rows × columns × features, NaN at nodata."""
+        return self._features.read(window)
+
+    def spectra_at(self, positions: Array) -> Array:
+        return self._features.spectra_at(positions)
 
     def __repr__(self) -> str:
         return f"<Features of {self.source.name} by {self.reduction.name}: {self.grid} × {len(self.bands)} features>"
@@ -76,8 +102,9 @@ class Features(ReducedCube):
         The GeoTIFF and the picture.
         """
         check_tile(tile)
-        output, thumbnail = features_output(path, self.files), Thumbnail(self)
-        picture, path = (output.folder / name for name in output.names)
+        output = features_output(path, self.files)
+        picture_name, raster_name = output.names
+        thumbnail = Thumbnail(self)
 
         def tiles() -> Iterator[tuple[Window, Array]]:
             for window, values in read_tiles(self, tile, "Writing features"):
@@ -85,13 +112,13 @@ class Features(ReducedCube):
                 yield window, values
 
         with running(threads, progress), staged_beside(output, overwrite) as draft:
-            write_features(draft / path.name, self, tiles())
-            _save_picture(draft / picture.name, thumbnail.values, self.reduction.name)
-        return path, picture
+            write_features(draft / raster_name, self, tiles())
+            _save_picture(draft / picture_name, thumbnail.values, self.reduction.name)
+        return output.folder / raster_name, output.folder / picture_name
 
 
 def reduce(
-    cube: CubeSource,
+    cube: CubeSource | Sequence[CubeSource],
     method: str = "glms-spatial",
     dims: int | None = None,
     *,
@@ -102,13 +129,14 @@ def reduce(
 ) -> Features:
     """Turn each spectrum of a cube into a few features, without labels.
 
-    The bands are standardised, and the reducer is fitted on a seeded sample of the pixels. Each call finds features
-    of its own, so to map several scenes with one model, give the reducer to `classify` instead.
+    They are the features that `classify` computes with the same reducer: hot values are clipped, the bands are
+    standardised, and the reducer is fitted on a seeded sample of the pixels. Each scene gets features of its own, so
+    to map several scenes with one model, give the reducer to `classify` instead.
 
     Parameters
     ----------
     cube
-        A `Cube`, or anything that `open_cube` takes.
+        A `Cube`, or anything that `open_cube` takes. A list of cubes gives one mosaic, on the scale of the first.
     method
         ``glms-spatial`` and ``mnf`` favour what adjacent pixels share, and so put noise last. The others see only
         spectra, and are the transformers of the same names: ``glms``, ``pca``, ``isomap``, ``lle``, ``le``
@@ -116,7 +144,8 @@ def reduce(
     dims
         How many features. By default 20, or as many as exist if that is fewer.
     settings
-        The transformer's parameters by name, such as ``{"n_neighbors": 8}``. ``max_samples`` sizes the sample.
+        The transformer's parameters by name, such as ``{"n_neighbors": 8}``. ``max_samples`` sizes the sample, and
+        ``brightness`` is as for `classify`.
     seed
         Seeds the sample, and every other random choice.
     threads
@@ -144,65 +173,88 @@ def reduce(
     >>> features.read(Window(0, 0, 2, 3)).shape, len(features.fitted_positions)
     ((2, 3, 10), 5000)
     """
-    reducer, run = make_reducer(method, dims, settings), Run(seed)
+    reducer_settings = dict(settings or {})
+    brightness = parse_brightness(reducer_settings.pop("brightness", "keep"))
+    reducer = make_reducer(method, dims, reducer_settings)
+    run = Run(seed)
     with running(threads, progress):
-        cube = open_cube(cube)
-        fitted = reducer.fit(cube, run.seed)
-    fit_notes = [note for note in fitted.notes if note not in cube.notes]
-    return Features(cube, fitted.reduction, fit_notes, fitted.fitted_positions)
+        cube = open_mosaic(cube)
+        return Features(cube, fit_preprocessing(cube, brightness, reducer, run.seed))
 
 
 def features_output(path: str | Path, inputs: Inputs) -> Output:
+    """Describe the two files that `Features.save` writes, the picture first, and how to tell that they are ours."""
     path = Path(path).expanduser()
     if path.suffix.lower() not in (".tif", ".tiff"):
         raise OutputError(
-            f"The features are written as a GeoTIFF, and {path} is none. Give a name such as features.tif."
+            "The features are written as a GeoTIFF, and {file} is none. Give a name such as features.tif.", file=path
         )
 
-    def untouched(file: Path) -> bool:
+    def is_untouched(file: Path) -> bool:
         return is_feature_file(file) if file == path else is_signed(file, _SIGNATURE)
 
-    return Output("run of `hsimap reduce`", path.parent, [path.with_suffix(".png").name, path.name], untouched, inputs)
+    kind = Message("run of {command}", command=Command("reduce"))
+    return Output(kind, path.parent, [path.with_suffix(".png").name, path.name], is_untouched, inputs)
 
 
 class Thumbnail:
-    """Every few pixels of a cube's first bands, gathered from tiles as they pass."""
+    """A small copy of a cube's first bands, with every so many rows and columns. It is filled in tile by tile."""
 
     def __init__(self, cube: Cube) -> None:
-        self._step = -(-max(cube.grid.shape) // _SIDE)
-        rows, columns = (-(-side // self._step) for side in cube.grid.shape)
-        self.values = np.empty((rows, columns, min(_SHOWN, len(cube.bands))), np.float32)
+        self._step = math.ceil(max(cube.grid.shape) / _PANEL_SIDE)
+        _, whole = on_lattice(cube.grid.window, self._step)
+        self.values = np.empty((*whole.shape, min(_FEATURES_SHOWN, len(cube.bands))), np.float32)
 
     def add(self, window: Window, values: Array) -> None:
-        step = self._step
-        part = values[-window.top % step :: step, -window.left % step :: step, :_SHOWN]
-        top, left = -(-window.top // step), -(-window.left // step)
-        self.values[top : top + part.shape[0], left : left + part.shape[1]] = part
+        kept_pixels, place = on_lattice(window, self._step)
+        self.values[place.slices] = values[kept_pixels][..., :_FEATURES_SHOWN]
 
 
-def _save_picture(path: Path, values: Array, name: str) -> None:
-    """Three features as a colour image, then each in grey, stretched between its 2nd and 98th percentiles."""
+def _save_picture(path: Path, values: Array, reducer: str) -> None:
+    """Save a PNG with the first three features as a colour image, and then each feature in grey."""
     valid = has_data(values)
+    levels = _stretched(values, valid)
+    feature_count = levels.shape[2]
+    panels = {}
+    if feature_count >= 3:
+        panels[f"{reducer} 1, 2, 3 as red, green, blue"] = levels[..., :3]
+    for feature in range(feature_count):
+        panels[f"{reducer} {feature + 1}"] = levels[..., feature]
+    tags = PngInfo()
+    tags.add_text("Software", _SIGNATURE)
+    _panel_sheet(panels, valid).save(path, "PNG", pnginfo=tags)
+
+
+def _stretched(values: Array, valid: Array) -> Array:
+    """Scale each feature to bytes, from 0 at its 2nd percentile to 255 at its 98th."""
     levels: Array = np.zeros(values.shape, np.uint8)
     if valid.any():
         low, high = np.percentile(values[valid], [2, 98], axis=0)
-        levels[valid] = 255 * ((values[valid] - low) / np.where(high > low, high - low, 1)).clip(0, 1)
-    panels = {f"{name} 1, 2, 3 as red, green, blue": levels[..., :3]} if levels.shape[2] >= 3 else {}
-    panels |= {f"{name} {band + 1}": levels[..., band] for band in range(levels.shape[2])}
+        spread = np.where(high > low, high - low, 1)
+        levels[valid] = 255 * ((values[valid] - low) / spread).clip(0, 1)
+    return levels
 
-    height, width = (side * (_SIDE // max(valid.shape)) for side in valid.shape)
-    across, down = max(width, _CAPTION_WIDTH) + _GAP, height + _CAPTION + _GAP
-    sheet = Image.new(
-        "RGB", (_GAP + across * min(len(panels), _ACROSS), _GAP + down * -(-len(panels) // _ACROSS)), _PAPER
-    )
-    pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(16)
+
+def _panel_sheet(panels: Mapping[str, Array], valid: Array) -> Image.Image:
+    """Lay out images in rows, each under its caption. The background shows where pixels are not ``valid``."""
+    zoom = _PANEL_SIDE // max(valid.shape)
+    height = zoom * valid.shape[0]
+    width = zoom * valid.shape[1]
+    cell_width = max(width, _CAPTION_WIDTH) + _GAP
+    cell_height = height + _CAPTION_HEIGHT + _GAP
+    columns = min(len(panels), _PANELS_ACROSS)
+    rows = math.ceil(len(panels) / _PANELS_ACROSS)
+
+    def enlarged(image: Array) -> Image.Image:
+        return Image.fromarray(image).resize((width, height), Image.Resampling.NEAREST)
+
+    sheet = Image.new("RGB", (_GAP + columns * cell_width, _GAP + rows * cell_height), _BACKGROUND)
+    pen = ImageDraw.Draw(sheet)
+    font = ImageFont.load_default(_FONT_SIZE)
     for index, (caption, panel) in enumerate(panels.items()):
-        left, top = _GAP + index % _ACROSS * across, _GAP + index // _ACROSS * down
+        row, column = divmod(index, _PANELS_ACROSS)
+        left = _GAP + column * cell_width
+        top = _GAP + row * cell_height
         pen.text((left, top), caption, "black", font)
-        image, mask = (
-            Image.fromarray(part).resize((width, height), Image.Resampling.NEAREST) for part in (panel, valid)
-        )
-        sheet.paste(image, (left, top + _CAPTION), mask)
-    about = PngInfo()
-    about.add_text("Software", _SIGNATURE)
-    sheet.save(path, "PNG", pnginfo=about)
+        sheet.paste(enlarged(panel), (left, top + _CAPTION_HEIGHT), mask=enlarged(valid))
+    return sheet
