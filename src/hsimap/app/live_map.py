@@ -1,12 +1,15 @@
-"""The map that follows the labels. One thread fits, one judges each map, and one reads the overview.
+"""The app's map, which is fitted again whenever the labels change.
 
-There is only ever one fit at a time, always of the newest labels, so a slow fit cannot replace a newer map. An estimate
-belongs to its own map, and is abandoned when the labels change.
+Three threads do the work, and share one `PreparedScene`:
+
+- One fits. There is only ever one fit at a time, always of the newest labels, so a slow fit cannot replace a newer map.
+- One reads the overview block by block, whenever nothing more urgent is to be done.
+- One evaluates the newest map. It abandons that as soon as the labels change.
 """
 
-import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -24,12 +27,23 @@ from hsimap.model.library import on_shared_bands
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
 
-_HEAD_START = 0.15  # seconds in which the page asks for its view, before the estimate takes the cores
+#: How long an evaluation waits after a fit, so that the page can fetch the new map before the cores are taken.
+_HEAD_START_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
 class Following:
-    """What has been made of one state of the label file: its usable labels, and their map or why there is none."""
+    """What has been made of one state of the label file.
+
+    Attributes
+    ----------
+    labels
+        Those of its labels that lie on valid pixels.
+    map, problem
+        Their map, or why the fit failed. With fewer than two classes there is neither.
+    number
+        It rises whenever the map changes, so the page can tell whether the map that it shows is still the newest.
+    """
 
     label_file: LabelFile | None = None
     labels: Labels | None = None
@@ -38,52 +52,75 @@ class Following:
     problem: str = ""
 
 
+@dataclass(frozen=True)
+class _EvaluationTask:
+    """A map to evaluate. One that was evaluated on a part of the overview is evaluated again once all has been read."""
+
+    map: FittedMap
+    on_whole_overview: bool
+
+
 class LiveMap:
+    """Starts the three threads, and holds what they have found.
+
+    Attributes
+    ----------
+    following
+        The newest state of the label file that has been dealt with, and its map.
+    overview
+        None until the scene has been prepared.
+    fit_progress
+        The step that the fitting thread is at, and the share of it that is done. None if there is nothing to show.
+    problem
+        Why one of the threads has ended, if any has.
+    """
+
     def __init__(self, workspace: Workspace, activity: Activity, seed: int, threads: int | None) -> None:
-        self._workspace, self._activity, self._seed, self._threads = workspace, activity, seed, threads
-        self.cube, self.following = workspace.cube.through(RememberingCube), Following()
+        self.cube = workspace.cube.through(RememberingCube)
+        self.following = Following()
         self.overview: Overview | None = None
         self.fit_progress: tuple[str, float] | None = None
         self.problem = ""
-        self._judged: tuple[FittedMap, bool] | None = None
-        activity.start(lambda: self._guarded(self._keep_fitting))
+        self._workspace = workspace
+        self._activity = activity
+        self._seed = seed
+        self._threads = threads
+        self._last_evaluated: _EvaluationTask | None = None
+        self._start_thread(self._keep_fitting)
 
     @property
     def is_current(self) -> bool:
+        """Whether the newest labels have been dealt with."""
         return self.following.label_file is self._workspace.contents.label_file
 
     @property
     def _is_idle(self) -> bool:
         return self.is_current and not self._activity.has_job
 
-    def _guarded(self, work: Callable[[], None]) -> None:
-        try:
-            work()
-        except Exception as error:
-            if not self._activity.closed:
-                self.problem = explained(error)
-                self._activity.changed()
+    def _start_thread(self, work: Callable[[], None]) -> None:
+        """Do some work in a new thread. An error that ends it is shown on the page."""
+
+        def guarded_work() -> None:
+            try:
+                work()
+            except Exception as error:
+                if not self._activity.closed:
+                    self.problem = explained(error)
+                    self._activity.changed()
+
+        self._activity.start(guarded_work)
 
     def _keep_fitting(self) -> None:
-        def report(step: str, done: int, total: int) -> None:
-            self._activity.stop_if_closed()
-            if total > 1:
-                self.fit_progress = (step, done / total) if done < total else None
-                self._activity.changed()
-
-        with running(self._threads, report):
-            first = self._workspace.contents.label_file.labels
-            cube = self.cube if first is None else on_shared_bands(self.cube, first, self._seed)[0]
-            self._scene = PreparedScene(
-                make_pipeline("context"), cube, Run(self._seed), first.positions if first else None
-            )
-            self.overview = Overview(self._scene)
-            for work in self._read_overview, self._keep_judging:
-                self._activity.start(lambda work=work: self._guarded(work))  # type: ignore[misc]
+        """Prepare the scene, start the other two threads, and then fit whenever the labels have changed."""
+        with running(self._threads, self._report_fit_progress):
+            scene = self._prepare_scene()
+            overview = self.overview = Overview(scene)
+            self._start_thread(partial(self._read_overview, overview))
+            self._start_thread(partial(self._keep_evaluating, scene))
             while self._activity.wait_until(lambda: not self.is_current):
                 label_file = self._workspace.contents.label_file
                 try:
-                    self.following = self._follow(label_file)
+                    self.following = self._fit(label_file, scene, overview)
                 except Abandoned:
                     raise
                 except Exception as error:
@@ -91,56 +128,79 @@ class LiveMap:
                 self.fit_progress = None
                 self._activity.changed()
 
-    def _follow(self, label_file: LabelFile) -> Following:
-        earlier, scene = self.following, self._scene
+    def _report_fit_progress(self, step: str, done: int, total: int) -> None:
+        self._activity.stop_if_closed()
+        if total > 1:
+            self.fit_progress = (step, done / total) if done < total else None
+            self._activity.changed()
+
+    def _prepare_scene(self) -> PreparedScene:
+        """The labels at the start decide two things: a library's bands, and the line that sets a mosaic's scale."""
+        labels = self._workspace.contents.label_file.labels
+        cube = self.cube
+        if labels is not None:
+            cube, _ = on_shared_bands(cube, labels, self._seed)
+        return PreparedScene(make_pipeline("context"), cube, Run(self._seed), labels.positions if labels else None)
+
+    def _fit(self, label_file: LabelFile, scene: PreparedScene, overview: Overview) -> Following:
+        earlier = self.following
         labels = None if label_file.labels is None else usable_labels(label_file.labels, self.cube)
         if labels is None or np.count_nonzero(labels.counts + labels.spectrum_counts) < 2:
             return Following(label_file, labels, number=earlier.number + 1)
-        used = at_most(on_shared_bands(self.cube, training_labels(labels, self.cube), self._seed)[1], self._seed)
-        if earlier.map and _fitted_by(earlier.map.labels) == _fitted_by(used):  # as after a new name or colour
+        _, training = on_shared_bands(self.cube, training_labels(labels, self.cube), self._seed)
+        training = at_most(training, self._seed)
+        if earlier.map and _give_the_same_fit(earlier.map.labels, training):
             return Following(label_file, labels, earlier.map, earlier.number)
-        assert self.overview is not None
-        fitted = FittedMap(scene.fit(used), used, scene.cube, self.overview, earlier.map)
+        fitted = FittedMap(scene.fit(training), training, scene.cube, overview, earlier.map)
         return Following(label_file, labels, fitted, earlier.number + 1)
 
-    def _read_overview(self) -> None:
-        assert self.overview is not None
+    def _read_overview(self, overview: Overview) -> None:
         with running(self._threads):
-            while self.overview.share_read < 1 and self._activity.wait_until(lambda: self._is_idle):
-                self.overview.read_block()
+            while overview.share_read < 1 and self._activity.wait_until(lambda: self._is_idle):
+                overview.read_block()
                 self._activity.changed()
 
-    def _wanted_judging(self) -> tuple[FittedMap, bool] | None:
-        """The newest map, unless it has been judged. A large scene's is judged again when all of that has been read."""
-        fitted, overview = self.following.map, self.overview
-        if fitted and overview and overview.stands_for_the_scene and self._is_idle:
-            wanted = fitted, overview.share_read == 1
-            return None if wanted == self._judged else wanted
-        return None
+    def _due_evaluation(self) -> _EvaluationTask | None:
+        """Return the evaluation that is wanted now, unless it is done or something more urgent is under way."""
+        fitted = self.following.map
+        overview = self.overview
+        if not (fitted and overview and overview.is_representative and self._is_idle):
+            return None
+        task = _EvaluationTask(fitted, on_whole_overview=overview.share_read == 1)
+        return None if task == self._last_evaluated else task
 
-    def _keep_judging(self) -> None:
-        def stop_if_outdated(*_: object) -> None:
-            if self._activity.closed or self._wanted_judging() != wanted:
+    def _keep_evaluating(self, scene: PreparedScene) -> None:
+        """Evaluate each new map. At every report of progress, abandon that if it is no longer the one that is due."""
+        task: _EvaluationTask | None = None
+
+        def stop_if_outdated(*_progress: object) -> None:
+            if self._activity.closed or self._due_evaluation() != task:
                 raise Abandoned
 
-        with running(self._threads, stop_if_outdated):
-            while self._activity.wait_until(self._wanted_judging):
-                self._activity.wait_until(lambda: not self.is_current, _HEAD_START)
-                if not (wanted := self._wanted_judging()):
+        with running(self._threads, progress=stop_if_outdated):
+            while self._activity.wait_until(self._due_evaluation):
+                self._activity.wait_until(lambda: not self.is_current, _HEAD_START_SECONDS)
+                task = self._due_evaluation()
+                if task is None:
                     continue
                 try:
-                    # A copy, since the next fit adds to the features that the scene keeps.
-                    for _ in wanted[0].judge(copy.copy(self._scene)):
+                    for _ in task.map.evaluate(scene):
                         self._activity.changed()
                         stop_if_outdated()
                 except Abandoned:
                     continue
                 except Exception as error:
-                    wanted[0].problem = explained(error)
-                self._judged = wanted
+                    task.map.problem = explained(error)
+                self._last_evaluated = task
                 self._activity.changed()
 
 
-def _fitted_by(labels: Labels) -> object:
-    arrays = labels.positions, labels.classes, labels.groups, labels.is_suggested
-    return [entry.id for entry in labels.legend], [array.tobytes() for array in arrays]
+def _give_the_same_fit(first: Labels, second: Labels) -> bool:
+    """Whether two sets of labels differ at most in what no fit depends on, such as a class's name or colour."""
+    return (
+        [entry.id for entry in first.legend] == [entry.id for entry in second.legend]
+        and np.array_equal(first.positions, second.positions)
+        and np.array_equal(first.classes, second.classes)
+        and np.array_equal(first.groups, second.groups)
+        and np.array_equal(first.is_suggested, second.is_suggested)
+    )

@@ -1,7 +1,10 @@
-"""The features of pixels on a lattice over the whole scene, from which each new fit maps it at once.
+"""The overview: a coarse map of the whole scene, which the app can redraw at once after every fit.
 
-In a small scene those are all its pixels. A large one is read block by block, in a random order, so that the blocks
-that have been read are a sample of it.
+It covers a lattice of every so many rows and columns, which in a small scene is every pixel. The features of those
+pixels are gathered once and kept, so a new classifier only has to score them. From the scores on, the overview is made
+by the same code as the full map, and equals it at the lattice's pixels.
+
+A large scene is read block by block in a random order, so that the blocks read so far are a sample of it.
 """
 
 import math
@@ -11,64 +14,103 @@ import numpy as np
 
 from hsimap.app.scene.reading import read_lattice
 from hsimap.core.arrays import Array
-from hsimap.core.cube import DerivedCube, has_data
-from hsimap.core.grid import TILE
+from hsimap.core.cube import Cube, DerivedCube, has_data
+from hsimap.core.grid import TILE, Window
 from hsimap.core.lattice import colour_bands, on_lattice
+from hsimap.core.mosaic import Mosaic
 from hsimap.core.parallel import each
-from hsimap.core.scores import NO_CONFIDENCE, decide
+from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.mapping.mapped_window import MappedWindow
+from hsimap.mapping.tiles import decide_pixels
 from hsimap.model.classifier import Classifier
 from hsimap.model.novelty import principal_components
-from hsimap.model.over_parts import ModelOverParts, Observations
+from hsimap.model.over_parts import Observations, parts_seen_by
 from hsimap.model.prepared_scene import PreparedScene
+from hsimap.model.preprocessing import spectra_with_brightness
 
-_MOST_PIXELS = 90_000  # 70 MB of features
+#: The most pixels on the lattice. Their features take 70 MB.
+_MOST_PIXELS = 90_000
 _BLOCKS_FOR_AN_ESTIMATE = 9
 
 
 @dataclass(frozen=True)
 class _Block:
-    """The valid pixels of a block: their ``cells`` on the lattice, and all that a fit needs of them."""
+    """What a classifier needs to map the valid lattice pixels of one block.
+
+    Attributes
+    ----------
+    cells
+        The pixels' rows and their columns on the lattice.
+    observations
+        Their features, with a row for each flight line that has data at a pixel.
+    components
+        For each of those rows, the spectrum on the scene's principal components, from which novelty is decided.
+    """
 
     cells: tuple[Array, ...]
-    features: Observations
+    observations: Observations
     components: Array
 
 
 class Overview:
-    """Only one thread may call `read_block`. Any may map what has been read."""
+    """The features of a scene's lattice pixels, as far as they have been read.
+
+    Only one thread may call `read_block`. Any thread may map the blocks that have been read.
+
+    Attributes
+    ----------
+    step
+        The lattice has every so many rows and columns of the scene.
+    window
+        The whole lattice, counted in its own rows and columns.
+    colours
+        The three bands that pictures show, at each pixel of the lattice. They are NaN until it has been read.
+    """
 
     def __init__(self, scene: PreparedScene) -> None:
-        self._scene, whole = scene, scene.cube.grid.window
+        whole = scene.cube.grid.window
         self.step = math.ceil(math.sqrt(math.prod(whole.shape) / _MOST_PIXELS))
-        self.window = on_lattice(whole, self.step)[1]
-        windows = [window for window in whole.tiles(TILE, TILE) if min(on_lattice(window, self.step)[1].shape)]
-        self._windows = [windows[index] for index in np.random.default_rng(scene.seed).permutation(len(windows))]
-        self._blocks, self._windows_read = list[_Block](), 0
+        self.window = self._on_lattice(whole)
         self.colours = np.full((*self.window.shape, 3), np.nan, np.float32)
-        project, shown = principal_components(scene.sample, scene.cube.reduced), colour_bands(scene.cube.bands)
-        self._summarised = DerivedCube(
-            scene.spectra, lambda spectra: np.hstack([spectra[:, shown], project(spectra)]), 3 + project.size
-        )
+        self._scene = scene
+        self._colours_and_components = _colours_and_components(scene)
+        windows = [window for window in whole.tiles(TILE, TILE) if min(self._on_lattice(window).shape) > 0]
+        order = np.random.default_rng(scene.seed).permutation(len(windows))
+        self._windows = [windows[index] for index in order]
+        self._windows_read = 0
+        self._blocks: list[_Block] = []  # a window that is all nodata gives no block
 
     @property
     def share_read(self) -> float:
         return self._windows_read / len(self._windows)
 
     @property
-    def stands_for_the_scene(self) -> bool:
+    def is_representative(self) -> bool:
+        """Whether enough of the scene has been read to estimate a map's accuracy from it."""
         return self.share_read == 1 or len(self._blocks) >= _BLOCKS_FOR_AN_ESTIMATE
 
     def read_block(self) -> None:
+        """Read the next block of the scene, and gather the features of its lattice pixels."""
         window = self._windows[self._windows_read]
-        values, place = read_lattice(self._summarised, window, self.step), on_lattice(window, self.step)[1]
-        self.colours[place.slices] = values[..., :3]
-        if len(cells := place.positions()[has_data(values)]):
-            features = self._scene.learner.gather(self._scene.seen, cells * self.step)
-            self._blocks.append(_Block(tuple(cells.T), features, values[has_data(values)][:, 3:].copy()))
+        on_the_lattice = self._on_lattice(window)
+        values_by_part = self._read_parts(window)
+        colours = self.colours[on_the_lattice.slices]
+        for values in values_by_part.values():  # the first part that has data gives the colours
+            np.copyto(colours, values[..., :3], where=np.isnan(colours))
+        valid = has_data(colours)
+        if valid.any():
+            cells = on_the_lattice.positions()[valid]
+            observations = self._scene.learner.gather(self._scene.seen, cells * self.step)
+            # The observations come part by part, so the components are put in that order too.
+            components = [
+                values[valid][observations.pixels[observations.parts == part], 3:]
+                for part, values in values_by_part.items()
+            ]
+            self._blocks.append(_Block(tuple(cells.T), observations, np.concatenate(components)))
         self._windows_read += 1
 
     def empty_map(self) -> MappedWindow:
+        """Return a map of the lattice that is all nodata, for `fill_in`."""
         return MappedWindow(
             self.window,
             ids=np.zeros(self.window.shape, np.uint16),
@@ -78,16 +120,45 @@ class Overview:
             margins=np.zeros(self.window.shape, np.float16),
         )
 
-    def fill_in(self, mapped: MappedWindow, classifier: Classifier, done: int) -> int:
-        """Map the blocks after the first ``done``. Returns how many are done then."""
-        ids, blocks = np.array([entry.id for entry in classifier.legend]), self._blocks[done:]
+    def fill_in(self, mapped: MappedWindow, classifier: Classifier, blocks_done: int) -> int:
+        """Add to a map the blocks that were read after its first ``blocks_done``, and return how many it then has."""
+        blocks = self._blocks[blocks_done:]
 
         def fill(block: _Block) -> None:
             assert mapped.margins is not None
-            winners, margins = decide(ModelOverParts(classifier.model).score(block.features))
-            mapped.margins[block.cells], mapped.ids[block.cells] = margins, ids[winners]
-            if classifier.novelty:
-                mapped.novel[block.cells] = classifier.novelty.of_components(block.components)
+            scores, novel = classifier.score_observations(block.observations, block.components)
+            decision = decide_pixels(scores, novel, classifier.legend)
+            mapped.margins[block.cells] = decision.margins
+            mapped.ids[block.cells] = decision.ids
+            mapped.novel[block.cells] = decision.novel
 
         each(fill, blocks)
-        return done + len(blocks)
+        return blocks_done + len(blocks)
+
+    def _on_lattice(self, window: Window) -> Window:
+        _, lattice_window = on_lattice(window, self.step)
+        return lattice_window
+
+    def _read_parts(self, window: Window) -> dict[int, Array]:
+        """Read the colours and components at a window's lattice pixels, by the number of each part that overlaps it."""
+        cube = self._colours_and_components
+        values_by_part = {}
+        for number, part in enumerate(cube.parts):
+            if window.overlap(part.extent):
+                part_on_whole_grid = Mosaic(cube.name, cube.grid, [part])
+                values_by_part[number] = read_lattice(part_on_whole_grid, window, self.step)
+        return values_by_part
+
+
+def _colours_and_components(scene: PreparedScene) -> Cube:
+    """Return a cube whose first three bands are the scene's colours, and whose others are its principal components."""
+    bands = scene.cube.bands
+    shown_bands = colour_bands(bands)
+    project = principal_components(scene.sample, scene.cube.reduced)
+
+    def summarise(spectra: Array) -> Array:
+        components = project(spectra_with_brightness(spectra, bands, scene.pipeline.brightness))
+        return np.hstack([spectra[:, shown_bands], components])
+
+    cube = parts_seen_by(scene.pipeline.method, scene.cube)
+    return cube.through(lambda part: DerivedCube(part, summarise, 3 + project.size))
