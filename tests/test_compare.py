@@ -17,8 +17,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import ExtraTreeClassifier
 
 import hsimap
+from hsimap.comparison.files import RunStore
 from hsimap.core.labels import make_legend
+from hsimap.core.messages import File, Option
 from hsimap.core.model import Run
+from hsimap.core.notes import caution
 from hsimap.core.scene_sample import sample_scene
 from hsimap.features.catalogue import REDUCERS, make_reducer
 from hsimap.methods.svm import Svm
@@ -191,7 +194,7 @@ def test_a_resumed_network_is_charged_its_earlier_time(tmp_path, monkeypatch):
 def test_a_run_is_not_reused_after_a_change(tmp_path, change):
     compare([Nearest()], runs=1, out=tmp_path, keys=KEYS)
     before = (tmp_path / "results.csv").read_bytes()
-    with pytest.raises(hsimap.OutputError, match="--overwrite"):
+    with pytest.raises(hsimap.OutputError, match="overwrite=True"):
         compare([Nearest()], runs=1, out=tmp_path, **{"keys": KEYS} | change)
     assert (tmp_path / "results.csv").read_bytes() == before
     assert len(FITS) == 1
@@ -208,7 +211,7 @@ def test_a_users_method_without_a_key_runs_again_and_an_edit_is_noticed(tmp_path
         def predict(self, spectra):
             return 2 - super().predict(spectra)
 
-    with pytest.raises(hsimap.OutputError, match=r"other maps.*--overwrite"):
+    with pytest.raises(hsimap.OutputError, match=r"other maps.*overwrite"):
         compare({"mine": Edited()}, out=tmp_path)
     assert len(FITS) == 5
     assert figures(hsimap.open_comparison(tmp_path), "mine") == figures(first, "mine")
@@ -375,6 +378,30 @@ def test_the_command_reports_a_failure_and_takes_its_own_splits_back(run, monkey
     assert first[0][:7] == ["method", "run", "overall", "average", "kappa", "fit_seconds", "predict_seconds"]
     assert len(first) == 5
     assert [row[:5] for row in first] == [row[:5] for row in second]
+
+
+NOTE = caution("{file} is dark.", "Give {mask}.", file=File("my clients/cube.tif"), mask=Option("mask"))
+
+
+def test_a_stored_run_keeps_its_notes_whole(tmp_path):
+    run = replace(compare([Nearest()], runs=1).runs[0], notes=(NOTE,))
+    store = RunStore(tmp_path)
+    store.put(run, TRUTH)
+    stored, _ = store.get(run.key)
+    assert stored == run
+    assert stored.notes[0].level == "caution"
+    assert stored.notes[0].words_for("terminal") == NOTE.words_for("terminal")
+
+
+def test_the_pages_show_a_notes_finding_and_a_failures_remedy(tmp_path):
+    failure = hsimap.Failure("Nearest", 1, "", NOTE.remedy)
+    replace(compare([Nearest()], runs=1), notes=(NOTE,), failures=(failure,)).save(tmp_path)
+    for name in "report.html", "tables.md", "tables.tex":
+        page = (tmp_path / name).read_text("utf-8")
+        assert "cube.tif is dark." in page
+        assert "my clients" not in page
+        assert page.count("Give --mask.") == 1
+    assert hsimap.open_comparison(tmp_path).notes == (NOTE,)
 
 
 def test_no_run_learns_from_another():

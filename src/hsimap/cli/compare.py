@@ -1,4 +1,4 @@
-"""``hsimap compare``."""
+"""The command ``hsimap compare``, which parses its options, calls `hsimap.compare` and prints the main table."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,17 +8,18 @@ from typer import Argument, Exit, Option
 from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
 from hsimap.cli.options import CubePath, Device, MoreCubes, Overwrite, Quiet, Threads, parse_settings
 from hsimap.cli.output import command_line, progress_bars, show_notes
+from hsimap.core.messages import words_for
 
-_METHODS = (
+_METHODS_HELP = (
     "The methods, with commas between them; context,svm,forest by default. glms:20+svm puts a reducer first, "
     "forest@trees=50 gives a setting, and package.module:factory is a method of yours."
 )
-_SPLIT = (
+_SPLIT_HELP = (
     "How to divide the labels into training and test pixels: share:P, count:N, polygons:N, blocks:N, fields:N, or the "
     "path of saved splits. By default blocks:20."
 )
-_SWEEP = "Repeat for several values of a setting, of dims, or of a split's size, as in share=0.01,0.05."
-_BESIDE = (
+_SWEEP_HELP = "Repeat for several values of a setting, of dims, or of a split's size, as in share=0.01,0.05."
+_BESIDE_HELP = (
     "Use the splits of an earlier comparison, and show its rows too. Give its folder, or one that comes with hsimap, "
     "such as sdln/indian-pines/table."
 )
@@ -30,16 +31,16 @@ def compare(
     labels: Annotated[str, Argument(metavar="LABELS", help="The ground truth, or a benchmark scene's name.")],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the runs, tables and splits.")],
     cubes: MoreCubes = None,
-    methods: Annotated[list[str] | None, Option(metavar="A,B", help=_METHODS)] = None,
-    split: Annotated[str | None, Option(metavar="RULE", help=_SPLIT)] = None,
+    methods: Annotated[list[str] | None, Option(metavar="A,B", help=_METHODS_HELP)] = None,
+    split: Annotated[str | None, Option(metavar="RULE", help=_SPLIT_HELP)] = None,
     runs: Annotated[
         int | None, Option(metavar="N", help="How many splits to run. By default 10, or all that were saved.")
     ] = None,
-    sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help=_SWEEP)] = None,
+    sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help=_SWEEP_HELP)] = None,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting for every method that has it.")
     ] = None,
-    beside: Annotated[str | None, Option(metavar="DIR", help=_BESIDE)] = None,
+    beside: Annotated[str | None, Option(metavar="DIR", help=_BESIDE_HELP)] = None,
     test: Annotated[str | None, Option(metavar="FILE", help="Labels to test on, in place of a split.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="The first run's seed; the others count up.")] = None,
     device: Device = "auto",
@@ -59,14 +60,14 @@ def compare(
       hsimap compare indian-pines indian-pines --methods context,svm --out table
     """
     from hsimap.comparison import compare as workflow
-    from hsimap.comparison.report.tables import remarks
+    from hsimap.comparison.report.tables import printed_text, remarks
 
     with progress_bars(quiet) as progress:
         image = cube_options.open_all(cube, cubes, threads)
         comparison = workflow.compare(
             image,
             label_options.open(labels, image),
-            ",".join(methods) if methods else workflow.METHODS,
+            ",".join(methods) if methods else workflow.DEFAULT_METHODS,
             split=split,
             runs=runs,
             sweep=parse_settings(sweep) if sweep else None,
@@ -82,6 +83,8 @@ def compare(
             command=command_line(),
         )
     show_notes(remarks(comparison), quiet)
-    print(comparison, "", f"Results: {out / 'results.csv'}", f"Report:  {out / 'report.html'}", sep="\n")
+    print(words_for(printed_text(comparison), "terminal"), end="\n\n")
+    print(f"Results: {out / 'results.csv'}")
+    print(f"Report:  {out / 'report.html'}")
     if comparison.failures:
         raise Exit(1)

@@ -1,4 +1,9 @@
-"""The options that say how to read a cube and its labels, shared by the commands that take those."""
+"""The options that say how to read a cube and its labels, shared by the commands that take those.
+
+Each group is a dataclass whose fields are the options, and whose methods open the input with them. A command takes a
+whole group as one parameter, with the help of `with_option_groups`. The readers are imported only when they are used,
+so that the help is instant.
+"""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, is_dataclass
@@ -17,6 +22,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CubeOptions:
+    """The options for reading a cube. Each field is also a keyword of `open_cube`."""
+
     stack: Annotated[
         list[str] | None,
         Option(
@@ -52,28 +59,33 @@ class CubeOptions:
 
     @property
     def files(self) -> list[str | None]:
+        """The input files that these options name, which no output may replace."""
         return [*(self.stack or []), self.mask]
 
     @property
     def keywords(self) -> dict[str, Any]:
-        return asdict(self) | {"drop_bands": ",".join(self.drop_bands) if self.drop_bands else None}
+        """The options as keyword arguments for `open_cube`."""
+        drop_bands = ",".join(self.drop_bands) if self.drop_bands else None
+        return asdict(self) | {"drop_bands": drop_bands}
 
     def open(self, path: str, threads: int | None = None) -> "Cube":
         from hsimap.core.parallel import running
         from hsimap.io.cubes import open_cube
 
-        with running(threads):  # a look at a compressed file unpacks much of it
+        with running(threads):  # opening a compressed file can unpack much of it, on several threads
             return open_cube(path, **self.keywords)
 
     def open_all(self, path: str, more: list[str] | None, threads: int | None) -> "Cube":
-        """CUBE, in one mosaic with any further flight lines."""
+        """Open the argument CUBE, in one mosaic with any further flight lines."""
         from hsimap.io.mosaics import open_mosaic
 
-        return open_mosaic([self.open(own, threads) for own in (path, *(more or []))])
+        return open_mosaic([self.open(line, threads) for line in (path, *(more or []))])
 
 
 @dataclass(frozen=True)
 class LabelOptions:
+    """The options for reading the argument LABELS, and any further files of training or test labels."""
+
     field: Annotated[
         str | None,
         Option(
@@ -105,21 +117,33 @@ class LabelOptions:
 
     @property
     def files(self) -> list[str | None]:
+        """The input files that these options name, which no output may replace."""
         return [*(self.labels_files or []), self.style]
 
     def open(self, path: str, cube: "Cube") -> "Labels":
-        """LABELS, joined with every further file of training labels."""
+        """Open the argument LABELS, and join it with every further file of training labels."""
         from hsimap.io.labels.opening import join_labels, open_labels
 
-        for_all: dict[str, Any] = {"group_field": self.group_field, "point_radius": self.point_radius}
-        first_only: dict[str, Any] = {"layer": self.layer, "style": self.style, "crs": self.crs}
-        first = open_labels(path, cube, self.field, encoding=self.encoding, data=self.data, **first_only, **for_all)
-        return join_labels(
-            [first, *(self._open_further(more, cube, path, **for_all) for more in self.labels_files or [])]
+        first = open_labels(
+            path,
+            cube,
+            self.field,
+            layer=self.layer,
+            style=self.style,
+            crs=self.crs,
+            encoding=self.encoding,
+            data=self.data,
+            group_field=self.group_field,
+            point_radius=self.point_radius,
         )
+        further = [
+            self._open_further(file, cube, path, group_field=self.group_field, point_radius=self.point_radius)
+            for file in self.labels_files or []
+        ]
+        return join_labels([first, *further])
 
     def open_test(self, path: str, cube: "Cube", first: str) -> "Labels":
-        """The test labels, with their plots if they have that column too."""
+        """Open the test labels, grouped by ``--group-field`` if they have that column too. ``first`` is LABELS."""
         from hsimap.io.labels.class_column import MissingColumnError
 
         try:
@@ -127,17 +151,21 @@ class LabelOptions:
         except MissingColumnError:
             return self._open_further(path, cube, first)
 
-    def _open_further(self, path: str, cube: "Cube", first: str, **more: Any) -> "Labels":
-        """A further file, beside the ``first``."""
+    def _open_further(self, path: str, cube: "Cube", first: str, **keywords: Any) -> "Labels":
+        """Open a file of labels besides LABELS, whose path is ``first``.
+
+        ``--layer`` and ``--style`` are for LABELS alone. `open_further_labels` decides whether ``--crs`` and
+        ``--encoding`` hold for this file too.
+        """
         from hsimap.io.labels.further_files import open_further_labels
         from hsimap.io.labels.opening import open_labels
 
-        opener = partial(open_labels, path, cube, self.field, data=self.data, **more)
+        opener = partial(open_labels, path, cube, self.field, data=self.data, **keywords)
         return open_further_labels(path, first, cube, opener, self.crs, self.encoding)
 
 
 class TakesLines(Command):
-    """A command with ``--cube``, which says so when it is given more files than it takes."""
+    """A command that takes further flight lines with ``--cube``, and explains that if it is given too many files."""
 
     allow_extra_args = True
 
@@ -152,20 +180,28 @@ class TakesLines(Command):
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    """Let a command take a whole group of options as one parameter, such as ``cube_options: CubeOptions``.
+
+    Typer makes an option of each parameter in a function's signature, and knows no groups. So the function that is
+    returned declares every field of the groups as a parameter. When called, it packs them into their dataclasses again.
+    """
     declared = signature(command).parameters
     groups: dict[str, Any] = {
-        name: entry.annotation for name, entry in declared.items() if is_dataclass(entry.annotation)
+        name: parameter.annotation for name, parameter in declared.items() if is_dataclass(parameter.annotation)
     }
-    grouped = {name: entry for group in groups.values() for name, entry in signature(group).parameters.items()}
-    parameters = [entry for name, entry in declared.items() if name not in groups]
-    parameters += [entry.replace(kind=Parameter.KEYWORD_ONLY) for entry in grouped.values()]
+    group_parameters: dict[str, Parameter] = {}  # by name, so that one in two groups, like `data`, is declared once
+    for group in groups.values():
+        group_parameters.update(signature(group).parameters)
+    parameters = [parameter for name, parameter in declared.items() if name not in groups]
+    parameters += [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in group_parameters.values()]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        made = {name: group(*(given[entry.name] for entry in fields(group))) for name, group in groups.items()}
-        command(**{name: value for name, value in given.items() if name not in grouped}, **made)
+        arguments = {name: value for name, value in given.items() if name not in group_parameters}
+        for name, group in groups.items():
+            arguments[name] = group(**{field.name: given[field.name] for field in fields(group)})
+        command(**arguments)
 
     run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {entry.name: entry.annotation for entry in parameters}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

@@ -1,6 +1,8 @@
-"""Options that keep one name and meaning in every command.
+"""The arguments and options that several commands share, and how a command's help lists them.
 
-How a command's help is laid out: its options under headings, where it has many.
+Each is declared once, as an annotation that Typer reads, so that it has one name and meaning everywhere. A command
+takes one as a parameter: ``seed: Seed = 0`` gives it ``--seed``. Those for reading cubes and labels come in groups,
+which are in `input_options`.
 """
 
 from pathlib import Path
@@ -9,34 +11,11 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-_MOST_IN_ONE_LIST = 12
-_HEADINGS = {
-    "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --title",
-    "Options for reading the labels": "--labels --group-field --layer --crs --point-radius --style --encoding",
-    "Options for reading the cube": "--cube --stack --mask --clouds --drop-bands --nodata --variable --axes --data",
-    "Options for the run": "--seed --device --threads --tile --scheduler --overwrite --quiet --help",
-}
-
-
-class Command(TyperCommand):
-    """Lists the options that are particular to a command first, and then the shared ones by their purpose."""
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        rows = {entry.opts[0]: entry.get_help_record(ctx) for entry in self.get_params(ctx)}
-        sections = {"Arguments": [name for name in rows if not name.startswith("--")]}
-        options = [name for name in rows if name.startswith("--")]
-        headings = _HEADINGS if len(options) > _MOST_IN_ONE_LIST else {}
-        shared = {heading: [name for name in names.split() if name in rows] for heading, names in headings.items()}
-        sections["Options"] = [name for name in options if not any(name in names for names in shared.values())]
-        for heading, names in (sections | shared).items():
-            if names:
-                with formatter.section(heading):
-                    formatter.write_dl([rows[name] for name in names])
-
-
+#: The reducers' names for the help. They are spelled out because importing their catalogue would slow the help down.
 REDUCERS = "glms, glms-spatial, pca, mnf, isomap, lle, le, npe, lpp, lltsa, spp or isometric-projection"
 LABELS_HELP = "The training labels: points or polygons, a CSV or .xlsx, ENVI ROIs, or a raster with 0 for unlabelled."
 
+# What a command reads and writes
 CubePath = Annotated[
     str,
     Argument(
@@ -49,16 +28,28 @@ MoreCubes = Annotated[
     list[str] | None,
     Option("--cube", metavar="FILE", help="A further flight line, to map with CUBE as one mosaic. May be repeated."),
 ]
+Crs = Annotated[
+    str | None,
+    Option(
+        "--crs",
+        metavar="CRS",
+        help="The labels' CRS, such as EPSG:32633. For rows and columns, give pixels or pixels-from-1.",
+    ),
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The labels' text encoding, if not UTF-8.")]
+Data = Annotated[str | None, Option(metavar="DIR", help="A folder that holds the files of benchmark scenes.")]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the map and the report.")]
+LayerOut = Annotated[Path, Option(metavar="FILE.gpkg", help="The layer of points to write.")]
+MapPath = Annotated[
+    str, Argument(metavar="MAP", help="The folder that classify or predict wrote, or any class raster.")
+]
+
+# How the map is made and reported
 Settings = Annotated[
     list[str] | None,
     Option(
         "--set", metavar="KEY=VALUE", help="A setting of the method, such as brightness=normalise. May be repeated."
     ),
-]
-Out = Annotated[Path, Option(metavar="DIR", help="The folder for the map and the report.")]
-LayerOut = Annotated[Path, Option(metavar="FILE.gpkg", help="The layer of points to write.")]
-MapPath = Annotated[
-    str, Argument(metavar="MAP", help="The folder that classify or predict wrote, or any class raster.")
 ]
 Area = Annotated[
     str | None, Option(metavar="FILE", help="Polygons of the study area. Pixels outside them are left out.")
@@ -87,17 +78,9 @@ Zones = Annotated[
 ]
 ZoneField = Annotated[str | None, Option(metavar="NAME", help="The column of --zones that holds their names.")]
 Title = Annotated[str | None, Option(metavar="TEXT", help="The title of the report and of the printed map.")]
+
+# How the command runs
 Json = Annotated[bool, Option("--json", help="Print JSON in place of text.")]
-Crs = Annotated[
-    str | None,
-    Option(
-        "--crs",
-        metavar="CRS",
-        help="The labels' CRS, such as EPSG:32633. For rows and columns, give pixels or pixels-from-1.",
-    ),
-]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The labels' text encoding, if not UTF-8.")]
-Data = Annotated[str | None, Option(metavar="DIR", help="A folder that holds the files of benchmark scenes.")]
 Overwrite = Annotated[
     bool,
     Option(
@@ -120,4 +103,44 @@ Quiet = Annotated[bool, Option("--quiet", help="Show no progress and no notes.")
 
 
 def parse_settings(texts: list[str] | None) -> dict[str, str]:
-    return {key.strip(): value for key, _, value in (text.partition("=") for text in texts or [])}
+    """Turn the ``KEY=VALUE`` texts of a repeated option, such as ``--set``, into a mapping."""
+    settings = {}
+    for text in texts or []:
+        key, _, value = text.partition("=")
+        settings[key.strip()] = value
+    return settings
+
+
+#: The help of a command with more options than this lists the shared ones under headings.
+_MAX_OPTIONS_WITHOUT_HEADINGS = 12
+_OPTIONS_BY_HEADING = {
+    "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --title",
+    "Options for reading the labels": "--labels --group-field --layer --crs --point-radius --style --encoding",
+    "Options for reading the cube": "--cube --stack --mask --clouds --drop-bands --nodata --variable --axes --data",
+    "Options for the run": "--seed --device --threads --tile --scheduler --overwrite --quiet --help",
+}
+
+
+class Command(TyperCommand):
+    """A command whose help lists its own options first, and then the shared ones by their purpose."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        help_rows = {parameter.opts[0]: parameter.get_help_record(ctx) for parameter in self.get_params(ctx)}
+        for heading, names in _help_sections(list(help_rows)).items():
+            if names:
+                with formatter.section(heading):
+                    formatter.write_dl([help_rows[name] for name in names])
+
+
+def _help_sections(names: list[str]) -> dict[str, list[str]]:
+    """Sort the names of a command's arguments and options under the headings of its help."""
+    arguments = [name for name in names if not name.startswith("--")]
+    options = [name for name in names if name.startswith("--")]
+    if len(options) <= _MAX_OPTIONS_WITHOUT_HEADINGS:
+        return {"Arguments": arguments, "Options": options}
+    shared_sections = {
+        heading: [name for name in shared.split() if name in options] for heading, shared in _OPTIONS_BY_HEADING.items()
+    }
+    shared_options = {name for section in shared_sections.values() for name in section}
+    own_options = [name for name in options if name not in shared_options]
+    return {"Arguments": arguments, "Options": own_options, **shared_sections}

@@ -1,4 +1,4 @@
-"""``hsimap reduce``."""
+"""The command ``hsimap reduce``, which parses its options, calls `hsimap.reduce` and saves the features."""
 
 from pathlib import Path
 from typing import Annotated
@@ -40,7 +40,7 @@ def reduce(
     """
     from hsimap.workflows import reduce as workflow
 
-    workflow.features_output(out, [cube, *cube_options.files]).check(overwrite)
+    workflow.features_output(out, [cube, *cube_options.files]).check(overwrite)  # before the work, which may be long
     with progress_bars(quiet) as progress:
         features = workflow.reduce(
             cube_options.open(cube),

@@ -1,12 +1,18 @@
-"""Methods on the same splits of a scene."""
+"""The public call `compare`, which runs several methods on the same training and test splits of one scene.
+
+It plans one run for each method and split, checks that saving would lose no earlier work, carries out the runs that
+are not stored yet, and gathers their figures in a `Comparison`.
+"""
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hsimap.comparison.beside import plan_beside
-from hsimap.comparison.entries import Methods, make_entries, with_setting
-from hsimap.comparison.files import COMPARISON_FILE, RunStore, contents_of
+from hsimap.comparison.entries import Entry, Methods, make_entries, with_setting
+from hsimap.comparison.files import COMPARISON_FILE, RUNS_FOLDER, RunStore, saved_contents
 from hsimap.comparison.plan import Plan, Sweep, check_numbers, make_plan, parse_sweep
 from hsimap.comparison.result import (
     PUBLISHED,
@@ -21,20 +27,20 @@ from hsimap.comparison.runner import Runner
 from hsimap.comparison.scene import LabelledScene
 from hsimap.comparison.split_files import split_files_in
 from hsimap.core.errors import InputError
+from hsimap.core.messages import File, Option
 from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.mosaics import flight_lines, open_mosaic
 from hsimap.io.outputs.replacing import files_among
 
-STORE = "runs"
-METHODS = "context,svm,forest"
+DEFAULT_METHODS = "context,svm,forest"
 
 
 def compare(
     cube: CubeSource | Sequence[CubeSource],
     labels: LabelSource,
-    methods: Methods = METHODS,
+    methods: Methods = DEFAULT_METHODS,
     *,
     split: str | Path | None = None,
     runs: int | None = None,
@@ -64,9 +70,12 @@ def compare(
         A mapping from the name of each row to a method, or just the methods. A method is text such as ``svm``,
         ``glms:20+svm``, ``forest@trees=50`` or ``package.module:factory``; a scikit-learn classifier; a `PatchNet`;
         an object with our protocol; or a pair of a reducer and any of those, such as ``("pca:10", mine)``.
-    split, runs, seed
-        A rule (``blocks:20`` by default) or the path of saved splits; how many (10, or all that were saved); the
-        seed of the first run, from which the others count up.
+    split
+        A rule, which is ``blocks:20`` by default, or the path of saved splits.
+    runs
+        How many splits to run: by default 10, or all that were saved.
+    seed
+        The seed of the first run, from which the others count up.
     sweep
         What to vary, as in ``{"patch": [5, 9]}``: a setting, ``dims``, ``split``, or the size for a rule by its name.
     settings
@@ -75,9 +84,12 @@ def compare(
         Another comparison, or what `open_comparison` takes. Its splits are used, and its methods are not run again.
     test
         Labels to test on, in place of a split. The runs then differ in their seeds only.
-    out, overwrite, command
-        A folder that stores each run at once, so that a repeated call goes on where it stopped, and in which the
-        result is saved; whether that may replace a different comparison; a command to cite in it.
+    out
+        A folder for the result. Each run is stored there at once, so that a repeated call goes on where it stopped.
+    overwrite
+        Whether the result may replace a different comparison in that folder.
+    command
+        A command line for the report to cite.
     keys
         By the name of its row, a word of yours for the state of your own method, such as ``{"mine": "v2"}``. Its runs
         are reused only under the same key, so change that when you change the code. Without one it always runs again.
@@ -102,37 +114,27 @@ def compare(
     check_numbers(runs, seed, device)
     seed = None if seed is None else int(seed)
     entries = make_entries(methods, keys)
-    if not isinstance(split, str | Path | None):
-        raise InputError("split takes a rule or a path. To take over the splits of a comparison, give it as beside.")
-    if str(split) in shipped() and not Path(str(split)).exists():
-        split = PUBLISHED / str(split)
-    for key, value in (settings or {}).items():
-        if key == parse_sweep(sweep)[0]:
-            raise InputError(f"{key} is both set and swept. To fix it for one method, write METHOD@{key}={value}.")
-        entries = with_setting(entries, key, value)
+    split = _rule_or_path(split)
+    entries = _with_settings(entries, settings or {}, sweep)
     folder = None if out is None else Path(out).expanduser()
     with running(threads, progress):
         cube = open_mosaic([open_cube(line, data=data) for line in flight_lines(cube)])
         labels = open_labels(labels, cube, field, data=data)
-        scene = LabelledScene.of(cube, labels, None if test is None else open_labels(test, cube, field))
+        test_labels = None if test is None else open_labels(test, cube, field)
+        scene = LabelledScene.of(cube, labels, test_labels)
         if beside is None:
             plan = make_plan(scene, entries, split, runs, seed, sweep)
         else:
-            other = beside if isinstance(beside, Comparison) else open_comparison(beside)
-            rules = {None, *(taken.rule for splits in other.splits.values() for taken in splits)}
-            if split not in rules or sweep is not None or seed is not None:
-                raise InputError("--beside brings its own splits, seeds and sweep. Leave out the options for those.")
-            plan = plan_beside(scene, entries, other, "an earlier comparison" if other is beside else str(beside), runs)
-        earlier = set() if folder is None or overwrite else set(contents_of(folder)[0])
+            other, other_name = _open_beside(beside)
+            _check_splits_are_left_to(other, split, seed, sweep)
+            plan = plan_beside(scene, entries, other, other_name, runs)
+        runs_to_keep = set() if folder is None or overwrite else set(saved_contents(folder).runs)
         if folder:
-            planned = planned_runs(plan)
-            planned |= {(method, key) for method, key in earlier if (method, key.partition("-")[0]) in planned}
-            inputs = [*cube.files, *scene.truth.files, *_partly_taken(plan, split, beside)]
-            check_output(folder, plan.splits, planned, overwrite, inputs)
-        runner = Runner(scene, RunStore(folder / STORE) if folder else None, device, [key for _, key in earlier])
-        left = runner.pending(plan.jobs)
-        if stored := len(runner.results):
-            logging.getLogger("hsimap").warning(f"{stored:,} of {stored + len(left):,} runs are stored already.")
+            inputs = [*cube.files, *scene.truth.files, *_inputs_used_in_part(plan, split, beside)]
+            check_output(folder, plan.splits, _runs_to_be_saved(plan, runs_to_keep), overwrite, inputs)
+        store = RunStore(folder / RUNS_FOLDER) if folder else None
+        runner = Runner(scene, store, device, [key for _, key in runs_to_keep])
+        _report_stored_runs(runner, plan)
         runner.run(plan.jobs)
     comparison = assemble(plan, runner, command)
     if folder:
@@ -140,10 +142,74 @@ def compare(
     return comparison
 
 
-def _partly_taken(plan: Plan, split: str | Path | None, beside: object) -> list[Path]:
-    """The saved splits or comparison that a plan reads, unless it takes them over whole and so loses nothing."""
+def _rule_or_path(split: str | Path | None) -> str | Path | None:
+    """Turn the name of a shipped comparison into its folder, unless there is a local path of that name."""
+    if not isinstance(split, str | Path | None):
+        raise InputError(
+            "{split} takes a rule or a path. To take over the splits of a comparison, give it as {beside}.",
+            split=Option("split"),
+            beside=Option("beside"),
+        )
+    if str(split) in shipped() and not Path(str(split)).exists():
+        return PUBLISHED / str(split)
+    return split
+
+
+def _with_settings(entries: list[Entry], settings: Mapping[str, object], sweep: Sweep | None) -> list[Entry]:
+    """Give each setting to all the entries that take it."""
+    for name, value in settings.items():
+        swept_name, _ = parse_sweep(sweep)
+        if name == swept_name:
+            raise InputError(f"{name} is both set and swept. To fix it for one method, write METHOD@{name}={value}.")
+        entries = with_setting(entries, name, value)
+    return entries
+
+
+def _open_beside(beside: Comparison | str | Path) -> tuple[Comparison, str]:
+    """Return the other comparison, and the name by which tables and messages call it."""
+    if isinstance(beside, Comparison):
+        return beside, "an earlier comparison"
+    return open_comparison(beside), File(beside)
+
+
+def _check_splits_are_left_to(
+    other: Comparison, split: str | Path | None, seed: int | None, sweep: Sweep | None
+) -> None:
+    """Refuse the arguments that would change the splits of the other comparison. Repeating its rule is harmless."""
+    its_rules = {its_split.rule for by_run in other.splits.values() for its_split in by_run}
+    asks_for_another_split = split is not None and split not in its_rules
+    if asks_for_another_split or sweep is not None or seed is not None:
+        raise InputError(
+            "{beside} brings its own splits, seeds and sweep. Leave out the options for those.", beside=Option("beside")
+        )
+
+
+def _runs_to_be_saved(plan: Plan, saved_runs: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Return the method and key of each run that the plan will save.
+
+    A user's method that has no key of its own is saved under ``<job key>-<digest of its map>``. The map is not known
+    yet, so such a saved run counts as planned if its job is. The runner stops if the map turns out to differ.
+    """
+    planned = planned_runs(plan)
+    return planned | {(method, key) for method, key in saved_runs if (method, key.partition("-")[0]) in planned}
+
+
+def _inputs_used_in_part(plan: Plan, split: str | Path | None, beside: Comparison | str | Path | None) -> list[Path]:
+    """Return the files of saved splits, or of another comparison, that the result must not replace.
+
+    They may be replaced if the plan takes over all their splits or runs, because then nothing is lost.
+    """
     if plan.beside is not None:
-        whole = len(plan.borrowed) == len(plan.beside.runs)
-        return [] if whole else [path / COMPARISON_FILE if path.is_dir() else path for path in files_among(beside)]
-    saved = [file for path in files_among(split) if path.exists() for file in split_files_in(path)]
-    return saved if len(saved) != min(map(len, plan.splits.values())) else []
+        if len(plan.borrowed) == len(plan.beside.runs):
+            return []
+        return [path / COMPARISON_FILE if path.is_dir() else path for path in files_among(beside)]
+    split_files = [file for path in files_among(split) if path.exists() for file in split_files_in(path)]
+    splits_used = min(len(by_run) for by_run in plan.splits.values())
+    return [] if splits_used == len(split_files) else split_files
+
+
+def _report_stored_runs(runner: Runner, plan: Plan) -> None:
+    pending = runner.pending(plan.jobs)  # this also loads the stored runs into `runner.results`
+    stored = len(runner.results)
+    if stored:
+        logging.getLogger("hsimap").warning(f"{stored:,} of {stored + len(pending):,} runs are stored already.")

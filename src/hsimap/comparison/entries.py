@@ -1,15 +1,19 @@
-"""The rows of a comparison: a pipeline under a name."""
+"""The entries of a comparison. Each is a row of its tables: a method, with any reducer and settings, under a name.
+
+In text an entry is written ``REDUCER+METHOD@SETTING=VALUE``, as in ``pca:10+forest@trees=50``. Two of the settings
+belong to the comparison and not to the method: ``@runs=3`` and ``@key=v2``, which `Entry` explains.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from hsimap.comparison.runs import CONTROL
 from hsimap.core.errors import InputError
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
 from hsimap.methods import METHODS, is_built_in
 from hsimap.model.pipeline import Pipeline, make_pipeline, split_settings
 
@@ -21,9 +25,16 @@ MAX_RUNS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Entry(Pipeline):
-    """``runs`` limits it to the first splits. ``pinned`` are the settings that were given to this entry alone.
+    """A pipeline as a row of a comparison.
 
-    ``key`` is the user's word for the state of their own code, without which its runs are never reused.
+    Attributes
+    ----------
+    runs
+        It runs only on this many of the first splits.
+    pinned
+        The names of the settings that were given to this entry alone. Shared settings and sweeps leave them be.
+    key
+        The user's word for the version of their own method's code, such as ``v2``.
     """
 
     name: str
@@ -33,14 +44,18 @@ class Entry(Pipeline):
 
     @property
     def resumes(self) -> bool:
+        """Whether stored runs may be reused. We cannot tell if a user's code has changed, so that needs a key."""
         return is_built_in(self.method) or self.key is not None
 
     def takes(self, key: str) -> bool:
-        return self.setting_named(key) not in (None, *self.pinned)
+        """Whether it has this setting, and was not given a value of its own for it."""
+        setting = self.setting_named(key)
+        return setting is not None and setting not in self.pinned
 
 
 def at_commas(text: str) -> list[str]:
-    """
+    """Split text at the commas that are outside brackets.
+
     >>> at_commas("a,b@sizes=(4,4),c")
     ['a', 'b@sizes=(4,4)', 'c']
     """
@@ -48,28 +63,22 @@ def at_commas(text: str) -> list[str]:
 
 
 def make_entries(methods: Methods, keys: Mapping[str, object] | None = None) -> list[Entry]:
-    """In the order given, and then the control, unless it is among them."""
-    if isinstance(methods, str):
-        methods = [text for text in at_commas(methods) if text.strip()]
-    if isinstance(methods, Mapping):
-        named = [(str(name), given) for name, given in methods.items()]
-    else:
-        named = [(_name(given), given) for given in (methods if isinstance(methods, Sequence) else [methods])]
-    if not named:
-        raise InputError("No method is named. Give some, as in --methods context,svm.")
-    names, keys = [name for name, _ in named], keys or {}
-    if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise InputError(f"Two methods are both named {listing(twice)}. Give each once, or under its own name.")
-    if strays := [name for name in keys if name not in names]:
-        raise InputError(f"There is a key for {listing(strays)}, but the methods are named {listing(names)}.")
-    entries = [_entry(name, given) for name, given in [*named, *([] if CONTROL in names else [(CONTROL, CONTROL)])]]
+    """Make an entry for each method in the order given, and then one for the control, unless it is among them.
+
+    ``methods`` and ``keys`` are as for `compare`.
+    """
+    keys = keys or {}
+    named_methods = _with_names(methods)
+    names = [name for name, _ in named_methods]
+    _check_names(names, keys)
+    if CONTROL not in names:
+        named_methods.append((CONTROL, CONTROL))
+    entries = [_make_entry(name, given, keys.get(name)) for name, given in named_methods]
     if any(entry.name == CONTROL and not isinstance(entry.method, METHODS[CONTROL]) for entry in entries):
         raise InputError(
             f"The name {CONTROL} is kept for the control, the nearest-label baseline. Give your method another name."
         )
-    return [
-        replace(entry, key=str(keys[entry.name])) if keys.get(entry.name) is not None else entry for entry in entries
-    ]
+    return entries
 
 
 def with_setting(entries: Sequence[Entry], key: str, value: object) -> list[Entry]:
@@ -83,20 +92,48 @@ def with_setting(entries: Sequence[Entry], key: str, value: object) -> list[Entr
     return [entry.changed(key, value) if entry.takes(key) else entry for entry in entries]
 
 
-def _name(given: Any) -> str:
+def _with_names(methods: Methods) -> list[tuple[str, Any]]:
+    """Return the name of each row with its method, however the methods were given."""
+    if isinstance(methods, Mapping):
+        return [(str(name), given) for name, given in methods.items()]
+    if isinstance(methods, str):
+        methods = [text for text in at_commas(methods) if text.strip()]
+    several = methods if isinstance(methods, Sequence) else [methods]
+    return [(_default_name(given), given) for given in several]
+
+
+def _default_name(given: Any) -> str:
+    """Name a method that came without a name: by its text without spaces and key, or else by its class or function."""
     if isinstance(given, str):
-        return re.sub(r"@key=[^@]*", "", "".join(given.split()))
+        without_spaces = "".join(given.split())
+        return re.sub(r"@key=[^@]*", "", without_spaces)
     if isinstance(given, tuple):
-        return "+".join(map(_name, given))
-    return getattr(getattr(given, "build", given), "__name__", type(given).__name__)
+        return "+".join(map(_default_name, given))
+    factory = getattr(given, "build", given)  # a PatchNet is named after what builds its network
+    return getattr(factory, "__name__", type(given).__name__)
 
 
-def _entry(name: str, given: Any) -> Entry:
-    reducer, method = given if isinstance(given, tuple) and len(given) == 2 else (None, given)
+def _check_names(names: list[str], keys: Mapping[str, object]) -> None:
+    if not names:
+        raise InputError("No method is named. Give some, as in {example}.", example=Option("methods", "context,svm"))
+    repeated = sorted({name for name in names if names.count(name) > 1})
+    if repeated:
+        raise InputError(f"Two methods are both named {listing(repeated)}. Give each once, or under its own name.")
+    unknown = [name for name in keys if name not in names]
+    if unknown:
+        raise InputError(f"There is a key for {listing(unknown)}, but the methods are named {listing(names)}.")
+
+
+def _make_entry(name: str, given: Any, given_key: object) -> Entry:
+    """Make an entry from a method, or from a pair of a reducer and a method. ``given_key`` overrides ``@key=``."""
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    reducer, method = given if is_pair else (None, given)
     method, settings = split_settings(method) if isinstance(method, str) else (method, {})
-    runs, key = settings.pop("runs", str(MAX_RUNS)), settings.pop("key", None)
-    if not (runs.isascii() and runs.isdigit() and int(runs)):
+    runs = settings.pop("runs", str(MAX_RUNS))
+    if not (runs.isascii() and runs.isdigit() and int(runs) >= 1):
         raise InputError(f"{name}: runs takes a whole number of at least 1, not '{runs}'.")
+    key_in_text = settings.pop("key", None)
+    key = key_in_text if given_key is None else str(given_key)
     pipeline = make_pipeline(method, reducer, settings)
     pinned = frozenset(pipeline.setting_named(setting) or setting for setting in settings)
     return Entry(**vars(pipeline), name=name, runs=int(runs), pinned=pinned, key=key)

@@ -1,89 +1,134 @@
-"""``comparison.json`` with its maps, and the store of single runs from which a comparison resumes."""
+"""The files from which a comparison is opened again, or resumed.
+
+====================  ==========================================================================
+``comparison.json``   The methods, the legend, every run's figures, and the names of the splits
+``maps.npz``          Each method's first map, named by its row's number, and the labels
+``splits/``           A file for each split: see `split_files`
+``runs/``             A file for each finished run, written at once: see `RunStore`
+====================  ==========================================================================
+
+``comparison.json`` holds notes and error messages as plain strings, in Python's words.
+"""
 
 from __future__ import annotations
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 import numpy as np
 
-from hsimap.comparison.runs import Failure, RunResult
-from hsimap.comparison.split_files import FOLDER, read_split, split_names, write_split
+from hsimap.comparison.runs import Failure, RunResult, Split
+from hsimap.comparison.split_files import SPLITS_FOLDER, read_split, split_names, write_split
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.labels import LandClass
+from hsimap.core.messages import Command, Message
+from hsimap.core.notes import Note, note_details, note_from_details
 from hsimap.io.outputs.digests import write_record
 
 if TYPE_CHECKING:
     from hsimap.comparison.result import Comparison
 
 FORMAT_VERSION = 1
-COMPARISON_FILE, MAPS_FILE = "comparison.json", "maps.npz"
+COMPARISON_FILE = "comparison.json"
+MAPS_FILE = "maps.npz"
+RUNS_FOLDER = "runs"
+#: The fields of a `Comparison` that JSON can hold as they are.
 _PLAIN_FIELDS = ("scene", "shape", "data", "methods", "sweep", "notes", "versions", "command", "label")
+#: The fields that are lists of dataclasses.
+_LIST_FIELDS = ("legend", "failures", "runs")
 
 
 def write_comparison(folder: Path, compared: Comparison) -> None:
-    """All that `read_comparison` needs. It comes last, since it records the files that lie in the folder."""
-    names = split_names(compared.splits)
-    files = {name: split for value in names for name, split in zip(names[value], compared.splits[value], strict=True)}
-    for name, split in files.items():
+    """Write all that `read_comparison` needs. Call it last, since it records the other files in the folder."""
+    names_by_value = split_names(compared.splits)
+    splits_by_name: dict[str, Split] = {}  # the values of a sweep may share their splits, which are then written once
+    for value, names in names_by_value.items():
+        splits_by_name.update(zip(names, compared.splits[value], strict=True))
+    for name, split in splits_by_name.items():
         write_split(folder / name, split, compared.shape)
-    pictures: dict[str, Any] = {str(compared.methods.index(name)): ids for name, ids in compared.maps.items()}
+    _write_maps(folder / MAPS_FILE, compared)
+    write_record(folder / COMPARISON_FILE, _as_json(compared, names_by_value))
+
+
+def _write_maps(path: Path, compared: Comparison) -> None:
+    arrays: dict[str, Any] = {str(compared.methods.index(method)): ids for method, ids in compared.maps.items()}
     if compared.truth is not None:
-        pictures["truth"] = compared.truth
-    np.savez_compressed(folder / MAPS_FILE, **pictures)
-    content = {"format_version": FORMAT_VERSION} | {name: getattr(compared, name) for name in _PLAIN_FIELDS}
-    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in (content | {"splits": names}).items()]
-    for name in "legend", "failures", "runs":  # a line for each keeps a long sweep small and readable
-        entries = ",".join(f"\n {json.dumps(asdict(entry), allow_nan=False)}" for entry in getattr(compared, name))
-        lines.append(f'"{name}": [{entries}]')
-    write_record(folder / COMPARISON_FILE, "{\n" + ",\n".join(lines) + "\n}")
+        arrays["truth"] = compared.truth
+    np.savez_compressed(path, **arrays)
+
+
+def _as_json(compared: Comparison, split_names_by_value: Mapping[str, list[str]]) -> str:
+    """Return the text of ``comparison.json``. It has one line for each run, to keep a long sweep small and readable."""
+    plain_fields = {name: getattr(compared, name) for name in _PLAIN_FIELDS}
+    content = {"format_version": FORMAT_VERSION, **plain_fields, "splits": split_names_by_value}
+    members = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
+    members += [f'"{name}": {_json_list(getattr(compared, name))}' for name in _LIST_FIELDS]
+    return "{\n" + ",\n".join(members) + "\n}"
+
+
+def _json_list(items: Iterable[Any]) -> str:
+    lines = [f"\n {json.dumps(asdict(item), allow_nan=False)}" for item in items]
+    return "[" + ",".join(lines) + "]"
 
 
 def read_comparison(folder: Path) -> dict[str, Any]:
-    """The fields of a `Comparison`."""
-    with reading(folder, "a comparison", "Give the folder that hsimap compare wrote."):
+    """Read a saved comparison, as the keyword arguments for a `Comparison`."""
+    way_out = Message("Give the folder that {compare} wrote.", compare=Command("compare"))
+    with reading(folder, "a comparison", way_out):
         content = json.loads((folder / COMPARISON_FILE).read_bytes())
         if content["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a later hsimap. Upgrade hsimap to read it.")
+            raise InputError("{folder} was written by a later hsimap. Upgrade hsimap to read it.", folder=folder)
         rows, columns = content["shape"]
         methods = tuple(content["methods"])
         with np.load(folder / MAPS_FILE) as stored:
-            pictures = dict(stored)
-        return {name: content[name] for name in _PLAIN_FIELDS} | {
+            maps_by_row = dict(stored)
+        truth = maps_by_row.pop("truth", None)
+        splits = {
+            value: tuple(read_split(folder / name, (rows, columns)) for name in names)
+            for value, names in content["splits"].items()
+        }
+        plain_fields = {name: content[name] for name in _PLAIN_FIELDS}
+        return plain_fields | {
             "shape": (rows, columns),
-            "legend": tuple(LandClass(**entry) for entry in content["legend"]),
+            "legend": tuple(LandClass(**fields) for fields in content["legend"]),
             "methods": methods,
-            "splits": {
-                value: tuple(read_split(folder / name, (rows, columns)) for name in names)
-                for value, names in content["splits"].items()
-            },
-            "runs": tuple(map(_run_result, content["runs"])),
-            "failures": tuple(Failure(**entry) for entry in content["failures"]),
-            "maps": {methods[int(index)]: ids for index, ids in pictures.items() if index != "truth"},
-            "truth": pictures.get("truth"),
+            "splits": splits,
+            "runs": tuple(map(_run_from_json, content["runs"])),
+            "failures": tuple(Failure(**fields) for fields in content["failures"]),
+            "maps": {methods[int(row)]: ids for row, ids in maps_by_row.items()},
+            "truth": truth,
             "notes": tuple(content["notes"]),
         }
 
 
-def contents_of(folder: Path) -> tuple[list[tuple[str, str]], set[str]]:
-    """The method and key of each run of a comparison, and the names of its splits, even if those files are gone."""
+def _run_from_json(fields: Mapping[str, Any]) -> RunResult:
+    return RunResult(**{**fields, "recalls": tuple(fields["recalls"]), "notes": tuple(fields["notes"])})
+
+
+class SavedContents(NamedTuple):
+    """The method and key of each run of a saved comparison, and the paths of its splits within its folder."""
+
+    runs: list[tuple[str, str]]
+    split_names: set[str]
+
+
+def saved_contents(folder: Path) -> SavedContents:
+    """Return what a folder's ``comparison.json`` lists, or nothing if it has none that can be read."""
     with suppress(InputError), reading(folder, "a comparison"):
         content = json.loads((folder / COMPARISON_FILE).read_bytes())
-        splits = {name for names in content["splits"].values() for name in names}
-        inside = {name for name in splits if name.startswith(f"{FOLDER}/") and ".." not in Path(name).parts}
-        return [(run["method"], run["key"]) for run in content["runs"]], inside
-    return [], set()
-
-
-def _run_result(entry: Mapping[str, Any]) -> RunResult:
-    return RunResult(**{**entry, "recalls": tuple(entry["recalls"]), "notes": tuple(entry["notes"])})
+        runs = [(run["method"], run["key"]) for run in content["runs"]]
+        names = {name for at_value in content["splits"].values() for name in at_value}
+        # These files are deleted when the comparison is replaced, so no name may lead out of their folder.
+        safe_names = {name for name in names if name.startswith(f"{SPLITS_FOLDER}/") and ".." not in Path(name).parts}
+        return SavedContents(runs, safe_names)
+    return SavedContents([], set())
 
 
 @dataclass(frozen=True)
@@ -93,23 +138,33 @@ class RunStore:
     folder: Path
 
     def checkpoints(self, key: str) -> Path:
+        """Return the folder in which an unfinished run keeps the checkpoints of its training."""
         return self.folder / f"{key}.partial"
 
     def get(self, key: str) -> tuple[RunResult, Array] | None:
-        """A run and its map. One that cannot be read is as good as not made."""
+        """Return a run's result and its map, or None if it is not stored or its file is damaged."""
         with suppress(InputError), reading(key, "a run"), np.load(self.folder / f"{key}.npz") as stored:
-            return _run_result(json.loads(str(stored["result"]))), stored["map"]
+            result = _run_from_json(json.loads(str(stored["result"])))
+            notes = tuple(map(note_from_details, json.loads(str(stored["note_details"]))))
+            return replace(result, notes=notes), stored["map"]
         return None
 
     def put(self, result: RunResult, picture: Array) -> None:
+        """Store a finished run with its map, whole or not at all, and delete its checkpoints."""
+        # With these details, a resumed comparison words its notes for each reader as a fresh one does.
+        details = [note_details(note if isinstance(note, Note) else Note(note)) for note in result.notes]
         draft = self.folder / f"{result.key}.{uuid4().hex[:8]}.draft"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                np.savez_compressed(file, result=json.dumps(asdict(result)), map=picture)
+                np.savez_compressed(
+                    file, result=json.dumps(asdict(result)), note_details=json.dumps(details), map=picture
+                )
             draft.replace(self.folder / f"{result.key}.npz")
         except OSError as error:
-            raise OutputError(f"Cannot store a run in {self.folder}: {error}. Check the space there.") from error
+            raise OutputError(
+                "Cannot store a run in {folder}: {cause}. Check the space there.", folder=self.folder, cause=error
+            ) from error
         finally:
             with suppress(OSError):
                 draft.unlink()

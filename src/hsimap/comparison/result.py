@@ -1,4 +1,4 @@
-"""A finished comparison: how it is put together, shown, saved and opened."""
+"""A finished comparison: the public class `Comparison`, and how one is put together from runs, saved and opened."""
 
 from __future__ import annotations
 
@@ -11,30 +11,33 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hsimap.comparison.files import COMPARISON_FILE, MAPS_FILE, contents_of, read_comparison, write_comparison
+from hsimap.comparison.files import COMPARISON_FILE, MAPS_FILE, read_comparison, saved_contents, write_comparison
 from hsimap.comparison.report.charts import curve_svg, maps_png
 from hsimap.comparison.report.formats import as_latex, as_markdown, result_rows, results_csv
 from hsimap.comparison.report.page import comparison_html
-from hsimap.comparison.report.tables import all_tables, failures, main_tables, remarks
+from hsimap.comparison.report.tables import all_tables, failures, main_table, page_failures, page_remarks, printed_text
 from hsimap.comparison.runs import FIGURES, Estimate, Failure, RunResult, Splits, estimate, paired_difference
 from hsimap.comparison.split_files import split_names
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError
-from hsimap.core.labels import Legend
-from hsimap.core.messages import listing
+from hsimap.core.labels import Labels, Legend
+from hsimap.core.messages import File, Option, listing
 from hsimap.io.outputs.digests import recorded_output
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.report.data import versions
 from hsimap.report.pictures import at_picture_size
-from hsimap.report.table import as_html, as_text
+from hsimap.report.table import as_html
 
 if TYPE_CHECKING:
     from hsimap.comparison.plan import Plan
     from hsimap.comparison.runner import Runner
 
+#: The folder of the comparisons that ship with hsimap.
 PUBLISHED = Path(__file__).parent / "papers" / "published"
+#: The fields of a `RunResult` of which a mean can be taken.
 _NUMBERS = (*FIGURES, "fit_seconds", "reduce_seconds", "predict_seconds", "parameters", "reach", "within_reach")
+#: All that a saved comparison may consist of, besides its splits and its stored runs.
 _FILES = ("results.csv", "tables.md", "tables.tex", "report.html", "maps.png", "curve.svg", MAPS_FILE, COMPARISON_FILE)
 
 
@@ -98,7 +101,8 @@ class Comparison:
 
     def figures(self, method: str, figure: str = "overall", value: object = "") -> dict[int, float]:
         """One field of a method's runs, by the number of each run that has it. The parameters are those of `mean`."""
-        return {run.run: found for run in self.of(method, value) if (found := getattr(run, figure)) is not None}
+        by_run = {run.run: getattr(run, figure) for run in self.of(method, value)}
+        return {run: number for run, number in by_run.items() if number is not None}
 
     def mean(self, method: str, figure: str = "overall", value: object = "") -> Estimate | None:
         """A method's figure over its runs.
@@ -123,7 +127,7 @@ class Comparison:
         >>> print(f"{kappa.mean:.3f} ± {kappa.spread:.3f} over {kappa.runs} runs")
         0.707 ± 0.007 over 3 runs
         """
-        return estimate(self._known(method, figure, value).values())
+        return estimate(self._checked_figures(method, figure, value).values())
 
     def difference(self, first: str, second: str, figure: str = "overall", value: object = "") -> Estimate | None:
         """One method's figure minus another's, split by split, so that the luck that both had cancels.
@@ -146,9 +150,12 @@ class Comparison:
         >>> print("{:+.3f} ({:+.3f} to {:+.3f})".format(margin.mean, *margin.interval))
         +0.303 (+0.256 to +0.351)
         """
-        return paired_difference(self._known(first, figure, value), self._known(second, figure, value))
+        of_first = self._checked_figures(first, figure, value)
+        of_second = self._checked_figures(second, figure, value)
+        return paired_difference(of_first, of_second)
 
-    def _known(self, method: str, figure: str, value: object) -> dict[int, float]:
+    def _checked_figures(self, method: str, figure: str, value: object) -> dict[int, float]:
+        """Do what `figures` does, but refuse a method, figure or value that the comparison does not have."""
         if method not in self.methods:
             raise InputError(f"There is no method '{method}' in this comparison. It has: {listing(self.methods)}.")
         if figure not in _NUMBERS:
@@ -158,10 +165,10 @@ class Comparison:
         return self.figures(method, figure, value)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*map(as_text, main_tables(self)), *failures(self)])
+        return str(printed_text(self))
 
     def _repr_html_(self) -> str:
-        return as_html(main_tables(self), failures(self))
+        return as_html([main_table(self)], failures(self))
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
         """Write the figures, the tables, the page and the splits, together or not at all.
@@ -179,15 +186,9 @@ class Comparison:
         The folder.
         """
         folder = Path(folder).expanduser()
-        output = check_output(folder, self.splits, {(run.method, run.key) for run in self.runs}, overwrite)
-        tables, notes = all_tables(self), [*failures(self), *remarks(self)]
-        curve = curve_svg(self) if self.sweep else None
-        texts = {
-            "results.csv": results_csv(self),
-            "tables.md": as_markdown(tables, notes),
-            "tables.tex": as_latex(tables, notes),
-            "report.html": comparison_html(self, curve),
-        } | ({"curve.svg": curve} if curve else {})
+        runs = {(run.method, run.key) for run in self.runs}
+        output = check_output(folder, self.splits, runs, overwrite)
+        texts = _text_files(self)
         with staged(output, overwrite=True) as draft:
             for name, text in texts.items():
                 (draft / name).write_text(text, encoding="utf-8", errors="replace", newline="")
@@ -196,42 +197,58 @@ class Comparison:
         return folder
 
 
+def _text_files(compared: Comparison) -> dict[str, str]:
+    """Return the text of each table, page and chart of a comparison, by the name of its file."""
+    tables = all_tables(compared)
+    notes = [*page_failures(compared), *page_remarks(compared)]
+    curve = curve_svg(compared) if compared.sweep else None
+    texts = {
+        "results.csv": results_csv(compared),
+        "tables.md": as_markdown(tables, notes),
+        "tables.tex": as_latex(tables, notes),
+        "report.html": comparison_html(compared, curve),
+    }
+    if curve:
+        texts["curve.svg"] = curve
+    return texts
+
+
 def check_output(
     folder: Path, splits: Splits, runs: set[tuple[str, str]], overwrite: bool, inputs: Sequence[Path] = ()
 ) -> Output:
-    """Refuse to lose anything, and give the files to replace. ``runs`` are the method and key of each to be saved."""
-    earlier, earlier_splits = contents_of(folder)
-    names = {name for at_value in split_names(splits).values() for name in at_value}
-    output = recorded_output("comparison", folder, [*sorted(names | earlier_splits), *_FILES], inputs)
-    output.check(overwrite=True)
-    if not overwrite and (lost := [method for method, key in earlier if (method, key) not in runs]):
+    """Check that a comparison may be saved in a folder, and return the files that it will write or replace.
+
+    ``runs`` holds the method and key of each run to be saved. Without ``overwrite``, they must include every run that
+    is saved there already. The files in ``inputs`` are never replaced.
+    """
+    earlier = saved_contents(folder)
+    split_files = {name for at_value in split_names(splits).values() for name in at_value} | earlier.split_names
+    output = recorded_output("comparison", folder, [*sorted(split_files), *_FILES], inputs)
+    output.check(overwrite=True)  # this still refuses to replace inputs, and files that are not ours
+    methods_with_lost_runs = [method for method, key in earlier.runs if (method, key) not in runs]
+    if methods_with_lost_runs and not overwrite:
         raise OutputError(
-            f"{folder} holds a comparison with runs of {listing(dict.fromkeys(lost))} that this one does not have: "
-            "the methods, settings, code, data or splits differ. Add --overwrite, or choose another --out."
+            "{folder} holds a comparison with runs of {methods} that this one does not have: "
+            "the methods, settings, code, data or splits differ. Add {overwrite}, or choose another {out}.",
+            folder=folder,
+            methods=listing(dict.fromkeys(methods_with_lost_runs)),
+            overwrite=Option("overwrite", True),
+            out=Option("out"),
         )
     return output
 
 
 def planned_runs(plan: Plan) -> set[tuple[str, str]]:
+    """Return the method and key of each run that a plan makes or borrows."""
     return {(job.entry.name, job.key) for job in plan.jobs} | {(run.method, run.key) for run in plan.borrowed}
 
 
 def assemble(plan: Plan, runner: Runner, command: str | None = None) -> Comparison:
-    """The comparison of a plan whose jobs have been run."""
-    cube, truth, values = plan.scene.cube, plan.scene.truth, list(plan.splits)
-    done = [job for job in plan.jobs if job.key in runner.results]
-    runs = [replace(runner.results[job.key], method=job.entry.name, run=job.run, value=job.value) for job in done]
-    runs = sorted([*runs, *plan.borrowed], key=lambda r: (values.index(r.value), plan.methods.index(r.method), r.run))
-    shown = [job for job in done if (job.run, job.value) == (0, values[-1]) and job.key in runner.maps]
-    maps = {job.entry.name: runner.maps[job.key] for job in shown}
-    if plan.beside:
-        maps |= {run.method: plan.beside.maps[run.method] for run in plan.borrowed if run.method in plan.beside.maps}
-    ids = np.zeros(cube.grid.shape, np.uint16)
-    ids[tuple(truth.positions.T)] = np.array([entry.id for entry in truth.legend])[truth.classes]
-    failed = [job for job in plan.jobs if job.key in runner.failures]
-    libraries = versions()
-    if any(run.parameters for run in runs) and find_spec("torch"):
-        libraries |= {"torch": version("torch")}
+    """Put together the comparison of a plan whose jobs have been run."""
+    cube = plan.scene.cube
+    truth = plan.scene.truth
+    runs = _runs_in_table_order(plan, runner)
+    failed_jobs = [job for job in plan.jobs if job.key in runner.failures]
     return Comparison(
         scene=cube.name,
         shape=cube.grid.shape,
@@ -240,18 +257,61 @@ def assemble(plan: Plan, runner: Runner, command: str | None = None) -> Comparis
         methods=plan.methods,
         sweep=plan.sweep,
         splits=plan.splits,
-        runs=tuple(runs),
-        failures=tuple(Failure(job.entry.name, job.run, job.value, runner.failures[job.key]) for job in failed),
-        maps={name: maps[name] for name in plan.methods if name in maps},
-        truth=at_picture_size(ids),
+        runs=runs,
+        failures=tuple(Failure(job.entry.name, job.run, job.value, runner.failures[job.key]) for job in failed_jobs),
+        maps=_first_maps(plan, runner),
+        truth=at_picture_size(_as_class_ids(truth, cube.grid.shape)),
         notes=(*plan.notes, *truth.notes, *cube.notes),
-        versions=libraries,
+        versions=_library_versions(runs),
         command=command,
         label=plan.label,
     )
 
 
+def _runs_in_table_order(plan: Plan, runner: Runner) -> tuple[RunResult, ...]:
+    """Return the finished and the borrowed runs, sorted by the sweep's value, then by method, then by split."""
+    # Jobs with one key share one result, so each needs its own copy, with its own place in the tables.
+    finished = [
+        replace(runner.results[job.key], method=job.entry.name, run=job.run, value=job.value)
+        for job in plan.jobs
+        if job.key in runner.results
+    ]
+    values = list(plan.splits)
+
+    def place(run: RunResult) -> tuple[int, int, int]:
+        return values.index(run.value), plan.methods.index(run.method), run.run
+
+    return tuple(sorted([*finished, *plan.borrowed], key=place))
+
+
+def _first_maps(plan: Plan, runner: Runner) -> dict[str, Array]:
+    """Return each method's map from the first run at the sweep's last value, in the order of the rows."""
+    last_value = list(plan.splits)[-1]
+    first_jobs = [job for job in plan.jobs if job.run == 0 and job.value == last_value]
+    maps = {job.entry.name: runner.maps[job.key] for job in first_jobs if job.key in runner.maps}
+    if plan.beside:
+        maps |= {run.method: plan.beside.maps[run.method] for run in plan.borrowed if run.method in plan.beside.maps}
+    return {method: maps[method] for method in plan.methods if method in maps}
+
+
+def _as_class_ids(labels: Labels, shape: tuple[int, int]) -> Array:
+    """Return the labels as a raster of class ids, with 0 for the unlabelled pixels."""
+    class_ids = np.array([land_class.id for land_class in labels.legend])
+    rows, columns = labels.positions.T
+    raster = np.zeros(shape, np.uint16)
+    raster[rows, columns] = class_ids[labels.classes]
+    return raster
+
+
+def _library_versions(runs: Sequence[RunResult]) -> dict[str, str]:
+    has_a_network = any(run.parameters for run in runs)
+    if has_a_network and find_spec("torch"):
+        return {**versions(), "torch": version("torch")}
+    return versions()
+
+
 def shipped() -> list[str]:
+    """Return the names of the comparisons that ship with hsimap, such as ``sdln/indian-pines/table``."""
     return sorted(path.parent.relative_to(PUBLISHED).as_posix() for path in PUBLISHED.rglob(COMPARISON_FILE))
 
 
@@ -283,7 +343,9 @@ def open_comparison(source: str | Path) -> Comparison:
     if not folder.exists():
         if str(source) not in shipped():
             raise InputError(
-                f"{source} is no folder, and no comparison that ships with hsimap. Those are: {listing(shipped(), 40)}."
+                "{source} is no folder, and no comparison that ships with hsimap. Those are: {names}.",
+                source=File(source),
+                names=listing(shipped(), 40),
             )
         folder = PUBLISHED / source
     return Comparison(**read_comparison(folder.parent if folder.is_file() else folder))

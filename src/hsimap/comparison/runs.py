@@ -1,4 +1,7 @@
-"""A split, a run on it, and means over runs. Accuracies run from 0 to 1, and what is unknown is None."""
+"""The values that a comparison is made of: splits, the results of runs on them, and means over those runs.
+
+A run is one method, trained and tested on one split. Accuracies run from 0 to 1, and what is unknown is None.
+"""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -9,7 +12,9 @@ from scipy.special import stdtrit
 
 from hsimap.core.arrays import Array
 
+#: The fields of a `RunResult` that measure accuracy: overall accuracy, average accuracy and Cohen's kappa.
 FIGURES = ("overall", "average", "kappa")
+#: The baseline in every comparison. It copies the class of the nearest training pixel, and sees no spectrum.
 CONTROL = "position"
 
 
@@ -32,11 +37,12 @@ class Split:
 
     @property
     def digest(self) -> str:
-        """Equal for splits of the same pixels."""
-        return hashlib.sha256(b"|".join(part.astype("<i8").tobytes() for part in (self.train, self.test))).hexdigest()
+        """A SHA-256 digest, which is equal for splits that train and test on the same pixels."""
+        sides = [pixels.astype("<i8").tobytes() for pixels in (self.train, self.test)]
+        return hashlib.sha256(b"|".join(sides)).hexdigest()
 
 
-#: By the sweep's value, which is empty without one, and then by run.
+#: The split of each run, for each value of a sweep. Without a sweep, the only key is the empty string.
 Splits = Mapping[str, tuple[Split, ...]]
 
 
@@ -62,6 +68,8 @@ class RunResult:
         The method's settings as text, and what it ran on.
     key
         Identifies the code, settings, data, split and seed.
+    notes
+        What this run assumed or left out.
     source
         The comparison that the run was taken from, if it was not made for this one.
     """
@@ -119,12 +127,13 @@ class Estimate:
         """Student's 95% interval for the mean, (low, high), or None for a single run."""
         if self.spread is None:
             return None
-        half = float(stdtrit(self.runs - 1, 0.975)) * self.spread / self.runs**0.5
-        return self.mean - half, self.mean + half
+        t_quantile = float(stdtrit(self.runs - 1, 0.975))
+        half_width = t_quantile * self.spread / self.runs**0.5
+        return self.mean - half_width, self.mean + half_width
 
 
 def estimate(figures: Iterable[float | None]) -> Estimate | None:
-    """Over the figures that are known, if any is.
+    """Return the mean and spread of the figures that are known, or None if none is.
 
     >>> estimate([1, None, 2, 3])
     Estimate(runs=3, mean=2.0, spread=1.0)
@@ -132,9 +141,10 @@ def estimate(figures: Iterable[float | None]) -> Estimate | None:
     known = np.array([figure for figure in figures if figure is not None])
     if not len(known):
         return None
-    return Estimate(len(known), float(known.mean()), float(known.std(ddof=1)) if len(known) > 1 else None)
+    spread = float(known.std(ddof=1)) if len(known) > 1 else None
+    return Estimate(len(known), float(known.mean()), spread)
 
 
 def paired_difference(first: Mapping[int, float], second: Mapping[int, float]) -> Estimate | None:
-    """The first's figure minus the second's, over the runs that both have."""
+    """Estimate the first figure minus the second, over the runs that both have. The keys are the runs' numbers."""
     return estimate(first[run] - second[run] for run in first if run in second)

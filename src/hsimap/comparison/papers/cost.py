@@ -1,55 +1,99 @@
-"""How long runs will take, roughly. The constants are seconds of one core of an AMD EPYC without AVX-512."""
+"""A rough forecast of how long runs will take, which `reproduce` announces before it starts.
+
+Each method has an empirical formula for the seconds that one run takes. The coefficients are seconds on one core of
+an AMD EPYC without AVX-512, and mean nothing beyond that.
+"""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from hsimap.comparison.plan import Job
 from hsimap.comparison.shared_reducers import family
 from hsimap.core.cube import Cube
 
-# To train on, and to map, one band of one pixel.
-_BY_BAND = {"sdln": (1.7e-5, 6e-6), "dbda": (4.5e-6, 3e-6), "ssrn": (1.8e-6, 1e-6)}
-# To fit on 1,000 pixels, and to apply to as many.
-_REDUCERS = {"spp": (17, 0), "isomap": (1, 0.2), "lle": (0.7, 0.1), "le": (0.7, 0.1)}
-_THREADS_PAY = 0.5  # the power of their number by which threads shorten a run
+
+class _Cost(NamedTuple):
+    """The seconds that a unit of work takes in fitting, and in applying what was fitted."""
+
+    fit: float
+    apply: float
+
+
+#: For the networks that convolve along the spectrum, the unit is one band of one pixel.
+_SPECTRAL_NETWORKS = {"sdln": _Cost(1.7e-5, 6e-6), "dbda": _Cost(4.5e-6, 3e-6), "ssrn": _Cost(1.8e-6, 1e-6)}
+#: For reducers, the unit is 1,000 pixels.
+_SLOW_REDUCERS = {"spp": _Cost(17, 0), "isomap": _Cost(1, 0.2), "lle": _Cost(0.7, 0.1), "le": _Cost(0.7, 0.1)}
+_OTHER_REDUCERS = _Cost(0.25, 0)
+_MAX_USEFUL_THREADS = 8
+_SPEED_UP_EXPONENT = 0.5  # four threads make a run twice as fast
+
+_HOUR = 3600  # seconds
+_DAY = 24 * _HOUR
 
 
 def expected_seconds(jobs: Sequence[Job], cube: Cube, threads: int) -> float:
+    """Return the seconds that some jobs on a cube will take in all. A reducer that jobs share is counted once."""
     pixels = cube.grid.rows * cube.grid.columns
-    total = sum(_method(job, pixels, len(cube.bands)) for job in jobs)
-    for reducer in {family(job): job.entry.reducer for job in jobs if job.entry.reducer}.values():
-        fit, apply = _REDUCERS.get(reducer.name, (0.25, 0))
-        size = reducer.settings["max_samples"] / 1000
-        total += 0.5 + fit * size ** (1.5 if reducer.name == "spp" else 1) + apply * pixels / 1000
-    return total / min(threads, 8) ** _THREADS_PAY
+    total = sum(_method_seconds(job, pixels, len(cube.bands)) for job in jobs)
+    distinct_reducers = {family(job): job.entry.reducer for job in jobs if job.entry.reducer}
+    for reducer in distinct_reducers.values():
+        total += _reducer_seconds(reducer.name, reducer.settings["max_samples"], pixels)
+    speed_up: float = min(threads, _MAX_USEFUL_THREADS) ** _SPEED_UP_EXPONENT
+    return total / speed_up
 
 
-def _method(job: Job, pixels: int, bands: int) -> float:
-    name, labels = job.entry.method.name, len(job.split.train)
+def _reducer_seconds(name: str, fitted_pixels: int, pixels: int) -> float:
+    """Return the seconds that one core takes to fit a reducer on a sample, and to apply it to the whole scene."""
+    cost = _SLOW_REDUCERS.get(name, _OTHER_REDUCERS)
+    growth = 1.5 if name == "spp" else 1  # SPP codes each pixel by all the others
+    fitting: float = cost.fit * (fitted_pixels / 1000) ** growth
+    return 0.5 + fitting + cost.apply * pixels / 1000
+
+
+def _method_seconds(job: Job, pixels: int, bands: int) -> float:
+    """Return the seconds that one core takes to train a job's method, and to map a scene with so many pixels."""
+    name = job.entry.method.name
     settings: dict[str, Any] = job.entry.settings
-    bands, area = settings.get("dims") or bands, settings.get("patch", 1) ** 2
-    if name in _BY_BAND:
-        train, mapping = _BY_BAND[name]
-        return settings["epochs"] * labels * (2e-3 + train * area * bands) + mapping * pixels * bands + 1
+    labels = len(job.split.train)
+    features = settings.get("dims") or bands
+    patch_area = settings.get("patch", 1) ** 2
+    if name in _SPECTRAL_NETWORKS:
+        cost = _SPECTRAL_NETWORKS[name]
+        training = settings["epochs"] * labels * (2e-3 + cost.fit * patch_area * features)
+        return training + cost.apply * pixels * features + 1
     if name == "presnet":
-        return settings["epochs"] * labels * (2e-3 + 2e-5 * area) + 1e-5 * pixels * area
+        training = settings["epochs"] * labels * (2e-3 + 2e-5 * patch_area)
+        return training + 1e-5 * pixels * patch_area
     if name == "sdln-lite":
-        steps = settings["epochs"] * labels / settings["batch"] or settings["steps"]
-        return steps * (0.012 + 2.4e-4 * area) + 2
+        steps = settings["epochs"] * labels / settings["batch"] if settings["epochs"] else settings["steps"]
+        return steps * (0.012 + 2.4e-4 * patch_area) + 2
     if name == "mdgcn":
         return settings["steps"] * 0.145 * (settings["superpixels"] / 1500) ** 2 + 3
     if name == "svm":
-        search = 0 if settings["c"] else 7 * min(labels / 1000, 1) ** 1.5
-        return 0.3 + search + labels * (2.5e-8 * labels + 1e-8 * pixels) * (1 + bands / 150)
-    return 1 + 1.5e-4 * pixels if name == "context" else 1
+        grid_search = 0 if settings["c"] else 7 * min(labels / 1000, 1) ** 1.5
+        training_and_mapping = labels * (2.5e-8 * labels + 1e-8 * pixels) * (1 + features / 150)
+        return 0.3 + grid_search + training_and_mapping
+    if name == "context":
+        return 1 + 1.5e-4 * pixels
+    return 1
 
 
 def in_words(seconds: float) -> str:
-    """
+    """Write a duration roughly, in a unit that suits it.
+
     >>> in_words(20), in_words(1000), in_words(20_000), in_words(3e6)
     ('a minute or less', 'about 17 minutes', 'about 5.6 hours', 'about 35 days')
     """
-    for unit, size, least in ("days", 86_400, 3), ("hours", 3600, 1.5):
-        if seconds >= least * size:
-            return f"about {float(f'{seconds / size:.2g}'):g} {unit}"
-    return f"about {seconds / 60:.0f} minutes" if seconds >= 90 else "a minute or less"
+    if seconds >= 3 * _DAY:
+        return f"about {_two_digits(seconds / _DAY)} days"
+    if seconds >= 1.5 * _HOUR:
+        return f"about {_two_digits(seconds / _HOUR)} hours"
+    if seconds >= 90:
+        return f"about {seconds / 60:.0f} minutes"
+    return "a minute or less"
+
+
+def _two_digits(number: float) -> str:
+    """Round to two significant digits, and write 120 rather than 1.2e+02."""
+    rounded = float(f"{number:.2g}")
+    return f"{rounded:g}"

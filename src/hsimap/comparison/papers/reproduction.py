@@ -1,27 +1,29 @@
-"""A paper's claims beside our results, and the files that say so."""
+"""The result of `reproduce`: a paper's claims, judged by our comparisons, and the summary files that report them."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hsimap.comparison.papers.declaring import QUICK, TOLERANCE, Claim, Experiment, Study
 from hsimap.comparison.report.charts import curve_svg, maps_png, png_address, svg_address
 from hsimap.comparison.report.formats import as_markdown
 from hsimap.comparison.report.page import render
-from hsimap.comparison.report.tables import failures
+from hsimap.comparison.report.tables import NO_FIGURE, failures
 from hsimap.comparison.result import Comparison
 from hsimap.core.errors import InputError, reading
+from hsimap.core.messages import Message, joined, words_for
+from hsimap.core.notes import Note
 from hsimap.io.outputs.digests import recorded_output, write_record
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.report.table import Table, as_html, as_text
 
 FORMAT_VERSION = 1
-_CLAIMS = "claims.json"
-_FILES = ("report.html", "tables.md", _CLAIMS)
+_PAGE_FILE = "report.html"
+_TABLES_FILE = "tables.md"
+_CLAIMS_FILE = "claims.json"
 
 Verdict = Literal["held", "not held", "not run"]
 
@@ -66,13 +68,13 @@ class Reproduction:
 
     study: Study
     comparisons: Mapping[str, Comparison]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def findings(self) -> list[Finding]:
         """Every claim of the paper, on each of its scenes."""
         return [
-            Finding(experiment.name, scene, claim.text, claim.paper, *self._judge(claim, scene))
+            self._judge(claim, experiment, scene)
             for scene, experiments in self.study.experiments.items()
             for experiment in experiments
             for claim in experiment.claims
@@ -81,44 +83,43 @@ class Reproduction:
     @property
     def failures(self) -> list[str]:
         """Which methods raised an error, in which comparison and run."""
-        return [f"{name}: {text}" for name, compared in self.comparisons.items() for text in failures(compared)]
+        return [
+            Message("{comparison}: {failure}", comparison=name, failure=failure)
+            for name, compared in self.comparisons.items()
+            for failure in failures(compared)
+        ]
 
-    def _judge(self, claim: Claim, scene: str) -> tuple[str, Verdict]:
+    def _judge(self, claim: Claim, experiment: Experiment, scene: str) -> Finding:
         try:
             ours, held = claim.judge(self.comparisons[f"{scene}/{claim.part}"])
-        except LookupError:
-            return "–", "not run"
-        return ours, "not run" if held is None or self.study.label == QUICK else "held" if held else "not held"
+        except LookupError:  # the comparison is missing, or some of the runs that the claim needs
+            ours, held = NO_FIGURE, None
+        return Finding(experiment.name, scene, claim.text, claim.paper, ours, self._verdict(held))
+
+    def _verdict(self, held: bool | None) -> Verdict:
+        if held is None or self.study.label == QUICK:
+            return "not run"
+        return "held" if held else "not held"
 
     def claims(self) -> Table:
         """The ``findings`` as a table. A scene on which nothing was run gets a single row."""
-        run = {name.partition("/")[0] for name in self.comparisons}
+        scenes_run = {subfolder.partition("/")[0] for subfolder in self.comparisons}
         rows = [
             [finding.scene, finding.claim, finding.paper, finding.ours, finding.verdict]
             for finding in self.findings
-            if finding.scene in run
+            if finding.scene in scenes_run
         ]
-        rows += [[scene, "Every claim", "", "–", "not run"] for scene in self.study.experiments if scene not in run]
+        scenes_not_run = [scene for scene in self.study.experiments if scene not in scenes_run]
+        rows += [[scene, "Every claim", "", NO_FIGURE, "not run"] for scene in scenes_not_run]
         note = f"A figure holds if ours is at most {TOLERANCE:g} point short of it. {self.study.label or ''}"
         header = ["Scene", "Claim", "The paper", "Ours", "Verdict"]
         return Table("The paper's claims", header, rows, note.strip(), words=len(header))
 
-    def _sections(self) -> Iterator[tuple[str, Experiment, Table]]:
-        """The folder, experiment and table of each part that was run."""
-        for scene, experiments in self.study.experiments.items():
-            for experiment in experiments:
-                for name in (f"{scene}/{part.name}" for part in experiment.parts):
-                    if name in self.comparisons:
-                        yield name, experiment, _titled(experiment, name, self.comparisons[name])
-
-    def _tables(self) -> list[Table]:
-        return [*(table for _, _, table in self._sections()), self.claims()]
-
     def __repr__(self) -> str:
-        return "\n\n".join([*map(as_text, self._tables()), *self.failures])
+        return str(printed_text(self))
 
     def _repr_html_(self) -> str:
-        return as_html(self._tables(), self.failures)
+        return as_html(_all_tables(self), self.failures)
 
     def save_summary(self, folder: Path, overwrite: bool) -> None:
         """Write ``report.html``, ``tables.md`` and ``claims.json``, as `reproduce` does at its end.
@@ -132,36 +133,86 @@ class Reproduction:
         """
         output = check_summary(folder, self.study, overwrite)
         notes = [*self.failures, *self.notes]
-
-        def embedded(part: str, picture: str) -> str:
-            compared = self.comparisons[part]
-            return svg_address(curve_svg(compared)) if picture == "curve" else png_address(maps_png(compared))
-
-        parts = {"claims": self.claims(), "sections": self._sections(), "remarks": notes, "embedded": embedded}
-        content = _identity(self.study) | {"findings": list(map(asdict, self.findings)), "notes": notes}
-        texts = (
-            render("reproduction.html", title=self.study.title, label=self.study.label, **parts),
-            as_markdown(self._tables(), notes),
-        )
+        page_notes = [words_for(note, "terminal") for note in notes]  # the reader needs to know what to do about them
+        page = _summary_html(self, page_notes)
+        tables = as_markdown(_all_tables(self), page_notes)
+        record = _identity(self.study) | {"findings": [asdict(finding) for finding in self.findings], "notes": notes}
         with staged(output, overwrite=True) as draft:
-            for name, text in zip(_FILES[:-1], texts, strict=True):
-                (draft / name).write_text(text, encoding="utf-8", errors="replace")
-            write_record(draft / _CLAIMS, json.dumps(content, indent=2, ensure_ascii=False))
+            (draft / _PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
+            (draft / _TABLES_FILE).write_text(tables, encoding="utf-8", errors="replace")
+            write_record(draft / _CLAIMS_FILE, json.dumps(record, indent=2, ensure_ascii=False))
 
 
-def _titled(experiment: Experiment, name: str, compared: Comparison) -> Table:
-    table = experiment.shows(compared)
-    return replace(table, title=f"{name}: {table.title}", note=f"{table.note} {compared.label or ''}".strip())
+class _Section(NamedTuple):
+    """What the summary shows of one comparison: the subfolder that holds it, its experiment and its table."""
+
+    subfolder: str
+    experiment: Experiment
+    table: Table
 
 
-def _identity(study: Study) -> dict[str, object]:
-    return {"format_version": FORMAT_VERSION, "paper": study.paper, "label": study.label}
+def printed_text(reproduction: Reproduction) -> Message:
+    """Return what a reproduction prints as: its tables, and then its failures."""
+    return joined([*map(as_text, _all_tables(reproduction)), *reproduction.failures], "\n\n")
+
+
+def _all_tables(reproduction: Reproduction) -> list[Table]:
+    return [*(section.table for section in _sections(reproduction)), reproduction.claims()]
+
+
+def _sections(reproduction: Reproduction) -> list[_Section]:
+    """Return a section for each part that was run, in the order of the paper's scenes and experiments."""
+    sections = []
+    for scene, experiments in reproduction.study.experiments.items():
+        for experiment in experiments:
+            for part in experiment.parts:
+                subfolder = part.folder_on(scene)
+                if subfolder in reproduction.comparisons:
+                    sections.append(_section(experiment, subfolder, reproduction.comparisons[subfolder]))
+    return sections
+
+
+def _section(experiment: Experiment, subfolder: str, compared: Comparison) -> _Section:
+    table = experiment.make_table(compared)
+    note = f"{table.note} {compared.label or ''}".strip()
+    return _Section(subfolder, experiment, replace(table, title=f"{subfolder}: {table.title}", note=note))
+
+
+def _summary_html(reproduction: Reproduction, notes: list[str]) -> str:
+    def embedded(subfolder: str, picture: str) -> str:
+        compared = reproduction.comparisons[subfolder]
+        return svg_address(curve_svg(compared)) if picture == "curve" else png_address(maps_png(compared))
+
+    return render(
+        "reproduction.html",
+        title=reproduction.study.title,
+        label=reproduction.study.label,
+        claims=reproduction.claims(),
+        sections=_sections(reproduction),
+        remarks=notes,
+        embedded=embedded,
+    )
 
 
 def check_summary(folder: Path, study: Study, overwrite: bool) -> Output:
-    """A summary of the same paper at the same scale is brought up to date. Any other needs ``overwrite``."""
-    output = recorded_output("summary of a paper", folder, _FILES)
-    with suppress(InputError), reading(_CLAIMS, "a summary"):
-        overwrite = overwrite or _identity(study).items() <= json.loads((folder / _CLAIMS).read_bytes()).items()
-    output.check(overwrite)
+    """Check that a study's summary may be written in a folder, and return its files.
+
+    A summary of the same paper at the same scale is brought up to date. Replacing any other needs ``overwrite``.
+    """
+    output = recorded_output("summary of a paper", folder, (_PAGE_FILE, _TABLES_FILE, _CLAIMS_FILE))
+    output.check(overwrite or _holds_summary_of(study, folder))
     return output
+
+
+def _holds_summary_of(study: Study, folder: Path) -> bool:
+    try:
+        with reading(folder / _CLAIMS_FILE, "a summary"):
+            record = json.loads((folder / _CLAIMS_FILE).read_bytes())
+            return all(record[key] == value for key, value in _identity(study).items())
+    except InputError:
+        return False
+
+
+def _identity(study: Study) -> dict[str, object]:
+    """Return the entries of ``claims.json`` that tell which paper it sums up, and at which scale."""
+    return {"format_version": FORMAT_VERSION, "paper": study.paper, "label": study.label}

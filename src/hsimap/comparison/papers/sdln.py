@@ -1,7 +1,11 @@
-"""The experiments of the SDLN paper (Song et al.)."""
+"""The experiments of the SDLN paper (Song et al.), and the claims that they test.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+On each of its three scenes the paper has a table of SDLN and five rivals, an ablation, and a sweep of the training
+size. On Indian Pines it also sweeps the patch size, and times the methods. Its figures here are in percent.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from hsimap.comparison.papers.declaring import (
@@ -13,10 +17,10 @@ from hsimap.comparison.papers.declaring import (
     Part,
     Study,
     beats_all,
-    margin,
-    points,
-    row,
-    seconds,
+    lead_over,
+    mean_percent,
+    median_seconds,
+    row_of,
 )
 from hsimap.comparison.report.tables import machine, over_sweep
 from hsimap.comparison.result import Comparison
@@ -24,171 +28,219 @@ from hsimap.comparison.runs import FIGURES
 
 _RIVALS = ("ssrn", "dbda", "presnet", "mdgcn", "svm")
 _PATCH_NETWORKS = ("sdln", "sdln-lite", "ssrn", "dbda", "presnet")
-# The share of the labels that trains, and the paper's overall accuracy, average accuracy and kappa.
-_TABLES = {
-    "indian-pines": (0.05, (97.4, 95.0, 97.0)),
-    "pavia-university": (0.005, (97.6, 97.1, 96.8)),
-    "ksc": (0.05, (99.2, 98.8, 99.1)),
+
+#: The share of the labels that trains the methods in the paper's table.
+_TABLE_SHARE = {"indian-pines": 0.05, "pavia-university": 0.005, "ksc": 0.05}
+#: SDLN's overall accuracy, average accuracy and kappa in that table.
+_TABLE_FIGURES = {"indian-pines": (97.4, 95.0, 97.0), "pavia-university": (97.6, 97.1, 96.8), "ksc": (99.2, 98.8, 99.1)}
+#: The shares of the labels in the sweep of the training size.
+_SWEPT_SHARES = {
+    "indian-pines": (0.01, 0.03, 0.05, 0.1),
+    "pavia-university": (0.002, 0.004, 0.006, 0.008, 0.01),
+    "ksc": (0.01, 0.03, 0.05, 0.1),
 }
-_SHARES = {"pavia-university": (0.002, 0.004, 0.006, 0.008, 0.01)}
-_USUAL_SHARES = (0.01, 0.03, 0.05, 0.1)
-_SMALL_SHARE = {"indian-pines": (0.03, 96), "pavia-university": (0.006, 98)}
+#: One share of that sweep, and the overall accuracy that the paper claims for it.
+_CLAIMED_AT_SHARE = {"indian-pines": (0.03, 96), "pavia-university": (0.006, 98)}
+_ABLATION_GAIN = 2.7  # points of overall accuracy: the least that the paper reports
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scale:
-    """``table`` and ``swept`` are the rows of the table and of the training sizes. The ``subject`` is varied."""
+    """How much of the paper's work is done. Methods are given as for `compare`, by the names of their rows.
+
+    Attributes
+    ----------
+    label
+        How this scale falls short of the paper's, if it does.
+    table, table_runs
+        The methods of the main table, and its number of runs.
+    swept, timed
+        The methods of the sweep of the training size, and those of the timing experiment.
+    subject
+        The method among ``swept`` that the ablation and the sweeps make claims about: SDLN, or a stand-in.
+    other_runs
+        The number of runs in every experiment but the main table.
+    patches
+        The patch sizes to sweep.
+    max_shares
+        The sweep of the training size stops after this many of the paper's shares.
+    borrows_from
+        A shipped comparison with runs of SDLN, for a main table that does not run it.
+    """
 
     label: str | None
-    runs: int
     table: Mapping[str, str]
-    subject: str
+    table_runs: int
     swept: Mapping[str, str]
     timed: Mapping[str, str]
-    sweep_runs: int
+    subject: str
+    other_runs: int
     patches: tuple[int, ...] = (3, 5, 7, 9, 11, 13)
-    sizes: int | None = None
-    stored: str | None = None
+    max_shares: int | None = None
+    borrows_from: str | None = None
 
 
-def _timed(methods: Mapping[str, str], settings: str = "") -> dict[str, str]:
-    added = f"@patch=5@batch=16{settings}"
-    return {name: text + added if name in _PATCH_NETWORKS else text for name, text in methods.items()}
+def _set_for_timing(methods: Mapping[str, str], more_settings: str = "") -> dict[str, str]:
+    """Give all patch networks the same patch size and batch size, so that their times can be compared."""
+    settings = f"@patch=5@batch=16{more_settings}"
+    return {name: text + settings if name in _PATCH_NETWORKS else text for name, text in methods.items()}
 
 
-_ALL = {name: name for name in ("sdln", *_RIVALS, "sdln-lite", "context")}
-FULL = Scale(label=None, runs=10, table=_ALL, subject="sdln", swept=_ALL, timed=_timed(_ALL), sweep_runs=10)
+_ALL_METHODS = {name: name for name in ("sdln", *_RIVALS, "sdln-lite", "context")}
+FULL = Scale(
+    label=None,
+    table=_ALL_METHODS,
+    table_runs=10,
+    swept=_ALL_METHODS,
+    timed=_set_for_timing(_ALL_METHODS),
+    subject="sdln",
+    other_runs=10,
+)
 LAPTOP = Scale(
     label="Cut down for a CPU: one run of sdln and of each rival network, and three of sdln-lite. In the paper's "
     "ablation and sweeps sdln-lite stands in for sdln, and the paper's timing experiment trains for one epoch.",
-    runs=10,
     table={
         "ssrn": "ssrn@runs=1",
-        "dbda@epochs=47": "dbda@epochs=47@runs=1",  # its rate comes down to zero for the second time
+        "dbda@epochs=47": "dbda@epochs=47@runs=1",  # its learning rate then comes down to zero for the second time
         "presnet": "presnet@runs=1",
         "mdgcn": "mdgcn@runs=1",
         "svm": "svm",
         "sdln-lite": "sdln-lite@runs=3",
         "context": "context",
     },
-    subject="sdln-lite",
+    table_runs=10,
     swept={name: name for name in ("sdln-lite", "svm", "context")},
-    timed=_timed(_ALL | {"mdgcn": "mdgcn@steps=25"}, "@epochs=1"),
-    sweep_runs=3,
-    stored="sdln/indian-pines/sdln-200-epochs",
+    timed=_set_for_timing(_ALL_METHODS | {"mdgcn": "mdgcn@steps=25"}, "@epochs=1"),
+    subject="sdln-lite",
+    other_runs=3,
+    borrows_from="sdln/indian-pines/sdln-200-epochs",
 )
-_BRIEF = (
-    _ALL
+_BRIEF_METHODS = (
+    _ALL_METHODS
     | {name: f"pca:12+{name}@epochs=3@patch=5@batch=16" for name in _PATCH_NETWORKS}
     | {"sdln-lite": "sdln-lite@steps=150", "mdgcn": "mdgcn@superpixels=300@steps=300@rate=0.01"}
 )
-BRIEF = replace(
-    LAPTOP,
+BRIEF = Scale(
     label=QUICK,
-    runs=1,
-    table=_BRIEF,
-    swept={name: _BRIEF[name] for name in LAPTOP.swept},
-    timed=_timed(_BRIEF),
-    sweep_runs=1,
+    table=_BRIEF_METHODS,
+    table_runs=1,
+    swept={name: _BRIEF_METHODS[name] for name in LAPTOP.swept},
+    timed=_set_for_timing(_BRIEF_METHODS),
+    subject="sdln-lite",
+    other_runs=1,
     patches=(5, 9, 11, 13),
-    sizes=2,
-    stored=None,
+    max_shares=2,
 )
 SCALES = {"full": FULL, "laptop": LAPTOP, "quick": BRIEF}
 
 
 def study(scale: Scale) -> Study:
-    def on(scene: str) -> list[Experiment]:
-        everywhere = [_table(scale, scene), _ablation(scale, scene), _training_size(scale, scene)]
-        return [*everywhere, _patch_size(scale), _timing(scale)] if scene == "indian-pines" else everywhere
-
-    return Study("sdln", "The SDLN paper's experiments", scale.label, {scene: on(scene) for scene in _TABLES})
+    by_scene = {
+        scene: [_table(scale, scene), _ablation(scale, scene), _training_size(scale, scene)] for scene in _TABLE_SHARE
+    }
+    by_scene["indian-pines"] += [_patch_size(scale), _timing(scale)]
+    return Study("sdln", "The SDLN paper's experiments", scale.label, by_scene)
 
 
 def _table(scale: Scale, scene: str) -> Experiment:
-    share, figures = _TABLES[scene]
+    """Declare the paper's main table on random pixels. A second part repeats it on spatial blocks."""
+    share = _TABLE_SHARE[scene]
+    claimed = _TABLE_FIGURES[scene]
 
-    def reaches(compared: Comparison) -> Judgement:
-        ours = [points(compared, "sdln", figure) for figure in FIGURES]
-        held = all(figure >= theirs - TOLERANCE for figure, theirs in zip(ours, figures, strict=True))
-        return f"{' / '.join(f'{figure:.1f}' for figure in ours)} ({row(compared, 'sdln')})", held
+    def reaches_figures(compared: Comparison) -> Judgement:
+        measured = [mean_percent(compared, "sdln", figure) for figure in FIGURES]
+        held = all(ours >= theirs - TOLERANCE for ours, theirs in zip(measured, claimed, strict=True))
+        return f"{_with_slashes(measured)} ({row_of(compared, 'sdln')})", held
 
-    def above(rival: str, least: float, most: float, compared: Comparison) -> Judgement:
-        gap = margin(compared, "sdln", rival)
-        return f"{gap:+.1f} on {row(compared, rival)}", least < gap <= most
+    def leads(compared: Comparison, rival: str, least: float, most: float) -> Judgement:
+        lead = lead_over(compared, "sdln", rival)
+        return f"{lead:+.1f} on {row_of(compared, rival)}", least < lead <= most
 
-    paper = " / ".join(f"{figure:.1f}" for figure in figures)
+    accuracy_claim = f"Overall / average / kappa with {100 * share:g}% of the labels"
+    beats_rivals = partial(beats_all, method="sdln", rivals=_RIVALS)
     claims = [
-        Claim(f"Overall / average / kappa with {100 * share:g}% of the labels", paper, "table", reaches),
-        Claim("SDLN is more accurate than its five rivals", "best", "table", lambda c: beats_all(c, "sdln", _RIVALS)),
+        Claim(accuracy_claim, _with_slashes(claimed), "table", reaches_figures),
+        Claim("SDLN is more accurate than its five rivals", "best", "table", beats_rivals),
     ]
     if scene == "indian-pines":
+        leads_dbda = partial(leads, rival="dbda", least=0.5, most=1.5)
+        leads_svm = partial(leads, rival="svm", least=20, most=100)
         claims += [
-            Claim("SDLN leads DBDA by about a point", "+1", "table", partial(above, "dbda", 0.5, 1.5)),
-            Claim("SDLN leads the SVM by over 20 points", "over +20", "table", partial(above, "svm", 20, 100)),
+            Claim("SDLN leads DBDA by about a point", "+1", "table", leads_dbda),
+            Claim("SDLN leads the SVM by over 20 points", "over +20", "table", leads_svm),
         ]
     parts = [
-        Part("table", scale.table, f"share:{share}", scale.runs, stored=scale.stored),
-        Part("table-blocks", scale.table, "blocks:20", scale.runs),
+        Part("table", scale.table, f"share:{share}", scale.table_runs, borrows_from=scale.borrows_from),
+        Part("table-blocks", scale.table, "blocks:20", scale.table_runs),
     ]
     return Experiment("table", parts, claims, picture="maps")
 
 
+def _with_slashes(figures: Sequence[float]) -> str:
+    return " / ".join(f"{figure:.1f}" for figure in figures)
+
+
 def _ablation(scale: Scale, scene: str) -> Experiment:
-    changes = {
-        scale.subject: "",
-        "no dense connections": "@dense=no",
-        "no separable convolution": "@separable=no",
-        "neither": "@dense=no@separable=no",
+    """Declare the network with and without each of its two ideas: dense connections and separable convolution."""
+    whole_network = scale.swept[scale.subject]
+    methods = {
+        scale.subject: whole_network,
+        "no dense connections": f"{whole_network}@dense=no",
+        "no separable convolution": f"{whole_network}@separable=no",
+        "neither": f"{whole_network}@dense=no@separable=no",
     }
-    methods = {name: scale.swept[scale.subject] + change for name, change in changes.items()}
+    part = Part("ablation", methods, f"share:{_TABLE_SHARE[scene]}", scale.other_runs)
 
-    def gain(compared: Comparison) -> Judgement:
-        gap = margin(compared, scale.subject, "neither")
-        return f"{gap:+.1f} ({scale.subject})", gap >= 2.7 - TOLERANCE
+    def gains(compared: Comparison) -> Judgement:
+        gain = lead_over(compared, scale.subject, "neither")
+        return f"{gain:+.1f} ({scale.subject})", gain >= _ABLATION_GAIN - TOLERANCE
 
-    claim = Claim("Dense connections and separable convolution together add accuracy", "+2.7 or more", "ablation", gain)
-    return Experiment("ablation", [Part("ablation", methods, f"share:{_TABLES[scene][0]}", scale.sweep_runs)], [claim])
+    text = "Dense connections and separable convolution together add accuracy"
+    return Experiment(part.name, [part], [Claim(text, f"+{_ABLATION_GAIN} or more", part.name, gains)])
 
 
 def _training_size(scale: Scale, scene: str) -> Experiment:
-    shares = _SHARES.get(scene, _USUAL_SHARES)[: scale.sizes]
-    part = Part("training-size", scale.swept, "share", scale.sweep_runs, {"share": shares})
+    shares = _SWEPT_SHARES[scene][: scale.max_shares]
+    part = Part("training-size", scale.swept, "share", scale.other_runs, sweep={"share": shares})
     claims = []
-    if scene in _SMALL_SHARE:
-        share, figure = _SMALL_SHARE[scene]
+    if scene in _CLAIMED_AT_SHARE:
+        share, claimed = _CLAIMED_AT_SHARE[scene]
 
         def reaches(compared: Comparison) -> Judgement:
-            ours = points(compared, scale.subject, value=share)
-            return f"{ours:.1f} ({scale.subject})", ours >= figure - TOLERANCE
+            measured = mean_percent(compared, scale.subject, value=share)
+            return f"{measured:.1f} ({scale.subject})", measured >= claimed - TOLERANCE
 
-        claims.append(Claim(f"Overall accuracy with {100 * share:g}% of the labels", str(figure), part.name, reaches))
-    return Experiment(part.name, [part], claims, partial(over_sweep, figure="overall"), "curve")
+        claims.append(Claim(f"Overall accuracy with {100 * share:g}% of the labels", str(claimed), part.name, reaches))
+    return Experiment(part.name, [part], claims, make_table=partial(over_sweep, figure="overall"), picture="curve")
 
 
 def _patch_size(scale: Scale) -> Experiment:
     methods = {scale.subject: scale.swept[scale.subject]}
-    part = Part("patch-size", methods, "share:0.05", scale.sweep_runs, {"patch": scale.patches})
+    part = Part("patch-size", methods, "share:0.05", scale.other_runs, sweep={"patch": scale.patches})
 
-    def peak(compared: Comparison) -> Judgement:
-        kappas = {patch: points(compared, scale.subject, "kappa", patch) for patch in scale.patches}
-        ours = ", ".join(f"{kappas[patch]:.1f} at {patch}" for patch in (9, 11, 13))
-        return f"{ours} ({scale.subject})", max(kappas, key=lambda patch: kappas[patch]) in (9, 11)
+    def peaks(compared: Comparison) -> Judgement:
+        kappas = {patch: mean_percent(compared, scale.subject, "kappa", patch) for patch in scale.patches}
+        best_patch = max(kappas, key=lambda patch: kappas[patch])
+        measured = ", ".join(f"{kappas[patch]:.1f} at {patch}" for patch in (9, 11, 13))
+        return f"{measured} ({scale.subject})", best_patch in (9, 11)
 
-    claim = Claim("Kappa is highest with patches of 9 or 11, and lower at 13", "9 or 11", part.name, peak)
+    claim = Claim("Kappa is highest with patches of 9 or 11, and lower at 13", "9 or 11", part.name, peaks)
     return Experiment(part.name, [part], [claim], picture="curve")
 
 
 def _timing(scale: Scale) -> Experiment:
-    def saves(figure: str, paper: float, compared: Comparison) -> Judgement:
-        ratio = seconds(compared, "sdln", figure) / seconds(compared, "presnet", figure)
+    claims = [_speed_claim("trains", "fit_seconds", 66.8), _speed_claim("tests", "predict_seconds", 76.5)]
+    return Experiment("timing", [Part("timing", scale.timed, "share:0.05", scale.other_runs)], claims)
+
+
+def _speed_claim(verb: str, figure: str, percent_saved: float) -> Claim:
+    """Declare that SDLN saves a share of pResNet's time. The paper timed a GPU, so a run on a CPU cannot tell."""
+
+    def saves(compared: Comparison) -> Judgement:
+        ratio = median_seconds(compared, "sdln", figure) / median_seconds(compared, "presnet", figure)
         run = compared.of("sdln")[0]
-        held = None if run.device == "cpu" else 100 * (1 - ratio) >= paper - TOLERANCE
+        held = None if run.device == "cpu" else 100 * (1 - ratio) >= percent_saved - TOLERANCE
         return f"{ratio:.2f} times, on {machine(run)}", held
 
-    claims = [
-        Claim(f"On a GPU, SDLN {verb} faster than pResNet", f"{1 - paper / 100:.2f} times as long", "timing", judge)
-        for verb, figure, paper in (("trains", "fit_seconds", 66.8), ("tests", "predict_seconds", 76.5))
-        for judge in [partial(saves, figure, paper)]
-    ]
-    return Experiment("timing", [Part("timing", scale.timed, "share:0.05", scale.sweep_runs)], claims)
+    claimed = f"{1 - percent_saved / 100:.2f} times as long"
+    return Claim(f"On a GPU, SDLN {verb} faster than pResNet", claimed, "timing", saves)

@@ -1,22 +1,28 @@
-"""The curve of a sweep, and the maps side by side, as files for a paper."""
+"""The two pictures of a comparison, as files for a paper: the curves of a sweep, and the maps side by side.
+
+Matplotlib is slow to load, so it is imported only when a picture is drawn.
+"""
 
 from __future__ import annotations
 
 from base64 import b64encode
-from contextlib import suppress
 from io import BytesIO
 from itertools import cycle
+from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hsimap.comparison.report.tables import TITLES
+from hsimap.comparison.report.tables import FIGURE_TITLES
 from hsimap.comparison.runs import CONTROL, estimate
 from hsimap.core.arrays import Array
 from hsimap.report.drawing import drawing
 from hsimap.report.pictures import map_picture
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
+
     from hsimap.comparison.result import Comparison
 
 _COLOURS = (
@@ -34,58 +40,104 @@ _COLOURS = (
     "#aa33ee",
     "#66cc00",
 )
-_MARKERS = "os^vD<>PXhp"
-_MAPS_ACROSS = 5
+_CONTROL_COLOUR = "#777777"
+_MARKERS = "os^vD<>PXhp"  # each letter is one of Matplotlib's marker shapes
+_MAX_LABELLED_VALUES = 12  # a sweep with more values gets Matplotlib's own ticks
+
+_MAX_MAPS_ACROSS = 5
+# The sizes in the picture of the maps, in inches.
+_MAP_WIDTH = 2.2
+_COLUMN_WIDTH = 2.3
+_MIN_MAP_HEIGHT = 0.5
+_MAX_MAP_HEIGHT = 4.4
+_CAPTION_HEIGHT = 0.3
+_LEGEND_ROW_HEIGHT = 0.23
+_MARGIN = 0.2
 
 
 def curve_svg(compared: Comparison) -> str:
-    """The three figures, with a band of one standard deviation, and the time to fit."""
+    """Draw a sweep as SVG, with a line for each method.
+
+    There is a panel for each of the three accuracy figures, and one for the time to fit if the runs were timed.
+    """
     from matplotlib.figure import Figure
 
-    ticks = _ticks(compared.values)
-    order = np.argsort(ticks)
+    titles = {name: f"{title} × 100" for name, title in FIGURE_TITLES.items()}
+    is_timed = any(run.fit_seconds is not None for run in compared.runs)
     with drawing():
-        timed = any(run.fit_seconds is not None for run in compared.runs)
-        figure = Figure((10, 7) if timed else (12, 4.2), layout="constrained")
-        titles = {name: f"{title} × 100" for name, title in TITLES.items()} | {"fit_seconds": "Seconds to fit"}
-        panels = figure.subplots(2, 2) if timed else figure.subplots(1, 3)
-        for axes, (name, title) in zip(panels.flat, titles.items(), strict=False):
-            lines = []
-            for method, colour, marker in zip(compared.methods, cycle(_COLOURS), cycle(_MARKERS)):
-                by_value = [list(compared.figures(method, name, value).values()) for value in compared.values]
-                mean, spread = np.array([_point(figures, name) for figures in by_value])[order].T
-                shade, dashes = ("#777777", "--") if method == CONTROL else (colour, "-")
-                lines += axes.plot(ticks[order], mean, color=shade, linestyle=dashes, marker=marker, markersize=4)
-                axes.fill_between(ticks[order], mean - spread, mean + spread, color=shade, alpha=0.12, linewidth=0)
-            axes.set(xlabel=compared.sweep, ylabel=title)
-            if len(ticks) <= 12:
-                axes.set_xticks(ticks, compared.values)
-            axes.grid(color="#e4e8eb")
-            axes.spines[["top", "right"]].set_visible(False)
-        if timed:
-            axes.set_ylim(bottom=0)
+        if is_timed:
+            titles["fit_seconds"] = "Seconds to fit"
+            chart = Figure((10, 7), layout="constrained")
+            panels = chart.subplots(2, 2)
+        else:
+            chart = Figure((12, 4.2), layout="constrained")
+            panels = chart.subplots(1, 3)
+        for axes, (figure, title) in zip(panels.flat, titles.items(), strict=True):
+            lines = _draw_panel(axes, compared, figure, title)  # all panels style them alike, so one legend serves
         if compared.label:
-            figure.supxlabel(compared.label, fontsize=8, wrap=True)
-        figure.legend(lines, [_printable(name) for name in compared.methods], loc="outside right upper", frameon=False)
+            chart.supxlabel(compared.label, fontsize=8, wrap=True)
+        chart.legend(lines, [_printable(name) for name in compared.methods], loc="outside right upper", frameon=False)
         file = BytesIO()
-        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+        chart.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return file.getvalue().decode()
 
 
-def _point(figures: list[float], name: str) -> tuple[float, float]:
-    """As in the tables: the mean and spread of an accuracy, and the median of a time."""
-    if (found := estimate(figures)) is None:
+def _draw_panel(axes: Axes, compared: Comparison, figure: str, title: str) -> list[Line2D]:
+    """Plot one field of the runs against the sweep's values, and return the line of each method."""
+    positions = _axis_positions(compared.values)
+    left_to_right = np.argsort(positions)
+    x = positions[left_to_right]
+    lines = []
+    for method, own_colour, marker in zip(compared.methods, cycle(_COLOURS), cycle(_MARKERS)):
+        points = np.array([_centre_and_spread(compared, method, figure, value) for value in compared.values])
+        centre, spread = points[left_to_right].T
+        colour = _CONTROL_COLOUR if method == CONTROL else own_colour
+        dashes = "--" if method == CONTROL else "-"
+        lines += axes.plot(x, centre, color=colour, linestyle=dashes, marker=marker, markersize=4)
+        axes.fill_between(x, centre - spread, centre + spread, color=colour, alpha=0.12, linewidth=0)
+    axes.set(xlabel=compared.sweep, ylabel=title)
+    if len(positions) <= _MAX_LABELLED_VALUES:
+        axes.set_xticks(positions, compared.values)
+    axes.grid(color="#e4e8eb")
+    axes.spines[["top", "right"]].set_visible(False)
+    if figure == "fit_seconds":
+        axes.set_ylim(bottom=0)
+    return lines
+
+
+def _centre_and_spread(compared: Comparison, method: str, figure: str, value: str) -> tuple[float, float]:
+    """Return the mean and standard deviation of an accuracy, times 100, or the median of a time with no spread."""
+    numbers = list(compared.figures(method, figure, value).values())
+    over_runs = estimate(numbers)
+    if over_runs is None:
         return np.nan, 0
-    return (100 * found.mean, 100 * (found.spread or 0)) if name in TITLES else (float(np.median(figures)), 0)
+    if figure in FIGURE_TITLES:
+        return 100 * over_runs.mean, 100 * (over_runs.spread or 0)
+    return float(np.median(numbers)), 0
 
 
-def _ticks(values: list[str]) -> Array:
-    """Numbers, and the sizes of one rule, lie on a scale. It is logarithmic if they span two powers of ten."""
-    rules, _, sizes = zip(*(value.rpartition(":") for value in values), strict=True)
-    with suppress(ValueError):
-        if len(set(rules)) == 1 and np.isfinite(numbers := np.array(sizes, float)).all():
-            return np.log(numbers) if 0 < 100 * numbers.min() <= numbers.max() and len(values) <= 12 else numbers
-    return np.arange(len(values))
+def _axis_positions(values: list[str]) -> Array:
+    """Return where each value of a sweep lies along the x axis.
+
+    Numbers lie on a scale, which is logarithmic if they are few and span two powers of ten. Other values are evenly
+    spaced.
+    """
+    numbers = _as_numbers(values)
+    if numbers is None:
+        return np.arange(len(values))
+    spans_two_decades = 0 < 100 * numbers.min() <= numbers.max()
+    return np.log(numbers) if spans_two_decades and len(values) <= _MAX_LABELLED_VALUES else numbers
+
+
+def _as_numbers(values: list[str]) -> Array | None:
+    """Read values as finite numbers, or as the sizes of one rule, like ``count:5``. Return None if they are neither."""
+    rules = {value.rpartition(":")[0] for value in values}
+    sizes = [value.rpartition(":")[2] for value in values]
+    try:
+        numbers = np.array(sizes, float)
+    except ValueError:
+        return None
+    return numbers if len(rules) == 1 and np.isfinite(numbers).all() else None
 
 
 def _printable(text: str) -> str:
@@ -93,40 +145,54 @@ def _printable(text: str) -> str:
 
 
 def captioned_maps(compared: Comparison) -> list[tuple[str, Array]]:
-    """The labels, then each method's first map with its overall accuracy."""
-    first = {name: compared.figures(name, "overall", compared.values[-1]).get(0) for name in compared.maps}
-    maps = [(f"{name}: {overall:.1%}", compared.maps[name]) for name, overall in first.items() if overall is not None]
-    return maps if compared.truth is None else [("Labels", compared.truth), *maps]
+    """Return the labels and then each method's first map, with captions that give the maps' overall accuracy."""
+    maps = [] if compared.truth is None else [("Labels", compared.truth)]
+    for method, ids in compared.maps.items():
+        overall_by_run = compared.figures(method, "overall", compared.values[-1])
+        if 0 in overall_by_run:
+            maps.append((f"{method}: {overall_by_run[0]:.1%}", ids))
+    return maps
 
 
 def maps_png(compared: Comparison) -> bytes:
+    """Draw the labels and each method's first map in a grid, above the legend."""
     from matplotlib.figure import Figure
     from matplotlib.patches import Patch
 
-    maps, legend = captioned_maps(compared), compared.legend
-    down = max(1, -(-len(maps) // _MAPS_ACROSS))
-    across = max(2, -(-len(maps) // down))
-    height = float(np.clip(2.2 * compared.shape[0] / compared.shape[1], 0.5, 4.4)) + 0.3
+    maps = captioned_maps(compared)
+    down = max(1, ceil(len(maps) / _MAX_MAPS_ACROSS))
+    across = max(2, ceil(len(maps) / down))
     with drawing():
-        size = 2.3 * across, height * down + 0.23 * -(-len(legend) // across) + 0.2
-        figure = Figure(size, dpi=130, layout="constrained")
+        chart = Figure(_size_of_maps(compared, down, across), dpi=130, layout="constrained")
         for panel, (caption, ids) in enumerate(maps, start=1):
-            axes = figure.add_subplot(down, across, panel)
-            axes.imshow(map_picture(ids, legend).convert("RGBA"), interpolation="nearest")
-            axes.set_title(_printable(caption), fontsize=min(10, 270 / len(caption)))
+            axes = chart.add_subplot(down, across, panel)
+            axes.imshow(map_picture(ids, compared.legend).convert("RGBA"), interpolation="nearest")
+            axes.set_title(_printable(caption), fontsize=min(10, 270 / len(caption)))  # a long one shrinks to fit
             axes.set(xticks=[], yticks=[])
         if compared.label:
-            figure.suptitle(compared.label, fontsize=7, wrap=True)
-        patches, names = [Patch(color=entry.colour) for entry in legend], [entry.name[:32] for entry in legend]
-        figure.legend(patches, names, loc="outside lower center", ncols=across, frameon=False, fontsize=8)
+            chart.suptitle(compared.label, fontsize=7, wrap=True)
+        swatches = [Patch(color=land_class.colour) for land_class in compared.legend]
+        names = [land_class.name[:32] for land_class in compared.legend]
+        chart.legend(swatches, names, loc="outside lower center", ncols=across, frameon=False, fontsize=8)
         file = BytesIO()
-        figure.savefig(file, format="png", metadata={"Software": None})
+        chart.savefig(file, format="png", metadata={"Software": None})
     return file.getvalue()
 
 
+def _size_of_maps(compared: Comparison, down: int, across: int) -> tuple[float, float]:
+    """Return the width and height, in inches, of a grid of maps with its legend."""
+    rows, columns = compared.shape
+    map_height = float(np.clip(_MAP_WIDTH * rows / columns, _MIN_MAP_HEIGHT, _MAX_MAP_HEIGHT))
+    legend_rows = ceil(len(compared.legend) / across)
+    height = (map_height + _CAPTION_HEIGHT) * down + _LEGEND_ROW_HEIGHT * legend_rows + _MARGIN
+    return _COLUMN_WIDTH * across, height
+
+
 def svg_address(picture: str) -> str:
+    """Return a data URL that embeds an SVG picture in a page."""
     return "data:image/svg+xml;base64," + b64encode(picture.encode()).decode()
 
 
 def png_address(picture: bytes) -> str:
+    """Return a data URL that embeds a PNG picture in a page."""
     return "data:image/png;base64," + b64encode(picture).decode()

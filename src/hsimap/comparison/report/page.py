@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from jinja2 import ChoiceLoader, PackageLoader
 
 from hsimap.comparison.report.charts import captioned_maps, svg_address
-from hsimap.comparison.report.tables import all_tables, failures, remarks
+from hsimap.comparison.report.tables import all_tables, page_failures, page_remarks
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
 from hsimap.report.table import as_html
@@ -25,19 +25,27 @@ def render(template: str, **values: object) -> str:
 
 
 def comparison_html(compared: Comparison, curve: str | None) -> str:
-    """``curve`` is what `curve_svg` gives, for a sweep."""
-    settings: dict[str, dict[str, dict[str, None]]] = {}
-    for run in compared.runs:
-        for key, value in run.settings.items():
-            settings.setdefault(run.method, {}).setdefault(key, {})[value] = None
+    """Return the text of ``report.html``. ``curve`` is the SVG that `curve_svg` draws, if there is a sweep."""
+    maps = [(caption, embedded(map_picture(ids, compared.legend))) for caption, ids in captioned_maps(compared)]
     return render(
         "comparison.html",
         title=f"Methods compared on {PurePath(compared.scene).name}",
         compared=compared,
-        failures=failures(compared),
-        tables=all_tables(replace(compared, label=None)),
-        remarks=remarks(compared),
-        curve=curve and svg_address(curve),
-        maps=[(caption, embedded(map_picture(ids, compared.legend))) for caption, ids in captioned_maps(compared)],
-        settings=settings,
+        failures=page_failures(compared),
+        tables=all_tables(replace(compared, label=None)),  # the page shows the label once, at its top
+        remarks=page_remarks(compared),
+        curve=svg_address(curve) if curve else None,
+        maps=maps,
+        settings=_settings_by_method(compared),
     )
+
+
+def _settings_by_method(compared: Comparison) -> dict[str, dict[str, list[str]]]:
+    """Return the values that each method's settings took, by method and then by setting. A swept one has several."""
+    by_method: dict[str, dict[str, list[str]]] = {}
+    for run in compared.runs:
+        for setting, value in run.settings.items():
+            values = by_method.setdefault(run.method, {}).setdefault(setting, [])
+            if value not in values:
+                values.append(value)
+    return by_method
