@@ -22,7 +22,7 @@ from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.io.maps.map_files import write_map
 from hsimap.io.rasters.gdal import open_gdal
-from hsimap.workflows.assessed import measured_areas
+from hsimap.results.measured_areas import measured_areas
 
 # 600 pixels of class 1, 300 of class 2, 100 of class 300 and 200 of nodata, at 0.09 ha each.
 MAP = np.repeat([1, 2, 300, 0], [600, 300, 100, 200]).reshape(30, 40).astype("u2")

@@ -164,7 +164,7 @@ def test_a_full_disk_leaves_nothing_and_spares_the_earlier_result(model, tmp_pat
 def test_a_run_killed_while_writing_leaves_no_folder_and_is_made_again(model, tmp_path, monkeypatch):
     np.save(tmp_path / "a.npy", CUBE)
     code = (
-        "import os, sys, hsimap, hsimap.workflows.result as result\n"
+        "import os, sys, hsimap, hsimap.results.result as result\n"
         "result.report_json = lambda _: os.kill(os.getpid(), 9)\n"
         "hsimap.predict_all(sys.argv[1], ['a.npy'], 'maps')"
     )

@@ -232,7 +232,7 @@ def test_stopping_while_results_are_exchanged_puts_the_earlier_one_back(tmp_path
 @pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
 def test_a_run_killed_while_writing_leaves_no_result(run, tmp_path, stop):
     script = (
-        "import os, signal, hsimap.cli, hsimap.workflows.result as result\n"
+        "import os, signal, hsimap.cli, hsimap.results.result as result\n"
         f"result.report_html = lambda *_: os.kill(os.getpid(), signal.{stop})\n"
         "hsimap.cli.main()"
     )
@@ -250,7 +250,7 @@ def test_two_runs_that_save_at_once_do_not_mix_their_files(tmp_path, monkeypatch
         quick.save(tmp_path / "result")
         return ""
 
-    monkeypatch.setattr("hsimap.workflows.result.report_html", overtaken)
+    monkeypatch.setattr("hsimap.results.result.report_html", overtaken)
     with pytest.raises(hsimap.OutputError, match="already holds"):
         slow.save(tmp_path / "result")
     assert contents(tmp_path / "result") == contents(quick.save(tmp_path / "alone"))

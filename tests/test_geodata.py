@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import hsimap
 from hsimap import InputError, open_cube, open_labels
-from hsimap.io.file_marks import mark_of
+from hsimap.io.fingerprints import mark_of
 from hsimap.io.user_masks import read_area
 
 VALUES, TRUTH = fields()

@@ -19,7 +19,7 @@ from products import braces
 
 from hsimap import InputError, Window, open_cube, open_labels
 from hsimap.core.grid import transformed
-from hsimap.io.file_marks import mark_of
+from hsimap.io.fingerprints import mark_of
 from hsimap.io.user_masks import read_area
 
 pytestmark = pytest.mark.filterwarnings(

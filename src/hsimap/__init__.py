@@ -56,21 +56,21 @@ if TYPE_CHECKING:
     from hsimap.model.classifier import Description as Description
     from hsimap.model.file import open_model as open_model
     from hsimap.model.importance import BandImportance as BandImportance
-    from hsimap.workflows.assessed import AssessedClass as AssessedClass
-    from hsimap.workflows.assessed import MeasuredAreas as MeasuredAreas
+    from hsimap.results.class_table import ClassSummary as ClassSummary
+    from hsimap.results.measured_areas import AssessedClass as AssessedClass
+    from hsimap.results.measured_areas import MeasuredAreas as MeasuredAreas
+    from hsimap.results.result import Result as Result
+    from hsimap.results.store import open_result as open_result
     from hsimap.workflows.batch import Outcome as Outcome
     from hsimap.workflows.batch import predict_all as predict_all
-    from hsimap.workflows.class_table import ClassSummary as ClassSummary
     from hsimap.workflows.classify import classify as classify
     from hsimap.workflows.exporting.export import export as export
     from hsimap.workflows.inspection.inspect import Inspection as Inspection
     from hsimap.workflows.inspection.inspect import LabelledClass as LabelledClass
     from hsimap.workflows.inspection.inspect import inspect as inspect
-    from hsimap.workflows.open_result import open_result as open_result
     from hsimap.workflows.predict import predict as predict
     from hsimap.workflows.reduce import Features as Features
     from hsimap.workflows.reduce import reduce as reduce
-    from hsimap.workflows.result import Result as Result
     from hsimap.workflows.suggest import Suggestions as Suggestions
     from hsimap.workflows.suggest import suggest as suggest
 
@@ -79,10 +79,10 @@ __version__ = "0.2.0"
 # Each name is imported when first used, so that `hsimap --help` loads no numerical library.
 _HOMES = {
     "Accuracy": "accuracy.figures",
-    "AssessedClass": "workflows.assessed",
+    "AssessedClass": "results.measured_areas",
     "Assessment": "areas.assess",
     "Bands": "core.cube",
-    "ClassSummary": "workflows.class_table",
+    "ClassSummary": "results.class_table",
     "Classifier": "model.classifier",
     "Comparison": "comparison.result",
     "ConfusedPair": "accuracy.label_check",
@@ -109,7 +109,7 @@ _HOMES = {
     "LandClass": "core.labels",
     "Layer": "core.layers",
     "LaplacianEigenmaps": "features.nonlinear",
-    "MeasuredAreas": "workflows.assessed",
+    "MeasuredAreas": "results.measured_areas",
     "NPE": "features.linear",
     "Note": "core.notes",
     "Outcome": "workflows.batch",
@@ -118,7 +118,7 @@ _HOMES = {
     "PatchNet": "methods.custom.patch_net",
     "ReducerWarning": "core.errors",
     "Reproduction": "comparison.papers.reproduction",
-    "Result": "workflows.result",
+    "Result": "results.result",
     "RunResult": "comparison.runs",
     "SPP": "features.linear",
     "Sample": "areas.sample",
@@ -139,7 +139,7 @@ _HOMES = {
     "open_labels": "io.labels.opening",
     "open_model": "model.file",
     "open_mosaic": "io.mosaics",
-    "open_result": "workflows.open_result",
+    "open_result": "results.store",
     "predict": "workflows.predict",
     "predict_all": "workflows.batch",
     "reduce": "workflows.reduce",

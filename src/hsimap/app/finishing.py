@@ -12,10 +12,10 @@ from hsimap.areas.assess import Assessment, assess
 from hsimap.areas.sample import sample
 from hsimap.areas.saving import assessment_output
 from hsimap.core.errors import InputError
+from hsimap.results.result import Result, result_output
+from hsimap.results.store import open_result
 from hsimap.workflows.classify import classify
 from hsimap.workflows.exporting.export import export
-from hsimap.workflows.open_result import open_result
-from hsimap.workflows.result import Result, result_output
 
 
 @dataclass(frozen=True)

@@ -27,8 +27,8 @@ from hsimap.areas.estimators import PER_STRATUM
 from hsimap.core.messages import listing, words_for
 from hsimap.core.notes import level_of
 from hsimap.io.vectors.covering import single_parts
-from hsimap.workflows.class_table import class_spectra
-from hsimap.workflows.result import PAGE_FILE
+from hsimap.results.class_table import class_spectra
+from hsimap.results.result import PAGE_FILE
 
 Json = dict[str, Any]
 

@@ -16,7 +16,6 @@ from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
 from hsimap.areas.saving import save_assessment
 from hsimap.areas.strata import MapSource, Strata, open_strata
-from hsimap.areas.tables import assessment_html, assessment_json, assessment_text
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
@@ -26,7 +25,8 @@ from hsimap.io.labels.opening import LabelSource
 from hsimap.io.user_masks import MaskSource
 from hsimap.io.zone_files import ZoneSource, open_zones
 from hsimap.mapping.zonal_areas import Zone
-from hsimap.workflows.assessed import AssessedClass, Interval
+from hsimap.report.area_tables import assessment_html, assessment_json, assessment_text
+from hsimap.results.measured_areas import AssessedClass, Interval
 
 _MANY_EMPTY = 0.1
 

@@ -13,8 +13,8 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.io.maps.class_map import MAP_FILE
 from hsimap.mapping.hectares import pixels_by_id
-from hsimap.workflows.open_result import read_result
-from hsimap.workflows.result import REPORT_FILE, Result
+from hsimap.results.result import REPORT_FILE, Result
+from hsimap.results.store import read_result
 
 
 class Origin:

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hsimap.areas.origin import Origin
-from hsimap.areas.tables import areas_csv, assessment_record, record_text
 from hsimap.core.errors import OutputError
 from hsimap.io.outputs.digests import recorded_output, write_record
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
-from hsimap.report.zones import ZONES_FILE, zones_csv
-from hsimap.workflows.assessed import as_assessed, is_measured, map_digest
-from hsimap.workflows.result import (
+from hsimap.report.area_tables import ZONES_FILE, areas_csv, assessment_record, record_text, zones_csv
+from hsimap.results.measured_areas import as_assessed, is_measured, map_digest
+from hsimap.results.result import (
     AREAS_FILE,
     ASSESSMENT_FILE,
     PAGE_FILE,

@@ -12,7 +12,7 @@ from hsimap.io.maps.class_map import ClassMap, open_class_map
 from hsimap.io.maps.map_files import label_values
 from hsimap.io.user_masks import MaskSource, read_area
 from hsimap.mapping.hectares import hectares_by_id, pixels_by_id
-from hsimap.workflows.result import Result
+from hsimap.results.result import Result
 
 MapSource = Result | Array | str | Path
 

@@ -86,8 +86,8 @@ def classify(
       hsimap classify scene.hdr fields.gpkg --field crop --out result
     """
     from hsimap.io.outputs.staging import checkpoint_folder
+    from hsimap.results.result import result_output
     from hsimap.workflows import classify as workflow
-    from hsimap.workflows.result import result_output
 
     inputs = cube, *(cubes or []), *cube_options.files, labels, *label_options.files, test, area, zones
     result_output(out, inputs, zones=bool(zones), probabilities=probabilities).check(overwrite)

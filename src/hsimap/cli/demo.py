@@ -21,8 +21,8 @@ def demo(
     Example:
       hsimap demo --out hsimap-demo
     """
+    from hsimap.results.result import result_output
     from hsimap.workflows import demo as workflow
-    from hsimap.workflows.result import result_output
 
     result_output(out).check(overwrite)
     with progress_bars(quiet) as progress:

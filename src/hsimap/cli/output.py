@@ -21,7 +21,7 @@ from hsimap.core.notes import level_of
 
 if TYPE_CHECKING:
     from hsimap.core.parallel import Progress
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _SECONDS_PER_LINE = 30
 _CIRCUMSTANCES = ("--out", "--threads", "--tile", "--scheduler")

@@ -25,8 +25,8 @@ from hsimap.cli.options import (
 from hsimap.cli.output import command_line, progress_bars, save_and_show, show_notes
 
 if TYPE_CHECKING:
+    from hsimap.results.result import Result
     from hsimap.workflows.batch import Outcome
-    from hsimap.workflows.result import Result
 
 
 @with_option_groups
@@ -65,9 +65,9 @@ def predict(
     """
     from hsimap.model.file import model_file
     from hsimap.report.text import novel_share
+    from hsimap.results.result import result_output
     from hsimap.workflows.batch import predict_all
     from hsimap.workflows.predict import predict as predict_one
-    from hsimap.workflows.result import result_output
 
     if len(cubes) == 1:
         inputs = model_file(model), *cubes, area, zones, *cube_options.files

@@ -13,7 +13,7 @@ from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.text import headline
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 FORMAT_VERSION = 2
 _PACKAGES = ("hsimap", "numpy", "scipy", "scikit-learn", "numba", "rasterio")

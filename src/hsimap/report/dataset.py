@@ -13,7 +13,7 @@ from hsimap.core.errors import MissingExtraError
 from hsimap.core.scores import NO_CONFIDENCE
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _GRID_MAPPING = "spatial_ref"
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from hsimap.core.notes import Note
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _START = r"""(?<![^\s("'`=])"""
 _ROOTED_FOLDER = rf"{_START}(?:~|\.\.?|[A-Za-z]:|\\|)[/\\](?:[^\s/\\]+[/\\])*(?=[^\s/\\])"

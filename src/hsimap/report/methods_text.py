@@ -16,7 +16,7 @@ from hsimap.report.file_names import without_folders
 from hsimap.report.text import library_alone, measured_part, novel_share
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _MOST_CLASSES_NAMED = 30
 _GLMS = "the global and local manifold structure (GLMS) projection"

@@ -11,7 +11,7 @@ from hsimap.report.table import aligned
 from hsimap.report.text import headline
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 
 def result_text(result: Result) -> str:

@@ -36,7 +36,7 @@ from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
 from hsimap.report.text import ground_distance, headline, title_of
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _LOSSLESS_PIXELS = 200_000
 _MOST_SUSPECTS = 100

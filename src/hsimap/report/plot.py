@@ -15,7 +15,7 @@ from hsimap.core.lattice import lattice_step
 from hsimap.report.pictures import map_picture
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _LEGEND_ROWS = 24
 

@@ -11,7 +11,7 @@ from hsimap.report.file_names import without_folders
 from hsimap.report.table import one_line
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 _MUCH_NOVEL, _MUCH_OF_A_CLASS, _WORTH_NAMING = 0.1, 0.25, 0.005
 _WIDE_RANGE, _MUCH_FAR = 0.2, 0.2

@@ -15,7 +15,7 @@ from hsimap.core.merging import MergeSource
 from hsimap.core.messages import listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube, stacked_sources
-from hsimap.io.file_marks import mark_of, mark_of_layer
+from hsimap.io.fingerprints import mark_of, mark_of_layer
 from hsimap.io.maps.class_map import MAP_FILE
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.zone_files import open_zones
@@ -23,8 +23,8 @@ from hsimap.mapping.cluster import CUBES_AT_ONCE
 from hsimap.methods import is_built_in
 from hsimap.model.classifier import Classifier
 from hsimap.model.file import MODEL_FILE, model_bytes, model_file
+from hsimap.results.result import CONFIDENCE_FILE, PAGE_FILE, REPORT_FILE, Result, result_output, with_zones
 from hsimap.workflows.predict import ModelSource, mapping_with
-from hsimap.workflows.result import CONFIDENCE_FILE, PAGE_FILE, REPORT_FILE, Result, result_output, with_zones
 
 
 @dataclass(frozen=True)

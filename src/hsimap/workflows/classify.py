@@ -27,7 +27,7 @@ from hsimap.model.library import on_shared_bands
 from hsimap.model.line_left_out import with_line_left_out
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
-from hsimap.workflows.result import Result, make_result, with_zones
+from hsimap.results.result import Result, make_result, with_zones
 
 
 def classify(

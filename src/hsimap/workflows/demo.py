@@ -4,8 +4,8 @@ from hsimap.accuracy.splits import split_labels
 from hsimap.core.parallel import Progress
 from hsimap.io.cubes import open_cube
 from hsimap.io.labels.opening import open_labels
+from hsimap.results.result import Result
 from hsimap.workflows.classify import classify
-from hsimap.workflows.result import Result
 
 
 def demo(seed: int = 0, threads: int | None = None, progress: Progress | None = None) -> Result:

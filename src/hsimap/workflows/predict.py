@@ -24,7 +24,7 @@ from hsimap.mapping.tiles import check_tile, map_scene
 from hsimap.model.another_scene import as_trained
 from hsimap.model.classifier import Classifier
 from hsimap.model.file import model_file, open_model
-from hsimap.workflows.result import Result, make_result, with_zones
+from hsimap.results.result import Result, make_result, with_zones
 
 ModelSource = Result | Classifier | str | Path
 _MOSTLY_NOVEL = 0.4

@@ -24,8 +24,8 @@ from hsimap.io.scenes.catalogue import SCENES
 from hsimap.mapping.first_points import first_points
 from hsimap.mapping.label_priority import next_pixels
 from hsimap.model.file import MODEL_FILE
-from hsimap.workflows.open_result import open_result
-from hsimap.workflows.result import CONFIDENCE_FILE, PAGE_FILE, PRIORITY_FILE, REPORT_FILE, Result
+from hsimap.results.result import CONFIDENCE_FILE, PAGE_FILE, PRIORITY_FILE, REPORT_FILE, Result
+from hsimap.results.store import open_result
 
 MAX_COUNT = 2000
 _FIELD = "class"

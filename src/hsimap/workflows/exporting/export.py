@@ -12,10 +12,10 @@ from hsimap.io.outputs.layer_form import check_layer_path
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged_beside
 from hsimap.report.pictures import is_signed
+from hsimap.results.result import Result
+from hsimap.results.store import open_result
 from hsimap.workflows.exporting import polygon_files
 from hsimap.workflows.exporting.printed_map import SIGNATURE, write_printed_map
-from hsimap.workflows.open_result import open_result
-from hsimap.workflows.result import Result
 
 _WRITERS = {
     ".gpkg": polygon_files.write_geopackage,

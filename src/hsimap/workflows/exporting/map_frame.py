@@ -17,8 +17,8 @@ from hsimap.core.grid import Grid, transformed
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, pixel_metres, reprojected
 from hsimap.report.pictures import map_picture
 from hsimap.report.scale_bar import in_unit, round_below
+from hsimap.results.result import Result
 from hsimap.workflows.exporting.sheet import INK, SOFT, Box, Sheet, TextStyle
-from hsimap.workflows.result import Result
 
 #: The room that the coordinates take left of the frame and below it, and that the scale bar takes below those.
 COORDINATES_MM, SCALE_BAR_MM = 6, 14

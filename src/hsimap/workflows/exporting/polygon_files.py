@@ -20,8 +20,8 @@ from hsimap.io.coordinate_systems import DEGREES, pixel_metres, reprojected
 from hsimap.io.outputs.digests import BLANK_SEAL, digest_of, is_sealed, seal
 from hsimap.io.outputs.layer_form import layer_name, write_style
 from hsimap.report.text import accuracy_statement, title_of
+from hsimap.results.result import Result
 from hsimap.workflows.exporting.polygons import Polygons, polygons_of
-from hsimap.workflows.result import Result
 
 SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".shp")
 #: Our shapefile's metadata, which holds the seal of its parts.

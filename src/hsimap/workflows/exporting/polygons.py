@@ -10,8 +10,8 @@ from scipy.ndimage import label
 from hsimap.core.arrays import Array, chunks
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.mapping.hectares import hectares_by_id
+from hsimap.results.result import Result
 from hsimap.workflows.exporting.outlines import outlines
-from hsimap.workflows.result import Result
 
 _AS_QGIS_SHOWS_AN_IMAGE = Affine.scale(1, -1)
 

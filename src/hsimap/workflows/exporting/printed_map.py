@@ -15,11 +15,11 @@ from hsimap.report.drawing import drawing
 from hsimap.report.file_names import without_folders
 from hsimap.report.table import one_line
 from hsimap.report.text import accuracy_statement, limits_statement, measured_part, title_of
-from hsimap.workflows.assessed import AssessedClass
+from hsimap.results.measured_areas import AssessedClass
+from hsimap.results.result import Result
 from hsimap.workflows.exporting.fonts import families_for
 from hsimap.workflows.exporting.map_frame import COORDINATES_MM, SCALE_BAR_MM, Extent, crs_statement, draw_map
 from hsimap.workflows.exporting.sheet import LINE, SOFT, Box, Sheet, TextStyle
-from hsimap.workflows.result import Result
 
 SIGNATURE = "hsimap export"
 # In millimetres. A4 with the legend below the map, and on its side with the legend beside or below.

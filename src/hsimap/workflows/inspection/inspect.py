@@ -28,7 +28,7 @@ from hsimap.io.outputs.staging import staged_beside
 from hsimap.io.rasters.stored_cube import StoredCube
 from hsimap.io.stacks.stack import Stack
 from hsimap.report.pictures import is_signed
-from hsimap.workflows.class_table import class_spectra
+from hsimap.results.class_table import class_spectra
 from hsimap.workflows.inspection.text import inspection_html, inspection_json, inspection_text
 
 _SIGNATURE = "hsimap inspect"  # stored in the picture, so that only such a picture is ever overwritten

@@ -40,13 +40,13 @@ from hsimap.methods import is_built_in
 from hsimap.model.classifier import Classifier, Description
 from hsimap.model.file import MODEL_FILE, NOT_STORABLE, model_bytes, model_from_bytes
 from hsimap.model.importance import BandImportance
+from hsimap.report.area_tables import ZONES_FILE, zones_csv
 from hsimap.report.data import report_json
 from hsimap.report.notebook import result_html, result_text
 from hsimap.report.page import Backdrop, backdrop_of, report_html
 from hsimap.report.pictures import stretched
-from hsimap.report.zones import ZONES_FILE, zones_csv
-from hsimap.workflows.assessed import MeasuredAreas, map_digest
-from hsimap.workflows.class_table import ClassSummary, summarise_classes
+from hsimap.results.class_table import ClassSummary, summarise_classes
+from hsimap.results.measured_areas import MeasuredAreas, map_digest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

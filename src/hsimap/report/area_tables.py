@@ -1,17 +1,22 @@
-"""An assessment as text, HTML, JSON and CSV."""
+"""An assessment as text, HTML, JSON and CSV.
+
+``zones.csv``: a row for each zone and class.
+"""
 
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from hsimap.core.notes import level_of
 from hsimap.io.outputs.digests import digest_of, with_digests
+from hsimap.mapping.zonal_areas import Zone
 from hsimap.report.table import Table, as_html, as_text, csv_bytes
 from hsimap.report.text import measured_part
-from hsimap.workflows.assessed import Interval
-from hsimap.workflows.result import AREAS_FILE, ASSESSMENT_FILE
+from hsimap.results.measured_areas import Interval
+from hsimap.results.result import AREAS_FILE, ASSESSMENT_FILE
 
 if TYPE_CHECKING:
     from hsimap.areas.assess import Assessment
@@ -145,3 +150,24 @@ def _confusion_table(assessment: Assessment) -> Table:
     numbers = [f"({index + 1})" for index in range(len(names))]  # a bare one would be taken for a class of that name
     numbered = [[number, *row] for number, row in zip(numbers, rows, strict=True)]
     return Table(title, ["", "", *numbers], numbered, words=2)
+
+
+ZONES_FILE = "zones.csv"
+
+
+def zones_csv(zones: Sequence[Zone]) -> bytes:
+    """A map without a CRS has no hectares, so it also gets pixels and shares."""
+    figures = ["mapped_ha", "area_ha"] + (["mapped_pixels", "area_share"] if zones[0].mapped_ha is None else [])
+    if zones[0].answers is None:
+        figures = figures[::2]
+    estimated = [figure for figure in figures if figure.startswith("area")]
+
+    def cells(zone: Zone, name: str) -> Iterator[object]:
+        yield from (zone.name, name)
+        for figure in figures:
+            yield (getattr(zone, figure) or {}).get(name)
+            if figure in estimated:
+                yield from (getattr(zone, f"{figure}_interval") or {}).get(name, (None, None))
+
+    columns = [figure + end for figure in figures for end in (("", "_low", "_high") if figure in estimated else ("",))]
+    return csv_bytes(["zone", "class", *columns], (cells(zone, name) for zone in zones for name in zone.mapped_pixels))

@@ -23,9 +23,9 @@ from hsimap.model.file import MODEL_FILE
 from hsimap.model.importance import BandImportance
 from hsimap.report.data import FORMAT_VERSION
 from hsimap.report.page import backdrop_in
-from hsimap.workflows.assessed import as_assessed, map_digest, measured_areas
-from hsimap.workflows.class_table import ClassSummary
-from hsimap.workflows.result import (
+from hsimap.results.class_table import ClassSummary
+from hsimap.results.measured_areas import as_assessed, map_digest, measured_areas
+from hsimap.results.result import (
     ASSESSMENT_FILE,
     CONFIDENCE_FILE,
     PAGE_FILE,

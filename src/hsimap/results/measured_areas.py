@@ -13,7 +13,7 @@ from hsimap.io.outputs.digests import digest_of, with_tuples
 from hsimap.mapping.zonal_areas import Zone
 
 if TYPE_CHECKING:
-    from hsimap.workflows.result import Result
+    from hsimap.results.result import Result
 
 Interval = tuple[float, float] | None
 
