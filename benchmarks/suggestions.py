@@ -23,7 +23,7 @@ def with_answers(labels: hsimap.Labels, truth: hsimap.Labels, places: np.ndarray
 
 def accuracy(result: hsimap.Result, truth: np.ndarray) -> float:
     """On the pixels that did not train."""
-    tested = (truth > 0) & (raster_of(result.origin.labels) == 0)
+    tested = (truth > 0) & (raster_of(result.materials.labels) == 0)
     return 100 * float(np.mean(result.map[tested] == truth[tested]))
 
 

@@ -102,7 +102,7 @@ def test_a_cluster_gives_the_same_map_also_when_a_worker_is_killed(model, tmp_pa
         assert not alone.map[0, 0]
         for name in "map", "confidence", "unlike":
             assert_array_equal(getattr(spread, name), getattr(alone, name))
-        assert_array_equal(spread.origin.preview, alone.origin.preview)
+        assert_array_equal(spread.materials.preview, alone.materials.preview)
 
         np.save("other.npy", CUBE)
         outcomes = hsimap.predict_all(

@@ -74,7 +74,7 @@ def test_each_reader_gets_its_own_words():
     [
         copy.deepcopy,
         lambda note: pickle.loads(pickle.dumps(note)),
-        lambda note: note_from_details(json.loads(json.dumps(note_details(note)))),
+        lambda note: note_from_details(json.loads(json.dumps(note_details(note, "python")))),
     ],
 )
 def test_a_note_keeps_its_values_when_it_is_copied_or_stored(copied):

@@ -16,7 +16,6 @@ from hsimap.core.labels import LandClass, make_legend
 from hsimap.features.catalogue import REDUCERS
 from hsimap.methods import METHODS
 from hsimap.report import label_outlines
-from hsimap.report.file_names import without_folders
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.page import backdrop_of
 from hsimap.report.pictures import novel_colour
@@ -49,20 +48,6 @@ def test_the_page_names_files_without_their_folders_and_keeps_its_title(run, tmp
         assert "scene.tif: left out" in page
         report = json.loads(Path(name, "report.json").read_bytes())
         assert (report["title"], report["inputs"]["cube"]) == ("Grass/trees <2024>", str(scene))
-
-
-@pytest.mark.parametrize(
-    ("note", "shown"),
-    [
-        (r"C:\My work\a b.hdr: odd. See C:\My work\a b.qml.", "a b.hdr: odd. See a b.qml."),
-        (r"From (\\server\share\x.tif) and ~/y/z.tif.", "From (x.tif) and z.tif."),
-        ("Pairs: oak / ash, 3/4; https://doi.org/10.4231/R7RX991C.",) * 2,
-    ],
-)
-def test_folders_leave_a_note_and_nothing_else_does(result, note, shown):
-    private = replace(result, inputs={"cube": r"C:\My work\a b.hdr"}, notes=(hsimap.Note(note, "Look.", "caution"),))
-    (public,) = without_folders(private).notes
-    assert (public, public.level, public.remedy) == (f"{shown} Look.", "caution", "Look.")
 
 
 def test_the_methods_paragraph_gives_features_classes_and_the_headlines_figures(result):

@@ -59,6 +59,7 @@ if TYPE_CHECKING:
     from hsimap.results.class_table import ClassSummary as ClassSummary
     from hsimap.results.measured_areas import AssessedClass as AssessedClass
     from hsimap.results.measured_areas import MeasuredAreas as MeasuredAreas
+    from hsimap.results.provenance import Provenance as Provenance
     from hsimap.results.result import Result as Result
     from hsimap.results.store import open_result as open_result
     from hsimap.workflows.batch import Outcome as Outcome
@@ -116,6 +117,7 @@ _HOMES = {
     "OutputError": "core.errors",
     "PCA": "features.linear",
     "PatchNet": "methods.custom.patch_net",
+    "Provenance": "results.provenance",
     "ReducerWarning": "core.errors",
     "Reproduction": "comparison.papers.reproduction",
     "Result": "results.result",

@@ -1,50 +1,69 @@
-"""Whether the points of a random sample trained a map. Some lie on its training pixels by chance."""
+"""Whether the points of a random sample trained the map that they are to measure.
+
+Some points lie on training pixels by chance, as some of the map does, and those count like any other. But if more do
+than chance explains, the sample was used as training labels, and would make the map look better than it is.
+"""
 
 import numpy as np
 from scipy.special import gammainc
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.core.notes import Note
 
-_UNLIKELY = 1e-4
-_AROUND = [(down << 32) + across for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
+_SIGNIFICANCE = 1e-4
+_ROW_STEP = 1 << 32  # a pixel's number is its row times this, plus its column
+_NEIGHBOUR_STEPS = [down * _ROW_STEP + across for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
 
 
-def check_untrained(name: str, points: Array, weights: Array, training: Array, ground_pixels: int) -> list[str]:
-    """Refuse a sample of which more lies on training pixels than chance explains, and note any less.
+def check_untrained(name: str, points: Array, weights: Array, training: Array, ground_pixels: int) -> list[Note]:
+    """Refuse a sample that has more points on training pixels than chance explains, and note any that it has.
 
-    ``points`` and ``training`` are (n, 2) positions on the sampled ground, and each point stands for its ``weights``
-    of that. Training points are also tested by themselves, lest large polygons hide them.
+    ``points`` and ``training`` are (n, 2) positions on the sampled ground, which has ``ground_pixels`` in all.
+    ``weights`` gives the share of that ground that each point stands for.
     """
-    drawn, trained = (positions[:, 0].astype(np.int64) << 32 | positions[:, 1] for positions in (points, training))
-    lone = trained[~np.any([np.isin(trained + step, trained) for step in _AROUND], axis=0)]
-    hits = np.isin(drawn, trained)
-    for pixels in trained, lone:
-        if _chance(weights[np.isin(drawn, pixels)], np.unique(weights), len(pixels) / ground_pixels) < _UNLIKELY:
-            raise trained_error(name, hits)
-    return on_training_notes(name, hits)
+    sampled = _pixel_numbers(points)
+    trained = _pixel_numbers(training)
+    is_hit = np.isin(sampled, trained)
+    # Single training pixels are also tested by themselves, since large polygons would explain any number of hits.
+    has_neighbour = np.any([np.isin(trained + step, trained) for step in _NEIGHBOUR_STEPS], axis=0)
+    for pixels in trained, trained[~has_neighbour]:
+        hit_weights = weights[np.isin(sampled, pixels)]
+        if _chance_of_hits(hit_weights, np.unique(weights), len(pixels) / ground_pixels) < _SIGNIFICANCE:
+            raise trained_error(name, is_hit)
+    if not is_hit.any():
+        return []
+    return [
+        Note(
+            "{file}: {hits:,} of its random points lie on training pixels. A few do by chance, so they count like any "
+            "other.",
+            file=name,
+            hits=is_hit.sum(),
+        )
+    ]
 
 
-def on_training_notes(name: str, hits: Array) -> list[str]:
-    note = (
-        f"{name}: {hits.sum():,} of its random points lie on training pixels. A few do by chance, so they count like "
-        "any other."
-    )
-    return [note] if hits.any() else []
-
-
-def trained_error(name: str, hits: Array) -> InputError:
+def trained_error(name: str, is_hit: Array) -> InputError:
     return InputError(
-        f"{name} leaves nothing to test on: {hits.sum():,} of its {len(hits):,} points are training labels too, and "
-        "the rest are no random sample. Train without it, or draw a new sample."
+        "{file} leaves nothing to test on: {hits:,} of its {points:,} points are training labels too, and the rest are "
+        "no random sample. Train without it, or draw a new sample.",
+        file=name,
+        hits=is_hit.sum(),
+        points=len(is_hit),
     )
 
 
-def _chance(hit_weights: Array, levels: Array, covered: float) -> float:
-    """How likely so many hits are, where a share ``covered`` of the ground trains.
+def _pixel_numbers(positions: Array) -> Array:
+    return positions[:, 0].astype(np.int64) * _ROW_STEP + positions[:, 1]
 
-    Their weights are expected to add up to that share. So, in units of the largest, they are about a Poisson count.
-    Those of light points are tried by themselves too.
+
+def _chance_of_hits(hit_weights: Array, all_weights: Array, trained_share: float) -> float:
+    """The probability that chance puts so much of a sample's weight on the training pixels.
+
+    The weights of the hits are expected to add up to the ``trained_share`` of the ground. Divided by the weight of one
+    point, that sum is about a Poisson count. Strata have different weights, so the test is made for each of
+    ``all_weights``, with the hits that weigh no more than it. The smallest probability is returned.
     """
-    totals = np.array([hit_weights[hit_weights <= level].sum() for level in levels])
-    return float(gammainc(totals / levels, covered / levels)[totals > 0].min(initial=1))
+    totals = np.array([hit_weights[hit_weights <= weight].sum() for weight in all_weights])
+    chances = gammainc(totals / all_weights, trained_share / all_weights)  # the upper tail of Poisson's distribution
+    return float(chances[totals > 0].min(initial=1))

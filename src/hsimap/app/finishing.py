@@ -10,10 +10,9 @@ from hsimap.app.storage.label_file import LabelFile
 from hsimap.app.storage.workspace import Contents, Workspace
 from hsimap.areas.assess import Assessment, assess
 from hsimap.areas.sample import sample
-from hsimap.areas.saving import assessment_output
 from hsimap.core.errors import InputError
-from hsimap.results.result import Result, result_output
-from hsimap.results.store import open_result
+from hsimap.results.result import Result, with_assessment
+from hsimap.results.store import check_assessment_folder, check_result_folder, open_result, save_result
 from hsimap.workflows.classify import classify
 from hsimap.workflows.exporting.export import export
 
@@ -31,7 +30,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Job:
-    """``share`` is None for a step that cannot tell how far it is."""
+    """A running job, the step that it is at, and the share of that step that is done. A step may not know its share."""
 
     name: str
     step: str = "Starting"
@@ -57,14 +56,20 @@ class Finished:
 
 
 class Finisher:
-    """One job runs at a time. ``failed`` has the last one's name and message, if it did."""
+    """Runs the jobs that need the whole scene, one at a time, and assesses the map again as the sample is answered.
+
+    If the last job failed, ``failed`` has its name and the message.
+    """
 
     def __init__(self, workspace: Workspace, activity: Activity, settings: Settings) -> None:
-        self._workspace, self._activity, self._settings = workspace, activity, settings
+        self._workspace = workspace
+        self._activity = activity
+        self._settings = settings
         self.job: Job | None = None
         self.failed: tuple[str, str] | None = None
         self.measurement: Measurement | None = None
         self.finished: Finished | None = None
+        #: The last whole map, with the content of the label file that it was made from.
         self._mapped: tuple[str, Result] | None = None
         activity.start(self._keep_measuring)
 
@@ -102,17 +107,16 @@ class Finisher:
     def finish(self) -> None:
         def work() -> None:
             workspace = self._workspace
-            result_output(workspace.folder).check(overwrite=True)
-            assessment_output(workspace.folder).check(overwrite=True)
+            check_result_folder(workspace.folder, overwrite=True)
+            check_assessment_folder(workspace.folder, overwrite=True)
             label_file = workspace.contents.label_file
             result = replace(self._classify(label_file), command=self._settings.command)
-            self._report("Writing the map and the report")
-            result.save(workspace.folder, overwrite=True, threads=self._settings.threads)
             with workspace.in_use:
                 contents = replace(workspace.contents, label_file=label_file)
-                assessment = self._assess(workspace.folder, contents)
-            if assessment:
-                assessment.save(workspace.folder, overwrite=True)
+                assessment = self._assess(result, contents)
+            self._report("Writing the map and the report")
+            assessed = with_assessment(result, assessment) if assessment else result
+            save_result(assessed, workspace.folder, overwrite=True, threads=self._settings.threads, tables=assessment)
             self.finished = Finished(result, assessment, _state(contents))
 
         self._start("finish", work)
@@ -130,13 +134,16 @@ class Finisher:
                 pass
             except Exception as error:
                 self.failed = name, explained(error)
-            self._activity.has_job, self.job = False, None
+            self._activity.has_job = False
+            self.job = None
             self._activity.changed()
 
         with self._workspace.in_use:
             if self.job:
                 raise InputError("The whole scene is being mapped. Wait until that is done.")
-            self.job, self.failed, self._activity.has_job = Job(name), None, True
+            self.job = Job(name)
+            self.failed = None
+            self._activity.has_job = True
             self._activity.start(run)
         self._activity.changed()
 
@@ -150,7 +157,8 @@ class Finisher:
             return self._mapped[1]
         if label_file.labels is None:
             raise InputError("A map needs labels of at least two classes.")
-        self._mapped, settings = None, self._settings
+        self._mapped = None  # which frees its memory for the new one
+        settings = self._settings
         result = classify(
             self._workspace.cube,
             label_file.labels,
@@ -163,11 +171,11 @@ class Finisher:
         self._mapped = label_file.content, result
         return result
 
-    def _assess(self, class_map: Result | Path, contents: Contents) -> Assessment | None:
-        """None until a point has an answer."""
+    def _assess(self, result: Result, contents: Contents) -> Assessment | None:
+        """Assess a map with the folder's sample. None until one of its points has an answer."""
         if contents.sample is None or not contents.sample.told.any():
             return None
-        return assess(class_map, self._workspace.sample_path)
+        return assess(result, self._workspace.sample_path)
 
     def _keep_measuring(self) -> None:
         workspace = self._workspace
@@ -188,4 +196,5 @@ class Finisher:
 
 
 def _state(contents: Contents) -> object:
+    """A value that changes whenever the labels or the sample's answers do."""
     return contents.label_file.content, contents.sample and contents.sample.content

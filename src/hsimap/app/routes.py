@@ -24,7 +24,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.messages import words_for
 from hsimap.core.parallel import running
 from hsimap.io.maps.class_map import MAP_FILE
-from hsimap.results.result import AREAS_FILE, PAGE_FILE
+from hsimap.results.store import AREAS_FILE, PAGE_FILE
 
 Handler = Callable[[Session, RequestValues], Response | Json]
 

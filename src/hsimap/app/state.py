@@ -28,7 +28,7 @@ from hsimap.core.messages import listing, words_for
 from hsimap.core.notes import level_of
 from hsimap.io.vectors.covering import single_parts
 from hsimap.results.class_table import class_spectra
-from hsimap.results.result import PAGE_FILE
+from hsimap.results.store import PAGE_FILE
 
 Json = dict[str, Any]
 

@@ -1,9 +1,12 @@
-"""Accuracy and class areas, with intervals, from reference data."""
+"""A map's accuracy and class areas, with intervals, from reference data."""
+
+from __future__ import annotations
 
 import dataclasses
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
@@ -11,94 +14,56 @@ from rasterio.crs import CRS
 from hsimap.accuracy.trained_points import check_untrained
 from hsimap.areas.design import Design
 from hsimap.areas.estimators import PER_STRATUM, Estimates, count_plainly, estimate, tally, tally_pairs
-from hsimap.areas.origin import Origin
 from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
-from hsimap.areas.saving import save_assessment
-from hsimap.areas.strata import MapSource, Strata, open_strata
+from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
-from hsimap.core.messages import counted, listing
-from hsimap.core.notes import by_level, caution
+from hsimap.core.messages import Command, Option, counted, listing
+from hsimap.core.notes import Note, by_level, caution
 from hsimap.io.labels.opening import LabelSource
+from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.user_masks import MaskSource
 from hsimap.io.zone_files import ZoneSource, open_zones
 from hsimap.mapping.zonal_areas import Zone
-from hsimap.report.area_tables import assessment_html, assessment_json, assessment_text
-from hsimap.results.measured_areas import AssessedClass, Interval
+from hsimap.results.measured_areas import AssessedClass, MeasuredAreas
+from hsimap.results.other_maps import result_of_class_map
+from hsimap.results.result import Result
+from hsimap.results.store import assessment_json, save_assessment
 
-_MANY_EMPTY = 0.1
+_MANY_EMPTY = 0.1  # as a share of the reference's rows
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Assessment:
+class Assessment(MeasuredAreas):
     """A map's accuracy and class areas, as `assess` gives them. It prints, and shows in a notebook, as two tables.
 
-    Attributes
-    ----------
-    map, reference
-        The names of what was compared.
-    is_sample
-        Whether the reference is a stratified random sample. Only then are there areas and intervals.
-    overall, overall_interval
-        The overall accuracy from 0 to 1, and (low, high) at 95%. None where they are undefined.
-    measured_share
-        The share of the map's pixels that was assessed. It is below 1 with an area, or on ground that was not sampled.
-    answered, empty, outside
-        How many reference labels were used; were not filled in; lay on nodata or outside the area.
-    total_ha, not_seen_ha, not_seen_pixels
-        The area that was assessed, and the map's nodata. There are no hectares without a CRS.
-    classes
-        An `AssessedClass` for each class of the map or of the reference.
-    zones
-        A `Zone` for each of any zones that were given.
-    confusion, confusion_shares
-        Counts of reference labels, with a row for each reference class and a column for each mapped one, in the
-        order of ``classes``. For a sample, also the shares of the area that they stand for.
-    notes
-        What was assumed or skipped, and why a figure is missing or rough.
+    It has all the attributes of `MeasuredAreas`, such as ``overall``, ``overall_interval``, ``classes``, ``zones``,
+    ``confusion`` and ``notes``. It also knows the map that it assessed, and so can be saved with that map's report.
     """
 
-    map: str
-    reference: str
-    is_sample: bool
-    overall: float | None
-    overall_interval: Interval
-    measured_share: float
-    answered: int
-    empty: int
-    outside: int
-    total_ha: float | None
-    not_seen_ha: float | None
-    not_seen_pixels: int
-    classes: tuple[AssessedClass, ...]
-    zones: tuple[Zone, ...]
-    confusion: tuple[tuple[int, ...], ...]
-    confusion_shares: tuple[tuple[float, ...], ...] | None
-    notes: tuple[str, ...]
-    origin: Origin = dataclasses.field(compare=False)
+    source: Result | ClassMap = dataclasses.field(compare=False)
 
-    def __repr__(self) -> str:
-        return assessment_text(self)
-
-    def _repr_html_(self) -> str:
-        return assessment_html(self)
+    @property
+    def assessed(self) -> Result:
+        """The map that was assessed, without this assessment's figures."""
+        return self.source if isinstance(self.source, Result) else result_of_class_map(self.source)
 
     def to_json(self) -> str:
         """The text of ``assessment.json``: every attribute under its name, with ``null`` for what is undefined."""
-        return assessment_json(self)
+        return assessment_json(self, "python")
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
         """Write ``assessment.json`` and ``areas.csv``, and any ``zones.csv``, together or not at all.
 
-        If a sample measured a map of ours, ``report.html`` is written too: the map's report, with the measured accuracy
-        and the corrected areas in front. `open_result` then gives those figures for this folder.
+        If a sample measured the map, the folder becomes a whole result. It has the map, and a report with the measured
+        accuracy and the corrected areas. `open_result` and `export` take it, also if another tool made the map.
 
         Parameters
         ----------
         folder
-            It is made if need be. It may be the folder of the result itself.
+            It is made if need be. It may be the folder of the result itself, whose report is then written again.
         overwrite
             Replace an earlier assessment there, unless it was edited.
 
@@ -106,7 +71,8 @@ class Assessment:
         -------
         The folder.
         """
-        save_assessment(self, self.origin, folder := Path(folder).expanduser(), overwrite)
+        folder = Path(folder).expanduser()
+        save_assessment(self, self.assessed, folder, overwrite, "python")
         return folder
 
 
@@ -198,88 +164,166 @@ def assess(
     1  105  16
     2    ·  79
     """
-    whole, origin = open_strata(class_map, area), Origin(class_map)
+    whole = open_strata(class_map, area)
+    result = result_behind(class_map)
     zoning = open_zones(zones, zone_field, whole.map.name, whole.map.grid)
     labels = read_reference(reference, whole, field, stratified, layer=layer, crs=crs, encoding=encoding)
-    name = str(reference) if isinstance(reference, str | Path) else "<reference>"
-    strata, design, inside = labels.strata, labels.design, labels.mapped > 0
-    whole = strata if labels.has_area and area is None else whole
-    if design.earlier:
-        matched = match_later_classes(name, labels.values, design.earlier, strata.map, origin.merged)
-    else:
-        matched = match_classes(name, labels.values, labels.aliases, strata.map, labels.is_sample, origin.merged)
-    filled = matched.indices >= 0
-    if not (used := inside & filled).any():
-        cause = f"lies on {strata.map.name} or in the area" if filled.any() else "is filled in yet"
-        raise InputError(
-            f"No reference of {name} {cause}. If you are editing it in QGIS, save the layer's edits first."
-        )
-    drawn_in, mapped = (numbers[used].astype(np.int64) - 1 for numbers in (labels.drawn_in, labels.mapped))
-    true, size = matched.indices[used], len(matched.names)
-    labelled = np.bincount(drawn_in, minlength=len(design.names))
-    weights = design.weights[drawn_in] / labelled[drawn_in]
-    training_notes = _check_untrained(name, labels, used, weights, origin) if design.earlier else []
+    strata = labels.strata  # the part of the map that the reference can speak for
+    if labels.has_area and area is None:
+        whole = strata
 
-    counts = tally_pairs(true, mapped, (size, size))
-    if labels.is_sample:
-        overlap = (
-            np.pad(part, [(0, 0), (0, size - part.shape[1])]) for part in (design.least_mapped, design.most_mapped)
-        )
-        figures = estimate(
-            tally(drawn_in, mapped, true, (len(labelled), size)), design.weights, design.pixels, *overlap
-        )
-    else:
-        figures = count_plainly(counts.T)
-    present = np.pad(whole.pixels if zoning else strata.pixels, (0, size - len(strata.pixels)))
-    shown = np.flatnonzero(present + counts.sum(axis=1))
-    classes = tuple(_assessed_class(index, matched, strata, figures, counts) for index in shown.tolist())
-    answered = np.where(used, matched.indices, -1)
-    by_zone, zone_notes = assess_zones(zoning, whole, labels, answered, matched.names, shown) if zoning else ((), [])
-    if labels.is_sample and origin.has_zones and not zoning:
-        zone_notes = ["The map's areas by zone are still uncorrected. To correct them, give the same --zones here."]
+    classes = _classes_of(labels, result.merged if result else {})
+    answers = _Answers.of(labels, classes)
+    training_notes = _check_untrained(labels, answers, result, stratified)
 
-    notes = [*_cautions(classes, labels.is_sample, design, labelled), *matched.notes, *labels.notes, *training_notes]
-    notes += [*strata.notes, *zone_notes, *_skipped(inside, filled, labels.is_sample)]
+    class_count = len(classes.names)
+    confusion = tally_pairs(answers.true, answers.mapped, (class_count, class_count))
+    confusion_shares = tally_pairs(answers.true, answers.mapped, (class_count, class_count), answers.weights)
+    figures = _estimates(labels.design, answers, class_count) if labels.is_sample else count_plainly(confusion.T)
     overall, overall_interval = figures.overall.at()
-    shares = tally_pairs(true, mapped, (size, size), weights)[np.ix_(shown, shown)]
+
+    # A class is listed if the map shows it on the assessed ground, or if the reference has it.
+    mapped_pixels = whole.pixels if zoning else strata.pixels
+    listed = np.flatnonzero(_padded(mapped_pixels, class_count) + confusion.sum(axis=1))
+    assessed_classes = tuple(_assessed_class(index, classes, strata, figures, confusion) for index in listed.tolist())
+    listed_cells = np.ix_(listed, listed)
+
+    by_zone: tuple[Zone, ...] = ()
+    zone_notes: list[Note] = []
+    if zoning:
+        class_of_label = np.where(answers.is_used, classes.indices, -1)
+        by_zone, zone_notes = assess_zones(zoning, whole, labels, class_of_label, classes.names, listed)
+    elif labels.is_sample and result and result.zones:
+        zone_notes = [_ZONES_UNCORRECTED]
+
+    is_on_map = labels.mapped > 0
+    empty = int(np.sum(is_on_map & ~answers.is_used))
+    outside = int(np.sum(~is_on_map))
+    notes = [
+        *_design_notes(assessed_classes, labels, answers.per_stratum),
+        *classes.notes,
+        *labels.notes,
+        *training_notes,
+        *strata.notes,
+        *zone_notes,
+        *_skipped_notes(len(answers.true), empty, outside, labels.is_sample),
+    ]
     return Assessment(
         map=strata.map.name,
-        reference=name,
+        reference=labels.name,
         is_sample=labels.is_sample,
         overall=overall,
         overall_interval=overall_interval,
         measured_share=int(strata.pixels.sum()) / int(np.count_nonzero(strata.map.indices)),
-        answered=int(used.sum()),
-        empty=int(np.sum(inside & ~filled)),
-        outside=int(np.sum(~inside)),
+        answered=len(answers.true),
+        empty=empty,
+        outside=outside,
         total_ha=None if strata.hectares is None else float(strata.hectares.sum()),
         not_seen_ha=strata.unseen_hectares,
         not_seen_pixels=strata.unseen_pixels,
-        classes=classes,
+        classes=assessed_classes,
         zones=by_zone,
-        confusion=tuple(map(tuple, counts[np.ix_(shown, shown)].tolist())),
-        confusion_shares=tuple(map(tuple, shares.tolist())) if labels.is_sample and overall is not None else None,
+        confusion=_as_tuples(confusion[listed_cells]),
+        confusion_shares=_as_tuples(confusion_shares[listed_cells])
+        if labels.is_sample and overall is not None
+        else None,
         notes=by_level(notes),
-        origin=origin,
+        source=result or strata.map,
     )
 
 
+def _classes_of(labels: Reference, merged: dict[str, list[str]]) -> ReferenceClasses:
+    """Match what was typed for each reference label to the classes of the map."""
+    class_map = labels.strata.map
+    if labels.design.earlier:
+        return match_later_classes(labels.name, labels.values, labels.design.earlier, class_map, merged)
+    return match_classes(labels.name, labels.values, labels.aliases, class_map, labels.is_sample, merged)
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """The reference labels that count: those that are filled in, and lie on the map.
+
+    Attributes
+    ----------
+    is_used
+        Which of all the reference labels those are.
+    stratum, mapped, true
+        For each, the index of the stratum that it was drawn in, of the class on the map, and of its reference class.
+    weights
+        The share of the assessed ground that each stands for.
+    per_stratum
+        How many of them each stratum has.
+    """
+
+    is_used: Array
+    stratum: Array
+    mapped: Array
+    true: Array
+    weights: Array
+    per_stratum: Array
+
+    @classmethod
+    def of(cls, labels: Reference, classes: ReferenceClasses) -> _Answers:
+        is_filled_in = classes.indices >= 0
+        is_used = is_filled_in & (labels.mapped > 0)
+        if not is_filled_in.any():
+            raise InputError(
+                "No reference of {file} is filled in yet. If you are editing it in QGIS, save the layer's edits first.",
+                file=labels.name,
+            )
+        if not is_used.any():
+            raise InputError(
+                "No reference of {file} lies on {map} or in the area. Check that they belong together.",
+                file=labels.name,
+                map=labels.strata.map.name,
+            )
+        stratum = labels.drawn_in[is_used].astype(np.int64) - 1
+        per_stratum = np.bincount(stratum, minlength=len(labels.design.names))
+        return cls(
+            is_used=is_used,
+            stratum=stratum,
+            mapped=labels.mapped[is_used].astype(np.int64) - 1,
+            true=classes.indices[is_used],
+            weights=labels.design.weights[stratum] / per_stratum[stratum],
+            per_stratum=per_stratum,
+        )
+
+
+def _estimates(design: Design, answers: _Answers, class_count: int) -> Estimates:
+    counts = tally(answers.stratum, answers.mapped, answers.true, (len(design.names), class_count))
+    least_mapped = _padded(design.least_mapped, class_count)
+    most_mapped = _padded(design.most_mapped, class_count)
+    return estimate(counts, design.weights, design.pixels, least_mapped, most_mapped)
+
+
+def _padded(by_mapped_class: Array, class_count: int) -> Array:
+    """Add zeros along the last axis, for the classes that only the reference has."""
+    missing = class_count - by_mapped_class.shape[-1]
+    return np.pad(by_mapped_class, [(0, 0)] * (by_mapped_class.ndim - 1) + [(0, missing)])
+
+
+def _as_tuples(matrix: Array) -> tuple[tuple[Any, ...], ...]:
+    return tuple(map(tuple, matrix.tolist()))
+
+
 def _assessed_class(
-    index: int, matched: ReferenceClasses, strata: Strata, figures: Estimates, counts: Array
+    index: int, classes: ReferenceClasses, strata: Strata, figures: Estimates, confusion: Array
 ) -> AssessedClass:
-    is_mapped, scale = index < len(strata.pixels), math.nan if strata.hectares is None else float(strata.hectares.sum())
-    mapped_ha = round(scale * float(strata.weights[index] if is_mapped else 0), 8)
-    area_ha, area_ha_interval = figures.share.at(index, scale)
+    is_on_map = index < len(strata.pixels)
+    total_ha = math.nan if strata.hectares is None else float(strata.hectares.sum())
+    mapped_share = float(strata.weights[index]) if is_on_map else 0.0
+    area_ha, area_ha_interval = figures.share.at(index, total_ha)
     share, share_interval = figures.share.at(index)
     users, users_interval = figures.users.at(index)
     producers, producers_interval = figures.producers.at(index)
-    standard_error = scale * float(figures.share_error[index])
+    standard_error = total_ha * float(figures.share_error[index])
     return AssessedClass(
-        id=matched.ids[index],
-        name=matched.names[index],
-        mapped_pixels=int(strata.pixels[index]) if is_mapped else 0,
-        mapped_ha=None if math.isnan(mapped_ha) else mapped_ha,
-        answers=int(counts[:, index].sum()),
+        id=classes.ids[index],
+        name=classes.names[index],
+        mapped_pixels=int(strata.pixels[index]) if is_on_map else 0,
+        mapped_ha=None if math.isnan(total_ha) else round(total_ha * mapped_share, 8),
+        answers=int(confusion[:, index].sum()),
         area_ha=area_ha,
         area_ha_interval=area_ha_interval,
         area_share=share,
@@ -292,70 +336,88 @@ def _assessed_class(
     )
 
 
-def _check_untrained(name: str, labels: Reference, used: Array, weights: Array, origin: Origin) -> list[str]:
-    if (training := origin.training_pixels) is None:
-        return [
-            caution(
-                f"The figures hold only if no point of {name} trained this map. The map's files do not list its "
-                "training labels, so check that yourself."
-            )
-        ]
-    training = training[labels.strata.image[tuple(training.T)] > 0]
-    return check_untrained(name, labels.positions[used], weights, training, int(labels.strata.pixels.sum()))
+def _check_untrained(labels: Reference, answers: _Answers, result: Result | None, stratified: bool) -> list[Note]:
+    """Refuse a sample that trained the map, and caution if that cannot be ruled out.
 
-
-def _skipped(inside: Array, filled: Array, is_sample: bool) -> list[str]:
+    A sample that we drew on this very map came after its training, and needs no check.
+    """
+    is_of_earlier_map = bool(labels.design.earlier)
+    if not (is_of_earlier_map or stratified):
+        return []
     notes = []
-    if empty := np.sum(inside & ~filled):
-        finding = f"Skipped {empty:,} of {inside.sum():,} rows that are still empty."
-        finding += " If those are the points that are hard to tell, the figures are too good."
-        notes.append(caution(finding) if empty > _MANY_EMPTY * inside.sum() else finding)
-    if outside := np.sum(~inside):
-        notes.append(
-            f"Skipped {counted(outside, 'point' if is_sample else 'reference pixel')} on nodata or outside the area."
+    if result and result.provenance.training_pixels is not None:
+        training = result.provenance.training_pixels
+        on_sampled_ground = training[labels.strata.image[tuple(training.T)] > 0]
+        points = labels.positions[answers.is_used]
+        ground_pixels = int(labels.strata.pixels.sum())
+        notes = check_untrained(labels.name, points, answers.weights, on_sampled_ground, ground_pixels)
+    if is_of_earlier_map and not (result and result.provenance.lists_all_training):
+        unknown = caution(
+            "The figures hold only if no point of {file} trained this map, whose files do not list its training "
+            "labels.",
+            "Check that yourself.",
+            file=labels.name,
         )
+        notes.append(unknown)
     return notes
 
 
-def _cautions(classes: tuple[AssessedClass, ...], is_sample: bool, design: Design, labelled: Array) -> list[str]:
-    notes: list[str] = []
-    if unmapped := [entry.name for entry in classes if not entry.mapped_pixels and entry.area_share != 0]:
-        notes.append(
-            caution(
-                f"In the reference, but nowhere on the map: {listing(unmapped)}. Correct any typing error, and leave a "
-                "row empty where you cannot tell."
-            )
+def _skipped_notes(answered: int, empty: int, outside: int, is_sample: bool) -> list[Note]:
+    notes = []
+    if empty:
+        finding = (
+            f"Skipped {empty:,} of {answered + empty:,} rows that are still empty. If those are the points that are "
+            "hard to tell, the figures are too good."
         )
-    if not is_sample:
-        return [
-            caution(
-                "These reference data are not known to be a random sample, so they give no areas and no intervals, "
-                "and their accuracy need not be the map's. Draw one with `hsimap sample`. Give --stratified only if "
-                "another tool drew them at random within the mapped classes, and they did not train the map. If it "
-                "drew them inside a boundary, give that as --area too."
-            ),
-            *notes,
-        ]
-    names, strata = np.array(design.names), "classes of the earlier map" if design.earlier else "mapped classes"
-    if (unlabelled := (labelled == 0) & (design.pixels > 0)).any():
-        notes.append(
-            caution(
-                f"No areas and no overall accuracy, since these {strata} have no reference label: "
-                f"{listing(names[unlabelled])}. Fill in some points of each."
-            )
+        notes.append(caution(finding) if empty > _MANY_EMPTY * (answered + empty) else Note(finding))
+    if outside:
+        skipped = counted(outside, "point" if is_sample else "reference pixel")
+        notes.append(Note(f"Skipped {skipped} on nodata or outside the area."))
+    return notes
+
+
+def _design_notes(classes: tuple[AssessedClass, ...], labels: Reference, per_stratum: Array) -> list[Note]:
+    """Why some figures are missing or rough."""
+    notes = [] if labels.is_sample else [_NOT_A_SAMPLE]
+    unmapped = [entry.name for entry in classes if not entry.mapped_pixels and entry.area_share != 0]
+    if unmapped:
+        finding = f"In the reference, but nowhere on the map: {listing(unmapped)}."
+        notes.append(caution(finding, "Correct any typing error, and leave a row empty where you cannot tell."))
+    if not labels.is_sample:
+        return notes
+
+    design = labels.design
+    strata = "classes of the earlier map" if design.earlier else "mapped classes"
+    with_none = np.array(design.names)[(per_stratum == 0) & (design.pixels > 0)]
+    with_one = np.array(design.names)[(per_stratum == 1) & (design.pixels > 1)]
+    with_few = [entry.name for entry in classes if entry.answers < min(PER_STRATUM, entry.mapped_pixels)]
+    if len(with_none):
+        finding = (
+            f"No areas and no overall accuracy, since these {strata} have no reference label: {listing(with_none)}."
         )
-    elif (single := (labelled == 1) & (design.pixels > 1)).any():
-        notes.append(
-            caution(
-                f"No intervals, since these {strata} have only one reference label: {listing(names[single])}. Fill in "
-                "more points of each."
-            )
-        )
-    elif few := [entry.name for entry in classes if entry.answers < min(PER_STRATUM, entry.mapped_pixels)]:
-        notes.append(
-            f"These classes have fewer than {PER_STRATUM} reference labels, so their intervals are wide: "
-            f"{listing(few)}."
-        )
+        notes.append(caution(finding, "Fill in some points of each."))
+    elif len(with_one):
+        finding = f"No intervals, since these {strata} have only one reference label: {listing(with_one)}."
+        notes.append(caution(finding, "Fill in more points of each."))
+    elif with_few:
+        finding = f"These classes have fewer than {PER_STRATUM} reference labels, so their intervals are wide"
+        notes.append(Note(f"{finding}: {listing(with_few)}."))
     if classes[0].mapped_ha is None:
-        notes.append("The map has no CRS that places it on the Earth, so areas are shares and not hectares.")
+        notes.append(Note("The map has no CRS that places it on the Earth, so areas are shares and not hectares."))
     return notes
+
+
+_NOT_A_SAMPLE = caution(
+    "These reference data are not known to be a random sample, so they give no areas and no intervals, and their "
+    "accuracy need not be the map's.",
+    "Draw one with {sample}. Give {stratified} only if another tool drew them at random within the mapped classes, and "
+    "they did not train the map. If it drew them inside a boundary, give that as {area} too.",
+    sample=Command("sample"),
+    stratified=Option("stratified", True),
+    area=Option("area"),
+)
+_ZONES_UNCORRECTED = Note(
+    "The map's areas by zone are still uncorrected.",
+    "To correct them, give the same {zones} here.",
+    zones=Option("zones"),
+)

@@ -1,26 +1,30 @@
 """A stratified random sample of a map, for a user to fill in."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from hsimap.areas.estimators import PER_STRATUM, allocate, count_for, draw
-from hsimap.areas.origin import Origin
-from hsimap.areas.strata import MapSource, Strata, open_strata
+from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
 from hsimap.core.model import Run
+from hsimap.core.notes import Note
 from hsimap.io.labels.sample_layer import FORMAT_VERSION, REFERENCE, STRATUM, WEIGHT, SampledGround
 from hsimap.io.outputs.layer_form import Form
 from hsimap.io.outputs.point_layer import write_layer
 from hsimap.io.user_masks import MaskSource
 from hsimap.report.table import Table, as_html, as_text
+from hsimap.results.result import Result
 
 MAX_POINTS = 1_000_000
-_MARGINS = 0.5, 25
-_BEST_ASSUMED = 0.9
+_SMALLEST_MARGIN = 0.5  # in percentage points
+_LARGEST_MARGIN = 25
+_HIGHEST_ASSUMED_ACCURACY = 0.9  # a sample that was sized for a better map would be too small if the map is not
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -43,7 +47,7 @@ class Sample:
     positions: Array
     points: dict[str, int]
     seed: int
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     def _table(self) -> Table:
         return Table("", ["Mapped class", "Points"], [[name, f"{count:,}"] for name, count in self.points.items()])
@@ -70,32 +74,35 @@ class Sample:
         -------
         The file.
         """
-        strata, legend = self.strata, self.strata.map.legend
-        ids, names = [entry.id for entry in legend], [entry.name for entry in legend]
-        ground = SampledGround(strata.image, np.array(ids), np.array(names), strata.weights)
-        mapped = strata.image[tuple(self.positions.T)].astype(np.int64) - 1
-        columns = {
-            STRATUM: ground.ids[mapped],
-            WEIGHT: strata.weights[mapped],
-        }
-        hectares = [None] * len(legend) if strata.hectares is None else strata.hectares.tolist()
-        about = {
+        strata = self.strata
+        names = [entry.name for entry in strata.map.legend]
+        ids = np.array([entry.id for entry in strata.map.legend])
+        ground = SampledGround(strata.image, ids, np.array(names), strata.weights)
+        stratum_of_point = strata.image[tuple(self.positions.T)].astype(np.int64) - 1
+        columns = {STRATUM: ids[stratum_of_point], WEIGHT: strata.weights[stratum_of_point]}
+        # The stratum is hidden, since whoever sees the mapped class tends to agree with it.
+        form = Form(REFERENCE, names, hidden=list(columns))
+        record = self._record()
+        return write_layer(path, strata.map.grid, self.positions, form, columns, record, overwrite, ground.to_bytes())
+
+    def _record(self) -> dict[str, object]:
+        """What the layer's metadata say of the design."""
+        strata = self.strata
+        hectares = [None] * len(strata.pixels) if strata.hectares is None else strata.hectares.tolist()
+        return {
             "format_version": FORMAT_VERSION,
             "kind": "sample",
             "map": strata.map.digest,
             "area": strata.area,
-            "area_notes": [note for note in strata.notes if note not in strata.map.notes],
+            "area_notes": [note.words_for("client") for note in strata.notes if note not in strata.map.notes],
             "seed": self.seed,
-            "points": len(mapped),
+            "points": len(self.positions),
             "strata": [
                 {"id": entry.id, "name": entry.name, "colour": entry.colour, "pixels": pixels, "hectares": area}
-                for entry, pixels, area in zip(legend, strata.pixels.tolist(), hectares, strict=True)
+                for entry, pixels, area in zip(strata.map.legend, strata.pixels.tolist(), hectares, strict=True)
             ],
             "not_seen": {"pixels": strata.unseen_pixels, "hectares": strata.unseen_hectares},
         }
-        # Whoever sees the mapped class tends to agree with it.
-        form = Form(REFERENCE, names, hidden=list(columns))
-        return write_layer(path, strata.map.grid, self.positions, form, columns, about, overwrite, ground.to_bytes())
 
 
 def sample(
@@ -158,56 +165,80 @@ def sample(
     (100, 2)
     """
     if (count is None) == (margin is None):
-        raise InputError("Say how many points to draw, with either --count or --margin.")
-    rng, strata = np.random.default_rng(Run(seed).seed), open_strata(class_map, area)
-    present, notes = np.flatnonzero(strata.pixels), list(strata.notes)
+        raise InputError(
+            "Say how many points to draw, with either {count} or {margin}.",
+            count=Option("count"),
+            margin=Option("margin"),
+        )
+    rng = np.random.default_rng(Run(seed).seed)
+    strata = open_strata(class_map, area)
+    notes = list(strata.notes)
     if count is None:
-        count, note = _count_for(margin or 0, strata, Origin(class_map))
+        count, note = _count_for_margin(margin or 0, strata, result_behind(class_map))
         notes.append(note)
+
+    present = np.flatnonzero(strata.pixels)
     if not 2 * len(present) <= count <= MAX_POINTS:
         raise InputError(
-            f"{strata.map.name} has {len(present)} classes, so --count must be from {2 * len(present)} to "
-            f"{MAX_POINTS:,}. {PER_STRATUM * len(present):,} gives each {PER_STRATUM} points."
+            "{map} has {classes} classes, so {count} must be from {fewest} to {most:,}. {advised:,} gives each "
+            "{per_class} points.",
+            map=strata.map.name,
+            classes=len(present),
+            count=Option("count"),
+            fewest=2 * len(present),
+            most=MAX_POINTS,
+            advised=PER_STRATUM * len(present),
+            per_class=PER_STRATUM,
         )
     points = np.zeros(len(strata.pixels), np.int64)
     points[present] = allocate(strata.pixels[present], strata.weights[present], count)
-    names = [entry.name for entry in strata.map.legend]
-    if points.sum() < count:
-        notes.append(f"The map has only {points.sum():,} pixels, and all were taken.")
-    if few := [names[index] for index in present if points[index] < min(PER_STRATUM, strata.pixels[index])]:
-        remedy = (
-            "Raise --count."
-            if margin is None
-            else f"--count {PER_STRATUM * len(present)} gives each class {PER_STRATUM}."
-        )
-        notes.append(
-            f"Fewer than {PER_STRATUM} points fall in these classes, so their intervals will be rough: {listing(few)}. "
-            f"{remedy}"
-        )
-    elif points[(largest := strata.weights.argmax())] < count * strata.weights[largest] / 2:
-        notes.append(
-            f"Most points go to small classes. More points in {names[largest]} would narrow every area's interval."
-        )
     return Sample(
         strata=strata,
         positions=draw(strata.image, strata.pixels, points, rng),
-        points={names[index]: int(points[index]) for index in present},
+        points={strata.map.legend[index].name: int(points[index]) for index in present},
         seed=seed,
-        notes=tuple(notes),
+        notes=(*notes, *_allocation_notes(strata, points, count)),
     )
 
 
-def _count_for(margin: float, strata: Strata, origin: Origin) -> tuple[int, str]:
-    """The count for a margin in percent, and a note on the accuracy that it assumes. 50% takes the most points."""
-    if not _MARGINS[0] <= margin <= _MARGINS[1]:
-        raise InputError(f"--margin is in percentage points, from {_MARGINS[0]} to {_MARGINS[1]}. 5 means ± 5%.")
-    accuracy = origin.result.accuracy if origin.result else None
-    describes_the_map = accuracy and (accuracy.is_estimate or accuracy.is_measured)
-    lowest = accuracy.overall_interval[0] if describes_the_map and accuracy and accuracy.overall_interval else 0
-    assumed, present = min(max(lowest, 0.5), _BEST_ASSUMED), strata.pixels > 0
-    count = count_for(margin / 100, assumed, strata.pixels[present], strata.weights[present], MAX_POINTS)
+def _allocation_notes(strata: Strata, points: Array, count: int) -> list[Note]:
+    """Say so if the ``points`` of each stratum are fewer than were asked for, or too few for good intervals."""
+    names = np.array([entry.name for entry in strata.map.legend], object)
+    notes = []
+    if points.sum() < count:
+        notes.append(Note(f"The map has only {points.sum():,} pixels, and all were taken."))
+    has_few = points < np.minimum(PER_STRATUM, strata.pixels)
+    largest = strata.weights.argmax()
+    if has_few.any():
+        notes.append(
+            Note(
+                "Fewer than {per_class} points fall in these classes, so their intervals will be rough: {classes}.",
+                "{count} gives each class {per_class}.",
+                per_class=PER_STRATUM,
+                classes=listing(names[has_few]),
+                count=Option("count", PER_STRATUM * int(np.count_nonzero(strata.pixels))),
+            )
+        )
+    elif points[largest] < count * strata.weights[largest] / 2:
+        remedy = f"More points in {names[largest]} would narrow every area's interval."
+        notes.append(Note("Most points go to small classes.", remedy))
+    return notes
+
+
+def _count_for_margin(margin: float, strata: Strata, result: Result | None) -> tuple[int, Note]:
+    """How many points give a margin in percentage points, and a note on the accuracy that this assumes."""
+    if not _SMALLEST_MARGIN <= margin <= _LARGEST_MARGIN:
+        raise InputError(
+            "{margin} is in percentage points, from {smallest} to {largest}. 5 means ± 5%.",
+            margin=Option("margin"),
+            smallest=_SMALLEST_MARGIN,
+            largest=_LARGEST_MARGIN,
+        )
+    assumed = 0.5  # the accuracy that takes the most points
+    if result and result.accuracy.overall_interval and (result.accuracy.is_estimate or result.accuracy.is_measured):
+        assumed = min(max(result.accuracy.overall_interval[0], 0.5), _HIGHEST_ASSUMED_ACCURACY)
+    is_present = strata.pixels > 0
+    count = count_for(margin / 100, assumed, strata.pixels[is_present], strata.weights[is_present], MAX_POINTS)
     condition = "whatever it is" if assumed == 0.5 else f"if it is at least {assumed:.0%}, as the map's report expects"
-    return (
-        count,
-        f"{count:,} points give the overall accuracy to within about {margin:g} percentage points, {condition}.",
-    )
+    finding = f"{count:,} points give the overall accuracy to within about {margin:g} percentage points, {condition}."
+    return count, Note(finding)

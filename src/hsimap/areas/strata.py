@@ -1,4 +1,4 @@
-"""A class map as the strata of a sample, inside an area if one is given."""
+"""A class map as the strata of a sample: each of its classes is a stratum, inside an area if one is given."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -8,20 +8,32 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.core.messages import Message
+from hsimap.core.notes import Note
 from hsimap.io.maps.class_map import ClassMap, open_class_map
 from hsimap.io.maps.map_files import label_values
 from hsimap.io.user_masks import MaskSource, read_area
 from hsimap.mapping.hectares import hectares_by_id, pixels_by_id
 from hsimap.results.result import Result
+from hsimap.results.store import saved_result
 
 MapSource = Result | Array | str | Path
 
 
 @dataclass(frozen=True, kw_only=True)
 class Strata:
-    """Stratum h + 1 of ``image`` is class h of the map's legend, and 0 is none.
+    """The strata of a map, which are in the order of its legend.
 
-    ``unseen`` counts the nodata inside the area. ``area`` identifies that, and is empty for the whole map.
+    Attributes
+    ----------
+    image
+        h + 1 at the pixels of stratum h. It is 0 at nodata, and outside the area.
+    pixels, hectares
+        The size of each stratum. There are no hectares without a CRS.
+    unseen_pixels, unseen_hectares
+        The nodata inside the area, about which a sample says nothing.
+    area
+        A digest of the area, by which a sample knows it again. It is empty for the whole map.
     """
 
     map: ClassMap
@@ -31,69 +43,86 @@ class Strata:
     unseen_pixels: int
     unseen_hectares: float | None
     area: str
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def weights(self) -> Array:
+        """Each stratum's share of the ground that they cover together."""
         sizes = self.pixels if self.hectares is None else self.hectares
         return sizes / sizes.sum()
 
 
 def open_strata(source: MapSource, area: MaskSource | None) -> Strata:
-    return strata_of(_of_result(source) if isinstance(source, Result) else open_class_map(source), area)
+    class_map = _class_map_of(source) if isinstance(source, Result) else open_class_map(source)
+    return strata_of(class_map, area)
+
+
+def result_behind(source: MapSource) -> Result | None:
+    """The result whose map this is, which knows how it was made. None for another tool's map."""
+    if isinstance(source, Result):
+        return source
+    return saved_result(source) if isinstance(source, str | Path) else None
 
 
 def strata_of(class_map: ClassMap, area: MaskSource | None = None) -> Strata:
-    size, image, area_digest = len(class_map.legend) + 1, class_map.indices, ""
-    counted, notes = image, list[str]()
+    # In the image that is counted, 0 is nodata, the strata follow, and the last value is the ground outside the area.
+    outside = len(class_map.legend) + 1
+    image = counted_image = class_map.indices
+    area_digest = ""
+    area_notes: list[Note] = []
     if area is not None:
-        inside, notes = read_area(area, class_map.name, class_map.grid)
-        image, area_digest = np.where(inside, image, 0), hashlib.sha256(np.packbits(inside).data).hexdigest()
-        counted = np.where(inside, image, np.uint16(size))
-    pixels, hectares = pixels_by_id(counted, size + 1), hectares_by_id(counted, class_map.grid, size + 1)
-    if not pixels[1:size].any():
-        raise InputError(f"{class_map.name} is nodata throughout the area. Check that both belong together.")
+        inside, area_notes = read_area(area, class_map.name, class_map.grid)
+        image = np.where(inside, class_map.indices, 0)
+        counted_image = np.where(inside, class_map.indices, np.uint16(outside))
+        area_digest = hashlib.sha256(np.packbits(inside).data).hexdigest()
+    pixels = pixels_by_id(counted_image, outside + 1)
+    hectares = hectares_by_id(counted_image, class_map.grid, outside + 1)
+    if not pixels[1:outside].any():
+        raise InputError("{map} is nodata throughout the area. Check that both belong together.", map=class_map.name)
     return Strata(
         map=class_map,
         image=image,
-        pixels=pixels[1:size],
-        hectares=None if hectares is None else hectares[1:size],
+        pixels=pixels[1:outside],
+        hectares=None if hectares is None else hectares[1:outside],
         unseen_pixels=int(pixels[0]),
         unseen_hectares=None if hectares is None else float(hectares[0]),
         area=area_digest,
-        notes=(*class_map.notes, *notes),
+        notes=(*class_map.notes, *area_notes),
     )
 
 
 def narrowed(strata: Strata, inside: Array) -> Strata:
-    """The strata on a part of their ground. The rest counts as not seen."""
-    image, size = np.where(inside, strata.image, 0), len(strata.pixels) + 1
-    pixels, hectares = pixels_by_id(image, size)[1:], hectares_by_id(image, strata.map.grid, size)
-    return with_ground_of(
-        replace(strata, image=image, pixels=pixels, hectares=None if hectares is None else hectares[1:]), strata
-    )
+    """Cut the strata to the pixels that are ``inside``. The rest of their ground then counts as not seen."""
+    image = np.where(inside, strata.image, 0)
+    value_count = len(strata.pixels) + 1
+    pixels = pixels_by_id(image, value_count)
+    hectares = hectares_by_id(image, strata.map.grid, value_count)
+    part = replace(strata, image=image, pixels=pixels[1:], hectares=None if hectares is None else hectares[1:])
+    return with_ground_of(part, strata)
 
 
 def with_ground_of(strata: Strata, other: Strata) -> Strata:
-    """With so much unseen ground that seen and unseen together are as large as those of ``other``."""
-    unseen = None
+    """Set the unseen ground of some strata so that, seen and unseen together, they are as large as ``other``."""
+    unseen_pixels = other.unseen_pixels + int(other.pixels.sum() - strata.pixels.sum())
+    unseen_hectares = None
     if strata.hectares is not None and other.hectares is not None and other.unseen_hectares is not None:
-        unseen = round(float(other.unseen_hectares + other.hectares.sum() - strata.hectares.sum()), 8)
-    pixels = other.unseen_pixels + int(other.pixels.sum() - strata.pixels.sum())
-    return replace(strata, unseen_pixels=pixels, unseen_hectares=unseen)
+        unseen_hectares = round(float(other.unseen_hectares + other.hectares.sum() - strata.hectares.sum()), 8)
+    return replace(strata, unseen_pixels=unseen_pixels, unseen_hectares=unseen_hectares)
 
 
-def _of_result(scene: Result) -> ClassMap:
-    """As its saved map would read."""
-    mapped = {entry.id for entry in scene.classes if entry.mapped_pixels}
-    legend = tuple(sorted((entry for entry in scene.legend if entry.id in mapped), key=lambda entry: entry.id))
-    place_of = np.zeros(max(mapped, default=0) + 1, np.uint8)
-    place_of[[entry.id for entry in legend]] = np.arange(1, len(legend) + 1)
+def _class_map_of(result: Result) -> ClassMap:
+    """The class map that would be read from the result's ``map.tif``. It lists only the classes that have pixels."""
+    mapped_ids = {entry.id for entry in result.classes if entry.mapped_pixels}
+    legend = tuple(sorted((entry for entry in result.legend if entry.id in mapped_ids), key=lambda entry: entry.id))
+    index_of_id = np.zeros(max(mapped_ids, default=0) + 1, np.uint8)
+    index_of_id[[entry.id for entry in legend]] = np.arange(1, len(legend) + 1)
+    inputs = result.provenance.inputs
+    is_ours = result.provenance.made_by != "another tool"
     return ClassMap(
-        f"the map of {scene.inputs['cube']}",
-        scene.grid,
+        Message("the map of {cube}", cube=inputs.cube) if is_ours else inputs.subject,
+        result.grid,
         legend,
-        place_of[scene.map],
-        {entry.id: entry.name for entry in scene.classes},
-        label_values=label_values(scene.legend),
+        indices=index_of_id[result.map],
+        names={entry.id: entry.name for entry in result.classes if is_ours or entry.name != str(entry.id)},
+        label_values=label_values(result.legend) if is_ours else None,
     )

@@ -21,6 +21,7 @@ from hsimap.cli.export import export
 from hsimap.cli.input_options import TakesLines
 from hsimap.cli.inspect import inspect
 from hsimap.cli.options import Command
+from hsimap.cli.output import TerminalWords
 from hsimap.cli.predict import predict
 from hsimap.cli.reduce import reduce
 from hsimap.cli.reproduce import reproduce
@@ -76,10 +77,13 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for class names that it lacks
     logging.getLogger("matplotlib").setLevel(logging.ERROR)  # without a writable home it works, but complains
+    if logging.lastResort:  # the handler of all warnings, since the command configures no other
+        logging.lastResort.setFormatter(TerminalWords())
     try:
         app(prog_name="hsimap")
     except Exception as error:
-        if (message := message_for(error)) is None:
+        message = message_for(error)
+        if message is None:  # a fault in the code, whose traceback is wanted
             raise
         print("Error:", message.words_for("terminal"), file=sys.stderr)
         sys.exit(2)

@@ -29,7 +29,9 @@ def assess(
     as_json: Json = False,
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="A folder for the tables, and for the map's report with the measured figures."),
+        Option(
+            metavar="DIR", help="A folder for the tables, and for the map and its report with the measured figures."
+        ),
     ] = None,
     layer: Annotated[str | None, Option(metavar="NAME", help="The layer of REFERENCE, if it has several.")] = None,
     crs: Crs = None,
@@ -47,10 +49,10 @@ def assess(
       hsimap assess result sample.gpkg --out areas
     """
     from hsimap.areas import assess as workflow
-    from hsimap.areas.saving import assessment_output, written_files
+    from hsimap.results.store import assessment_json, check_assessment_folder, save_assessment
 
     if out:
-        assessment_output(out).check(overwrite)
+        check_assessment_folder(out, overwrite)
     found = workflow.assess(
         class_map,
         reference,
@@ -63,12 +65,11 @@ def assess(
         crs=crs,
         encoding=encoding,
     )
-    folder = found.save(out, overwrite=overwrite) if out else None
+    written = save_assessment(found, found.assessed, out.expanduser(), overwrite, "terminal") if out else []
     show_notes(found.notes, quiet)
-    print(found.to_json() if as_json else found)
-    if folder and not as_json:
-        written, labels = (
-            written_files(folder),
-            {"areas.csv": "Table:", "zones.csv": "Zones:", "report.html": "Report:"},
-        )
-        print("", *(f"{label} {folder / name}" for name, label in labels.items() if name in written), sep="\n")
+    print(assessment_json(found, "terminal") if as_json else found)
+    if out and not as_json:
+        print()
+        for name, label in {"areas.csv": "Table", "zones.csv": "Zones", "report.html": "Report"}.items():
+            if name in written:
+                print(f"{label}: {out.expanduser() / name}")

@@ -86,11 +86,11 @@ def classify(
       hsimap classify scene.hdr fields.gpkg --field crop --out result
     """
     from hsimap.io.outputs.staging import checkpoint_folder
-    from hsimap.results.result import result_output
+    from hsimap.results.store import check_result_folder
     from hsimap.workflows import classify as workflow
 
     inputs = cube, *(cubes or []), *cube_options.files, labels, *label_options.files, test, area, zones
-    result_output(out, inputs, zones=bool(zones), probabilities=probabilities).check(overwrite)
+    check_result_folder(out, overwrite, inputs, zones=bool(zones), probabilities=probabilities)
     image = cube_options.open_all(cube, cubes, threads)
     with progress_bars(quiet) as progress:
         result = workflow.classify(

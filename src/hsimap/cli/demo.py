@@ -21,10 +21,10 @@ def demo(
     Example:
       hsimap demo --out hsimap-demo
     """
-    from hsimap.results.result import result_output
+    from hsimap.results.store import check_result_folder
     from hsimap.workflows import demo as workflow
 
-    result_output(out).check(overwrite)
+    check_result_folder(out, overwrite)
     with progress_bars(quiet) as progress:
         result = workflow.demo(seed, threads, progress)
     save_and_show(result, out, overwrite, threads, quiet)

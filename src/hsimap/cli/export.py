@@ -9,7 +9,9 @@ from hsimap.cli.options import Overwrite, Title
 
 
 def export(
-    result: Annotated[str, Argument(metavar="RESULT", help="The folder that classify, predict or assess wrote.")],
+    result: Annotated[
+        str, Argument(metavar="RESULT", help="The folder that classify, predict or assess wrote, or any class raster.")
+    ],
     out: Annotated[
         Path, Option(metavar="FILE", help="Polygons as .gpkg, .geojson or .shp, or an A4 map as .pdf or .png.")
     ],

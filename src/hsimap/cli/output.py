@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from rich import progress as bars
 from rich.console import Console
 
-from hsimap.core.messages import words_for
+from hsimap.core.messages import Message, words_for
 from hsimap.core.notes import level_of
 
 if TYPE_CHECKING:
@@ -24,7 +24,15 @@ if TYPE_CHECKING:
     from hsimap.results.result import Result
 
 _SECONDS_PER_LINE = 30
+#: These options take a value, and change no result.
 _CIRCUMSTANCES = ("--out", "--threads", "--tile", "--scheduler")
+
+
+class TerminalWords(logging.Formatter):
+    """Shows what the library logs in the words of the terminal."""
+
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return record.msg.words_for("terminal") if isinstance(record.msg, Message) else record.message
 
 
 @contextmanager
@@ -63,7 +71,8 @@ def show_notes(notes: Iterable[str], quiet: bool) -> None:
 
 def command_line() -> str:
     """The command as it was typed, without the options that change no result."""
-    words, kept = iter(sys.argv[1:]), []
+    words = iter(sys.argv[1:])
+    kept = []
     for word in words:
         if word in _CIRCUMSTANCES:
             next(words, None)
@@ -79,5 +88,7 @@ def save_and_show(result: Result, folder: Path, overwrite: bool, threads: int | 
     show_notes(result.notes, quiet)
     print(*(words_for(line, "terminal") for line in headline(result)), sep="\n")
     print(f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")
+    if result.areas:
+        print(f"Areas:  {folder / 'areas.csv'}")
     if result.zones:
         print(f"Zones:  {folder / 'zones.csv'}")

@@ -23,6 +23,8 @@ from hsimap.cli.options import (
     Zones,
 )
 from hsimap.cli.output import command_line, progress_bars, save_and_show, show_notes
+from hsimap.core.messages import words_for
+from hsimap.core.notes import Note, one_of_each_kind
 
 if TYPE_CHECKING:
     from hsimap.results.result import Result
@@ -65,13 +67,13 @@ def predict(
     """
     from hsimap.model.file import model_file
     from hsimap.report.text import novel_share
-    from hsimap.results.result import result_output
+    from hsimap.results.store import check_result_folder
     from hsimap.workflows.batch import predict_all
     from hsimap.workflows.predict import predict as predict_one
 
     if len(cubes) == 1:
         inputs = model_file(model), *cubes, area, zones, *cube_options.files
-        result_output(out, inputs, zones=bool(zones), probabilities=probabilities).check(overwrite)
+        check_result_folder(out, overwrite, inputs, zones=bool(zones), probabilities=probabilities)
         with progress_bars(quiet) as progress:
             cube = cube_options.open(cubes[0], threads)
             result = predict_one(
@@ -93,15 +95,14 @@ def predict(
         save_and_show(result, out, overwrite, threads, quiet)
         return
 
-    told: Counter[str] = Counter()
+    notes_by_cube: dict[str, tuple[Note, ...]] = {}
 
     def show(outcome: "Outcome", result: "Result | None") -> None:
         if outcome.state == "failed":
-            print(f"Error: {outcome.cube} is not mapped. {outcome.message}", file=sys.stderr)
+            print(f"Error: {outcome.cube} is not mapped.", words_for(outcome.message, "terminal"), file=sys.stderr)
             return
-        kinds = {note.replace(result.inputs["cube"], ""): note for note in result.notes} if result else {}
-        show_notes([note for kind, note in kinds.items() if kind not in told], quiet)
-        told.update(kinds.keys())
+        if result:
+            notes_by_cube[result.provenance.inputs.subject] = result.notes
         novel = f", {novel_share(result):.0%} novel" if result and result.classifier.novelty else ""
         print(f"{outcome.folder / 'map.tif'}: {outcome.state}{novel}", flush=True)
 
@@ -127,11 +128,7 @@ def predict(
             command=command_line(),
             **cube_options.keywords,
         )
-    if told.total() > len(told):
-        show_notes(
-            ["Notes that apply to several cubes were shown for the first one only. Each report has all its notes."],
-            quiet,
-        )
+    show_notes(one_of_each_kind(notes_by_cube), quiet)
     states = Counter(outcome.state for outcome in outcomes)
     print(f"Of {len(outcomes):,} cubes: " + ", ".join(f"{count:,} {state}" for state, count in states.items()) + ".")
     if states["failed"]:

@@ -8,7 +8,7 @@ from hsimap.cli.input_options import CubeOptions, with_option_groups
 from hsimap.cli.options import LayerOut, MoreCubes, Overwrite, Quiet, Seed, Threads
 from hsimap.cli.output import show_notes
 from hsimap.core.errors import InputError
-from hsimap.core.messages import counted
+from hsimap.core.messages import File, counted
 
 
 @with_option_groups
@@ -41,7 +41,9 @@ def suggest(
     layer_output(out).check(overwrite)
     has_map = workflow.is_saved_result(source)
     if has_map and (cubes or cube_options != CubeOptions()):
-        raise InputError(f"{source} is a result, so the options for reading a cube do not apply. Leave them out.")
+        raise InputError(
+            "{folder} is a result, so the options for reading a cube do not apply. Leave them out.", folder=File(source)
+        )
     opened = source if has_map else cube_options.open_all(source, cubes, threads)
     found = workflow.suggest(opened, count, seed=seed, threads=threads)
     path = found.save(out, overwrite=overwrite)

@@ -47,10 +47,14 @@ class Message(str):
     """
 
     parts: tuple[str, ...]
+    #: The text before it was filled in. Messages with one template say the same thing of different values.
+    template: str
 
     def __new__(cls, template: str, /, **values: object) -> Self:
         is_finished = not values or isinstance(template, Message)  # then its braces are no fields
-        return cls.of_parts([template] if is_finished else _filled(template, values))
+        message = cls.of_parts([template] if is_finished else _filled(template, values))
+        message.template = template.template if isinstance(template, Message) else template
+        return message
 
     @classmethod
     def of_parts(cls, parts: Iterable[str]) -> Self:
@@ -58,6 +62,7 @@ class Message(str):
         parts = tuple(parts)
         message = str.__new__(cls, "".join(parts))
         message.parts = parts
+        message.template = str(message)
         return message
 
     def __reduce__(self) -> tuple[Any, ...]:

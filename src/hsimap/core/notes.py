@@ -101,6 +101,38 @@ def said_once(notes_by_cube: Mapping[str, Iterable[Note]], noun: str) -> list[No
     return merged
 
 
+def one_of_each_kind(notes_by_cube: Mapping[str, Iterable[Note]]) -> tuple[Note, ...]:
+    """Sum up the notes of cubes that were each mapped by themselves, and so each have a report with all their notes.
+
+    Notes are of one kind if they have the same template. Those that differ only in their cube are merged. Of those
+    whose figures differ too, the first is shown, and the other cubes are named.
+    """
+    kinds: dict[str, dict[str, list[Note]]] = {}
+    for cube, notes in notes_by_cube.items():
+        for note in notes:
+            template = note.finding.template
+            if template not in kinds:
+                kinds[template] = {name: [] for name in notes_by_cube}
+            kinds[template][cube].append(note)
+    summary = []
+    for of_kind in kinds.values():
+        first, *others = [cube for cube, notes in of_kind.items() if notes]
+        merged = said_once(of_kind, "cube")
+        are_alike = len(merged) == len(of_kind[first])
+        is_about_all = len(others) + 1 == len(of_kind)
+        names_its_cubes = any(_renamed(note, first, "") != note for note in of_kind[first])
+        if are_alike and (is_about_all or names_its_cubes):
+            summary += merged
+            continue
+        likewise = Message("Likewise for {cubes}: see their reports.", cubes=listing(others, 3)) if others else ""
+        for note in of_kind[first]:
+            finding = (
+                note.finding if names_its_cubes else Message("{cube}: {finding}", cube=first, finding=note.finding)
+            )
+            summary.append(Note(finding, sentences(note.remedy, likewise), note.level, audience=note.audience))
+    return by_level(summary)
+
+
 def _renamed(text: str, old_name: str, new_name: str) -> str:
     """The message with another value wherever it had ``old_name`` as a value."""
     if text == old_name:
@@ -111,11 +143,11 @@ def _renamed(text: str, old_name: str, new_name: str) -> str:
     return text
 
 
-def note_details(note: Note) -> dict[str, Any]:
+def note_details(note: Note, reader: Reader) -> dict[str, Any]:
     """What a JSON file keeps of a note besides its text, from which `note_from_details` makes it again."""
     return {
         "level": note.level,
-        "remedy": note.remedy.words_for("terminal"),
+        "remedy": note.remedy.words_for(reader),
         "audience": note.audience,
         "finding_parts": stored_form(note.finding),
         "remedy_parts": stored_form(note.remedy),

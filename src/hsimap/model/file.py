@@ -1,5 +1,7 @@
 """``model.hsimap``: a safetensors file of arrays, with JSON in its header. Opening one runs no code."""
 
+from __future__ import annotations
+
 import json
 import math
 import re
@@ -20,6 +22,7 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend
 from hsimap.core.layers import Source
 from hsimap.core.merging import Merge
+from hsimap.core.messages import File
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run, State
 from hsimap.core.outliers import OutlierClip
@@ -33,10 +36,16 @@ from hsimap.model.novelty import Novelty
 from hsimap.model.preprocessing import BRIGHTNESS, Preprocessing
 from hsimap.model.scale import KnownScene, SceneSpectra
 
-MODEL_FILE, FORMAT_VERSION = "model.hsimap", 2
+MODEL_FILE = "model.hsimap"
+FORMAT_VERSION = 2
 NOT_STORABLE = "A model file holds no code, so it cannot hold a method of yours."
-_REDUCER, _NOVELTY, _SCENE, _LANDMARKS = "reducer.", "novelty.", "scene.", "landmarks."
-_LEVELS_IN_CLIP = 1000  # for format 1, which did not store the limits
+# The names of the method's own arrays have no prefix. Those of the classifier's other parts have these.
+_REDUCER = "reducer."
+_NOVELTY = "novelty."
+_SCENE = "scene."
+_LANDMARKS = "landmarks."
+#: Format 1 stored no limits for outliers. They were this many times the typical size of the scene's values.
+_FORMAT_1_CLIP = 1000
 
 
 def open_model(path: str | Path, device: str = "auto") -> Classifier:
@@ -73,7 +82,8 @@ def open_model(path: str | Path, device: str = "auto") -> Classifier:
     ...     open_model(hsimap.classify("indian-pines", labels, "forest").save(folder))
     <Classifier forest: 2 classes from 200 bands>
     """
-    path, device = model_file(path), Run(device=device).device
+    path = model_file(path)
+    device = Run(device=device).device
     with (
         reading(path, "an hsimap model", "Give a complete model.hsimap first, then the cubes."),
         safe_open(path, "numpy") as file,
@@ -81,8 +91,11 @@ def open_model(path: str | Path, device: str = "auto") -> Classifier:
         header = json.loads(file.metadata()["hsimap"])
         if header["format_version"] not in range(1, FORMAT_VERSION + 1) or header["method"] not in METHODS:
             raise InputError(
-                f"{path} holds a '{header['method']}' model in format {header['format_version']}, "
-                "which this version of hsimap does not know. Upgrade hsimap."
+                "{file} holds a '{method}' model in format {number}, which this version of hsimap does not know. "
+                "Upgrade hsimap.",
+                file=path,
+                method=header["method"],
+                number=header["format_version"],
             )
         arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
         if header["format_version"] == 1:
@@ -103,7 +116,8 @@ def model_from_bytes(content: bytes, device: str) -> Classifier:
 def model_bytes(classifier: Classifier) -> bytes:
     if not is_built_in(classifier.method):
         raise InputError(NOT_STORABLE)
-    reduction, scene = classifier.preprocessing.reduction, classifier.scene
+    reduction = classifier.preprocessing.reduction
+    scene = classifier.scene
     header = {"format_version": FORMAT_VERSION, **asdict(classifier.description)} | {
         "bands": asdict(classifier.bands),
         "level": scene.level,
@@ -130,8 +144,11 @@ def model_bytes(classifier: Classifier) -> bytes:
 
 
 def _from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> tuple[dict[str, Any], dict[str, Array]]:
-    """It knew no layers, no pixel size and no outlier clip, and of its scene only the labelled spectra."""
-    limit = _LEVELS_IN_CLIP * header["level"] or float(np.finfo(np.float32).max)
+    """Bring a model of format 1 to today's format.
+
+    It has no layers, no pixel size and no outlier clip. Of its scene's spectra, it has only the labelled ones.
+    """
+    limit = _FORMAT_1_CLIP * header["level"] or float(np.finfo(np.float32).max)
     added: dict[str, Any] = {
         "pixel_metres": None,
         "merged": {},
@@ -144,7 +161,9 @@ def _from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> tuple[di
         added["settings"] = header["settings"] | {"vote": "mean"}
     added["calibration"] = header["calibration"] and {"curves": [header["calibration"]], "floor": 0.0}
     if _NOVELTY + "points" in arrays:
-        axes, mean, points = (arrays[_NOVELTY + name] for name in ("axes", "mean", "points"))
+        axes = arrays[_NOVELTY + "axes"]
+        mean = arrays[_NOVELTY + "mean"]
+        points = arrays[_NOVELTY + "points"]
         labelled = SceneSpectra(
             np.arange(len(axes), dtype=np.int64), float(header["level"]), axes, points + mean @ axes
         )
@@ -153,14 +172,16 @@ def _from_format_1(header: dict[str, Any], arrays: dict[str, Array]) -> tuple[di
 
 
 def _classifier(path: Path, header: dict[str, Any], arrays: dict[str, Array], device: str) -> Classifier:
-    bands, legend = _bands(**header["bands"]), _legend(header["legend"])
-    method, reduction = (
-        make_method(header["method"], header["settings"]),
-        _reduction(path, header["reducer"], arrays, len(bands)),
-    )
+    """Make a classifier from a file's content. Every value is checked, since the file may be damaged or hostile."""
+    bands = _bands(**header["bands"])
+    legend = _legend(header["legend"])
+    method = make_method(header["method"], header["settings"])
+    reduction = _reduction(path, header["reducer"], arrays, len(bands))
+    has_landmarks = _LANDMARKS + "values" in arrays
+    has_novelty = _NOVELTY + "points" in arrays
     dates = sum(name.startswith(_SCENE) and name.endswith(".points") for name in arrays)
     spectra = tuple(SceneSpectra.from_state(_part(arrays, f"{_SCENE}{date}.", len(bands))) for date in range(dates))
-    brightness = BRIGHTNESS[BRIGHTNESS.index(header["brightness"])]
+    brightness = BRIGHTNESS[BRIGHTNESS.index(header["brightness"])]  # raises for an unknown one
     return Classifier(
         method=method,
         model=method.from_state(State(arrays, reduction.size if reduction else len(bands), len(legend)), device),
@@ -170,11 +191,9 @@ def _classifier(path: Path, header: dict[str, Any], arrays: dict[str, Array], de
         min_area=MinimumArea.parse(header["min_area"]),
         seed=abs(int(header["seed"])),
         scene=KnownScene("the model's scene", _finite(header["level"]), spectra, bool(header["labelled_spectra_only"])),
-        landmarks=Landmarks.from_state(_part(arrays, _LANDMARKS, len(bands)))
-        if _LANDMARKS + "values" in arrays
-        else None,
+        landmarks=Landmarks.from_state(_part(arrays, _LANDMARKS, len(bands))) if has_landmarks else None,
         pixel_metres=header["pixel_metres"] and abs(_finite(header["pixel_metres"])),
-        novelty=Novelty.from_state(_part(arrays, _NOVELTY, len(bands))) if _NOVELTY + "points" in arrays else None,
+        novelty=Novelty.from_state(_part(arrays, _NOVELTY, len(bands))) if has_novelty else None,
         calibration=header["calibration"] and _calibration(**header["calibration"]),
     )
 
@@ -195,7 +214,9 @@ def _reduction(path: Path, entry: dict[str, Any] | None, arrays: dict[str, Array
         return None
     if entry["name"] not in REDUCERS:
         raise InputError(
-            f"{path} needs the reducer '{entry['name']}', which this version does not know. Upgrade hsimap."
+            "{file} needs the reducer '{name}', which this version does not know. Upgrade hsimap.",
+            file=path,
+            name=entry["name"],
         )
     return reduction_from_state(entry["name"], entry["settings"], _part(arrays, _REDUCER, bands))
 
@@ -238,7 +259,7 @@ def _bands(stored: int, used: list[int], **facts: Any) -> Bands:
         names=listed("names", str),
         units=listed("units", str),
         stack=tuple(
-            Source(str(entry["name"]), int(entry["stored"]), bool(entry["spectral"]))
+            Source(File(str(entry["name"])), int(entry["stored"]), bool(entry["spectral"]))
             for entry in facts.get("stack", ())
         ),
         undivided=bool(facts.get("undivided")),

@@ -1,173 +1,161 @@
-"""An assessment as text, HTML, JSON and CSV.
-
-``zones.csv``: a row for each zone and class.
-"""
+"""An assessment's tables as text, HTML and CSV, and the areas by zone as CSV."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields, replace
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from hsimap.core.notes import level_of
-from hsimap.io.outputs.digests import digest_of, with_digests
 from hsimap.mapping.zonal_areas import Zone
 from hsimap.report.table import Table, as_html, as_text, csv_bytes
 from hsimap.report.text import measured_part
-from hsimap.results.measured_areas import Interval
-from hsimap.results.result import AREAS_FILE, ASSESSMENT_FILE
 
 if TYPE_CHECKING:
-    from hsimap.areas.assess import Assessment
+    from hsimap.results.measured_areas import Interval, MeasuredAreas
 
-FORMAT_VERSION = 2
-_FIGURES = ("area_ha", "area_share", "users_accuracy", "producers_accuracy")
-_SHORT_NAME = 5
-_SHOWN_ZONES = 20
-
-
-def assessment_record(assessment: Assessment) -> dict[str, Any]:
-    return {
-        "format_version": FORMAT_VERSION,
-        **{entry.name: getattr(assessment, entry.name) for entry in fields(assessment) if entry.compare},
-        "classes": [asdict(entry) for entry in assessment.classes],
-        "zones": [vars(zone) for zone in assessment.zones],
-        "cautions": [note for note in assessment.notes if level_of(note) == "caution"],
-    }
+#: The attributes of an `AssessedClass` that have an interval.
+_ESTIMATES = ("area_ha", "area_share", "users_accuracy", "producers_accuracy")
+_LONGEST_COLUMN_NAME = 5  # with longer class names, the columns of the confusion matrix are numbered
+_MOST_ZONES_SHOWN = 20
 
 
-def record_text(record: dict[str, Any]) -> str:
-    return json.dumps(record, indent=2, allow_nan=False)
+def areas_csv(areas: MeasuredAreas) -> bytes:
+    """``areas.csv``: a row for each class."""
+    header = ["id", "name", "mapped_pixels", "mapped_ha", "answers"]
+    header += [column for estimate in _ESTIMATES for column in _columns_of(estimate)]
+    rows = []
+    for entry in areas.classes:
+        row = [entry.id, entry.name, entry.mapped_pixels, entry.mapped_ha, entry.answers]
+        for estimate in _ESTIMATES:
+            low, high = getattr(entry, f"{estimate}_interval") or (None, None)
+            row += [getattr(entry, estimate), low, high]
+        rows.append([*row, entry.area_ha_standard_error])
+    return csv_bytes([*header, "area_ha_standard_error"], rows)
 
 
-def assessment_json(assessment: Assessment) -> str:
-    text = record_text(assessment_record(assessment))
-    return with_digests(text, ASSESSMENT_FILE, {AREAS_FILE: digest_of(areas_csv(assessment))})
+def zones_csv(zones: Sequence[Zone]) -> bytes:
+    """``zones.csv``: a row for each zone and class. A map without a CRS also gets pixels and shares."""
+    counts_and_estimates = [("mapped_ha", "area_ha")]
+    if zones[0].mapped_ha is None:
+        counts_and_estimates.append(("mapped_pixels", "area_share"))
+    were_assessed = zones[0].answers is not None
+
+    def row_of(zone: Zone, class_name: str) -> list[object]:
+        def value(attribute: str, unknown: object = None) -> object:
+            return (getattr(zone, attribute) or {}).get(class_name, unknown)
+
+        row: list[object] = [zone.name, class_name]
+        for count, estimate in counts_and_estimates:
+            row.append(value(count))
+            if were_assessed:
+                intervals = getattr(zone, f"{estimate}_interval") or {}
+                row += [value(estimate), *intervals.get(class_name, (None, None))]
+        return row
+
+    header = ["zone", "class"]
+    for count, estimate in counts_and_estimates:
+        header += [count, *_columns_of(estimate)] if were_assessed else [count]
+    return csv_bytes(header, (row_of(zone, class_name) for zone in zones for class_name in zone.mapped_pixels))
 
 
-def areas_csv(assessment: Assessment) -> bytes:
-    ends, rows = [f"{figure}{end}" for figure in _FIGURES for end in ("", "_low", "_high")], []
-    for entry in assessment.classes:
-        figures = (
-            value
-            for key in _FIGURES
-            for value in (getattr(entry, key), *(getattr(entry, f"{key}_interval") or (None, None)))
-        )
-        mapped = entry.mapped_pixels, entry.mapped_ha, entry.answers
-        rows.append([entry.id, entry.name, *mapped, *figures, entry.area_ha_standard_error])
-    return csv_bytes(["id", "name", "mapped_pixels", "mapped_ha", "answers", *ends, "area_ha_standard_error"], rows)
+def _columns_of(estimate: str) -> list[str]:
+    return [estimate, f"{estimate}_low", f"{estimate}_high"]
 
 
-def _with_interval(value: float | None, interval: Interval, form: str) -> str:
+def assessment_text(areas: MeasuredAreas) -> str:
+    tables = [_class_table(areas), *_zone_tables(areas), _confusion_table(areas)]
+    return "\n\n".join([_headline(areas), *map(as_text, tables)])
+
+
+def assessment_html(areas: MeasuredAreas) -> str:
+    class_table = replace(_class_table(areas), title=_headline(areas))
+    return as_html([class_table, *_zone_tables(areas), _confusion_table(areas)], areas.notes)
+
+
+def _headline(areas: MeasuredAreas) -> str:
+    overall = "not known" if areas.overall is None else _with_interval(areas.overall, areas.overall_interval, ".1%")
+    if not areas.is_sample:
+        return f"Overall accuracy {overall}, from {areas.answered:,} reference pixels."
+    return (
+        f"Overall accuracy {overall}, from {areas.answered:,} points of a stratified sample. Intervals are 95%."
+        + measured_part(areas.measured_share)
+    )
+
+
+def _with_interval(value: float | None, interval: Interval, number_format: str) -> str:
     if value is None:
         return "–"
-    return f"{value:{form}}" + (f" ({interval[0]:{form}} to {interval[1]:{form}})" if interval else "")
+    if interval is None:
+        return format(value, number_format)
+    low, high = interval
+    return f"{value:{number_format}} ({low:{number_format}} to {high:{number_format}})"
 
 
-def assessment_text(assessment: Assessment) -> str:
-    tables = _class_table(assessment), *_zone_tables(assessment), _confusion_table(assessment)
-    return "\n\n".join([_headline(assessment), *map(as_text, tables)])
+def _area_format(areas: MeasuredAreas) -> str:
+    """Areas are hectares, with more decimals on a small map. Without a CRS they are shares."""
+    if areas.total_ha is None:
+        return ".1%"
+    return ",.1f" if areas.total_ha >= 100 else ",.4f"
 
 
-def assessment_html(assessment: Assessment) -> str:
-    return as_html(
-        [
-            replace(_class_table(assessment), title=_headline(assessment)),
-            *_zone_tables(assessment),
-            _confusion_table(assessment),
-        ],
-        assessment.notes,
-    )
+def _class_table(areas: MeasuredAreas) -> Table:
+    in_hectares = areas.total_ha is not None
+    area_format = _area_format(areas)
+    rows = []
+    for entry in areas.classes:
+        if in_hectares:
+            mapped = format(entry.mapped_ha, area_format)
+            area = _with_interval(entry.area_ha, entry.area_ha_interval, area_format)
+        else:
+            mapped = f"{entry.mapped_pixels:,}"
+            area = _with_interval(entry.area_share, entry.area_share_interval, area_format)
+        users = _with_interval(entry.users_accuracy, entry.users_accuracy_interval, ".0%")
+        producers = _with_interval(entry.producers_accuracy, entry.producers_accuracy_interval, ".0%")
+        rows.append((entry.name, mapped, area, users, producers, f"{entry.answers:,}"))
 
-
-def _headline(assessment: Assessment) -> str:
-    overall = (
-        "not known"
-        if assessment.overall is None
-        else _with_interval(assessment.overall, assessment.overall_interval, ".1%")
-    )
-    basis = "points of a stratified sample. Intervals are 95%" if assessment.is_sample else "reference pixels"
-    part = measured_part(assessment.measured_share) if assessment.is_sample else ""
-    return f"Overall accuracy {overall}, from {assessment.answered:,} {basis}.{part}"
-
-
-def _hectare_form(assessment: Assessment) -> str:
-    return f",.{1 if (assessment.total_ha or 0) >= 100 else 4}f"
-
-
-def _zone_tables(assessment: Assessment) -> list[Table]:
-    """One table, if any zone has estimates."""
-    zones, in_hectares, rows = (
-        [zone for zone in assessment.zones if zone.area_share],
-        assessment.total_ha is not None,
-        [],
-    )
-    form = _hectare_form(assessment) if in_hectares else ".1%"
-    for zone in zones[:_SHOWN_ZONES]:
-        intervals = zone.area_ha_interval or zone.area_share_interval or {}
-        areas = zone.area_ha or zone.area_share or {}
-        rows += [(zone.name, name, _with_interval(area, intervals[name], form)) for name, area in areas.items()]
-    note = f"These are the first {_SHOWN_ZONES} zones. zones.csv has all." if zones[_SHOWN_ZONES:] else ""
-    return [Table("", ("Zone", "Class", "Area, ha" if in_hectares else "Area"), rows, note, words=2)] if rows else []
-
-
-def _class_table(assessment: Assessment) -> Table:
-    hectares, in_hectares = _hectare_form(assessment), assessment.total_ha is not None
     sizes = ("Mapped ha", "Area, ha") if in_hectares else ("Mapped pixels", "Area")
-    checked = "Points" if assessment.is_sample else "Reference pixels"
-    header = ("Class", *sizes, "User's accuracy", "Producer's accuracy", checked)
-    rows = [
-        (
-            entry.name,
-            f"{entry.mapped_ha:{hectares}}" if in_hectares else f"{entry.mapped_pixels:,}",
-            _with_interval(entry.area_ha, entry.area_ha_interval, hectares)
-            if in_hectares
-            else _with_interval(entry.area_share, entry.area_share_interval, ".1%"),
-            _with_interval(entry.users_accuracy, entry.users_accuracy_interval, ".0%"),
-            _with_interval(entry.producers_accuracy, entry.producers_accuracy_interval, ".0%"),
-            f"{entry.answers:,}",
-        )
-        for entry in assessment.classes
-    ]
-    note = ""
-    if assessment.not_seen_pixels:
-        unseen = f"{assessment.not_seen_ha:{hectares}} ha" if in_hectares else f"{assessment.not_seen_pixels:,} pixels"
-        unsampled = "" if assessment.measured_share == 1 else ", or not sampled"
-        note = f"Not seen (nodata on the map{unsampled}), and in no figure above: {unseen}"
-    return Table("", header, rows, note)
+    reference = "Points" if areas.is_sample else "Reference pixels"
+    header = ("Class", *sizes, "User's accuracy", "Producer's accuracy", reference)
+    return Table("", header, rows, _not_seen(areas))
 
 
-def _confusion_table(assessment: Assessment) -> Table:
+def _not_seen(areas: MeasuredAreas) -> str:
+    if not areas.not_seen_pixels:
+        return ""
+    amount = f"{areas.not_seen_pixels:,} pixels"
+    if areas.not_seen_ha is not None:
+        amount = f"{areas.not_seen_ha:{_area_format(areas)}} ha"
+    unsampled = "" if areas.measured_share == 1 else ", or not sampled"
+    return f"Not seen (nodata on the map{unsampled}), and in no figure above: {amount}"
+
+
+def _zone_tables(areas: MeasuredAreas) -> list[Table]:
+    """One table of the zones that have estimates, or none."""
+    zones = [zone for zone in areas.zones if zone.area_share]
+    if not zones:
+        return []
+    rows = []
+    for zone in zones[:_MOST_ZONES_SHOWN]:
+        estimates = zone.area_ha or zone.area_share or {}
+        intervals = zone.area_ha_interval or zone.area_share_interval or {}
+        for name, estimate in estimates.items():
+            rows.append((zone.name, name, _with_interval(estimate, intervals[name], _area_format(areas))))
+    header = ("Zone", "Class", "Area" if areas.total_ha is None else "Area, ha")
+    note = (
+        f"These are the first {_MOST_ZONES_SHOWN} zones. zones.csv has all." if len(zones) > _MOST_ZONES_SHOWN else ""
+    )
+    return [Table("", header, rows, note, words=2)]
+
+
+def _confusion_table(areas: MeasuredAreas) -> Table:
     title = "Confusion matrix: rows are the reference, and columns the map"
-    names = [entry.name for entry in assessment.classes]
+    names = [entry.name for entry in areas.classes]
     rows = [
         [name, *(f"{count:,}" if count else "·" for count in counts)]
-        for name, counts in zip(names, assessment.confusion, strict=True)
+        for name, counts in zip(names, areas.confusion, strict=True)
     ]
-    if max(map(len, names)) <= _SHORT_NAME:
+    if max(map(len, names)) <= _LONGEST_COLUMN_NAME:
         return Table(title, ["", *names], rows)
     numbers = [f"({index + 1})" for index in range(len(names))]  # a bare one would be taken for a class of that name
     numbered = [[number, *row] for number, row in zip(numbers, rows, strict=True)]
     return Table(title, ["", "", *numbers], numbered, words=2)
-
-
-ZONES_FILE = "zones.csv"
-
-
-def zones_csv(zones: Sequence[Zone]) -> bytes:
-    """A map without a CRS has no hectares, so it also gets pixels and shares."""
-    figures = ["mapped_ha", "area_ha"] + (["mapped_pixels", "area_share"] if zones[0].mapped_ha is None else [])
-    if zones[0].answers is None:
-        figures = figures[::2]
-    estimated = [figure for figure in figures if figure.startswith("area")]
-
-    def cells(zone: Zone, name: str) -> Iterator[object]:
-        yield from (zone.name, name)
-        for figure in figures:
-            yield (getattr(zone, figure) or {}).get(name)
-            if figure in estimated:
-                yield from (getattr(zone, f"{figure}_interval") or {}).get(name, (None, None))
-
-    columns = [figure + end for figure in figures for end in (("", "_low", "_high") if figure in estimated else ("",))]
-    return csv_bytes(["zone", "class", *columns], (cells(zone, name) for zone in zones for name in zone.mapped_pixels))

@@ -1,21 +1,19 @@
-"""What was done, as a paragraph for a paper or a thesis. `references.py` has the works that it cites.
-
-The works that a methods paragraph may cite, by the words that cite them.
-"""
+"""What was done, as a paragraph for a paper or a thesis, and the works that it cites."""
 
 from __future__ import annotations
 
 import re
 from typing import TYPE_CHECKING
 
-from hsimap.core.messages import listing
+from hsimap.core.messages import listing, words_for
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods.context import Context
-from hsimap.report.file_names import without_folders
-from hsimap.report.text import library_alone, measured_part, novel_share
+from hsimap.report.text import library_alone, mapped_ground, measured_part, novel_share
 
 if TYPE_CHECKING:
+    from hsimap.core.cube import Bands
+    from hsimap.model.classifier import Description
     from hsimap.results.result import Result
 
 _MOST_CLASSES_NAMED = 30
@@ -40,54 +38,81 @@ _SOURCES = {"forest": " (Breiman 2001)", "svm": " (Cortes and Vapnik 1995)"}
 
 
 def methods_paragraph(result: Result, version: str) -> str:
-    parts = [
-        _image(result, version),
+    """Say how the map was made and how its accuracy is known. ``version`` is that of hsimap."""
+    description = result.description
+    edited = ["The map was then edited in another program."] if result.provenance.is_edited else []
+    if description is None or result.bands is None:
+        return " ".join([_other_tools_map(result, version), *edited, *_accuracy(result)])
+    sentences = [
+        _image(result, result.bands, version),
         _labels(result),
-        *_features(result),
-        *_finishing(result),
+        *_features(result, description),
+        *_finishing(description),
+        *edited,
         *_accuracy(result),
         _novelty(result),
+        f"The random seed was {description.seed}.",
     ]
-    return " ".join([*filter(None, parts), f"The random seed was {result.description.seed}."])
+    return " ".join(filter(None, sentences))
 
 
-def _image(result: Result, version: str) -> str:
-    inputs, metres = without_folders(result).inputs, pixel_metres(result.grid)
-    facts = [f"{result.grid.rows:,} × {result.grid.columns:,} pixels" + (f" of {metres:g} m" if metres else "")]
-    centres = list(filter(None, result.bands.wavelengths_nm or ()))
-    span = f" from {min(centres):.0f} to {max(centres):.0f} nm" if centres else ""
-    others = len(result.bands) - len(centres)
-    facts.append(
-        f"{len(centres) or others} bands{span}" + (f", and {others} without a wavelength" if centres and others else "")
-    )
-    image = "mosaic of flight lines" if "lines" in inputs else "image"
-    stack = f", stacked with {inputs['stack']}" if "stack" in inputs else ""
-    names = listing((entry.name for entry in result.classes), _MOST_CLASSES_NAMED)
-    within = ", within the study area," if "area" in inputs else ""
+def _size(result: Result) -> str:
+    metres = pixel_metres(result.grid)
+    return f"{result.grid.rows:,} × {result.grid.columns:,} pixels" + (f" of {metres:g} m" if metres else "")
+
+
+def _classes(result: Result) -> str:
+    return f"{len(result.classes)} classes: {listing((entry.name for entry in result.classes), _MOST_CLASSES_NAMED)}"
+
+
+def _other_tools_map(result: Result, version: str) -> str:
     return (
-        f"The {image} ({'; '.join(facts)}{stack}) was classified{within} with hsimap {version} into "
-        f"{len(result.classes)} classes: {names}."
+        f"The map ({_size(result)}) was made with another tool, and has {_classes(result)}. Its figures were computed "
+        f"with hsimap {version}."
+    )
+
+
+def _image(result: Result, bands: Bands, version: str) -> str:
+    inputs = result.provenance.inputs
+    centres = [centre for centre in bands.wavelengths_nm or () if centre]
+    band_facts = f"{len(bands)} bands"
+    if centres:
+        band_facts = f"{len(centres)} bands from {min(centres):.0f} to {max(centres):.0f} nm"
+        if len(centres) < len(bands):
+            band_facts += f", and {len(bands) - len(centres)} without a wavelength"
+    image = "mosaic of flight lines" if inputs.lines else "image"
+    stack = f", stacked with {words_for(inputs.stack, 'client')}" if inputs.stack else ""
+    within = ", within the study area," if inputs.area else ""
+    return (
+        f"The {image} ({_size(result)}; {band_facts}{stack}) was classified{within} with hsimap {version} into "
+        f"{_classes(result)}."
     )
 
 
 def _labels(result: Result) -> str:
-    if "model" in result.inputs:
+    if result.provenance.made_by == "predict":
         return "The model had been trained beforehand."
     pixels = sum(entry.labelled_pixels or 0 for entry in result.classes)
     groups = sum(entry.labelled_groups or 0 for entry in result.classes)
-    placed = "separate pixels" if pixels == groups else f"pixels in {groups:,} separate polygons, points or patches"
-    counts = (pixels, placed), (sum(entry.library_spectra for entry in result.classes), "spectra of a library")
-    return f"The training labels were {', and '.join(f'{count:,} {kind}' for count, kind in counts if count)}."
+    spectra = sum(entry.library_spectra for entry in result.classes)
+    kinds = []
+    if pixels == groups > 0:
+        kinds.append(f"{pixels:,} separate pixels")
+    elif pixels:
+        kinds.append(f"{pixels:,} pixels in {groups:,} separate polygons, points or patches")
+    if spectra:
+        kinds.append(f"{spectra:,} spectra of a library")
+    return f"The training labels were {', and '.join(kinds)}."
 
 
-def _features(result: Result) -> list[str]:
-    made, sentences = result.description, []
+def _features(result: Result, made: Description) -> list[str]:
+    sentences = []
     if made.brightness == "normalise":
         sentences.append("To remove differences in illumination, each spectrum was divided by its mean absolute value.")
     if made.reducer:
         reducer = _REDUCERS.get(str(made.reducer["name"]), made.reducer["name"])
         sentences.append(f"The standardised bands were reduced to {made.reducer['dims']} features by {reducer}.")
-    if made.about != Context.about:  # which an earlier form of it does not have
+    if made.about != Context.about:  # the method's name would not do: `context` of hsimap 0.1 worked otherwise
         return [*sentences, f"The classifier was {made.about}{_SOURCES.get(made.method, '')}."]
     count = made.settings["features"]
     features = f"up to {count} principal components and up to {count} features from {_GLMS_SPATIAL}"
@@ -102,12 +127,15 @@ def _features(result: Result) -> list[str]:
     ]
 
 
-def _finishing(result: Result) -> list[str]:
-    merges = "; ".join(f"{listing(parts, _MOST_CLASSES_NAMED)} as {name}" for name, parts in result.merged.items())
-    sentences = [f"Some classes were trained apart and mapped as one: {merges}."] if merges else []
-    if minimum := result.description.min_area:
+def _finishing(description: Description) -> list[str]:
+    sentences = []
+    if description.merged:
+        merges = [f"{listing(parts, _MOST_CLASSES_NAMED)} as {name}" for name, parts in description.merged.items()]
+        sentences.append(f"Some classes were trained apart and mapped as one: {'; '.join(merges)}.")
+    if description.min_area:
+        minimum = description.min_area.replace("m2", "m²").replace("px", "pixels")
         sentences.append(
-            f"The minimum mapping unit was {minimum.replace('m2', 'm²').replace('px', 'pixels')}: each smaller "
+            f"The minimum mapping unit was {minimum}: each smaller "
             "4-connected patch was given to the neighbouring class that its scores favoured."
         )
     return sentences
@@ -117,11 +145,12 @@ def _accuracy(result: Result) -> list[str]:
     accuracy = result.accuracy
     if accuracy.overall is None or accuracy.overall_interval is None:
         return ["The accuracy of this map was not assessed."]
-    overall, span = f"{accuracy.overall:.1%}", "{:.1%} to {:.1%}".format(*accuracy.overall_interval)
+    overall = f"{accuracy.overall:.1%}"
+    span = "{:.1%} to {:.1%}".format(*accuracy.overall_interval)
     kappa = "" if accuracy.kappa is None else f"; kappa {accuracy.kappa:.3f}"
     if accuracy.is_estimate:
         sentences = [
-            f"The overall accuracy of the whole {'area' if 'area' in result.inputs else 'map'} was estimated at "
+            f"The overall accuracy of the whole {mapped_ground(result)} was estimated at "
             f"{overall} (likely range {span}{kappa}). For this, training labels were held out at distances that match "
             "those between the map's pixels and the labels (nearest-neighbour distance matching; Milà et al. 2022). "
             "Each pixel's probability of being right was calibrated on those predictions, and averaged over the map. "
@@ -162,6 +191,7 @@ def _novelty(result: Result) -> str:
 
 
 _TGRS = "IEEE Transactions on Geoscience and Remote Sensing"
+#: The works that a paragraph may cite, by the words that cite them.
 _WORKS = {
     "Belkin and Niyogi 2003": "Belkin, M. and Niyogi, P. (2003). Laplacian eigenmaps for dimensionality reduction and "
     "data representation. Neural Computation 15(6), 1373–1396.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hsimap.core.notes import level_of
+from hsimap.core.messages import sentences
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
 from hsimap.report.table import aligned
@@ -26,13 +26,18 @@ def result_html(result: Result) -> str:
 
 
 def _sentences(result: Result) -> list[str]:
-    cautions = [f"Caution: {note}" for note in result.notes if level_of(note) == "caution"]
-    others = len(result.notes) - len(cautions)
-    more = [f"There {'is 1 more note' if others == 1 else f'are {others} more notes'} in .notes."] if others else []
-    return [*headline(result), *cautions, *more]
+    """The headline and the cautions. The other notes are only counted."""
+    cautions = [sentences("Caution:", note) for note in result.notes if note.level == "caution"]
+    lines = [*headline(result), *cautions]
+    other_notes = len(result.notes) - len(cautions)
+    if other_notes:
+        how_many = "is 1 more note" if other_notes == 1 else f"are {other_notes} more notes"
+        lines.append(f"There {how_many} in .notes.")
+    return lines
 
 
 def _class_rows(result: Result) -> list[tuple[str, ...]]:
+    """The header and a row for each class. A column that is empty throughout is left out."""
     columns = {
         "Class": ("name", ""),
         "Id": ("id", ""),

@@ -1,9 +1,9 @@
-"""``report.html``: one file that uses no network."""
+"""``report.html``, the page for the client. It is one file, which uses no network and shows no local folder."""
 
 from __future__ import annotations
 
 import hashlib
-import re
+import shlex
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -19,8 +19,8 @@ from hsimap.accuracy.label_check import SuspectGroup
 from hsimap.core.arrays import Array
 from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
-from hsimap.core.notes import level_of
-from hsimap.report.file_names import file_name, without_folders
+from hsimap.core.messages import Command, File, Message, Option, words_for
+from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.report.label_outlines import outlines_svg, suspect_bounds
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.pictures import (
@@ -33,14 +33,20 @@ from hsimap.report.pictures import (
 )
 from hsimap.report.scale_bar import scale_bars
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
-from hsimap.report.text import ground_distance, headline, title_of
+from hsimap.report.text import findings, ground_distance, mapped_ground, title_of
 
 if TYPE_CHECKING:
     from hsimap.results.result import Result
 
-_LOSSLESS_PIXELS = 200_000
+_LOSSLESS_PIXELS = 200_000  # a larger picture of the image is compressed as WebP
 _MOST_SUSPECTS = 100
-_PRINTED_SIDE, _OVERLAY_SIDE = 1200, 1500
+_PRINTED_SIDE = 1200  # in pixels
+_OVERLAY_SIDE = 1500
+#: The values of these options are the user's own words, in which a slash divides no folders.
+_TEXT_OPTIONS = [
+    Option(name).words_for("terminal")
+    for name in ("title", "merge", "set", "method", "crs", "field", "group_field", "zone_field", "layer", "variable")
+]
 
 
 def templates() -> Environment:
@@ -53,21 +59,26 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     pages.filters["figure"] = lambda value, form: "–" if value is None else format(value, form)
-    pages.filters["file_name"] = file_name
+    pages.filters["file_name"] = lambda path: File(path).words_for("client")
+    pages.filters["for_client"] = lambda text: words_for(text, "client")
     pages.filters["with_commands"] = _with_commands
-    pages.filters["level"] = level_of
     return pages
 
 
 @dataclass(frozen=True)
 class Backdrop:
-    """All of the page that needs the cube and the label file.
+    """The parts of the page that need the cube and the labels.
 
-    ``image`` and ``labels`` are the addresses of embedded pictures, and ``bounds`` those of the suspect labels.
+    Attributes
+    ----------
+    image, labels
+        Pictures of the image and of the labels' outlines, as ``data:`` addresses. None if there is none.
+    bounds
+        The top, left, bottom and right of each suspect label, by the row and column that the label check gives it.
     """
 
-    image: str
-    labels: str | None
+    image: str | None = None
+    labels: str | None = None
     bounds: Mapping[tuple[int, int], str] = field(default_factory=dict)
 
 
@@ -75,28 +86,20 @@ def backdrop_of(preview: Array, labels: Labels | None, suspects: Sequence[Suspec
     image = Image.fromarray(preview)
     kind = "png" if image.width * image.height <= _LOSSLESS_PIXELS else "webp"
     if not labels:
-        return Backdrop(embedded(image, kind), None)
-    if svg := outlines_svg(labels):
+        return Backdrop(embedded(image, kind))
+    svg = outlines_svg(labels)
+    if svg:
         outlines = _address("svg+xml", svg.encode())
-    else:
+    else:  # there are too many lines to draw
         outlines = embedded(Image.fromarray(label_overlay(labels, _OVERLAY_SIDE)))
     return Backdrop(embedded(image, kind), outlines, suspect_bounds(labels, suspects[:_MOST_SUSPECTS]))
 
 
-def backdrop_in(page: str) -> Backdrop:
-    """That of a report which was written before."""
-    pictures = dict(re.findall(r'<img id="([a-z-]+)" src="(data:image/[a-z+]+;base64,[\w+/=]+)"', page))
-    buttons = re.findall(r'data-row="(\d+)" data-column="(\d+)" data-bounds="([\d ]+)"', page)
-    return Backdrop(
-        pictures.get("picture-image") or embedded(Image.new("RGBA", (1, 1))),
-        pictures.get("label-layer"),
-        {(int(row), int(column)): bounds for row, column, bounds in buttons},
-    )
-
-
 def report_html(result: Result, backdrop: Backdrop) -> str:
-    pages, methods = templates(), methods_paragraph(result, version("hsimap"))
-    script, legend = pages.get_template("viewer.js").render(), result.legend
+    pages = templates()
+    methods = methods_paragraph(result, version("hsimap"))
+    script = pages.get_template("viewer.js").render()
+    legend = result.legend
     spectra = [entry.spectrum for entry in result.classes if entry.spectrum]
     viewer = {
         "rows": result.grid.rows,
@@ -108,21 +111,25 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
         "bars": [asdict(bar) for bar in scale_bars(result.grid)],
     }
     return pages.get_template("report.html").render(
-        result=without_folders(result),
+        result=result,
+        notes=[note for note in result.notes if note.words_for("client")],
+        command=result.command and without_folders(result.command),
+        mapped_ground=mapped_ground(result),
         title=title_of(result),
         accuracy=result.accuracy,
-        headline=headline(result),
+        findings=findings(result),
         map_distance=ground_distance(result, result.accuracy.map_distance or 0),
         methods=methods,
         references=references_in(methods),
         image=backdrop.image,
         map=embedded(_enlarged(map_picture(result.map, legend))),
         confidence=embedded(confidence_picture(result.confidence, result.unlike, legend)),
+        has_confidence=result.confidence.min() != NO_CONFIDENCE,
         labels=backdrop.labels,
         bounds=backdrop.bounds,
         most_suspects=_MOST_SUSPECTS,
         novel_colour="#" + bytes(novel_colour(legend)).hex(),
-        chart=spectra and spectra_chart(result.bands, spectra),
+        chart=spectra and result.bands and spectra_chart(result.bands, spectra),
         chart_size=f"{WIDTH} {HEIGHT}",
         viewer=viewer,
         script=Markup(script),
@@ -132,16 +139,38 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
 
 
 def _enlarged(picture: Image.Image) -> Image.Image:
-    """Once the page is printed to a PDF, most readers would blur the pixels of a small map."""
+    """Repeat the pixels of a small map. Most PDF readers would blur them once the page is printed."""
     factor = max(1, _PRINTED_SIDE // max(picture.size))
     return picture.resize((factor * picture.width, factor * picture.height), Image.Resampling.NEAREST)
 
 
-def _with_commands(sentence: str) -> Markup:
-    return Markup(re.sub("`(hsimap[ .][a-z ()-]+)`", r"<code>\1</code>", str(escape(sentence))))
+def without_folders(command: str) -> str:
+    """A command line in which each file has only its name.
+
+    >>> without_folders("hsimap classify /data/scene.tif --mask=clouds/june.tif --title Wet/dry")
+    'hsimap classify scene.tif --mask=june.tif --title Wet/dry'
+    """
+    words = shlex.split(command)
+    shortened = []
+    for previous, word in zip(["", *words], words, strict=False):
+        option, _, value = word.partition("=") if word.startswith("--") else (previous, "", word)
+        if value and option not in _TEXT_OPTIONS:
+            word = word.removesuffix(value) + File(value).words_for("client")
+        shortened.append(word)
+    return shlex.join(shortened)
+
+
+def _with_commands(text: str) -> Markup:
+    """A message in Python's words as HTML, with its calls set as code."""
+    if isinstance(text, Command):
+        return Markup("<code>{}</code>").format(text.strip("`"))
+    if isinstance(text, Message):
+        return Markup("").join(map(_with_commands, text.parts))
+    return escape(text)
 
 
 def embedded(picture: Image.Image, kind: str = "png") -> str:
+    """A picture as a ``data:`` address."""
     file = BytesIO()
     picture.save(file, kind, compress_level=6, quality=85, method=2)
     return _address(kind, file.getvalue())

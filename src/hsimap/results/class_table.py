@@ -1,17 +1,16 @@
 """A result's table of classes: their labels, their mapped areas and their accuracies."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube, read_pixels
-from hsimap.core.labels import Labels
+from hsimap.core.grid import Grid
+from hsimap.core.labels import Labels, Legend
 from hsimap.mapping.hectares import hectares_by_id, pixels_by_id
-from hsimap.mapping.mapped_window import MappedWindow
-from hsimap.model.classifier import Classifier
 
 _SPECTRA_PER_CLASS = 500
 
@@ -47,46 +46,68 @@ class ClassSummary:
     library_spectra: int = field(default=0, repr=False)
     mapped_pixels: int
     mapped_ha: float | None
-    recall: float | None
-    precision: float | None
+    recall: float | None = None
+    precision: float | None = None
     unlike_pixels: int | None = None
     unlike_ha: float | None = None
     spectrum: tuple[float, ...] | None = field(default=None, repr=False)
 
 
-def summarise_classes(
-    mapped: MappedWindow, cube: Cube, classifier: Classifier, accuracy: Accuracy, labels: Labels | None = None
-) -> tuple[ClassSummary, ...]:
-    """In the order of the legend."""
-    ids = [entry.id for entry in classifier.legend]
-
-    def areas(image: Array) -> tuple[list[int], list[float | None]]:
-        hectares = hectares_by_id(image, cube.grid, max(ids) + 1)
-        pixels = pixels_by_id(image, max(ids) + 1)[ids].tolist()
-        return pixels, [None] * len(ids) if hectares is None else hectares[ids].tolist()
-
-    columns: dict[str, Any] = dict(zip(("mapped_pixels", "mapped_ha"), areas(mapped.ids), strict=True))
-    columns["recall"] = [accuracy.producers_accuracy(index) for index in range(len(ids))]
-    columns["precision"] = [accuracy.users_accuracy(index) for index in range(len(ids))]
-    if classifier.novelty:
-        columns["unlike_pixels"], columns["unlike_ha"] = areas(mapped.ids * (mapped.novel == 1))
-    if labels is not None:
-        columns["labelled_pixels"], columns["labelled_groups"] = labels.counts.tolist(), labels.group_counts.tolist()
-        columns["library_spectra"] = labels.spectrum_counts.tolist()
-        medians = (np.median(spectra, axis=0) for spectra in class_spectra(cube, labels))
-        columns["spectrum"] = [tuple(float(f"{value:.5g}") for value in median) for median in medians]
+def count_classes(ids: Array, novel: Array | None, grid: Grid, legend: Legend) -> tuple[ClassSummary, ...]:
+    """Count how much of a map each class covers, and how much of that is marked in ``novel``."""
+    class_ids = [entry.id for entry in legend]
+    pixels, hectares = _areas(ids, grid, class_ids)
+    classes = tuple(
+        ClassSummary(**vars(entry), mapped_pixels=pixels[index], mapped_ha=hectares[index])
+        for index, entry in enumerate(legend)
+    )
+    if novel is None:
+        return classes
+    pixels, hectares = _areas(ids * (novel == 1), grid, class_ids)
     return tuple(
-        ClassSummary(**vars(entry), **{name: column[index] for name, column in columns.items()})
-        for index, entry in enumerate(classifier.legend)
+        replace(entry, unlike_pixels=pixels[index], unlike_ha=hectares[index]) for index, entry in enumerate(classes)
+    )
+
+
+def _areas(ids: Array, grid: Grid, class_ids: list[int]) -> tuple[list[int], list[float | None]]:
+    """The pixels and the hectares of each class. The hectares are None without a CRS."""
+    id_count = max(class_ids) + 1
+    pixels = pixels_by_id(ids, id_count)[class_ids].tolist()
+    hectares = hectares_by_id(ids, grid, id_count)
+    return pixels, [None] * len(class_ids) if hectares is None else hectares[class_ids].tolist()
+
+
+def with_accuracies(classes: Sequence[ClassSummary], accuracy: Accuracy) -> tuple[ClassSummary, ...]:
+    """Fill in each class's producer's and user's accuracy. The confusion matrix must begin with these classes."""
+    return tuple(
+        replace(entry, recall=accuracy.producers_accuracy(index), precision=accuracy.users_accuracy(index))
+        for index, entry in enumerate(classes)
+    )
+
+
+def with_training(classes: Sequence[ClassSummary], cube: Cube, labels: Labels) -> tuple[ClassSummary, ...]:
+    """Fill in how many labels trained each class, and their median spectrum to five digits."""
+    medians = [np.median(spectra, axis=0) for spectra in class_spectra(cube, labels)]
+    return tuple(
+        replace(
+            entry,
+            labelled_pixels=int(labels.counts[index]),
+            labelled_groups=int(labels.group_counts[index]),
+            library_spectra=int(labels.spectrum_counts[index]),
+            spectrum=tuple(float(f"{value:.5g}") for value in medians[index]),
+        )
+        for index, entry in enumerate(classes)
     )
 
 
 def class_spectra(cube: Cube, labels: Labels) -> list[Array]:
-    """Some spectra of each class that has any, and then those of its library."""
+    """For each class that has any: the spectra of up to 500 of its labelled pixels, and those of its library."""
     rng = np.random.default_rng(0)
     chosen = [rng.permutation(pixels)[:_SPECTRA_PER_CLASS] for pixels in indices_by_key(labels.classes)]
     pixels = np.concatenate([np.empty(0, np.int64), *chosen])
-    spectra, classes = read_pixels(cube, labels.positions[pixels]), labels.classes[pixels]
+    spectra = read_pixels(cube, labels.positions[pixels])
+    classes = labels.classes[pixels]
     if labels.library:
-        spectra, classes = np.vstack([spectra, labels.library.spectra]), np.append(classes, labels.library.classes)
+        spectra = np.vstack([spectra, labels.library.spectra])
+        classes = np.append(classes, labels.library.classes)
     return [spectra[of_class] for of_class in indices_by_key(classes)]

@@ -1,19 +1,16 @@
-"""A result whose accuracy and areas a random sample has measured."""
+"""The accuracy and the class areas that reference data give a map."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.metrics import figures_of
-from hsimap.core.notes import Note, by_level
-from hsimap.io.outputs.digests import digest_of, with_tuples
+from hsimap.core.notes import Note
 from hsimap.mapping.zonal_areas import Zone
-
-if TYPE_CHECKING:
-    from hsimap.results.result import Result
+from hsimap.report.area_tables import assessment_html, assessment_text
+from hsimap.results.class_table import ClassSummary
 
 Interval = tuple[float, float] | None
 
@@ -58,86 +55,104 @@ class AssessedClass:
     area_ha_standard_error: float | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class MeasuredAreas:
-    """`Result.areas`: what `assess` found, as in its `Assessment`.
+    """The figures of an `Assessment`, which a result keeps as `Result.areas`. They print as two tables.
 
     Attributes
     ----------
-    classes, zones
-        An `AssessedClass` for each class, and a `Zone` for each of any zones.
-    empty
-        How many of the sample's points were not filled in.
+    map, reference
+        The names of what was compared.
+    is_sample
+        Whether the reference is a stratified random sample. Only then are there areas and intervals.
+    overall, overall_interval
+        The overall accuracy from 0 to 1, and (low, high) at 95%. None where they are undefined.
+    measured_share
+        The share of the map's pixels that was assessed. It is below 1 with an area, or on ground that was not sampled.
+    answered, empty, outside
+        How many reference labels were used; were not filled in; lay on nodata or outside the area.
+    total_ha, not_seen_ha, not_seen_pixels
+        The area that was assessed, and the map's nodata. There are no hectares without a CRS.
+    classes
+        An `AssessedClass` for each class of the map or of the reference.
+    zones
+        A `Zone` for each of any zones that were given.
+    confusion, confusion_shares
+        Counts of reference labels, with a row for each reference class and a column for each mapped one, in the
+        order of ``classes``. For a sample, also the shares of the area that they stand for.
     notes
-        Those of `Result.notes` that are about the sample.
+        What was assumed or skipped, and why a figure is missing or rough.
     """
 
+    map: str
+    reference: str
+    is_sample: bool
+    overall: float | None
+    overall_interval: Interval
+    measured_share: float
+    answered: int
+    empty: int
+    outside: int
+    total_ha: float | None
+    not_seen_ha: float | None
+    not_seen_pixels: int
     classes: tuple[AssessedClass, ...]
     zones: tuple[Zone, ...]
-    empty: int
-    notes: tuple[str, ...]
+    confusion: tuple[tuple[int, ...], ...]
+    confusion_shares: tuple[tuple[float, ...], ...] | None
+    notes: tuple[Note, ...]
+
+    def __repr__(self) -> str:
+        return assessment_text(self)
+
+    def _repr_html_(self) -> str:
+        return assessment_html(self)
+
+    @property
+    def has_intervals(self) -> bool:
+        """Whether the reference was a random sample, with enough answers to measure the map."""
+        return self.overall_interval is not None
+
+    def of_class(self, mapped: ClassSummary) -> AssessedClass | None:
+        """The figures of one of a result's classes. None if neither the assessed ground nor the reference has it."""
+        with_its_id = (entry for entry in self.classes if entry.id == mapped.id)
+        # Another tool's class 0 has another id in a result, where 0 is nodata.
+        with_its_name = (entry for entry in self.classes if entry.name == mapped.name)
+        return next(with_its_id, None) or next(with_its_name, None)
 
 
-def measured_areas(record: dict[str, Any]) -> MeasuredAreas:
-    """From ``assessment.json``, or the entry ``areas`` of ``report.json``."""
-    return MeasuredAreas(
-        classes=tuple(AssessedClass(**with_tuples(entry)) for entry in record["classes"]),
-        zones=tuple(Zone(**with_tuples(entry)) for entry in record["zones"]),
-        empty=record["empty"],
-        notes=tuple(record["notes"]),
-    )
+def measured_accuracy(areas: MeasuredAreas, classes: Sequence[ClassSummary], unmeasured: Accuracy) -> Accuracy:
+    """Put a sample's figures in place of those that a map had before. What describes its training labels stays.
 
+    The confusion matrix begins with the map's ``classes``, and goes on with those that only the sample has.
+    """
+    names = [entry.name for entry in classes]
+    index_on_map = {areas.of_class(entry): index for index, entry in enumerate(classes)}
+    order = []
+    for entry in areas.classes:
+        if entry not in index_on_map:
+            names.append(entry.name)
+        order.append(index_on_map.get(entry, len(names) - 1))
 
-def map_digest(result: Result) -> str:
-    """By which an assessment knows its map again."""
-    legend = repr((result.grid.shape, [(entry.id, entry.name) for entry in result.classes]))
-    return digest_of(np.ascontiguousarray(result.map, np.uint16).data, legend.encode())
-
-
-def is_measured(record: dict[str, Any]) -> bool:
-    """Whether the reference was a sample, with enough answers for intervals."""
-    return record["overall_interval"] is not None
-
-
-def as_assessed(result: Result, record: dict[str, Any]) -> Result:
-    """With the figures of an ``assessment.json`` in place of the estimate, if it has measured any."""
-    if not is_measured(record):
-        return result
-    areas = measured_areas(record)
-    names = [entry.name for entry in result.classes]
-    index_of = {entry.id: index for index, entry in enumerate(result.classes)}
-    names += [entry.name for entry in areas.classes if entry.id not in index_of]
-    order = [index_of[entry.id] if entry.id in index_of else names.index(entry.name) for entry in areas.classes]
-    counts, shares = np.zeros((len(names),) * 2, np.int64), np.zeros((len(names),) * 2)
-    counts[np.ix_(order, order)], shares[np.ix_(order, order)] = record["confusion"], record["confusion_shares"]
-    figures = figures_of(shares, counts, names, counts.sum(axis=1) > 0)
-    accuracy = replace(
-        result.accuracy,
+    counts = np.zeros((len(names), len(names)), np.int64)
+    counts[np.ix_(order, order)] = areas.confusion
+    shares = np.zeros(counts.shape)
+    shares[np.ix_(order, order)] = areas.confusion_shares
+    figures = figures_of(shares, counts, names, tested=counts.sum(axis=1) > 0)
+    return replace(
+        unmeasured,
         basis="test labels",
-        overall=record["overall"],
-        overall_interval=tuple(record["overall_interval"]),
+        overall=areas.overall,
+        overall_interval=areas.overall_interval,
         average=figures.average,
         kappa=figures.kappa,
-        measured_share=record["measured_share"],
+        measured_share=areas.measured_share,
         position_only=None,
         independent_places=None,
-        tested_pixels=record["answered"],
-        tested_groups=record["answered"],
+        tested_pixels=areas.answered,
+        tested_groups=areas.answered,
         confusion_classes=figures.confusion_classes,
         confusion=figures.confusion,
         confusion_shares=figures.confusion_shares,
         untested_classes=figures.untested_classes,
-    )
-    outdated = result.areas.notes if result.areas else ()
-    notes = [Note(note, level="caution" if note in record["cautions"] else "note") for note in areas.notes]
-    return replace(
-        result,
-        accuracy=accuracy,
-        areas=areas,
-        classes=tuple(
-            replace(entry, recall=accuracy.producers_accuracy(index), precision=accuracy.users_accuracy(index))
-            for index, entry in enumerate(result.classes)
-        ),
-        notes=by_level([*notes, *(note for note in result.notes if note not in outdated)]),
-        inputs=result.inputs | {"sample": record["reference"]},
     )

@@ -1,12 +1,7 @@
-"""A mapped scene, and the folder that it is saved in."""
+"""A mapped scene with its figures, and the steps that add to those or take them away."""
 
 from __future__ import annotations
 
-import json
-import logging
-import operator
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,52 +12,33 @@ import numpy as np
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.label_check import LabelCheck
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Bands, Cube
+from hsimap.core.cube import Bands
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels, LandClass, Legend
 from hsimap.core.lattice import lattice_step
 from hsimap.core.notes import Note, by_level
-from hsimap.core.parallel import each, running
-from hsimap.io.maps.class_map import MAP_FILE
-from hsimap.io.maps.map_files import write_confidence, write_map, write_priority, write_probabilities
-from hsimap.io.outputs.digests import recorded_output, write_record
-from hsimap.io.outputs.replacing import Inputs, Output
-from hsimap.io.outputs.staging import checkpoint_folder, delete_checkpoints, staged
-from hsimap.io.user_masks import Area
 from hsimap.io.zone_files import Zoning
-from hsimap.mapping.finishing import finishing_notes
 from hsimap.mapping.label_priority import label_priority
-from hsimap.mapping.mapped_window import MappedWindow
 from hsimap.mapping.zonal_areas import Zone, count_zones
 from hsimap.methods import is_built_in
 from hsimap.model.classifier import Classifier, Description
-from hsimap.model.file import MODEL_FILE, NOT_STORABLE, model_bytes, model_from_bytes
+from hsimap.model.file import MODEL_FILE, model_bytes, model_from_bytes
 from hsimap.model.importance import BandImportance
-from hsimap.report.area_tables import ZONES_FILE, zones_csv
-from hsimap.report.data import report_json
 from hsimap.report.notebook import result_html, result_text
-from hsimap.report.page import Backdrop, backdrop_of, report_html
-from hsimap.report.pictures import stretched
-from hsimap.results.class_table import ClassSummary, summarise_classes
-from hsimap.results.measured_areas import MeasuredAreas, map_digest
+from hsimap.report.page import Backdrop, backdrop_of
+from hsimap.results.class_table import ClassSummary, with_accuracies
+from hsimap.results.measured_areas import MeasuredAreas, measured_accuracy
+from hsimap.results.provenance import Provenance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-REPORT_FILE, PAGE_FILE = "report.json", "report.html"
-ASSESSMENT_FILE, AREAS_FILE = "assessment.json", "areas.csv"
-CONFIDENCE_FILE, PRIORITY_FILE, PROBABILITIES_FILE = "confidence.tif", "label-need.tif", "probabilities.tif"
-_FILES = (
-    *(MAP_FILE, f"{MAP_FILE}.aux.xml", "map.qml", CONFIDENCE_FILE, "confidence.qml", PRIORITY_FILE),
-    *(MODEL_FILE, PAGE_FILE, REPORT_FILE),
-)
-
 
 @dataclass(frozen=True)
-class Fresh:
-    """What a result has while the cube and the labels are at hand. ``preview`` is a small RGBA picture of the image."""
+class RunMaterials:
+    """What a run hands to its result besides the map. ``preview`` is a small RGBA picture of the image."""
 
     classifier: Classifier
     preview: Array
@@ -70,12 +46,15 @@ class Fresh:
 
 
 @dataclass(frozen=True)
-class Stored:
-    """What a result's folder keeps of those."""
+class SavedMaterials:
+    """What a result's folder keeps of `RunMaterials`, so that it opens without the cube and the labels.
 
-    model: bytes | None
-    priority: Array
-    backdrop: Backdrop
+    Another tool's map has none of these.
+    """
+
+    model_file: bytes | None = None
+    label_priority: Array | None = None
+    backdrop: Backdrop = field(default_factory=Backdrop)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -103,7 +82,7 @@ class Result:
     zones
         A `Zone` with the area of each class, for each of any zones that were given.
     areas
-        The corrected `MeasuredAreas`, if it was opened from the folder that `assess` saved. Otherwise None.
+        The `MeasuredAreas`, corrected for the map's errors, if a random sample has measured it. Otherwise None.
     notes
         Cautions first, then what was assumed or left out.
     unmapped_share
@@ -116,6 +95,9 @@ class Result:
         That of the report and of the printed map, if one was given.
     inputs, description, bands, command
         How it was made: the names of the files, the method with its settings, the bands used, and any command line.
+        Another tool's map has no ``description`` and no ``bands``.
+    provenance
+        The `Provenance`: what made the map, which pixels trained it, and whether it was edited since.
 
     Examples
     --------
@@ -138,9 +120,9 @@ class Result:
     unmapped_share: float
     unused_features: int = 0
     unused_pixels: int = 0
-    inputs: dict[str, str]
-    description: Description
-    bands: Bands
+    provenance: Provenance
+    description: Description | None = None
+    bands: Bands | None = None
     label_check: LabelCheck = field(default_factory=LabelCheck)
     feature_problems: tuple[FeatureProblem, ...] = ()
     importance: tuple[BandImportance, ...] = ()
@@ -148,11 +130,11 @@ class Result:
     areas: MeasuredAreas | None = None
     command: str | None = None
     title: str | None = None
-    #: Among many cubes, identifies the model, files and options, so that a finished one is known again.
-    job: str | None = None
-    #: Those that were read to make it, which saving it must not replace.
-    files: tuple[Path, ...] = ()
-    origin: Fresh | Stored
+    #: The accuracy that the map had before a sample measured it. It holds again if the assessment is taken away.
+    unmeasured_accuracy: Accuracy | None = None
+    #: Those of the notes that are about the map's accuracy or its counts, and so do not hold for an edited map.
+    notes_on_figures: tuple[Note, ...] = ()
+    materials: RunMaterials | SavedMaterials = field(default_factory=SavedMaterials)
 
     def __repr__(self) -> str:
         return result_text(self)
@@ -162,32 +144,40 @@ class Result:
 
     @property
     def legend(self) -> Legend:
+        """The classes, each with its ``id``, ``name`` and ``colour``."""
         return tuple(LandClass(entry.id, entry.name, entry.colour, entry.alias) for entry in self.classes)
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The names of the inputs, by their roles."""
+        return self.provenance.inputs.by_role()
 
     @property
     def merged(self) -> dict[str, list[str]]:
         """The trained classes that make up each merged one."""
-        return self.description.merged
+        return self.description.merged if self.description else {}
 
     @cached_property
     def classifier(self) -> Classifier:
         """The model that made the map."""
-        if isinstance(self.origin, Fresh):
-            return self.origin.classifier
-        if self.origin.model is None:
+        if isinstance(self.materials, RunMaterials):
+            return self.materials.classifier
+        if self.materials.model_file is None:
             raise InputError(f"This result was saved without its {MODEL_FILE}. Fit the model again.")
-        return model_from_bytes(self.origin.model, "auto")
+        return model_from_bytes(self.materials.model_file, "auto")
 
     def label_priority(self) -> Array:
         """How much a label would help at each pixel. A suggestion that was left empty is not made again."""
-        if isinstance(self.origin, Stored):
-            return self.origin.priority
-        seen = np.empty((0, 2), np.int64)
-        if labels := self.origin.labels:
-            seen = np.vstack([labels.positions, np.array(labels.passed_over, np.int64).reshape(-1, 2)])
-        return label_priority(
-            self.map, self.confidence, self.unlike, self.origin.preview, lattice_step(self.grid), seen
-        )
+        materials = self.materials
+        if isinstance(materials, SavedMaterials):
+            is_known = materials.label_priority is not None
+            return np.asarray(materials.label_priority) if is_known else np.ones(self.map.shape, np.uint8)
+        visited = np.empty((0, 2), np.int64)
+        if materials.labels:
+            passed_over = np.array(materials.labels.passed_over, np.int64).reshape(-1, 2)
+            visited = np.vstack([materials.labels.positions, passed_over])
+        step = lattice_step(self.grid)
+        return label_priority(self.map, self.confidence, self.unlike, materials.preview, step, visited)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the map with its legend, in map coordinates if it has any.
@@ -213,8 +203,8 @@ class Result:
         -------
         xarray.Dataset
             With the variables ``map``, ``confidence`` and ``unlike`` on ``y`` and ``x``, and any ``probabilities``.
-            ``dataset["map"]`` has the
-            classes' ids, names and colours as its attributes ``flag_values``, ``flag_names`` and ``flag_colors``.
+            ``dataset["map"]`` has the classes' ids, names and colours as its attributes ``flag_values``,
+            ``flag_names`` and ``flag_colors``.
         """
         from hsimap.report.dataset import as_dataset
 
@@ -230,8 +220,8 @@ class Result:
         folder
             Where to. Files there with other names are never touched.
         overwrite
-            Replace an earlier result, unless one of its files was an input or has been edited. If the map changes,
-            the tables that `assess` saved here for the earlier one go too.
+            Replace an earlier result, unless one of its files was an input or has been edited. The tables that
+            `assess` saved for the earlier result go with it.
         threads
             The cores to use; all by default.
 
@@ -240,126 +230,79 @@ class Result:
         pathlib.Path
             The folder, which `open_result` opens again.
         """
-        zones = (self.areas.zones if self.areas else ()) or self.zones
-        output = result_output(
-            folder,
-            self.files,
-            zones=bool(zones),
-            probabilities=self.probabilities is not None,
-            ends_assessment=_outdates_assessment(self, Path(folder).expanduser()),
-        )
-        origin, result = self.origin, self
-        if isinstance(origin, Stored):
-            model = origin.model
-        else:
-            model = model_bytes(origin.classifier) if is_built_in(origin.classifier.method) else None
-        if model is None:
-            note = Note(f"{MODEL_FILE} was not saved. {NOT_STORABLE}", "Give `hsimap.predict` the result itself.")
-            result = replace(self, notes=by_level([*self.notes, note]))
-            logging.getLogger("hsimap").warning(note)
+        from hsimap.results.store import save_result
 
-        def write_rasters() -> None:
-            write_map(place / MAP_FILE, self.map, self.grid, self.legend)
-            write_confidence(place / CONFIDENCE_FILE, self.confidence, self.unlike, self.grid)
-            write_priority(place / PRIORITY_FILE, self.label_priority(), self.grid)
-            if self.probabilities is not None:
-                write_probabilities(place / PROBABILITIES_FILE, self.probabilities, self.grid, self.legend)
-
-        with running(threads), staged(output, overwrite) as place:
-            checkpoints = checkpoint_folder(output.folder)
-            each(operator.call, [write_rasters, lambda: write_page(place / PAGE_FILE, result)])
-            if model is not None:
-                (place / MODEL_FILE).write_bytes(model)
-            if zones:
-                (place / ZONES_FILE).write_bytes(zones_csv(zones))
-            write_record(place / REPORT_FILE, report_json(result))
-        delete_checkpoints(checkpoints)
-        return output.folder
+        return save_result(self, folder, overwrite=overwrite, threads=threads)
 
 
-def write_page(path: Path, result: Result) -> None:
-    origin = result.origin
-    if isinstance(origin, Stored):
-        backdrop = origin.backdrop
-    else:
-        backdrop = backdrop_of(origin.preview, origin.labels, result.label_check.suspects)
-    path.write_text(report_html(result, backdrop), encoding="utf-8", errors="replace")
+def model_file_of(result: Result) -> bytes | None:
+    """The content of the result's model file. None if it has no model, or that of a user's own method."""
+    if isinstance(result.materials, SavedMaterials):
+        return result.materials.model_file
+    return model_bytes(result.classifier) if is_built_in(result.classifier.method) else None
 
 
-def _outdates_assessment(result: Result, folder: Path) -> bool:
-    """Whether the folder holds an assessment of its own map, and the result's map is another."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        assessed = json.loads((folder / ASSESSMENT_FILE).read_bytes())["result"]
-        return bool(assessed["folder"] == "." and assessed["map"] != map_digest(result))
-    return False
+def backdrop_for(result: Result) -> Backdrop:
+    """The pictures of the image and the labels that the result's report shows."""
+    if isinstance(result.materials, SavedMaterials):
+        return result.materials.backdrop
+    return backdrop_of(result.materials.preview, result.materials.labels, result.label_check.suspects)
 
 
-def result_output(
-    folder: str | Path,
-    inputs: Inputs = (),
-    *,
-    zones: bool = False,
-    probabilities: bool = False,
-    ends_assessment: bool = False,
-) -> Output:
-    outdated = dict.fromkeys((AREAS_FILE, ASSESSMENT_FILE) if ends_assessment else (), False)
-    return recorded_output(
-        "result",
-        folder,
-        _FILES,
-        inputs,
-        optional={ZONES_FILE: zones, PROBABILITIES_FILE: probabilities, **outdated},
-        other_records=[ASSESSMENT_FILE],
-    )
+def with_figure_notes(result: Result, notes: list[Note]) -> Result:
+    """Add notes that are about the map's accuracy or its counts."""
+    return replace(result, notes=by_level([*result.notes, *notes]), notes_on_figures=(*result.notes_on_figures, *notes))
 
 
 def with_zones(result: Result, zoning: Zoning | None) -> Result:
+    """Count the map's classes in each zone, if there are any."""
     if zoning is None:
         return result
     zones, notes = count_zones(zoning, result.map, result.legend)
+    provenance = replace(
+        result.provenance,
+        inputs=replace(result.provenance.inputs, zones=zoning.name),
+        files=(*result.provenance.files, *zoning.files),
+    )
+    return with_figure_notes(replace(result, zones=zones, provenance=provenance), notes)
+
+
+def with_assessment(result: Result, areas: MeasuredAreas) -> Result:
+    """Give a result the figures of a sample, in place of its estimate or of an earlier sample's.
+
+    Reference data that do not measure the map only take the earlier sample's figures away.
+    """
+    result = without_assessment(result)
+    if not areas.has_intervals:
+        return result
+    accuracy = measured_accuracy(areas, result.classes, result.accuracy)
     return replace(
         result,
-        zones=zones,
-        notes=by_level([*result.notes, *notes]),
-        inputs=result.inputs | {"zones": zoning.name},
-        files=(*result.files, *zoning.files),
-    )
-
-
-def make_result(
-    mapped: MappedWindow,
-    cube: Cube,
-    classifier: Classifier,
-    area: Area,
-    *,
-    notes: Iterable[str],
-    inputs: dict[str, str],
-    files: Iterable[Path],
-    accuracy: Accuracy | None = None,
-    labels: Labels | None = None,
-    probabilities: bool = False,
-) -> Result:
-    """``notes``, ``inputs`` and ``files`` are those besides the cube's and the area's."""
-    accuracy, lines = accuracy or Accuracy(), [part.cube.name for part in cube.parts]
-    inputs = {"cube": cube.name} | ({"lines": ", ".join(lines)} if len(lines) > 1 else {}) | inputs
-    if stacked := [cube.bands.sources[number].name for number in np.unique(cube.bands.source_numbers) if number]:
-        inputs["stack"] = ", ".join(stacked)
-    wanted = mapped.ids.size if area.inside is None else np.count_nonzero(area.inside)
-    return Result(
-        map=mapped.ids,
-        confidence=mapped.confidence,
-        unlike=mapped.novel,
-        probabilities=mapped.probabilities,
-        grid=cube.grid,
         accuracy=accuracy,
-        classes=summarise_classes(mapped, cube, classifier, accuracy, labels),
-        notes=by_level(
-            [*notes, *finishing_notes(mapped, classifier.min_area, probabilities), *area.notes, *cube.notes]
-        ),
-        unmapped_share=float(1 - np.count_nonzero(mapped.ids) / wanted),
-        inputs=inputs | ({"area": area.name} if area.name else {}),
-        description=classifier.description,
-        bands=classifier.bands,
-        files=(*cube.files, *files, *area.files),
-        origin=Fresh(classifier, stretched(mapped.colours), labels),
+        unmeasured_accuracy=result.accuracy,
+        areas=areas,
+        classes=with_accuracies(result.classes, accuracy),
+        notes=by_level([*areas.notes, *result.notes]),
+        provenance=_measured_by(result.provenance, areas.reference),
     )
+
+
+def without_assessment(result: Result) -> Result:
+    """The result as it was before a sample measured it."""
+    if result.areas is None:
+        return result
+    accuracy = result.unmeasured_accuracy or Accuracy()
+    sample_notes = set(result.areas.notes) - set(result.notes_on_figures)
+    return replace(
+        result,
+        accuracy=accuracy,
+        unmeasured_accuracy=None,
+        areas=None,
+        classes=with_accuracies(result.classes, accuracy),
+        notes=tuple(note for note in result.notes if note not in sample_notes),
+        provenance=_measured_by(result.provenance, None),
+    )
+
+
+def _measured_by(provenance: Provenance, sample: str | None) -> Provenance:
+    return replace(provenance, inputs=replace(provenance.inputs, sample=sample))

@@ -1,55 +1,111 @@
-"""Opening the folder of a result again."""
+"""A result's folder: saving it, opening it, and verifying that its figures are still those of its map.
+
+Only this module knows the folder's files. They fall into three groups:
+
+- The map's files: the class map, its confidence and other rasters, and the model.
+- The tables of an assessment: ``areas.csv`` and ``assessment.json``.
+- The documents, which are made from both: ``report.json``, ``report.html``, ``zones.csv`` and ``sources.npz``.
+
+Every save writes the tables and the documents anew, in one step, and removes any earlier file of ours that no longer
+belongs to the result. So the files of a folder always agree with each other.
+
+``report.json`` is the record of the folder. It holds all of the result's facts, a digest of the map that they
+describe, and a digest of each file that we wrote. On opening, a map that no longer has its digest counts as edited.
+On saving, a file that no longer has its digest is never replaced.
+"""
+
+from __future__ import annotations
 
 import json
+import logging
+import operator
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hsimap.accuracy.figures import Accuracy
-from hsimap.accuracy.label_check import ConfusedPair, LabelCheck, SuspectGroup
-from hsimap.core.cube import Bands
-from hsimap.core.errors import InputError, reading
-from hsimap.core.label_features import FeatureProblem
-from hsimap.core.notes import Note
-from hsimap.io.maps.class_map import MAP_FILE
-from hsimap.io.outputs.digests import with_tuples
+from hsimap.core.arrays import Array
+from hsimap.core.errors import InputError, OutputError, reading
+from hsimap.core.grid import Grid
+from hsimap.core.messages import Command, Option, Reader
+from hsimap.core.notes import Note, by_level
+from hsimap.core.parallel import each, running
+from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.io.maps.class_map import MAP_FILE, open_class_map
+from hsimap.io.maps.map_files import write_confidence, write_map, write_priority, write_probabilities
+from hsimap.io.outputs.digests import digest_of, listed_digests, vouches_for, with_digests, write_record
+from hsimap.io.outputs.replacing import Inputs, Output
+from hsimap.io.outputs.staging import checkpoint_folder, delete_checkpoints, staged
 from hsimap.io.rasters.formats import existing
 from hsimap.io.rasters.gdal import open_gdal
-from hsimap.mapping.zonal_areas import Zone
-from hsimap.methods import METHODS
-from hsimap.model.classifier import Description
-from hsimap.model.file import MODEL_FILE
-from hsimap.model.importance import BandImportance
-from hsimap.report.data import FORMAT_VERSION
-from hsimap.report.page import backdrop_in
-from hsimap.results.class_table import ClassSummary
-from hsimap.results.measured_areas import as_assessed, map_digest, measured_areas
-from hsimap.results.result import (
-    ASSESSMENT_FILE,
-    CONFIDENCE_FILE,
-    PAGE_FILE,
-    PRIORITY_FILE,
-    PROBABILITIES_FILE,
-    REPORT_FILE,
-    Result,
-    Stored,
+from hsimap.model.file import MODEL_FILE, NOT_STORABLE
+from hsimap.report.area_tables import areas_csv, zones_csv
+from hsimap.report.data import grid_entries
+from hsimap.report.page import Backdrop, report_html
+from hsimap.results import migrations
+from hsimap.results.measured_areas import MeasuredAreas
+from hsimap.results.other_maps import as_edited, ids_and_legend, result_of_class_map
+from hsimap.results.provenance import Job
+from hsimap.results.records import (
+    REPORT_FORMAT,
+    Record,
+    areas_from_record,
+    as_json,
+    assessment_record,
+    map_digest,
+    report_record,
+    result_from_record,
 )
+from hsimap.results.result import Result, RunMaterials, SavedMaterials, backdrop_for, model_file_of, with_assessment
+
+CONFIDENCE_FILE = "confidence.tif"
+PRIORITY_FILE = "label-need.tif"
+PROBABILITIES_FILE = "probabilities.tif"
+AREAS_FILE = "areas.csv"
+ASSESSMENT_FILE = "assessment.json"
+ZONES_FILE = "zones.csv"
+SOURCES_FILE = "sources.npz"
+PAGE_FILE = "report.html"
+REPORT_FILE = "report.json"
+
+_CLASS_MAP_FILES = (MAP_FILE, f"{MAP_FILE}.aux.xml", "map.qml")
+_CONFIDENCE_FILES = (CONFIDENCE_FILE, "confidence.qml", PRIORITY_FILE)
+_MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PROBABILITIES_FILE, MODEL_FILE)
+_TABLES = (AREAS_FILE, ASSESSMENT_FILE)
+_DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REPORT_FILE)
+#: The last is the record, which leaves a folder first and arrives last.
+_ALL_FILES = (*_MAP_FILES, ZONES_FILE, *_TABLES, *_DOCUMENTS)
+#: The files that each record stood for before records had digests.
+_FILES_OF_FORMAT_1 = {
+    REPORT_FILE: (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, MODEL_FILE, PAGE_FILE, REPORT_FILE),
+    ASSESSMENT_FILE: _TABLES,
+}
+
+
+# Opening
 
 
 def open_result(folder: str | Path) -> Result:
-    """Open what `classify` or `predict` saved. Neither the cube nor the labels are needed.
+    """Open what `classify`, `predict` or `assess` saved. Neither the cube nor the labels are needed.
+
+    If ``map.tif`` was edited since, as in a GIS, the result is that of the edited map. Its classes are counted again,
+    and it has no confidence, and no accuracy until a sample assesses it.
 
     Parameters
     ----------
     folder
-        The result's folder, or any file in it. Or one that `assess` saved for it, which gives the measured accuracy
-        and the corrected ``areas``.
+        The result's folder, or any file in it. Or another tool's class raster, which then has only its classes and
+        their mapped areas.
 
     Returns
     -------
     Result
-        To plot, to save elsewhere, or to give to `predict`, `suggest`, `sample` or `assess`.
+        To plot, to save elsewhere, or to give to `export`, `predict`, `suggest`, `sample` or `assess`.
 
     Examples
     --------
@@ -61,94 +117,366 @@ def open_result(folder: str | Path) -> Result:
     >>> result.map.shape, result.description.method
     ((145, 145), 'position')
     """
-    folder = existing(folder)
-    folder = folder if folder.is_dir() else folder.parent
-    with reading(path := folder / ASSESSMENT_FILE, "an assessment"):
-        record = json.loads(path.read_bytes()) if path.exists() else {}
-        assessed, is_result = record.get("result", {}), (folder / REPORT_FILE).exists()
-        result = read_result(folder if is_result or not assessed.get("folder") else folder / assessed["folder"])
-        if assessed and assessed["map"] == map_digest(result):
-            return as_assessed(result, record)
-    if not is_result:
+    path = existing(folder)
+    if not path.is_dir() and path.name not in _ALL_FILES:
+        try:
+            return result_of_class_map(open_class_map(path))
+        except InputError:  # it may be another file in a result's folder, such as the sample
+            if _record_in(path.parent) is None:
+                raise
+    folder = path if path.is_dir() else path.parent
+    result = saved_result(folder) or _result_that_was_assessed(folder)
+    return result or result_of_class_map(open_class_map(folder))
+
+
+def saved_result(source: str | Path) -> Result | None:
+    """The result in a folder, or in that of a ``map.tif``. None if hsimap saved none there."""
+    path = Path(source).expanduser()
+    folder = path.parent if path.name == MAP_FILE else path
+    record = _record_in(folder)
+    if record is None or not (folder / MAP_FILE).exists():
+        return None
+    if record["format_version"] > REPORT_FORMAT:
         raise InputError(
-            f"The map that {folder} assessed has changed. Run `hsimap assess` again, with the same sample."
+            "{folder} holds a result in format {number}, which is too new. Upgrade hsimap.",
+            folder=folder,
+            number=record["format_version"],
         )
+    with reading(folder, "a result"):
+        return _verified_result(folder, record)
+
+
+def is_in_result(path: Path) -> bool:
+    """Whether a path is the folder of a result or one of its files, rather than a cube."""
+    names = (MAP_FILE, CONFIDENCE_FILE, PRIORITY_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE)
+    return path.name in names or any(os.path.isfile(path / name) for name in names)  # noqa: PTH113 (any name is safe)
+
+
+def _record_in(folder: Path) -> Record | None:
+    """The content of a folder's ``report.json``. None if it has none, or another program's."""
+    if not (folder / REPORT_FILE).is_file():
+        return None
+    with suppress(ValueError, TypeError):
+        record = dict(json.loads((folder / REPORT_FILE).read_bytes()))
+        if record.keys() >= {"format_version", "accuracy", "image"}:
+            return record
+    return None
+
+
+def _verified_result(folder: Path, record: Record) -> Result:
+    """Open a result, and make sure that its figures are those of the map that the folder holds now."""
+    raster = open_gdal(folder / MAP_FILE)
+    if not _is_on_recorded_grid(raster.grid, record):
+        # The other rasters and the training pixels do not fit a map that was cropped or reprojected.
+        return result_of_class_map(open_class_map(folder))
+    ids = raster.read(raster.grid.window)[..., 0]
+    is_plain = raster.bands == 1 and ids.dtype in (np.uint8, np.uint16) and raster.nodata in (0, None)
+    if not is_plain:  # a GIS may have saved it with another type, or another value for nodata
+        ids = ids_and_legend(open_class_map(folder))[0]
+
+    is_earlier_format = record["format_version"] < REPORT_FORMAT
+    if is_earlier_format:
+        record = migrations.migrated_report(record, folder / REPORT_FILE, ids)
+    result = _as_saved(folder, record, ids, raster.grid)
+    if record["provenance"]["map"] != map_digest(ids):
+        return as_edited(result, ids, ids_and_legend(open_class_map(folder))[1])
+    if is_earlier_format:
+        return _with_earlier_assessment(result, folder) or result
     return result
 
 
-def read_result(folder: Path) -> Result:
-    """As it was saved, without any later assessment."""
-    for name in MAP_FILE, CONFIDENCE_FILE, PRIORITY_FILE, REPORT_FILE:
-        if not (folder / name).exists():
-            raise InputError(f"{folder} has no {name}. Give the folder that `hsimap classify` wrote.")
-    with reading(folder, "a result"):
-        report = json.loads((folder / REPORT_FILE).read_bytes())
-        if report["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{folder} holds a result in format {report['format_version']}, which is too new. Upgrade hsimap."
-            )
-        rasters = [open_gdal(folder / name) for name in (MAP_FILE, CONFIDENCE_FILE, PRIORITY_FILE)]
-        grid = rasters[0].grid
-        ids, confidence, novel, priority = (
-            band for raster in rasters for band in np.moveaxis(raster.read(grid.window), 2, 0)
+def _is_on_recorded_grid(grid: Grid, record: Record) -> bool:
+    now = grid_entries(grid)
+    then = record["image"]
+    if (now["rows"], now["columns"]) != (then["rows"], then["columns"]):
+        return False
+    if grid.transform is None or then["transform"] is None:
+        return grid.transform is None and then["transform"] is None
+    return bool(np.allclose(tuple(grid.transform)[:6], then["transform"], rtol=1e-9, atol=0))
+
+
+def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
+    """Put a result together from its record and its files. A file that was deleted leaves its part unknown."""
+
+    def is_present(name: str) -> bool:
+        is_part_of_it = name in record.get("files", _FILES_OF_FORMAT_1[REPORT_FILE])
+        is_of_another_map = name in _MAP_FILES and record["provenance"]["made_by"] == "another tool"
+        return is_part_of_it and not is_of_another_map and (folder / name).exists()
+
+    def bands_of(name: str) -> Array | None:
+        return open_gdal(folder / name).read(grid.window) if is_present(name) else None
+
+    confidence = bands_of(CONFIDENCE_FILE)
+    if confidence is None:
+        confidence = np.full((*grid.shape, 2), NO_CONFIDENCE, np.uint8)
+    percent, novel = np.moveaxis(confidence, 2, 0)
+    probabilities = bands_of(PROBABILITIES_FILE)
+    if record["provenance"]["is_edited"]:  # those files still describe the map before the edit
+        percent = np.full_like(percent, NO_CONFIDENCE)
+        probabilities = None
+    priority = bands_of(PRIORITY_FILE)
+    priority = None if priority is None else priority[..., 0]
+
+    backdrop = Backdrop()
+    training_pixels = None
+    if is_present(SOURCES_FILE):
+        backdrop, training_pixels = _read_sources(folder / SOURCES_FILE)
+    elif record["format_version"] < REPORT_FORMAT:
+        if is_present(PAGE_FILE):
+            backdrop = migrations.backdrop_in((folder / PAGE_FILE).read_text("utf-8"))
+        if priority is not None and record["provenance"]["made_by"] == "classify":
+            training_pixels = migrations.training_pixels_in(priority)
+
+    model_file = (folder / MODEL_FILE).read_bytes() if is_present(MODEL_FILE) else None
+    materials = SavedMaterials(model_file, priority, backdrop)
+    rasters = {"map": ids, "confidence": percent, "unlike": novel, "probabilities": probabilities}
+    return result_from_record(record, grid, training_pixels, materials, **rasters)
+
+
+def _with_earlier_assessment(result: Result, folder: Path) -> Result | None:
+    """Add the assessment that hsimap 0.2 saved in a folder. None if there is none of this very map."""
+    assessment = _assessment_in(folder)
+    classes = [(entry.id, entry.name) for entry in result.classes]
+    if not migrations.is_assessment_of(assessment, result.map, classes):
+        return None
+    return with_assessment(result, areas_from_record(migrations.migrated_assessment(assessment)))
+
+
+def _result_that_was_assessed(folder: Path) -> Result | None:
+    """Open a folder that has an assessment but no map. hsimap 0.2 noted there the way to the result's folder."""
+    assessment = _assessment_in(folder)
+    if not assessment or (folder / MAP_FILE).exists():
+        return None
+    way = assessment.get("result", {}).get("folder")
+    if not way:
+        raise InputError(
+            "{folder} holds only the tables of an assessment. For a map with measured figures, run {assess} again "
+            "with a random sample that has at least two answers in each class.",
+            folder=folder,
+            assess=Command("assess"),
         )
-        model, page = (
-            path.read_bytes() if path.exists() else None for path in (folder / MODEL_FILE, folder / PAGE_FILE)
+    result = saved_result(folder / way)
+    with reading(folder, "an assessment"):
+        assessed = result and _with_earlier_assessment(result, folder)
+    if assessed is None:
+        raise InputError(
+            "The map that {folder} assessed has changed. Run {assess} again, with the same sample.",
+            folder=folder,
+            assess=Command("assess"),
         )
-        image, check = report["image"], report.get("label_check", {})
-        has_probabilities = PROBABILITIES_FILE in report.get("files", ()) and (folder / PROBABILITIES_FILE).exists()
-        return Result(
-            map=ids,
-            confidence=confidence,
-            unlike=novel,
-            probabilities=open_gdal(folder / PROBABILITIES_FILE).read(grid.window) if has_probabilities else None,
-            grid=grid,
-            accuracy=_accuracy(report["accuracy"]),
-            classes=tuple(ClassSummary(**with_tuples(entry)) for entry in report["classes"]),
-            notes=tuple(
-                Note(text.removesuffix(f" {detail['remedy']}"), **detail)
-                for text, detail in zip(report["notes"], report.get("note_details") or _plain(report), strict=True)
-            ),
-            unmapped_share=report.get(
-                "unmapped_share", 0.0 if "area" in report["inputs"] else float(np.mean(ids == 0))
-            ),
-            unused_features=report.get("unused_features", 0),
-            unused_pixels=report.get("unused_pixels", 0),
-            inputs=report["inputs"],
-            description=Description(
-                method=report["method"],
-                about=report.get("about") or METHODS[report["method"]].about,
-                settings=report["settings"],
-                reducer=report.get("reducer"),
-                brightness=report.get("brightness", "keep"),
-                seed=report["seed"],
-                merged=report.get("merged", {}),
-                min_area=report.get("min_area"),
-            ),
-            bands=Bands(
-                image["bands_used"], tuple(range(image["bands_used"])), with_tuples(image.get("wavelengths_nm"))
-            ),
-            label_check=LabelCheck(
-                tuple(SuspectGroup(**entry) for entry in check.get("suspects", ())),
-                tuple(ConfusedPair(**entry) for entry in check.get("confused_pairs", ())),
-            ),
-            feature_problems=tuple(FeatureProblem(**entry) for entry in report.get("feature_problems", ())),
-            importance=tuple(BandImportance(**with_tuples(entry)) for entry in report.get("importance", ())),
-            zones=tuple(Zone(**with_tuples(entry)) for entry in report.get("zones", ())),
-            areas=measured_areas(report["areas"]) if report.get("areas") else None,
-            command=report.get("command"),
-            title=report.get("title"),
-            job=report.get("job"),
-            origin=Stored(model, priority, backdrop_in((page or b"").decode())),
+    return assessed
+
+
+def _assessment_in(folder: Path) -> Record:
+    path = folder / ASSESSMENT_FILE
+    with reading(path, "an assessment"):
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+
+
+# Saving
+
+
+def save_result(
+    result: Result,
+    folder: str | Path,
+    *,
+    overwrite: bool,
+    threads: int | None = None,
+    tables: MeasuredAreas | None = None,
+) -> Path:
+    """Do the work of `Result.save`. ``tables`` is an assessment to save with it that has too few answers to count."""
+    folder = Path(folder).expanduser()
+    reader: Reader = "terminal" if result.command else "python"
+    checkpoints = checkpoint_folder(folder)
+    with running(threads):
+        _write_folder(folder, overwrite, result, result.areas or tables, reader)
+    delete_checkpoints(checkpoints)
+    return folder
+
+
+def save_assessment(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
+    """Do the work of `Assessment.save`, and return the names of the files that were written.
+
+    In a folder that holds the ``assessed`` map, the map's files stay and its documents are written again. Any other
+    folder gets a copy of the whole result if a sample has measured it, and otherwise only the tables.
+    """
+    check_assessment_folder(folder, overwrite)
+    record = _record_in(folder)
+    is_copy = bool(record and record.get("provenance", {}).get("is_copy"))
+    result_there = _result_with_map_in(folder, assessed)
+    if record and not (result_there or is_copy):
+        raise OutputError(
+            "{folder} holds another map, whose report would be replaced. Choose another {out}.",
+            folder=folder,
+            out=Option("out"),
         )
+    with running(None):
+        if result_there and (record or areas.has_intervals):
+            # A copy is taken afresh from the result that was assessed, whose title or zones may have changed.
+            keeps_map = not is_copy or result_there.provenance.is_edited
+            result = with_assessment(result_there if keeps_map else assessed, areas)
+            return _write_folder(folder, True, result, areas, reader, keeps_map=keeps_map, is_copy=is_copy)
+        copy = with_assessment(assessed, areas) if areas.has_intervals else None
+        return _write_folder(folder, overwrite, copy, areas, reader, is_copy=True)
 
 
-def _accuracy(stored: dict[str, Any]) -> Accuracy:
-    """In format 1 the headline was the cross-validated figure."""
-    plain = {"cross_validated": stored["overall"]} if stored["basis"] == "held-out groups" else {}
-    return Accuracy(**with_tuples(plain | stored))
+def _result_with_map_in(folder: Path, assessed: Result) -> Result | None:
+    """The result in a folder, if its map is the one that was assessed. That may be another tool's ``map.tif``."""
+    result_there = saved_result(folder)
+    if result_there is not None:
+        is_same_map = result_there.grid == assessed.grid and np.array_equal(result_there.map, assessed.map)
+        return result_there if is_same_map and result_there.legend == assessed.legend else None
+    map_file = folder / MAP_FILE
+    was_read = map_file.exists() and any(map(map_file.samefile, filter(Path.exists, assessed.provenance.files)))
+    return assessed if was_read else None
 
 
-def _plain(report: dict[str, Any]) -> list[dict[str, Any]]:
-    """A report of format 1 does not say which of its notes are cautions, and none may be hidden."""
-    return [{"level": "caution", "remedy": ""}] * len(report["notes"])
+def check_result_folder(
+    folder: str | Path, overwrite: bool, inputs: Inputs = (), *, zones: bool = False, probabilities: bool = False
+) -> None:
+    """Refuse a folder in which a new result could not be saved. This is quick, so that it can come before a run."""
+    optional = [ZONES_FILE] * zones + [PROBABILITIES_FILE] * probabilities
+    names = [*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, MODEL_FILE, *optional, *_DOCUMENTS]
+    _output("result", Path(folder).expanduser(), names, inputs).check(overwrite)
+
+
+def check_assessment_folder(folder: str | Path, overwrite: bool) -> None:
+    """Refuse a folder in which the tables of an assessment could not be saved."""
+    _output("assessment", Path(folder).expanduser(), _TABLES, kept=_ALL_FILES).check(overwrite)
+
+
+def _output(kind: str, folder: Path, written: Sequence[str], inputs: Inputs = (), kept: Iterable[str] = ()) -> Output:
+    """What a save replaces: the files that it writes, and our other files in the folder, unless they are ``kept``.
+
+    A user's own file that has one of our names stops the save if it is in the way, and is left alone otherwise.
+    """
+
+    def is_untouched(path: Path) -> bool:
+        return any(vouches_for(folder / record, path.name, names) for record, names in _FILES_OF_FORMAT_1.items())
+
+    others = set(_ALL_FILES) - set(written) - set(kept)
+    outdated = {name for name in others if (folder / name).exists() and is_untouched(folder / name)}
+    names = [name for name in _ALL_FILES if name in written or name in outdated]
+    return Output(kind, folder, names, is_untouched, inputs)
+
+
+def _write_folder(
+    folder: Path,
+    overwrite: bool,
+    result: Result | None,
+    areas: MeasuredAreas | None,
+    reader: Reader,
+    *,
+    keeps_map: bool = False,
+    is_copy: bool = False,
+) -> list[str]:
+    """Write a result, the tables of an assessment, or both, all in one step. Returns the names of the files."""
+    model_file = model_file_of(result) if result and not keeps_map else None
+    if result and isinstance(result.materials, RunMaterials) and not (model_file or keeps_map):
+        result = replace(result, notes=by_level([*result.notes, _MODEL_NOT_SAVED]))
+        logging.getLogger("hsimap").warning(_MODEL_NOT_SAVED)
+    zones = (areas.zones if areas else ()) or (result.zones if result else ())
+
+    written = [ZONES_FILE] if zones else []
+    written += _TABLES if areas else ()
+    written += _DOCUMENTS if result else ()
+    written += _map_files_of(result, model_file) if result and not keeps_map else ()
+    kept = _MAP_FILES if keeps_map else ()
+    inputs = result.provenance.files if result else ()
+    output = _output("assessment" if is_copy or keeps_map else "result", folder, written, inputs, kept)
+
+    with staged(output, overwrite) as draft:
+        if zones:
+            (draft / ZONES_FILE).write_bytes(zones_csv(zones))
+        if areas:
+            (draft / AREAS_FILE).write_bytes(areas_csv(areas))
+            link = {"result": {"map": map_digest(result.map), "folder": "."}} if result else {}
+            write_record(draft / ASSESSMENT_FILE, as_json(assessment_record(areas, reader) | link, ensure_ascii=True))
+        if result:
+            jobs: list[Callable[[], None]] = [lambda: _write_page_and_sources(draft, result)]
+            if not keeps_map:
+                jobs.append(lambda: _write_map_files(draft, result, model_file))
+            each(operator.call, jobs)
+            kept_digests = listed_digests(folder / REPORT_FILE, kept, _FILES_OF_FORMAT_1[REPORT_FILE])
+            write_record(draft / REPORT_FILE, as_json(report_record(result, reader, is_copy)), kept_digests)
+    return written
+
+
+_MODEL_NOT_SAVED = Note(
+    "{file} was not saved. {reason}",
+    "Give {predict} the result itself.",
+    audience="analyst",
+    file=MODEL_FILE,
+    reason=NOT_STORABLE,
+    predict=Command("predict"),
+)
+
+
+def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
+    """The names of the files that `_write_map_files` writes."""
+    names = list(_CLASS_MAP_FILES)
+    names += _CONFIDENCE_FILES if result.provenance.made_by != "another tool" else ()
+    names += [PROBABILITIES_FILE] if result.probabilities is not None else []
+    names += [MODEL_FILE] if model_file else []
+    return names
+
+
+def _write_map_files(draft: Path, result: Result, model_file: bytes | None) -> None:
+    write_map(draft / MAP_FILE, result.map, result.grid, result.legend)
+    if result.provenance.made_by != "another tool":
+        write_confidence(draft / CONFIDENCE_FILE, result.confidence, result.unlike, result.grid)
+        write_priority(draft / PRIORITY_FILE, result.label_priority(), result.grid)
+    if result.probabilities is not None:
+        write_probabilities(draft / PROBABILITIES_FILE, result.probabilities, result.grid, result.legend)
+    if model_file:
+        (draft / MODEL_FILE).write_bytes(model_file)
+
+
+def _write_page_and_sources(draft: Path, result: Result) -> None:
+    backdrop = backdrop_for(result)
+    (draft / PAGE_FILE).write_text(report_html(result, backdrop), encoding="utf-8", errors="replace")
+    _write_sources(draft / SOURCES_FILE, backdrop, result.provenance.training_pixels)
+
+
+def _write_sources(path: Path, backdrop: Backdrop, training_pixels: Array | None) -> None:
+    """Keep what the result took from the cube and the labels: their pictures, and the pixels that trained."""
+    pictures = {"image": backdrop.image, "labels": backdrop.labels}
+    arrays: dict[str, Any] = {name: np.frombuffer(uri.encode(), np.uint8) for name, uri in pictures.items() if uri}
+    suspects = [[*pixel, *map(int, bounds.split())] for pixel, bounds in backdrop.bounds.items()]
+    arrays["suspect_bounds"] = np.array(suspects, np.int32).reshape(-1, 6)
+    if training_pixels is not None:
+        arrays["training_pixels"] = training_pixels.astype(np.int32)
+    np.savez(path, **arrays)
+
+
+def _read_sources(path: Path) -> tuple[Backdrop, Array | None]:
+    with np.load(path) as file:
+        image, labels = (file[name].tobytes().decode() if name in file else None for name in ("image", "labels"))
+        bounds = {(row, column): " ".join(map(str, box)) for row, column, *box in file["suspect_bounds"].tolist()}
+        training_pixels = file["training_pixels"].astype(np.int64) if "training_pixels" in file else None
+    return Backdrop(image, labels, bounds), training_pixels
+
+
+def assessment_json(areas: MeasuredAreas, reader: Reader) -> str:
+    """The text of an ``assessment.json`` that is saved with only ``areas.csv`` beside it."""
+    text = as_json(assessment_record(areas, reader), ensure_ascii=True)
+    return with_digests(text, ASSESSMENT_FILE, {AREAS_FILE: digest_of(areas_csv(areas))})
+
+
+# Batches
+
+
+def job_in(folder: Path) -> Job | None:
+    """The job that `predict_all` finished in a folder. None if there is none, or if one of its files is missing.
+
+    The job of another version of hsimap has no ``files_read``, since that version may have read its files otherwise.
+    """
+    record = _record_in(folder)
+    if not (record and record.get("job") and has_all_files(folder)):
+        return None
+    is_current = record["format_version"] == REPORT_FORMAT and record["versions"]["hsimap"] == version("hsimap")
+    return Job(request=record["job"], files_read=record["provenance"]["files_read"] if is_current else None)
+
+
+def has_all_files(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in (MAP_FILE, CONFIDENCE_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE))

@@ -1,10 +1,10 @@
 """Mapping many cubes with one model, each into a folder of its own."""
 
+from __future__ import annotations
+
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,18 +12,19 @@ from uuid import uuid4
 
 from hsimap.core.errors import ClusterError, InputError, OutputError, message_for
 from hsimap.core.merging import MergeSource
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, Option, listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube, stacked_sources
-from hsimap.io.fingerprints import mark_of, mark_of_layer
-from hsimap.io.maps.class_map import MAP_FILE
-from hsimap.io.outputs.replacing import files_among
+from hsimap.io.fingerprints import are_unchanged, fingerprint_of, fingerprint_of_layer, fingerprints_from
+from hsimap.io.outputs.replacing import files_among, files_behind
 from hsimap.io.zone_files import open_zones
 from hsimap.mapping.cluster import CUBES_AT_ONCE
 from hsimap.methods import is_built_in
 from hsimap.model.classifier import Classifier
-from hsimap.model.file import MODEL_FILE, model_bytes, model_file
-from hsimap.results.result import CONFIDENCE_FILE, PAGE_FILE, REPORT_FILE, Result, result_output, with_zones
+from hsimap.model.file import model_bytes, model_file
+from hsimap.results.provenance import Job
+from hsimap.results.result import Result, with_zones
+from hsimap.results.store import REPORT_FILE, check_result_folder, has_all_files, job_in
 from hsimap.workflows.predict import ModelSource, mapping_with
 
 
@@ -62,6 +63,7 @@ def predict_all(
     """Map each cube into a folder of ``out`` that is named after its file. One that fails does not stop the others.
 
     A cube is skipped if its folder holds the result of the same model, files and options, unless ``overwrite`` is set.
+    It is mapped again if a file behind it has changed, such as the source of a VRT, or if another version mapped it.
 
     Parameters
     ----------
@@ -100,74 +102,98 @@ def predict_all(
         running(threads, progress),
         mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities) as mapper,
     ):
-        options = sorted((key, str(value)) for key, value in cube_options.items() if key not in ("mask", "stack"))
-        options += [("title", title)] if title else []
-        finishing = {"merge": merge, "min_area": min_area, "probabilities": probabilities or None}
-        options += [(key, str(value)) for key, value in finishing.items() if value is not None]
+        mask = cube_options.get("mask")
         stack = stacked_sources(cube_options.get("stack"))
-        common = _model_digest(model, mapper.classifier), options
+        options = sorted((key, str(value)) for key, value in cube_options.items() if key not in ("mask", "stack"))
+        finishing = {
+            "title": title or None,
+            "merge": merge,
+            "min_area": min_area,
+            "probabilities": probabilities or None,
+        }
+        options += [(key, str(value)) for key, value in finishing.items() if value is not None]
+        model_and_options = _model_digest(model, mapper.classifier), options
+
+        def request_digest(cube: str) -> str:
+            """Changes with the model, the options, and the files that were named for this cube."""
+            fingerprints = [*map(fingerprint_of, (cube, area, mask)), *map(fingerprint_of_layer, stack)]
+            if zones is not None:
+                fingerprints += [fingerprint_of(zones), str(zone_field)]
+            return hashlib.sha256(repr((model_and_options, fingerprints)).encode()).hexdigest()
 
         def attempt(cube: str) -> tuple[Outcome, Result | None]:
-            folder, files = folders[cube], [mark_of(source) for source in (cube, area, cube_options.get("mask"))]
-            files += map(mark_of_layer, stack)
-            files += [] if zones is None else [mark_of(zones), str(zone_field)]
-            job = hashlib.sha256(repr((common, files)).encode()).hexdigest()
-            if not overwrite and _job_in(folder) == job:
+            folder = folders[cube]
+            cube_folder = Path(cube).expanduser().absolute().parent
+            request = request_digest(cube)
+            earlier = job_in(folder)
+            is_same_request = earlier is not None and earlier.request == request
+            if is_same_request and not overwrite and earlier and are_unchanged(earlier.files_read, cube_folder):
                 return Outcome(cube, folder, "finished before"), None
-            inputs = [*mapper.files, *files_among(cube, zones, cube_options.get("mask"), *stack)]
-            output = result_output(folder, inputs, zones=zones is not None, probabilities=probabilities)
-            output.check(overwrite=True)  # first, so that no message advises what would be refused
-            if not overwrite and (folder / REPORT_FILE).exists():
-                why = "is of another model, cube or options" if _is_whole(folder) else "lacks some files"
-                raise OutputError(
-                    f"The result in {folder} {why}. Move it away, or add --overwrite to map every cube again."
-                )
-            output.check(overwrite)
+
+            may_replace = overwrite or is_same_request
+            inputs = [*mapper.files, *files_among(cube, zones, mask, *stack)]
+            _check_folder(folder, may_replace, inputs, zones=zones is not None, probabilities=probabilities)
             image = open_cube(cube, **cube_options)
+            files_read = fingerprints_from(cube_folder, files_behind([*image.files, *files_among(area, mask, *stack)]))
             zoning = open_zones(zones, zone_field, image.name, image.grid, may_miss=True)
-            result = replace(with_zones(mapper(image), zoning), title=title, command=command, job=job)
-            return Outcome(cube, result.save(folder, overwrite=overwrite, threads=thread_budget()), "mapped"), result
+            result = with_zones(mapper(image), zoning)
+            provenance = replace(result.provenance, job=Job(request=request, files_read=files_read))
+            result = replace(result, title=title, command=command, provenance=provenance)
+            result.save(folder, overwrite=may_replace, threads=thread_budget())
+            return Outcome(cube, folder, "mapped"), result
 
         def map_one(cube: str) -> Outcome:
             try:
                 outcome, result = attempt(cube)
             except Exception as error:
                 message = message_for(error)
-                if message is None or (isinstance(error, ClusterError) and mapper.cluster and mapper.cluster.lost):
+                is_cluster_lost = isinstance(error, ClusterError) and mapper.cluster and mapper.cluster.lost
+                if message is None or is_cluster_lost:  # then the other cubes would fail too
                     raise
-                outcome, result = Outcome(cube, folders[cube], "failed", message), None
+                outcome = Outcome(cube, folders[cube], "failed", message)
+                result = None
             on_outcome(outcome, result)
             return outcome
 
-        # One cube has too few tiles for a cluster, and its report is written here.
+        # A cluster gets several cubes at once, since one has too few tiles for it and its report is written here.
         return each(map_one, list(folders), "Cubes", at_most=CUBES_AT_ONCE if scheduler else 1)
+
+
+def _check_folder(folder: Path, may_replace: bool, inputs: Sequence[Path], **files_to_write: bool) -> None:
+    # What no option would allow is refused first, so that no message gives advice that cannot help.
+    check_result_folder(folder, True, inputs, **files_to_write)
+    if not may_replace and (folder / REPORT_FILE).exists():
+        raise OutputError(
+            "The result in {folder} {fault}. Move it away, or add {overwrite} to map every cube again.",
+            folder=folder,
+            fault="is of another model, cube or options" if has_all_files(folder) else "lacks some files",
+            overwrite=Option("overwrite", True),
+        )
+    check_result_folder(folder, may_replace, inputs, **files_to_write)
 
 
 def _model_digest(model: ModelSource, classifier: Classifier) -> str:
     if isinstance(model, str | Path):
         return hashlib.sha256(model_file(model).read_bytes()).hexdigest()
-    return hashlib.sha256(model_bytes(classifier)).hexdigest() if is_built_in(classifier.method) else uuid4().hex
+    if is_built_in(classifier.method):
+        return hashlib.sha256(model_bytes(classifier)).hexdigest()
+    return uuid4().hex  # a user's own method has no file, so nothing shows that it is the same
 
 
 def _folders(cubes: list[str], out: Path) -> dict[str, Path]:
-    """Files of one name get that of their own folder in front."""
-
-    def twins(names: dict[str, str]) -> list[str]:
-        counts = Counter(name.casefold() for name in names.values())
-        return [cube for cube, name in names.items() if counts[name.casefold()] > 1]
-
+    """Name each cube's folder after its file. Files of the same name get that of their own folder in front."""
     names = {cube: Path(cube).stem for cube in cubes}
-    names |= {cube: f"{Path(cube).absolute().parent.name}-{names[cube]}" for cube in twins(names)}
-    if same := twins(names):
-        raise InputError(f"{listing(same, 4)} have the same name, and would share a folder in {out}. Map them apart.")
+    for cube in _sharing_a_name(names):
+        names[cube] = f"{Path(cube).absolute().parent.name}-{names[cube]}"
+    if still_sharing := _sharing_a_name(names):
+        raise InputError(
+            "{cubes} have the same name, and would share a folder in {out}. Map them apart.",
+            cubes=listing(map(File, still_sharing), 4),
+            out=out,
+        )
     return {cube: out / name for cube, name in names.items()}
 
 
-def _job_in(folder: Path) -> str | None:
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return json.loads((folder / REPORT_FILE).read_bytes())["job"] if _is_whole(folder) else None
-    return None
-
-
-def _is_whole(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in (MAP_FILE, CONFIDENCE_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE))
+def _sharing_a_name(names: dict[str, str]) -> list[str]:
+    counts = Counter(name.casefold() for name in names.values())
+    return [cube for cube, name in names.items() if counts[name.casefold()] > 1]

@@ -1,19 +1,23 @@
-"""The main job: fit, assess and map."""
+"""The main job: fit a classifier to the labels, map the scene with it, and find out how accurate that map is."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.usable_labels import at_most, training_labels
-from hsimap.accuracy.validation import by_test_labels, estimate_notes
+from hsimap.accuracy.validation import by_test_labels, estimate_notes, nearest_label_accuracy, weak_map_cautions
+from hsimap.areas.assess import Assessment, assess
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge, MergeSource
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
-from hsimap.core.notes import by_level, caution
+from hsimap.core.notes import Note, by_level, caution
 from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource
 from hsimap.io.labels.opening import LabelSource, open_labels
@@ -27,7 +31,10 @@ from hsimap.model.library import on_shared_bands
 from hsimap.model.line_left_out import with_line_left_out
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
-from hsimap.results.result import Result, make_result, with_zones
+from hsimap.results.class_table import with_accuracies
+from hsimap.results.provenance import InputNames, Provenance
+from hsimap.results.result import Result, with_assessment, with_figure_notes, with_zones
+from hsimap.workflows.new_result import new_result
 
 
 def classify(
@@ -70,8 +77,8 @@ def classify(
     field
         The class column, where ``labels`` or ``test`` is the path of a vector file.
     test
-        Independent labels on which to assess the map, in place of the estimate. They change
-        neither the map nor its confidence.
+        Independent labels on which to assess the map, in place of the estimate. They change neither the map nor its
+        confidence. A filled-in `sample` also gives the corrected areas, as in `assess`.
     area
         Polygons, or a raster that is not 0, inside which to map. Labels outside still train.
     merge
@@ -115,67 +122,128 @@ def classify(
     check_tile(tile)
     run = Run(seed, device, Path(checkpoints).expanduser() if checkpoints else None)
     with running(threads, progress):
+        # Open and check every input first, so that a faulty one is refused before any long work.
         cube = open_mosaic(cube)
-        drawn, boundary = open_labels(labels, cube, field), open_area(area, cube)
+        all_labels = open_labels(labels, cube, field)
+        study_area = open_area(area, cube)
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
-        labels = training_labels(drawn, cube)
-        merging = Merge.of(labels.legend, merge)
-        least_pixels(pipeline.min_area, cube.grid)  # refuses before the work is done
+        usable = training_labels(all_labels, cube)
+        merging = Merge.of(usable.legend, merge)
+        least_pixels(pipeline.min_area, cube.grid)  # hectares are refused for a cube without a CRS
+        all_tests = fair_tests = None
         if test is not None:
-            test, drawn = merging.labels(open_labels(test, cube, field)), merging.labels(drawn)
-            test = testing_labels(test, drawn, merging.legend, cube, boundary.inside)
-        cube, labels = on_shared_bands(cube, labels, seed)
-        used = at_most(labels, seed)
+            all_tests = open_labels(test, cube, field)
+            fair_tests = testing_labels(
+                merging.labels(all_tests), merging.labels(all_labels), merging.legend, cube, study_area.inside
+            )
 
-        scene = PreparedScene(pipeline, cube, run, labels.positions)
-        classifier = scene.fit(used)
-        mapped = map_scene(classifier, scene.cube, tile, boundary.inside, probabilities=probabilities)
-        evaluation = scene.evaluate(classifier, used, summarise_map(mapped, classifier.legend, seed))
+        # Fit and map. A spectral library may cover only some of the bands, and very many labels are thinned.
+        cube, usable = on_shared_bands(cube, usable, seed)
+        training = at_most(usable, seed)
+        scene = PreparedScene(pipeline, cube, run, usable.positions)
+        classifier = scene.fit(training)
+        mapped = map_scene(classifier, scene.cube, tile, study_area.inside, probabilities=probabilities)
+
+        # Hold labels out to estimate the accuracy. That also calibrates the confidence, which finishes the map.
+        evaluation = scene.evaluate(classifier, training, summarise_map(mapped, classifier.legend, seed))
         mapped = finished(mapped, evaluation.classifier, probabilities)
-
-        accuracy, notes = evaluation.accuracy, estimate_notes(evaluation.accuracy, used, merging)
-        if test is not None:
-            accuracy, notes = by_test_labels(mapped.ids, merging.labels(labels), test, accuracy, seed)
-        accuracy, line_notes = with_line_left_out(accuracy, scene, used, merging)
-        importance = band_importance(scene, used, evaluation.folds, merging)
-        inputs = {"labels": labels.name, "field": labels.field, "test": test and test.name}
-        given = [labels] if test is None else [labels, test]
-        result = make_result(
+        labels_as_mapped = merging.labels(usable)
+        result = new_result(
             mapped,
             scene.cube,
             evaluation.classifier,
-            boundary,
-            notes=[*evaluation.notes, *notes, *line_notes, *used.notes, *scene.notes],
-            inputs={role: name for role, name in inputs.items() if name},
-            files=[file for source in given for file in source.files],
-            accuracy=accuracy,
-            labels=merging.labels(labels),
+            study_area,
+            provenance=_provenance(training, fair_tests),
+            notes=[*training.notes, *scene.notes],
+            labels=labels_as_mapped,
             probabilities=probabilities,
         )
-    result, (unused_features, unused_pixels) = with_zones(result, zoning), _unused(labels)
+
+        # Test labels replace the estimate. A random sample does so at the end, through `assess`.
+        accuracy = evaluation.accuracy
+        accuracy_notes = []
+        if fair_tests is None:
+            accuracy_notes = estimate_notes(accuracy, training, merging)
+        elif not fair_tests.is_sample:
+            accuracy, accuracy_notes = by_test_labels(result.map, labels_as_mapped, fair_tests, accuracy, seed)
+        accuracy, line_notes = with_line_left_out(accuracy, scene, training, merging)
+        result = _with_accuracy(result, accuracy, [*evaluation.notes, *accuracy_notes, *line_notes])
+        importance = band_importance(scene, training, evaluation.folds, merging)
+
+    result = with_zones(result, zoning)
+    result = with_figure_notes(result, _missing_class_notes(result))
+    if all_tests and fair_tests and fair_tests.is_sample:
+        assessment = assess(result, all_tests, zones=zones, zone_field=zone_field)
+        result = _with_sample(result, assessment, baseline=nearest_label_accuracy(labels_as_mapped, fair_tests))
+
+    unused_features, unused_pixels = _count_unused(usable)
     return replace(
         result,
-        notes=by_level([*result.notes, *_missing_class_notes(result)]),
         title=title,
         importance=importance,
         label_check=evaluation.label_check,
         unused_features=unused_features,
-        unused_pixels=unused_pixels + len(labels) - len(used),
-        feature_problems=tuple(problem for source in given for problem in source.feature_problems()),
+        unused_pixels=unused_pixels + len(usable) - len(training),
+        feature_problems=(*usable.feature_problems(), *(fair_tests.feature_problems() if fair_tests else ())),
     )
 
 
-def _unused(labels: Labels) -> tuple[int, int]:
-    """The polygons and points that gave no pixel, and the pixels that the other labels lost."""
-    lost = [entry for entry in labels.feature_problems() if not entry.pixels_used and "no class" not in entry.problems]
+def _provenance(training: Labels, test: Labels | None) -> Provenance:
+    return Provenance(
+        made_by="classify",
+        inputs=InputNames(labels=training.name, field=training.field, test=test.name if test else None),
+        training_pixels=training.positions,
+        lists_all_training=True,
+        files=(*training.files, *(test.files if test else ())),
+    )
+
+
+def _with_accuracy(result: Result, accuracy: Accuracy, notes: list[Note]) -> Result:
+    """Give a result its accuracy. The notes on that come before its other notes."""
+    return replace(
+        result,
+        accuracy=accuracy,
+        classes=with_accuracies(result.classes, accuracy),
+        notes=by_level([*notes, *result.notes]),
+        notes_on_figures=tuple(notes),
+    )
+
+
+def _with_sample(result: Result, assessment: Assessment, baseline: float | None) -> Result:
+    """Give a result what a sample measured, and what the nearest-label ``baseline`` scores on that sample."""
+    if not assessment.has_intervals:  # the estimate stays, and the assessment's notes say why
+        return with_figure_notes(result, list(assessment.notes))
+    result = with_assessment(result, assessment)
+    result = replace(result, accuracy=replace(result.accuracy, position_only=baseline))
+    return with_figure_notes(result, weak_map_cautions(result.accuracy))
+
+
+def _count_unused(labels: Labels) -> tuple[int, int]:
+    """Count the polygons and points that gave no training pixel, and the pixels that the other ones lost."""
+    unused_features = [
+        feature
+        for feature in labels.feature_problems()
+        if not feature.pixels_used and "no class" not in feature.problems
+    ]
+    # ``losses`` lists the labelled pixels that were dropped, by the reason. Those of unused features count only once.
+    lost_pixels = sum(len(pixels) for _, pixels in labels.losses)
     reasons = {reason for reason, _ in labels.losses}
-    with_them = sum(count or 0 for entry in lost for reason, count in entry.problems.items() if reason in reasons)
-    return len(lost), max(sum(len(pixels) for _, pixels in labels.losses) - with_them, 0)
+    lost_with_their_feature = sum(
+        feature.problems.get(reason) or 0 for feature in unused_features for reason in reasons
+    )
+    return len(unused_features), max(lost_pixels - lost_with_their_feature, 0)
 
 
-def _missing_class_notes(result: Result) -> list[str]:
+def _missing_class_notes(result: Result) -> list[Note]:
+    """Caution about the classes that have labels, but that no pixel of the map shows."""
     missing = [entry.name for entry in result.classes if not entry.mapped_pixels]
-    remedy = "" if "area" in result.inputs else "Give each more labels."
-    if result.description.min_area:
-        remedy = "If they only occur in small patches, lower --min-area."
-    return [caution(f"Labelled, but nowhere on the map: {listing(missing)}.", remedy)] if missing else []
+    if not missing:
+        return []
+    if result.classifier.min_area:
+        remedy = "If they only occur in small patches, lower {min_area}."
+    elif result.provenance.inputs.area:
+        remedy = ""  # they may well lie outside the area
+    else:
+        remedy = "Give each more labels."
+    finding = "Labelled, but nowhere on the map: {classes}."
+    return [caution(finding, remedy, classes=listing(missing), min_area=Option("min_area"))]

@@ -1,5 +1,7 @@
 """Mapping a scene with a model that was fitted before."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,10 +11,10 @@ import numpy as np
 
 from hsimap.core.cube import Cube
 from hsimap.core.merging import MergeSource
-from hsimap.core.messages import listing
+from hsimap.core.messages import Command, File, Message, Option, listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
-from hsimap.core.notes import caution
+from hsimap.core.notes import Note, caution
 from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource
 from hsimap.io.mosaics import open_mosaic
@@ -20,18 +22,23 @@ from hsimap.io.outputs.replacing import files_among
 from hsimap.io.user_masks import MaskSource, open_area
 from hsimap.io.zone_files import ZoneSource, open_zones
 from hsimap.mapping.cluster import Cluster, connected
+from hsimap.mapping.mapped_window import MappedWindow
 from hsimap.mapping.tiles import check_tile, map_scene
 from hsimap.model.another_scene import as_trained
 from hsimap.model.classifier import Classifier
 from hsimap.model.file import model_file, open_model
-from hsimap.results.result import Result, make_result, with_zones
+from hsimap.results.provenance import InputNames, Provenance
+from hsimap.results.result import Result, with_zones
+from hsimap.workflows.new_result import new_result
 
 ModelSource = Result | Classifier | str | Path
-_MOSTLY_NOVEL = 0.4
+_MOSTLY_NOVEL = 0.4  # as a share of the map
 _OTHER_LEGEND = caution(
     "The confidence was calibrated on the model's own classes, so it is too low for classes merged since, and too "
     "high for those divided since.",
-    "Give the same --merge to `hsimap classify` for a confidence that fits.",
+    "Give the same {merge} to {classify} for a confidence that fits.",
+    merge=Option("merge"),
+    classify=Command("classify"),
 )
 
 
@@ -113,39 +120,58 @@ class Mapper:
     tile: int | None
     files: tuple[Path, ...]
     probabilities: bool
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     cluster: Cluster | None = None
 
     def __call__(self, cube: Cube) -> Result:
-        (matched, notes), area = as_trained(cube, self.classifier), open_area(self.area, cube)
-        mapped = map_scene(
-            self.classifier,
-            matched,
-            self.tile,
-            area.inside,
-            self.cluster.runner(matched) if self.cluster else None,
-            self.probabilities,
-        )
-        if (novel := np.count_nonzero(mapped.novel == 1) / np.count_nonzero(mapped.ids)) > _MOSTLY_NOVEL:
-            finding = (
-                f"Expect a poor map: {novel:.0%} of {cube.name} is novel: unlike anything that the model was fitted "
-                "on. Its ground, season or haze differs."
-            )
-            notes.append(caution(finding, "Label it too, or measure its map with `hsimap sample`."))
+        matched, notes = as_trained(cube, self.classifier)
+        area = open_area(self.area, cube)
+        runner = self.cluster.runner(matched) if self.cluster else None
+        mapped = map_scene(self.classifier, matched, self.tile, area.inside, runner, self.probabilities)
+        notes += _novelty_cautions(mapped, cube)
         if not self.classifier.calibration:
-            notes.append("The model had no labels to calibrate on, so the confidence is left as nodata.")
+            notes.append(Note("The model had no labels to calibrate on, so the confidence is left as nodata."))
         elif matched.corner is None:
-            notes.append(f"The confidence was calibrated on the model's own scene, and may be too high on {cube.name}.")
-        return make_result(
+            finding = "The confidence was calibrated on the model's own scene, and may be too high on {cube}."
+            notes.append(Note(finding, cube=cube.name))
+        return new_result(
             mapped,
             cube,
             self.classifier,
             area,
+            provenance=self._provenance(matched),
             notes=[*notes, *self.notes],
-            inputs={"model": self.name},
-            files=self.files,
             probabilities=self.probabilities,
         )
+
+    def _provenance(self, matched: Cube) -> Provenance:
+        """Record where the model's training labels lie on a cube, so that they cannot also assess its map."""
+        provenance = Provenance(made_by="predict", inputs=InputNames(model=self.name), files=self.files)
+        landmarks = self.classifier.landmarks
+        if landmarks is None:
+            return provenance
+        is_own_scene = matched.corner is not None
+        return replace(
+            provenance,
+            training_pixels=landmarks.training_pixels_on(matched.grid, matched.corner),
+            lists_all_training=is_own_scene and landmarks.training_pixels is not None,
+        )
+
+
+def _novelty_cautions(mapped: MappedWindow, cube: Cube) -> list[Note]:
+    novel_share = np.count_nonzero(mapped.novel == 1) / np.count_nonzero(mapped.ids)
+    if novel_share <= _MOSTLY_NOVEL:
+        return []
+    return [
+        caution(
+            "Expect a poor map: {share:.0%} of {cube} is novel: unlike anything that the model was fitted on. Its "
+            "ground, season or haze differs.",
+            "Label it too, or measure its map with {sample}.",
+            share=novel_share,
+            cube=cube.name,
+            sample=Command("sample"),
+        )
+    ]
 
 
 @contextmanager
@@ -159,26 +185,42 @@ def mapping_with(
     min_area: str | None,
     probabilities: bool,
 ) -> Iterator[Mapper]:
+    """Open a model, give it the options that replace its own, and connect to any cluster while it maps."""
     check_tile(tile)
-    Run(device=device)
-    files, notes = files_among(area), list[str]()
+    Run(device=device)  # refuses an unknown device
+    files = files_among(area)
+    name: str
     if isinstance(model, Result):
-        classifier, name = model.classifier, f"fitted on {model.inputs['cube']}"
+        classifier = model.classifier
+        name = Message("fitted on {cube}", cube=model.provenance.inputs.subject)
     elif isinstance(model, Classifier):
-        classifier, name = model, repr(model)
+        classifier = model
+        name = repr(model)
     else:
-        classifier, name = open_model(model, "cpu" if scheduler else device), str(model)
+        classifier = open_model(model, "cpu" if scheduler else device)
+        name = File(model)
         files = files_among(model_file(model), area)
     if min_area is not None:
         classifier = replace(classifier, min_area=MinimumArea.parse(min_area))
-    if merge is not None and (merging := classifier.merge.again(merge)) != classifier.merge:
-        if undone := [name for name in classifier.merge.members if name not in merging.members]:
-            notes.append(f"--merge replaces the merges that the model was fitted with, which had {listing(undone)}.")
-        classifier = replace(classifier, merge=merging)
-        notes += [_OTHER_LEGEND] if classifier.calibration else []
+    classifier, notes = _with_merge(classifier, merge)
     mapper = Mapper(classifier, name, area, tile, files, probabilities, tuple(notes))
     if scheduler is None:
         yield mapper
     else:
         with connected(scheduler, mapper.classifier, device) as cluster:
             yield replace(mapper, cluster=cluster)
+
+
+def _with_merge(classifier: Classifier, merge: MergeSource | None) -> tuple[Classifier, list[Note]]:
+    """Replace the merges of classes that a model was fitted with."""
+    merging = classifier.merge if merge is None else classifier.merge.again(merge)
+    if merging == classifier.merge:
+        return classifier, []
+    notes = []
+    undone = [name for name in classifier.merge.members if name not in merging.members]
+    if undone:
+        finding = "{merge} replaces the merges that the model was fitted with, which had {classes}."
+        notes.append(Note(finding, audience="analyst", merge=Option("merge"), classes=listing(undone)))
+    if classifier.calibration:
+        notes.append(_OTHER_LEGEND)
+    return replace(classifier, merge=merging), notes

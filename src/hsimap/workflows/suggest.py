@@ -1,6 +1,7 @@
 """Places to label first or next, as a layer to fill in."""
 
-import os
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,26 +11,24 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
-from hsimap.core.messages import counted
+from hsimap.core.messages import Option, counted
 from hsimap.core.model import Run
+from hsimap.core.notes import Note
 from hsimap.core.parallel import running
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.cubes import CubeSource
 from hsimap.io.labels.class_column import FIRST_POINT_COLUMNS, SUGGESTION_COLUMNS
-from hsimap.io.maps.class_map import MAP_FILE
 from hsimap.io.mosaics import open_mosaic
 from hsimap.io.outputs.layer_form import NEW_CLASS, Form
 from hsimap.io.outputs.point_layer import write_layer
 from hsimap.io.scenes.catalogue import SCENES
 from hsimap.mapping.first_points import first_points
 from hsimap.mapping.label_priority import next_pixels
-from hsimap.model.file import MODEL_FILE
-from hsimap.results.result import CONFIDENCE_FILE, PAGE_FILE, PRIORITY_FILE, REPORT_FILE, Result
-from hsimap.results.store import open_result
+from hsimap.results.result import Result
+from hsimap.results.store import is_in_result, open_result
 
 MAX_COUNT = 2000
-_FIELD = "class"
-_RESULT_FILES = (MAP_FILE, CONFIDENCE_FILE, PRIORITY_FILE, REPORT_FILE, PAGE_FILE, MODEL_FILE)
+_DEFAULT_FIELD = "class"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,13 +49,13 @@ class Suggestions:
     grid: Grid = field(repr=False)
     columns: dict[str, Array] = field(repr=False)
     classes: tuple[str, ...] = field(repr=False, default=())
-    notes: tuple[str, ...] = field(repr=False, default=())
+    notes: tuple[Note, ...] = field(repr=False, default=())
     field: str
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write a GeoPackage with an empty class column, which QGIS shows as a drop-down of the classes."""
-        form, about = Form(self.field, self.classes), {"kind": "suggestions"}
-        return write_layer(path, self.grid, self.positions, form, self.columns, about, overwrite)
+        form = Form(self.field, self.classes)
+        return write_layer(path, self.grid, self.positions, form, self.columns, {"kind": "suggestions"}, overwrite)
 
 
 def suggest(
@@ -93,24 +92,25 @@ def suggest(
     (5, 2)
     """
     if not 1 <= count <= MAX_COUNT:
-        raise InputError(f"--count must be from 1 to {MAX_COUNT:,}, not {count}.")
+        raise InputError(
+            "{option} must be from 1 to {most:,}, not {count}.", option=Option("count"), most=MAX_COUNT, count=count
+        )
     seed = Run(seed).seed
     if isinstance(result, str | Path) and is_saved_result(result):
         result = open_result(result)
-    found = (
-        _next_points(result, count, seed) if isinstance(result, Result) else _first_points(result, count, seed, threads)
-    )
+    if isinstance(result, Result):
+        found = _next_points(result, count, seed)
+    else:
+        found = _first_points(result, count, seed, threads)
     if len(found.positions) < count:
-        return replace(found, notes=(*found.notes, f"There is room for only {counted(len(found.positions), 'point')}."))
+        too_few = Note(f"There is room for only {counted(len(found.positions), 'point')}.")
+        return replace(found, notes=(*found.notes, too_few))
     return found
 
 
 def is_saved_result(source: str | Path) -> bool:
-    """Whether a path is the folder of a result or one of its files, rather than a cube."""
-    path = Path(source).expanduser()
-    return source not in SCENES and (
-        path.name in _RESULT_FILES or any(map(os.path.isfile, map(path.joinpath, _RESULT_FILES)))
-    )
+    """Whether a path is the folder of a result or one of its files, rather than a cube or a benchmark scene."""
+    return source not in SCENES and is_in_result(Path(source).expanduser())
 
 
 def _first_points(source: CubeSource | Sequence[CubeSource], count: int, seed: int, threads: int | None) -> Suggestions:
@@ -118,27 +118,34 @@ def _first_points(source: CubeSource | Sequence[CubeSource], count: int, seed: i
         cube = open_mosaic(source)
         positions, clusters = first_points(cube, count, seed)
     columns = dict(zip(FIRST_POINT_COLUMNS, (np.arange(1, len(positions) + 1), clusters), strict=True))
-    return Suggestions(positions=positions, grid=cube.grid, columns=columns, notes=cube.notes, field=_FIELD)
+    return Suggestions(positions=positions, grid=cube.grid, columns=columns, notes=cube.notes, field=_DEFAULT_FIELD)
 
 
 def _next_points(result: Result, count: int, seed: int) -> Suggestions:
     positions = next_pixels(result.map, result.label_priority(), count, seed)
     if not len(positions):
         raise InputError("Every pixel of the map has a label already, so there is nothing to suggest.")
-    ids, confidence, novel = (
-        image[tuple(positions.T)].tolist() for image in (result.map, result.confidence, result.unlike)
-    )
-    reasons = [
-        "novel" if is_novel == 1 else "far from the labels" if sure == NO_CONFIDENCE else f"{sure}% sure"
-        for sure, is_novel in zip(confidence, novel, strict=True)
-    ]
-    names, column = {entry.id: entry.name for entry in result.classes}, result.inputs.get("field", _FIELD)
-    mapped = np.array([names.get(value, str(value)) for value in ids], object)
-    cells = np.arange(1, len(positions) + 1), mapped, np.array(reasons, object)
+    names = {entry.id: entry.name for entry in result.classes}
+    pixels = tuple(positions.T)
+    ranks = np.arange(1, len(positions) + 1)
+    mapped = np.array([names[class_id] for class_id in result.map[pixels].tolist()], object)
+    reasons = np.array(list(map(_reason, result.confidence[pixels], result.unlike[pixels])), object)
+
+    # The column to fill in has the name of the labels' class column, unless the layer needs that name itself.
+    class_column = result.provenance.inputs.field or _DEFAULT_FIELD
+    if class_column.lower() in (*SUGGESTION_COLUMNS, NEW_CLASS, "fid", "geom"):
+        class_column = _DEFAULT_FIELD
     return Suggestions(
         positions=positions,
         grid=result.grid,
-        columns=dict(zip(SUGGESTION_COLUMNS, cells, strict=True)),
+        columns=dict(zip(SUGGESTION_COLUMNS, (ranks, mapped, reasons), strict=True)),
         classes=tuple(names.values()),
-        field=_FIELD if column.lower() in (*SUGGESTION_COLUMNS, NEW_CLASS, "fid", "geom") else column,
+        field=class_column,
     )
+
+
+def _reason(confidence: int, novel: int) -> str:
+    """Why a pixel was suggested."""
+    if novel == 1:
+        return "novel"
+    return "far from the labels" if confidence == NO_CONFIDENCE else f"{confidence}% sure"

@@ -1,4 +1,4 @@
-"""Any class map, whoever made it."""
+"""Reading any class map, whoever made it: its pixels, and the names and colours of its classes."""
 
 import hashlib
 from collections import Counter
@@ -13,11 +13,12 @@ from hsimap.core.cube import Bands, Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window
 from hsimap.core.labels import MAX_CLASSES, Legend, make_legend
+from hsimap.core.notes import Note
 from hsimap.io.class_values import garbled_names, styled
 from hsimap.io.labels.background import check_background, zero_notes
 from hsimap.io.maps.map_files import read_label_values
 from hsimap.io.rasters.formats import existing, in_result, open_raster, raster_in_memory
-from hsimap.io.rasters.raster import Request
+from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.styles import raster_style
 
 MAP_FILE = "map.tif"
@@ -26,10 +27,18 @@ _ONE_BAND = Bands(1, (0,))
 
 @dataclass(eq=False, repr=False)
 class ClassMap(Cube):
-    """``indices`` holds each pixel's index in the legend, plus 1, and 0 for nodata. As a cube it takes labels.
+    """A class map in memory. It is also a cube of one band, so that reference labels can be opened on it.
 
-    ``names`` are by id, and may include classes that no pixel has. ``label_values`` gives the ids by the values
-    that the training labels had for named classes, if the map says so.
+    Attributes
+    ----------
+    legend
+        The classes that have pixels, in the order of their ids.
+    indices
+        Each pixel's index in the legend, plus 1. It is 0 at nodata.
+    names
+        The names that the map's style gives, by id. They may include classes that no pixel has.
+    label_values
+        If hsimap made the map: the id of each named class, by the value that the training labels had for it.
     """
 
     name: str
@@ -37,12 +46,12 @@ class ClassMap(Cube):
     legend: Legend
     indices: Array
     names: dict[int, str]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     label_values: dict[str, int] | None = None
     bands: Bands = _ONE_BAND
 
     def named(self, names: dict[int, str]) -> "ClassMap":
-        """With these names, if it has none of its own."""
+        """Give the classes these names, unless the map has names of its own."""
         if any(entry.name != str(entry.id) for entry in self.legend):
             return self
         return replace(
@@ -62,53 +71,72 @@ class ClassMap(Cube):
 
 
 def open_class_map(source: Any) -> ClassMap:
-    """A raster or array of whole numbers, or a result's folder. 0 is nodata unless the file declares another value."""
+    """Open a raster or an array of whole numbers, or the map in a result's folder.
+
+    0 is nodata, unless the file declares another value as nodata.
+    """
     if isinstance(source, str | Path):
-        path = existing(source)
-        raster = open_raster(in_result(path, MAP_FILE), Request(axes=2))
+        raster = open_raster(in_result(existing(source), MAP_FILE), Request(axes=2))
     else:
         raster = raster_in_memory("map", source, Request(axes=2))
     if raster.bands != 1:
         raise InputError(
-            f"{raster.name} has {raster.bands} bands, and a class map has one. Give the map, not the cube."
+            "{file} has {bands} bands, and a class map has one. Give the map, not the cube.",
+            file=raster.name,
+            bands=raster.bands,
         )
-    fill = 0 if raster.nodata is None else raster.fill
-    image, found = np.zeros(raster.grid.shape, np.uint8), dict[int, int]()
-    counts, zeros = Counter[int](), 0
-    for window in raster.grid.window.tiles(TILE, 8 * TILE):
-        tile = raster.read(window)[..., 0]
-        valid = np.isfinite(tile) & (tile != fill)
-        values, index = np.unique(tile[valid], return_inverse=True)
-        if (values % 1).any() or len(found.keys() | set(values.tolist())) > MAX_CLASSES:
-            raise InputError(
-                f"{raster.name} is no class map, which has at most {MAX_CLASSES} values, all whole numbers."
-            )
-        counts.update(dict(zip(map(int, values), np.bincount(index).tolist(), strict=True)))
-        zeros += int(np.count_nonzero(~valid & (tile == 0)))
-        numbers = np.array([found.setdefault(int(value), len(found) + 1) for value in values], np.uint8)
-        image[window.slices][valid] = numbers[index]
-    if not found:
-        raise InputError(f"{raster.name} is nodata throughout.")
-    ids, in_order = sorted(found), np.zeros(len(found) + 1, np.uint8)
-    in_order[[found[value] for value in ids]] = np.arange(1, len(ids) + 1)
+    indices, counts, zeros_as_nodata = _read_classes(raster)
+    ids = sorted(counts)
+
     styles = raster_style(Path(raster.name))[0] or raster.styles
     raster = replace(raster, styles=styles)
-    notes = check_background(raster, counts, image.size - counts.total())
-    notes += zero_notes(raster, zeros, image.size, "nodata", "declare another value as nodata")
+    notes = check_background(raster, counts, indices.size - counts.total())
+    notes += zero_notes(raster, zeros_as_nodata, indices.size, "nodata", "declare another value as nodata")
     if garbled_names([styles[key].name for key in map(str, ids) if key in styles]):
         styles = {key: replace(style, name="") for key, style in styles.items()}
-        notes.append(f"The class names of {raster.name} are garbled, so only its ids are used. Save them as UTF-8.")
-    plain = make_legend(ids, [str(value) for value in ids])
-    legend = tuple(replace(entry, alias=None) if entry.name.isdigit() else entry for entry in styled(plain, styles))
-    names = {int(key): style.name for key, style in styles.items() if key.isdecimal() and int(key) and style.name}
+        finding = "The class names of {file} are garbled, so only its ids are used."
+        notes.append(Note(finding, "Save them as UTF-8.", file=raster.name))
+    legend = styled(make_legend(ids, [str(value) for value in ids]), styles)
     with reading(raster.name, "a class map"):
-        trained = read_label_values(Path(raster.name)) if raster.format == "GeoTIFF" else None
+        label_values = read_label_values(Path(raster.name)) if raster.format == "GeoTIFF" else None
     return ClassMap(
         raster.name,
         raster.grid,
-        legend,
-        indices=in_order[image],
-        names=names,
+        tuple(replace(entry, alias=None) if entry.name.isdigit() else entry for entry in legend),
+        indices=indices,
+        names={int(key): style.name for key, style in styles.items() if key.isdecimal() and int(key) and style.name},
         notes=(*raster.notes, *notes),
-        label_values=trained,
+        label_values=label_values,
     )
+
+
+def _read_classes(raster: Raster) -> tuple[Array, Counter[int], int]:
+    """Read a map tile by tile, into one byte a pixel.
+
+    Returns the ``indices`` of a `ClassMap`, the pixels of each class id, and how many zeros were taken as nodata.
+    """
+    nodata = 0 if raster.nodata is None else raster.fill
+    numbers = np.zeros(raster.grid.shape, np.uint8)  # the classes are numbered from 1, in the order that they are met
+    number_of_id: dict[int, int] = {}
+    counts = Counter[int]()
+    zeros_as_nodata = 0
+    for window in raster.grid.window.tiles(TILE, 8 * TILE):
+        tile = raster.read(window)[..., 0]
+        is_valid = np.isfinite(tile) & (tile != nodata)
+        values, value_of_pixel = np.unique(tile[is_valid], return_inverse=True)
+        if (values % 1).any() or len(number_of_id.keys() | set(values.tolist())) > MAX_CLASSES:
+            raise InputError(
+                "{file} is no class map, which has at most {most} values, all whole numbers.",
+                file=raster.name,
+                most=MAX_CLASSES,
+            )
+        counts.update(dict(zip(map(int, values), np.bincount(value_of_pixel).tolist(), strict=True)))
+        zeros_as_nodata += int(np.count_nonzero(~is_valid & (tile == 0)))
+        number_of_value = [number_of_id.setdefault(int(value), len(number_of_id) + 1) for value in values]
+        numbers[window.slices][is_valid] = np.array(number_of_value, np.uint8)[value_of_pixel]
+    if not counts:
+        raise InputError("{file} is nodata throughout.", file=raster.name)
+
+    index_of_number = np.zeros(len(counts) + 1, np.uint8)
+    index_of_number[[number_of_id[class_id] for class_id in sorted(counts)]] = np.arange(1, len(counts) + 1)
+    return index_of_number[numbers], counts, zeros_as_nodata

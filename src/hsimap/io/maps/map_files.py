@@ -1,4 +1,4 @@
-"""The class map and its confidence, as cloud-optimised GeoTIFFs."""
+"""Writing a result's rasters as cloud-optimised GeoTIFFs, with the class names and styles that a GIS shows."""
 
 import json
 from pathlib import Path
@@ -14,9 +14,9 @@ from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import quiet_gdal
 
 _LABEL_VALUES_TAG = "HSIMAP_LABEL_VALUES"
-# Name, type (0 integer, 2 text) and use, in GDAL's codes.
+# The columns of the raster attribute table: name, type (0 integer, 2 text) and use, in GDAL's codes.
 _TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 7), ("blue", 0, 8), ("alpha", 0, 9))
-# Without it QGIS shows two bands as red and green.
+# Without this style, QGIS shows the two bands as red and green.
 _CONFIDENCE_STYLE = """<qgis version="3.28" styleCategories="Symbology">
   <pipe>
     <rasterrenderer type="singlebandgray" grayBand="1" gradient="BlackToWhite" opacity="1" alphaBand="-1">
@@ -94,17 +94,18 @@ def _write(
                     file.write_colormap(1, colours)
             # GDAL may only log that a disk is full, and leave a file that looks finished.
             with rasterio.open(path) as file:
-                whole = all(map(np.array_equal, map(file.read, file.indexes), bands.values())) and bool(
-                    file.crs or not grid.crs
-                )
+                has_all_pixels = all(map(np.array_equal, map(file.read, file.indexes), bands.values()))
+                has_its_crs = bool(file.crs or not grid.crs)
     except Exception as error:  # GDAL's errors have no public base class
         raise OSError(f"{path.name}: {error}") from error
-    if not whole:
+    if not (has_all_pixels and has_its_crs):
         raise OSError(f"{path.name} was not written whole")
 
 
 def _write_style(path: Path, legend: Legend) -> None:
-    add, root = ElementTree.SubElement, ElementTree.Element("qgis", version="3.28", styleCategories="Symbology")
+    """Write a QGIS style that shows each class in its colour, under its name."""
+    add = ElementTree.SubElement
+    root = ElementTree.Element("qgis", version="3.28", styleCategories="Symbology")
     renderer = add(add(root, "pipe"), "rasterrenderer", type="paletted", band="1", opacity="1", alphaBand="-1")
     palette = add(renderer, "colorPalette")
     for entry in sorted(legend, key=lambda entry: entry.id):
@@ -114,11 +115,13 @@ def _write_style(path: Path, legend: Legend) -> None:
 
 
 def _write_names(path: Path, legend: Legend) -> None:
+    """Write the class names where GDAL looks for them: as categories, and as a raster attribute table."""
     add = ElementTree.SubElement
     # GDAL has begun this file if the CRS is one that a GeoTIFF cannot hold.
     root = ElementTree.parse(path).getroot() if path.exists() else ElementTree.Element("PAMDataset")
     band = add(root, "PAMRasterBand", band="1")
-    categories, names = add(band, "CategoryNames"), {entry.id: entry.name for entry in legend}
+    categories = add(band, "CategoryNames")
+    names = {entry.id: entry.name for entry in legend}
     for value in range(max(names) + 1):
         add(categories, "Category").text = names.get(value, "")
     table = add(band, "GDALRasterAttributeTable", tableType="thematic")

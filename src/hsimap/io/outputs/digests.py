@@ -1,13 +1,15 @@
-"""How a folder of ours is known again: its JSON file lists a digest of each of its files, under ``files``.
+"""How hsimap tells that a file is its own, and that nobody has changed it since.
 
-How a single file of ours is known again: it holds a digest of all its other bytes, and of its companions.
+A folder has a *record*: a JSON file that lists a digest of each of its files under ``files``. A single file, such as
+an export, has a *seal*: it holds a digest of all its other bytes. A picture has a *signature* in its metadata, which
+image editors drop.
 """
 
 import hashlib
 import json
 import mmap
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,82 +19,90 @@ from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.text_files import read_xml
 
-_KEY = "files"
-_IN_EVERY_RECORD = {"format_version", "notes"}
-_NAMES_FILE = ".aux.xml"
-_SAVING_SECONDS = 60
+_DIGITS = 32
 
-
-def recorded_output(
-    kind: str,
-    folder: str | Path,
-    names: Sequence[str],
-    inputs: Inputs = (),
-    *,
-    optional: Mapping[str, bool] | None = None,
-    other_records: Sequence[str] = (),
-) -> Output:
-    """Files of which the last is the record of them all. ``other_records`` in the folder may vouch for one too.
-
-    ``optional`` says of further files whether they are written this time. If not, one that we wrote before is out of
-    date and goes, while a user's own of that name is left alone.
-    """
-    root = Path(folder).expanduser()
-
-    def is_recorded(name: str) -> bool:
-        return any(_lists(root / record, name) for record in (names[-1], *other_records))
-
-    def untouched(path: Path) -> bool:
-        name, record = path.relative_to(root).as_posix(), root / names[-1]
-        if is_recorded(name):
-            return True
-        content = json.loads(record.read_bytes())
-        if _KEY in content or name not in names:
-            return False
-        # It was written before records had digests, so its date must tell.
-        unchanged = name.endswith(_NAMES_FILE) or path.stat().st_mtime < record.stat().st_mtime + _SAVING_SECONDS
-        return content.keys() >= _IN_EVERY_RECORD and unchanged
-
-    further = [name for name, written in (optional or {}).items() if written or is_recorded(name)]
-    return Output(kind, root, [*further, *names], untouched=untouched, inputs=inputs)
-
-
-def _lists(record: Path, name: str) -> bool:
-    """Whether a record has the digest that a file in its folder has now."""
-    try:
-        content, path = json.loads(record.read_bytes()), record.parent / name
-        listed = content.pop(_KEY)[name]
-        return bool(listed == (_content_digest(content) if path == record else _file_digest(path)))
-    except Exception:  # either may be missing or someone else's, which can make a reader raise almost anything
-        return False
-
-
-def write_record(path: Path, text: str) -> None:
-    """Write a JSON object, with the digests of the files that have been written beside and below it."""
-    files = sorted(file for file in path.parent.rglob("*") if file.is_file())
-    digests = {file.relative_to(path.parent).as_posix(): _file_digest(file) for file in files}
-    text = text.encode(errors="replace").decode()  # a file's name may hold bytes that are no text
-    path.write_text(with_digests(text, path.name, digests) + "\n", encoding="utf-8")
-
-
-def with_digests(text: str, name: str, digests: Mapping[str, str]) -> str:
-    """The JSON text of the record ``name``, with the digests of other files and of itself as its last entry."""
-    entry = json.dumps({_KEY: {**digests, name: _content_digest(json.loads(text))}}, indent=2)
-    return text.rstrip().removesuffix("}").rstrip() + "," + entry.removeprefix("{")
-
-
-def with_tuples(value: Any) -> Any:
-    """What was read from a record, with tuples for its lists."""
-    if isinstance(value, dict):
-        return {key: with_tuples(item) for key, item in value.items()}
-    return tuple(map(with_tuples, value)) if isinstance(value, list) else value
+_DIGESTS_KEY = "files"
+_KEYS_OF_EVERY_RECORD = {"format_version", "notes"}
+_CLASS_NAMES_ENDING = ".aux.xml"
+_LONGEST_SAVE_SECONDS = 60
 
 
 def digest_of(*parts: bytes | memoryview) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)
-    return digest.hexdigest()[:32]
+    return digest.hexdigest()[:_DIGITS]
+
+
+def recorded_output(kind: str, folder: str | Path, names: Sequence[str], inputs: Inputs = ()) -> Output:
+    """The files that a call writes into a folder. The last of ``names`` is the record of them all."""
+    root = Path(folder).expanduser()
+
+    def is_untouched(path: Path) -> bool:
+        return vouches_for(root / names[-1], path.relative_to(root).as_posix(), names)
+
+    return Output(kind, root, names, is_untouched, inputs)
+
+
+def vouches_for(record: Path, name: str, usual_names: Sequence[str]) -> bool:
+    """Whether a record shows that the file of this name, in its folder, is as hsimap wrote it.
+
+    The first records had no digests. Such a record vouches for one of its ``usual_names`` that is no newer than it.
+    """
+    try:
+        content = json.loads(record.read_bytes())
+        if _DIGESTS_KEY in content:
+            return is_listed(record, name)
+        if name not in usual_names or not content.keys() >= _KEYS_OF_EVERY_RECORD:
+            return False
+        seconds_newer = (record.parent / name).stat().st_mtime - record.stat().st_mtime
+        # A GIS writes statistics into the file of class names whenever it shows the map.
+        return name.endswith(_CLASS_NAMES_ENDING) or seconds_newer < _LONGEST_SAVE_SECONDS
+    except Exception:  # either file may be missing or someone else's, which can make a reader raise almost anything
+        return False
+
+
+def is_listed(record: Path, name: str) -> bool:
+    """Whether a record lists the digest that the file of this name, in its folder, has now."""
+    content = json.loads(record.read_bytes())
+    listed = content.pop(_DIGESTS_KEY).get(name)
+    if listed is None:
+        return False
+    path = record.parent / name
+    return bool(listed == (_content_digest(content) if path == record else _file_digest(path)))
+
+
+def listed_digests(record: Path, names: Iterable[str], usual_names: Sequence[str]) -> dict[str, str]:
+    """The digests that a record gives those of these files that it lists, for the record that will replace it."""
+    names = list(names)
+    if not (names and record.exists()):
+        return {}
+    listed = json.loads(record.read_bytes()).get(_DIGESTS_KEY)
+    if listed is not None:
+        return {name: listed[name] for name in names if name in listed}
+    return {name: _file_digest(record.parent / name) for name in names if vouches_for(record, name, usual_names)}
+
+
+def write_record(path: Path, text: str, further_digests: Mapping[str, str] | None = None) -> None:
+    """Write a JSON object, with the digests of the files that have been written beside and below it."""
+    files = sorted(file for file in path.parent.rglob("*") if file.is_file())
+    digests = {file.relative_to(path.parent).as_posix(): _file_digest(file) for file in files}
+    digests |= further_digests or {}
+    text = text.encode(errors="replace").decode()  # a file's name may hold bytes that are no text
+    path.write_text(with_digests(text, path.name, digests) + "\n", encoding="utf-8")
+
+
+def with_digests(text: str, name: str, digests: Mapping[str, str]) -> str:
+    """Add a last entry to the JSON text of the record ``name``: the digests of other files, and that of the text."""
+    entry = json.dumps({_DIGESTS_KEY: {**digests, name: _content_digest(json.loads(text))}}, indent=2)
+    return text.rstrip().removesuffix("}").rstrip() + "," + entry.removeprefix("{")
+
+
+def with_tuples(value: Any) -> Any:
+    """A value that was read from a record, with tuples in place of its lists."""
+    if isinstance(value, dict):
+        return {key: with_tuples(item) for key, item in value.items()}
+    return tuple(map(with_tuples, value)) if isinstance(value, list) else value
 
 
 def _content_digest(content: object) -> str:
@@ -100,50 +110,59 @@ def _content_digest(content: object) -> str:
 
 
 def _file_digest(path: Path) -> str:
-    """Of what a user could change. The statistics and overviews that a GIS adds to a raster do not count."""
-    if path.name.endswith(_NAMES_FILE):
-        return _content_digest(
-            [cell.text for cell in read_xml(path).iter() if cell.tag in ("Category", "F") and cell.text]
-        )
+    """A digest of what a user could change in a file. The statistics and overviews that a GIS adds do not count."""
+    if path.name.endswith(_CLASS_NAMES_ENDING):
+        cells = [cell.text for cell in read_xml(path).iter() if cell.tag in ("Category", "F") and cell.text]
+        return _content_digest(cells)
     if path.suffix == ".tif":
         with quiet_gdal(), rasterio.open(path) as file:
-            return digest_of(file.read().data, repr((file.shape, tuple(file.transform), bool(file.crs))).encode())
+            placement = repr((file.shape, tuple(file.transform), bool(file.crs)))
+            return digest_of(file.read().data, placement.encode())
     return digest_of(path.read_bytes())
 
 
-_PREFIX, _DIGITS = "hsimap-digest-", 32
+_SEAL_PREFIX = "hsimap-digest-"
 #: A writer puts this where its format takes any text, and `seal` fills in the digits.
-BLANK_SEAL = _PREFIX + "0" * _DIGITS
-_SEAL = re.compile(f"{_PREFIX}([0-9a-f]{{{_DIGITS}}})".encode())
-_SQLITE_HEADER = 100  # bytes, with counters that change when a GIS only opens a GeoPackage
-_BLOCK = 2**20
+BLANK_SEAL = _SEAL_PREFIX + "0" * _DIGITS
+_SEAL = re.compile(f"{_SEAL_PREFIX}([0-9a-f]{{{_DIGITS}}})".encode())
+_SQLITE_HEADER_BYTES = 100  # it has counters that change when a GIS only opens a GeoPackage
+_BLOCK_BYTES = 2**20
 
 
 def seal(path: Path, companions: Sequence[Path] = ()) -> None:
-    offset, _, digest = _digits_and_digest(path, companions)
+    """Fill in a file's `BLANK_SEAL` with the digest of its other bytes, and of the files that go with it."""
+    offset, _ = _find_seal(path)
+    digits = _digest_around_seal(path, offset, companions)
     with path.open("r+b") as file:
         file.seek(offset)
-        file.write(digest)
+        file.write(digits)
 
 
 def is_sealed(path: Path, companions: Sequence[Path] = ()) -> bool:
-    _, digits, digest = _digits_and_digest(path, companions)
+    """Whether a file and its companions are as they were when `seal` was called."""
+    offset, digits = _find_seal(path)
     journal = path.with_name(f"{path.name}-wal")  # where SQLite keeps edits while the file is open
-    return digits == digest and not (journal.exists() and journal.stat().st_size)
+    has_pending_edits = journal.exists() and journal.stat().st_size > 0
+    return digits == _digest_around_seal(path, offset, companions) and not has_pending_edits
 
 
-def _digits_and_digest(path: Path, companions: Sequence[Path]) -> tuple[int, bytes, bytes]:
-    """Where the seal's digits are, what they are, and what they should be."""
+def _find_seal(path: Path) -> tuple[int, bytes]:
+    """Where in a file the digits of its seal begin, and what they are."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if not (found := _SEAL.search(content)):
+        found = _SEAL.search(content)
+        if not found:
             raise OSError(f"{path.name} was not written whole")
-        offset, digits = found.start(1), found[1]
-    start = _SQLITE_HEADER if path.suffix.lower() == ".gpkg" else 0
+        return found.start(1), found[1]
+
+
+def _digest_around_seal(path: Path, offset: int, companions: Sequence[Path]) -> bytes:
+    start = _SQLITE_HEADER_BYTES if path.suffix.lower() == ".gpkg" else 0
     spans = [(path, start, offset), (path, offset + _DIGITS, path.stat().st_size)]
+    spans += [(companion, 0, companion.stat().st_size) for companion in companions]
     digest = hashlib.sha256()
-    for source, first, stop in spans + [(other, 0, other.stat().st_size) for other in companions]:
+    for source, first, stop in spans:
         with source.open("rb") as file:
             file.seek(first)
-            for position in range(first, stop, _BLOCK):
-                digest.update(file.read(min(_BLOCK, stop - position)))
-    return offset, digits, digest.hexdigest()[:_DIGITS].encode()
+            for position in range(first, stop, _BLOCK_BYTES):
+                digest.update(file.read(min(_BLOCK_BYTES, stop - position)))
+    return digest.hexdigest()[:_DIGITS].encode()

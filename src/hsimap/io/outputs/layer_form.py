@@ -10,6 +10,7 @@ import numpy as np
 import pyogrio
 
 from hsimap.core.errors import OutputError
+from hsimap.core.messages import Option
 
 STYLES_TABLE = "layer_styles"
 _RESERVED = re.compile(rf"^(gpkg|sqlite_|{STYLES_TABLE}$)", re.IGNORECASE)
@@ -21,7 +22,10 @@ _NULL = "{2839923C-8B7D-419E-B84B-CA2FE9B80EC7}"
 
 @dataclass(frozen=True)
 class Form:
-    """``field`` is to be filled in with one of ``classes``. Without any, it offers those that were typed before."""
+    """A form with one ``field`` to fill in, from a drop-down of the ``classes``. The ``hidden`` columns are not shown.
+
+    Without classes, the field is free text, and offers the values that were typed into it before.
+    """
 
     field: str
     classes: Sequence[str] = ()
@@ -32,32 +36,42 @@ class Form:
         return [self.field, NEW_CLASS] if self.classes else [self.field]
 
     def as_qml(self, columns: Sequence[str]) -> str:
+        """The QGIS style of a layer with these columns. Only the empty ones can be edited."""
         root = Element("qgis", version="3.22.0", styleCategories="Fields|Forms|AttributeTable")
-        widgets, editable = SubElement(root, "fieldConfiguration"), SubElement(root, "editable")
+        widgets = SubElement(root, "fieldConfiguration")
+        editable = SubElement(root, "editable")
         table = SubElement(SubElement(root, "attributetableconfig"), "columns")
         for name in dict.fromkeys(["fid", *self.empty_columns, *columns]):
-            widget = SubElement(SubElement(widgets, "field", name=name), "editWidget")
-            options = SubElement(SubElement(widget, "config"), "Option", type="Map")
-            if name != self.field:
-                widget.set("type", "Hidden" if name in self.hidden else "TextEdit")
-            elif self.classes:
-                widget.set("type", "ValueMap")
-                entries = SubElement(options, "Option", type="List", name="map")
-                for shown, value in ("(empty)", _NULL), *zip(self.classes, self.classes, strict=True):
-                    entry = SubElement(entries, "Option", type="Map")
-                    SubElement(entry, "Option", type="QString", name=shown, value=value)
-            else:
-                widget.set("type", "UniqueValues")
-                SubElement(options, "Option", type="bool", name="Editable", value="true")
+            self._add_widget(SubElement(widgets, "field", name=name), name)
             SubElement(editable, "field", name=name, editable=str(int(name in self.empty_columns)))
             SubElement(table, "column", type="field", name=name, width="-1", hidden=str(int(name in self.hidden)))
         return tostring(root, encoding="unicode")
 
+    def _add_widget(self, parent: Element, column: str) -> None:
+        widget = SubElement(parent, "editWidget")
+        options = SubElement(SubElement(widget, "config"), "Option", type="Map")
+        if column != self.field:
+            widget.set("type", "Hidden" if column in self.hidden else "TextEdit")
+        elif self.classes:
+            widget.set("type", "ValueMap")
+            entries = SubElement(options, "Option", type="List", name="map")
+            choices = [("(empty)", _NULL), *((name, name) for name in self.classes)]
+            for shown, value in choices:
+                entry = SubElement(entries, "Option", type="Map")
+                SubElement(entry, "Option", type="QString", name=shown, value=value)
+        else:
+            widget.set("type", "UniqueValues")
+            SubElement(options, "Option", type="bool", name="Editable", value="true")
+
 
 def check_layer_path(path: Path) -> None:
-    """pyogrio takes a path for an address, and would write to a part of it: to b.gpkg for a!b.gpkg."""
+    """Refuse a path that pyogrio would take for an address in an archive. It would write a!b.gpkg to b.gpkg."""
     if "!" in str(path) or ";" in path.name:
-        raise OutputError(f"A layer cannot be written to {path}, which has a ! or a ; in it. Choose another --out.")
+        raise OutputError(
+            "A layer cannot be written to {path}, which has a ! or a ; in it. Choose another {out}.",
+            path=path,
+            out=Option("out"),
+        )
 
 
 def layer_name(path: Path, fallback: str) -> str:

@@ -21,22 +21,25 @@ from hsimap.io.outputs.layer_form import STYLES_TABLE, Form, check_layer_path, l
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged_beside
 
-_KEY, _ATTACHMENT, _ABOUT = "hsimap", "hsimap_attachment", "hsimap_layer_metadata"
-_COLUMNS = {"sample": 3, "suggestions": 4}
+_METADATA_KEY = "hsimap"
+_ATTACHMENT_TABLE = "hsimap_attachment"
+_METADATA_TABLE = "hsimap_layer_metadata"
+#: How many columns each kind of layer had before layers had a digest.
+_COLUMN_COUNTS = {"sample": 3, "suggestions": 4}
 
 
 def layer_output(path: str | Path) -> Output:
     path = Path(path).expanduser()
     if path.suffix.lower() != ".gpkg":
         raise OutputError(
-            f"The points are written as a GeoPackage, and {path} is none. Give a name such as points.gpkg."
+            "The points are written as a GeoPackage, and {path} is none. Give a name such as points.gpkg.", path=path
         )
     check_layer_path(path)
     return Output("layer of empty points", path.parent, [path.name], _is_untouched)
 
 
 def layer_coordinates(points: Array, grid: Grid) -> Array:
-    """Of (n, 2) columns and rows. Off the map y is minus the row, which is how QGIS shows an image."""
+    """The coordinates of (n, 2) columns and rows. Without a georeference y is minus the row, as QGIS shows images."""
     return points * (1, -1) if grid.transform is None else np.transpose(transformed(grid.transform, *points.T))
 
 
@@ -50,16 +53,18 @@ def write_layer(
     overwrite: bool,
     attachment: bytes | None = None,
 ) -> Path:
-    """The form's field comes before ``columns``, and ``about`` goes into the layer's metadata.
+    """Write a point at the centre of each pixel, with the form's empty field and then the other ``columns``.
 
-    An ``attachment`` goes into a table that the GeoPackage does not list, so a GIS neither shows nor loads it.
-    So does a copy of ``about``, since GeoPandas saves a layer by writing it anew, without its metadata.
+    ``about`` goes into the layer's metadata. An ``attachment`` goes into a table that the GeoPackage does not list, so
+    a GIS neither shows nor loads it. So does a copy of ``about``, since GeoPandas saves a layer without its metadata.
     """
     output = layer_output(path)
-    path, points = output.folder / output.names[0], shapely.points(layer_coordinates(positions[:, ::-1] + 0.5, grid))
+    path = output.folder / output.names[0]
+    points = shapely.points(layer_coordinates(positions[:, ::-1] + 0.5, grid))
     empty = np.full(len(points), None, object)
     columns = {form.field: empty, **columns} | dict.fromkeys(form.empty_columns, empty)
-    layer, qml = layer_name(path, "points"), form.as_qml(list(columns))
+    layer = layer_name(path, "points")
+    qml = form.as_qml(list(columns))
     about = {
         **about,
         "digest": _digest(points, list(columns), list(columns.values())),
@@ -76,13 +81,13 @@ def write_layer(
                 driver="GPKG",
                 geometry_type="Point",
                 crs=grid.crs.to_wkt() if grid.crs else None,
-                layer_metadata={_KEY: json.dumps(about, allow_nan=False)},
+                layer_metadata={_METADATA_KEY: json.dumps(about, allow_nan=False)},
                 dataset_options={"VERSION": "1.2"},  # older QGIS warns of newer ones
             )
             write_style(folder / path.name, layer, qml)
             if attachment is not None:
-                _write_unlisted(folder / path.name, _ATTACHMENT, attachment)
-                _write_unlisted(folder / path.name, _ABOUT, json.dumps({layer: about}).encode())
+                _write_unlisted(folder / path.name, _ATTACHMENT_TABLE, attachment)
+                _write_unlisted(folder / path.name, _METADATA_TABLE, json.dumps({layer: about}).encode())
             whole = _is_untouched(folder / path.name)  # GDAL may only log that a disk is full
         except (RuntimeError, sqlite3.Error):  # the first is the base of pyogrio's errors, whose text is SQL
             whole = False
@@ -92,18 +97,18 @@ def write_layer(
 
 
 def layer_about(path: Path, layer: str | None) -> dict[str, Any]:
-    """What `write_layer` stored, or nothing. Saving in another format loses it."""
+    """The metadata that `write_layer` stored. They are empty for another layer, or one saved in another format."""
     if path.suffix.lower() != ".gpkg":
         return {}
     found = pyogrio.read_info(path, layer=layer)
-    if about := (found["layer_metadata"] or {}).get(_KEY):
+    if about := (found["layer_metadata"] or {}).get(_METADATA_KEY):
         return json.loads(about)
-    return json.loads(_read_unlisted(path, _ABOUT) or "{}").get(found["layer_name"], {})
+    return json.loads(_read_unlisted(path, _METADATA_TABLE) or "{}").get(found["layer_name"], {})
 
 
 def layer_attachment(path: Path) -> bytes | None:
     """What `write_layer` attached, if anything."""
-    return _read_unlisted(path, _ATTACHMENT) if path.suffix.lower() == ".gpkg" else None
+    return _read_unlisted(path, _ATTACHMENT_TABLE) if path.suffix.lower() == ".gpkg" else None
 
 
 def _write_unlisted(path: Path, table: str, content: bytes) -> None:
@@ -125,11 +130,13 @@ def _is_untouched(path: Path) -> bool:
     names = {*tables, *pyogrio.list_layers(path)[:, 0]}
     styles = [digest_of(qml.encode()) for qml in read_styles(path)] if STYLES_TABLE in names else []
     name, *others = names - {STYLES_TABLE}
-    if others or not (about := layer_about(path, name)) or styles != ([about["style"]] if "style" in about else []):
+    about = {} if others else layer_about(path, name)
+    written_styles = [about["style"]] if "style" in about else []
+    if not about or styles != written_styles:
         return False
     layer, _, shapes, columns = pyogrio.raw.read(path, layer=name)
     if "digest" not in about:  # written before layers had one
-        return len(columns) == _COLUMNS[about["kind"]] and all(cell is None for cell in columns[0])
+        return len(columns) == _COLUMN_COUNTS[about["kind"]] and all(cell is None for cell in columns[0])
     return about["digest"] == _digest(shapely.from_wkb(shapes), list(layer["fields"]), columns)
 
 

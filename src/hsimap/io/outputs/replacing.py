@@ -2,9 +2,8 @@
 
 Only with ``overwrite``, and only what hsimap itself wrote and nobody has changed since. Never an input.
 
-A folder's JSON file lists a digest of each file; where it has none, a file counts as edited if it is over a minute
-newer. An export holds its own digest, and a picture has a mark in its metadata, which most editors drop. The overviews
-and statistics that a GIS put beside a replaced file go with it.
+`digests.py` says how a file is known as ours. The overviews and statistics that a GIS put beside a replaced file go
+with it.
 """
 
 import os
@@ -15,7 +14,7 @@ from pathlib import Path
 import rasterio
 
 from hsimap.core.errors import OutputError
-from hsimap.core.messages import listing
+from hsimap.core.messages import File, Option, listing
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.xarrays import Xarray
 
@@ -27,7 +26,7 @@ _SIDE_FILES = {
     ".gpkg": ("-wal", "-shm", "-journal"),
 }
 _SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
-_ELSEWHERE = "Choose another --out."
+_OUT = Option("out")
 
 #: What a call reads. None stands for an option that was not given.
 Inputs = Sequence[str | Path | None]
@@ -55,38 +54,74 @@ class Output:
 
     @property
     def replaced(self) -> list[str]:
-        """The names, each after those of its side files."""
-        sides = ((name, _SIDE_FILES.get(Path(name).suffix.lower(), ())) for name in self.names)
-        indexes = [name[:-4] + ending for name in self.names if name.endswith(".shp") for ending in _SHAPEFILE_INDEXES]
-        return list(dict.fromkeys(indexes + [name + ending for name, endings in sides for ending in (*endings, "")]))
+        """The names of all the files that writing these replaces. Each comes after those of its side files."""
+        replaced = []
+        for name in self.names:
+            if name.endswith(".shp"):
+                replaced += [name.removesuffix(".shp") + ending for ending in _SHAPEFILE_INDEXES]
+        for name in self.names:
+            replaced += [name + ending for ending in _SIDE_FILES.get(Path(name).suffix.lower(), ())]
+            replaced.append(name)
+        return list(dict.fromkeys(replaced))
 
     def check(self, overwrite: bool) -> None:
         """Refuse a place where these files cannot or may not be written. It is quick, to come before a long run."""
         try:
-            self._check(overwrite)
+            self._check_writable()
+            self._check_files_in_the_way(overwrite)
         except OSError as error:
-            raise OutputError(f"Cannot write to {self.folder}: {error.strerror or error}. {_ELSEWHERE}") from error
-
-    def _check(self, overwrite: bool) -> None:
-        folder = self.folder
-        nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
-        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-            raise OutputError(f"Cannot write to {folder}: {nearest} is not a writable folder. {_ELSEWHERE}")
-        present = [name for name in self.replaced if (folder / name).exists()]
-        sources = list(_files_behind(self.inputs)) if present else []
-        for name in present:
-            if (path := folder / name).is_dir():
-                raise OutputError(f"{path} is a folder, where a file must go. {_ELSEWHERE}")
-            if read := [source for source in sources if path.samefile(source)]:
-                raise OutputError(f"Writing {path} would replace the input {read[0].name} itself. {_ELSEWHERE}")
-        if theirs := [name for name in present if name in self.names and not self._is_untouched(folder / name)]:
             raise OutputError(
-                f"{folder / theirs[0]} is not part of an earlier {self.kind}, or it has been filled in or edited "
-                f"since. hsimap never replaces such a file. {_ELSEWHERE}"
+                "Cannot write to {folder}: {cause}. Choose another {out}.",
+                folder=self.folder,
+                cause=error.strerror or error,
+                out=_OUT,
+            ) from error
+
+    def _check_writable(self) -> None:
+        folder = self.folder.resolve()
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            raise OutputError(
+                "Cannot write to {folder}: {nearest} is not a writable folder. Choose another {out}.",
+                folder=self.folder,
+                nearest=nearest,
+                out=_OUT,
             )
-        if present and not overwrite:
-            where = folder if folder.name else "This folder"
-            raise OutputError(f"{where} already holds {listing(present)}. Add --overwrite, or choose another --out.")
+
+    def _check_files_in_the_way(self, overwrite: bool) -> None:
+        present = [name for name in self.replaced if (self.folder / name).exists()]
+        if not present:
+            return
+        input_files = list(files_behind(self.inputs))
+        for path in map(self.folder.joinpath, present):
+            if path.is_dir():
+                raise OutputError(
+                    "{path} is a folder, where a file must go. Choose another {out}.", path=path, out=_OUT
+                )
+            for input_file in filter(path.samefile, input_files):
+                raise OutputError(
+                    "Writing {path} would replace the input {name} itself. Choose another {out}.",
+                    path=path,
+                    name=File(input_file.name),
+                    out=_OUT,
+                )
+        for name in present:
+            if name in self.names and not self._is_untouched(self.folder / name):
+                raise OutputError(
+                    "{path} is not part of an earlier {kind}, or it has been filled in or edited since. hsimap never "
+                    "replaces such a file. Choose another {out}.",
+                    path=self.folder / name,
+                    kind=self.kind,
+                    out=_OUT,
+                )
+        if not overwrite:
+            raise OutputError(
+                "{folder} already holds {names}. Add {overwrite}, or choose another {out}.",
+                folder=self.folder if self.folder.name else "This folder",
+                names=listing(present),
+                overwrite=Option("overwrite", True),
+                out=_OUT,
+            )
 
     def _is_untouched(self, path: Path) -> bool:
         try:
@@ -101,11 +136,16 @@ def files_among(*sources: object) -> tuple[Path, ...]:
     return tuple(Path(name).expanduser().absolute() for name in names if isinstance(name, str | Path))
 
 
-def _files_behind(inputs: Inputs) -> Iterator[Path]:
-    """Those inputs that are files, and the files that a virtual raster points to."""
-    for path in files_among(*inputs):
-        if os.path.isfile(path):  # noqa: PTH113 (any name is safe)
-            yield path
-            if path.suffix.lower() == ".vrt":
-                with quiet_gdal(), rasterio.open(path) as dataset:
-                    yield from filter(Path.is_file, map(Path, dataset.files))
+def files_behind(inputs: Inputs) -> Iterator[Path]:
+    """Those inputs that are files, and the files that a virtual raster points to, also through another one."""
+    waiting = list(files_among(*inputs))
+    found = set()
+    while waiting:
+        path = waiting.pop(0)
+        if not os.path.isfile(path) or path.resolve() in found:  # noqa: PTH113 (Path.is_file fails on too long a name)
+            continue
+        found.add(path.resolve())
+        yield path
+        if path.suffix.lower() == ".vrt":
+            with quiet_gdal(), rasterio.open(path) as dataset:
+                waiting += map(Path, dataset.files)

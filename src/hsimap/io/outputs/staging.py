@@ -27,7 +27,8 @@ def delete_checkpoints(folder: Path) -> None:
 
 
 def _partial(folder: Path) -> Path:
-    # Renaming works only within a file system, and only where we may write.
+    """The folder in which files are written before they are moved into ``folder``."""
+    # It lies beside that if it can. But renaming works only within a file system, and only where we may write.
     beside = not folder.exists() or (not os.path.ismount(folder) and os.access(folder.parent, os.W_OK))
     return folder.with_name(folder.name + ".partial") if beside else folder / "hsimap.partial"
 
@@ -42,7 +43,8 @@ def staged(output: Output, overwrite: bool, partial: Path | None = None) -> Iter
     folder = output.folder.resolve()
     partial = partial or _partial(folder)
     run_id = uuid4().hex[:8]  # two runs may aim at one folder
-    new, old = partial / f"new-{run_id}", partial / f"old-{run_id}"
+    new = partial / f"new-{run_id}"
+    old = partial / f"old-{run_id}"
     try:
         new.mkdir(parents=True)
         yield new
@@ -51,13 +53,12 @@ def staged(output: Output, overwrite: bool, partial: Path | None = None) -> Iter
             _exchange(folder, output.replaced, new, old)
         else:
             new.rename(folder)
-        for other in partial.glob("new-????????"):
-            with suppress(OSError):
-                if other.stat().st_mtime < _STARTED:  # untouched during all of this run: its own was killed
-                    shutil.rmtree(other)
+        _delete_abandoned_drafts(partial)
     except OSError as error:
         cause = str(error.strerror or error).rstrip(". ")
-        raise OutputError(f"Cannot write to {folder}: {cause}. Check the space and permissions there.") from error
+        raise OutputError(
+            "Cannot write to {folder}: {cause}. Check the space and permissions there.", folder=folder, cause=cause
+        ) from error
     finally:
         shutil.rmtree(new, ignore_errors=True)
         for emptied in old, partial:
@@ -65,8 +66,16 @@ def staged(output: Output, overwrite: bool, partial: Path | None = None) -> Iter
                 emptied.rmdir()
 
 
+def _delete_abandoned_drafts(partial: Path) -> None:
+    """A draft that has not changed during all of this run belongs to one that was killed."""
+    for draft in partial.glob("new-????????"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < _STARTED:
+                shutil.rmtree(draft)
+
+
 def staged_beside(output: Output, overwrite: bool) -> AbstractContextManager[Path]:
-    """`staged`, for one file and its companions."""
+    """Do what `staged` does, for one file and its companions in a folder that holds other things too."""
     return staged(output, overwrite, output.folder / f"{output.names[-1]}.partial")
 
 

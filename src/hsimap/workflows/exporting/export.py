@@ -1,12 +1,12 @@
 """Writing a result as the file that its ending names."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from hsimap.core.errors import InputError, OutputError
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option
 from hsimap.io.outputs.digests import is_sealed
 from hsimap.io.outputs.layer_form import check_layer_path
 from hsimap.io.outputs.replacing import Output
@@ -32,7 +32,7 @@ def export(result: Result | str | Path, path: str | Path, *, title: str | None =
     Parameters
     ----------
     result
-        A `Result`, or the folder that one was saved in.
+        A `Result`, the folder that one was saved in, or any class raster.
     path
         Its ending chooses what is written. ``.gpkg``, ``.geojson`` and ``.shp`` give a polygon for each patch of
         pixels that join at their sides, with ``class``, ``id``, ``area_ha`` and ``confidence``, styled for QGIS.
@@ -57,7 +57,7 @@ def export(result: Result | str | Path, path: str | Path, *, title: str | None =
 
     Examples
     --------
-    >>> import hsimap, pyogrio, tempfile
+    >>> import hsimap, numpy as np, pyogrio, tempfile
     >>> labels = np.zeros((145, 145), int)
     >>> labels[10, 10], labels[120, 100] = 1, 2
     >>> result = hsimap.classify("indian-pines", labels, "position")
@@ -66,10 +66,12 @@ def export(result: Result | str | Path, path: str | Path, *, title: str | None =
     2
     """
     path = Path(path).expanduser()
-    if (ending := path.suffix.lower()) not in _WRITERS:
+    ending = path.suffix.lower()
+    if ending not in _WRITERS:
         raise OutputError(
-            f"The ending of {path} does not say what to write. Give .gpkg, .geojson or .shp for polygons, or .pdf or "
-            ".png for a printed map."
+            "The ending of {path} does not say what to write. Give .gpkg, .geojson or .shp for polygons, or .pdf or "
+            ".png for a printed map.",
+            path=path,
         )
     if ending in (".gpkg", ".shp"):
         check_layer_path(path)
@@ -77,7 +79,8 @@ def export(result: Result | str | Path, path: str | Path, *, title: str | None =
         path = path.with_suffix(ending)  # GDAL writes no capitals there
     if not isinstance(result, Result):
         result = open_result(result)
-    _check_map(result)
+    if not result.map.any():
+        raise InputError("The map is nodata throughout, so there is nothing to export.")
     style = polygon_files.style_beside(result.legend) if ending in (".shp", ".geojson") else None
     output = _output(path, result, style)
     with staged_beside(output, overwrite) as place:
@@ -87,26 +90,24 @@ def export(result: Result | str | Path, path: str | Path, *, title: str | None =
     return path
 
 
-def _check_map(result: Result) -> None:
-    """A stored map may have been painted over."""
-    known = np.isin(result.map, [0, *(entry.id for entry in result.classes)], kind="table")
-    if not known.all():
-        values = listing(np.unique(result.map[~known]).tolist(), 5)
-        raise InputError(f"The map has values that are none of its classes: {values}. Classify it again.")
-    if not result.map.any():
-        raise InputError("The map is nodata throughout, so there is nothing to export.")
-
-
 def _output(path: Path, result: Result, style: bytes | None) -> Output:
-    ending, style_file = path.suffix.lower(), path.with_suffix(".qml")
+    """The files that an export writes: a shapefile has several, and a ``style`` goes into a file beside it."""
+    ending = path.suffix.lower()
     parts = (polygon_files.SHAPEFILE_METADATA, *polygon_files.SHAPEFILE_PARTS) if ending == ".shp" else (path.suffix,)
     names = [path.with_suffix(part).name for part in parts]
-    # cover.shp and cover.geojson share cover.qml, so the right one is not in the way.
+    style_file = path.with_suffix(".qml")
+    # cover.shp and cover.geojson share cover.qml, so a style that is already the right one is not in the way.
     if style and not (style_file.is_file() and style_file.read_bytes() == style):
-        if path.with_suffix(".tif").is_file() and style_file.is_file():
+        raster = path.with_suffix(".tif")
+        if raster.is_file() and style_file.is_file():
             raise OutputError(
-                f"The style of {path.name} would replace that of {path.stem}.tif, since QGIS looks for both in "
-                f"{style_file.name}. Choose another --out, such as polygons{ending}."
+                "The style of {file} would replace that of {raster}, since QGIS looks for both in {style}. Choose "
+                "another {out}, such as polygons{ending}.",
+                file=Path(path.name),
+                raster=Path(raster.name),
+                style=Path(style_file.name),
+                out=Option("out"),
+                ending=ending,
             )
         names.insert(0, style_file.name)
 
@@ -117,4 +118,4 @@ def _output(path: Path, result: Result, style: bytes | None) -> Output:
             return polygon_files.is_our_shapefile(path)
         return is_signed(file, SIGNATURE) if ending == ".png" else is_sealed(file)
 
-    return Output("export", path.parent, names, untouched, result.files)
+    return Output("export", path.parent, names, untouched, result.provenance.files)

@@ -8,13 +8,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 from hsimap.core.errors import OutputError
-from hsimap.core.notes import level_of
+from hsimap.core.messages import words_for
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.io.outputs.digests import BLANK_SEAL, seal
 from hsimap.report.drawing import drawing
-from hsimap.report.file_names import without_folders
 from hsimap.report.table import one_line
 from hsimap.report.text import accuracy_statement, limits_statement, measured_part, title_of
+from hsimap.results.class_table import ClassSummary
 from hsimap.results.measured_areas import AssessedClass
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.fonts import families_for
@@ -28,6 +28,8 @@ _MARGIN, _GAP, _SIDE_PANEL, _SMALLEST_MAP = 14.0, 8.0, 74.0, 60.0
 _LEGEND_SIZES = (8.5, 7, 5.5)  # in points: the more classes, the smaller
 _TYPE_WEIGHT = 0.7  # larger type is worth a somewhat smaller map
 _DOTS_PER_INCH = 300
+#: A map of at least so many hectares gives its areas with so many decimals.
+_DECIMALS_OF_HECTARES = ((10_000, 0), (100, 1), (1, 2))
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,33 @@ def _measured_figures(entry: AssessedClass, decimals: int) -> tuple[str, ...]:
     return f"{entry.area_share:.1%}", "({:.1%} to {:.1%})".format(*entry.area_share_interval or ())
 
 
+def _legend_of(result: Result) -> tuple[list[LegendEntry], str]:
+    """The legend, and a note on what its areas are. They are the corrected ones if a sample has measured the map."""
+    total_pixels = sum(entry.mapped_pixels for entry in result.classes)
+    total_ha = sum(entry.mapped_ha or 0 for entry in result.classes)
+    decimals = next((decimals for least, decimals in _DECIMALS_OF_HECTARES if total_ha >= least), 4)
+
+    def figures_of(entry: ClassSummary) -> tuple[str, ...]:
+        if result.areas:
+            measured = result.areas.of_class(entry)
+            return _measured_figures(measured, decimals) if measured else ()
+        if entry.mapped_ha is None:
+            return (f"{entry.mapped_pixels / total_pixels:.1%}",)
+        return f"{entry.mapped_ha:,.{decimals}f} ha", f"{entry.mapped_ha / total_ha:.1%}"
+
+    legend = [LegendEntry(entry.colour, one_line(entry.name), figures_of(entry)) for entry in result.classes]
+    if not result.map.all():
+        legend.append(LegendEntry("#ffffff", "Not mapped", ()))
+    if result.areas:
+        note = "Areas are corrected for the map's errors by the sample, with their 95% intervals."
+        return legend, note + measured_part(result.accuracy.measured_share)
+    return legend, f"{'Areas' if total_ha else 'Shares'} are as mapped, and not corrected for the map's errors."
+
+
 @dataclass(frozen=True)
 class Content:
+    """All the words of the page."""
+
     title: str
     subtitle: str
     legend: list[LegendEntry]
@@ -57,43 +84,23 @@ class Content:
 
     @classmethod
     def of(cls, result: Result) -> Content:
-        result = without_folders(result)
-        metres, total = pixel_metres(result.grid), sum(entry.mapped_pixels for entry in result.classes)
-        hectares = sum(entry.mapped_ha or 0 for entry in result.classes)
-        decimals = 0 if hectares >= 10_000 else 1 if hectares >= 100 else 2 if hectares >= 1 else 4
-        legend = [
-            LegendEntry(
-                entry.colour,
-                one_line(entry.name),
-                (f"{entry.mapped_ha:,.{decimals}f} ha", f"{entry.mapped_ha / hectares:.1%}")
-                if entry.mapped_ha is not None
-                else (f"{entry.mapped_pixels / total:.1%}",),
-            )
-            for entry in result.classes
-        ]
-        legend_note = f"{'Areas' if hectares else 'Shares'} are as mapped, and not corrected for the map's errors."
-        if result.areas:
-            measured = {entry.id: _measured_figures(entry, decimals) for entry in result.areas.classes}
-            legend = [
-                replace(line, figures=measured.get(entry.id, ()))
-                for line, entry in zip(legend, result.classes, strict=True)
-            ]
-            legend_note = "Areas are corrected for the map's errors by the sample, with their 95% intervals."
-            legend_note += measured_part(result.accuracy.measured_share)
-        if not result.map.all():
-            legend.append(LegendEntry("#ffffff", "Not mapped", ()))
-        cautions = sum(level_of(note) == "caution" for note in result.notes)
-        limits = [limits_statement(result)]
-        if cautions:
-            limits.append(f"The map's report has {f'{cautions} cautions' if cautions > 1 else 'a caution'}.")
-        credits = [one_line(note) for note in result.notes if level_of(note) == "credit"]
+        legend, legend_note = _legend_of(result)
+        notes = [note for note in result.notes if note.words_for("client")]
+        cautions = sum(note.level == "caution" for note in notes)
+        credits = [one_line(note.words_for("client")) for note in notes if note.level == "credit"]
+        statements = [accuracy_statement(result), limits_statement(result)]
+        # The report in the folder of a map that was edited since is still that of the unedited map.
+        if cautions and (result.areas or not result.provenance.is_edited):
+            statements.append(f"The map's report has {f'{cautions} cautions' if cautions > 1 else 'a caution'}.")
+        metres = pixel_metres(result.grid)
         pixels = f"pixels of {metres:g} m" if metres else f"{result.grid.rows:,} × {result.grid.columns:,} pixels"
+        source = words_for(result.provenance.inputs.subject, "client")
         return cls(
             title=title_of(result),
-            subtitle=one_line(f"{len(result.classes)} classes from {result.inputs['cube']}, in {pixels}"),
+            subtitle=one_line(f"{len(result.classes)} classes from {source}, in {pixels}"),
             legend=legend,
             legend_note=legend_note,
-            accuracy=" ".join([accuracy_statement(result), *filter(None, limits)]),
+            accuracy=" ".join(filter(None, statements)),
             small_print=[f"{crs_statement(result.grid)} Made with hsimap {version('hsimap')}.", *credits],
         )
 
