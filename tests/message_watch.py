@@ -2,7 +2,6 @@
 
 import re
 import sys
-import warnings
 
 import pytest
 
@@ -64,5 +63,4 @@ def messages_fit_their_readers(monkeypatch, tmp_path_factory):
     yield
     folder = str(tmp_path_factory.getbasetemp())
     faults = {f"{place} {fault}: {message}" for place, message in made for fault in faults_of(message, folder)}
-    for fault in faults:
-        warnings.warn(f"MESSAGE {fault}", stacklevel=1)
+    assert not faults, "\n".join(faults)

@@ -22,7 +22,8 @@ from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.io.maps.map_files import write_map
 from hsimap.io.rasters.gdal import open_gdal
-from hsimap.results.measured_areas import measured_areas
+from hsimap.results.migrations import migrated_assessment
+from hsimap.results.records import areas_from_record
 
 # 600 pixels of class 1, 300 of class 2, 100 of class 300 and 200 of nodata, at 0.09 ha each.
 MAP = np.repeat([1, 2, 300, 0], [600, 300, 100, 200]).reshape(30, 40).astype("u2")
@@ -174,7 +175,8 @@ def test_a_sample_of_format_2_keeps_its_new_classes(class_map):
 
 
 def test_an_assessment_of_format_2_gives_its_areas_to_a_result():
-    areas = measured_areas(strict((STORED.with_name("2") / "assessment" / "assessment.json").read_bytes()))
+    stored = strict((STORED.with_name("2") / "assessment" / "assessment.json").read_bytes())
+    areas = areas_from_record(migrated_assessment(stored))
     assert sum(entry.area_ha for entry in areas.classes) == pytest.approx(90)
     assert sum(areas.zones[0].area_ha.values()) == pytest.approx(85.5)
     assert areas.zones[1].area_ha is None

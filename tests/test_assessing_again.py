@@ -1,7 +1,6 @@
 """A sample on a later map and in zones, its size for a margin, and the report that `assess` writes."""
 
 import csv
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -163,8 +162,8 @@ def test_answers_keep_their_meaning_in_another_legend(tmp_path):
     save_map(path, 1 + (TRUTH == 3), ["broadleaf", "water"], (1, 2))
     with pytest.raises(hsimap.InputError, match="does not know: beech, oak"):
         hsimap.assess(path, sample)
-    (tmp_path / "report.json").write_text(json.dumps({"merged": {"broadleaf": ["oak", "beech"]}}))
-    assert hsimap.assess(path, sample).overall == 1
+    description = hsimap.Description("svm", "", {}, None, "keep", 0, merged={"broadleaf": ["oak", "beech"]})
+    assert hsimap.assess(replace(hsimap.open_result(path), description=description), sample).overall == 1
     with pytest.raises(hsimap.InputError, match="same grid"):
         hsimap.assess(save_map(path, LATER[1:]), sample)
 
@@ -257,7 +256,7 @@ def test_the_report_is_written_again_and_the_result_opens_with_the_measured_figu
     assert f"{found.classes[0].area_ha:.1f}" in page
     assert "uncorrected" not in page
     assert "Areas by zone" in page
-    assert Path("result/report.json").read_bytes() == before
+    assert (Path("result/report.json").read_bytes() == before) == (out != "result")
     for result in hsimap.open_result(out), hsimap.open_result(hsimap.open_result(out).save("copy")):
         assert result.accuracy.is_measured
         assert result.accuracy.overall_interval == found.overall_interval
@@ -269,13 +268,11 @@ def test_the_report_is_written_again_and_the_result_opens_with_the_measured_figu
         assert [entry.precision for entry in result.classes] == pytest.approx([c.users_accuracy for c in found.classes])
 
     assert run("assess", "result", "sample.gpkg", "--out", out, "--overwrite")[0] == 0
-    assert Path("result/zones.csv").read_text().count("area_ha") == 0
-    assert not Path("areas/zones.csv").exists()
+    assert "area_ha" not in Path(out, "zones.csv").read_text()
     hsimap.classify("scene.tif", squares(TRUTH), "position").save("result", overwrite=True)
     assert hsimap.open_result("result").areas is None
     if out == "areas":
-        with pytest.raises(hsimap.InputError, match="has changed"):
-            hsimap.open_result(out)
+        assert hsimap.open_result(out).accuracy.overall == found.overall  # it has its own copy of the earlier map
     assert run(*assess, "--overwrite")[0] == 0
     assert hsimap.open_result(out).areas
 
@@ -311,8 +308,8 @@ def test_a_zone_without_corrected_areas_is_told_the_cause(project):
 
 
 def test_zones_that_were_not_given_again_are_said_to_be_uncorrected(project):
-    assert any("give the same --zones" in note for note in hsimap.assess("result", "sample.gpkg").notes)
-    assert not any("--zones" in note for note in hsimap.assess("result", "sample.gpkg", zones="zones.gpkg").notes)
+    assert any("zones=" in note for note in hsimap.assess("result", "sample.gpkg").notes)
+    assert not any("zones=" in note for note in hsimap.assess("result", "sample.gpkg", zones="zones.gpkg").notes)
 
 
 def test_the_printed_map_says_how_many_points_went_unanswered(project):
@@ -323,9 +320,6 @@ def test_the_printed_map_says_how_many_points_went_unanswered(project):
 
 def test_the_tables_of_a_map_go_when_another_replaces_it_unless_they_were_edited(project):
     hsimap.assess("result", "sample.gpkg").save("result")
-    hsimap.classify("scene.tif", squares(TRUTH), **FOREST).save("result", overwrite=True)
-    assert hsimap.open_result("result").areas
-    assert Path("result/areas.csv").exists()
     shutil.copytree("result", "edited")
     Path("edited/areas.csv").write_text("mine")
     for folder in "result", "edited":

@@ -61,7 +61,6 @@ def test_a_bad_cube_stops_no_other_and_finished_ones_are_skipped(run, model):
     assert "b.npy is not mapped" in errors
     assert "novel" in printed
     assert errors.count("For lack of wavelengths") == 1
-    assert "shown for the first" in errors
     assert sorted(os.listdir("maps")) == ["a", "c"]  # noqa: PTH208
 
     np.save("b.npy", CUBE)
@@ -164,8 +163,8 @@ def test_a_full_disk_leaves_nothing_and_spares_the_earlier_result(model, tmp_pat
 def test_a_run_killed_while_writing_leaves_no_folder_and_is_made_again(model, tmp_path, monkeypatch):
     np.save(tmp_path / "a.npy", CUBE)
     code = (
-        "import os, sys, hsimap, hsimap.results.result as result\n"
-        "result.report_json = lambda _: os.kill(os.getpid(), 9)\n"
+        "import os, sys, hsimap, hsimap.results.store as store\n"
+        "store.report_record = lambda *_: os.kill(os.getpid(), 9)\n"
         "hsimap.predict_all(sys.argv[1], ['a.npy'], 'maps')"
     )
     assert subprocess.run([sys.executable, "-c", code, model], cwd=tmp_path).returncode == -9

@@ -39,6 +39,7 @@ FILES = [
     "model.hsimap",
     "report.html",
     "report.json",
+    "sources.npz",
 ]
 CLASSIFY = ("classify", "scene.hdr", "fields.gpkg", "--field", "crop")
 WAVELENGTHS = np.arange(450, 1050, 50)
@@ -232,8 +233,8 @@ def test_stopping_while_results_are_exchanged_puts_the_earlier_one_back(tmp_path
 @pytest.mark.parametrize("stop", ["SIGTERM", "SIGKILL"])
 def test_a_run_killed_while_writing_leaves_no_result(run, tmp_path, stop):
     script = (
-        "import os, signal, hsimap.cli, hsimap.results.result as result\n"
-        f"result.report_html = lambda *_: os.kill(os.getpid(), signal.{stop})\n"
+        "import os, signal, hsimap.cli, hsimap.results.store as store\n"
+        f"store.report_html = lambda *_: os.kill(os.getpid(), signal.{stop})\n"
         "hsimap.cli.main()"
     )
     assert subprocess.run([sys.executable, "-c", script, *CLASSIFY, "--out", "result"], check=False).returncode
@@ -250,7 +251,7 @@ def test_two_runs_that_save_at_once_do_not_mix_their_files(tmp_path, monkeypatch
         quick.save(tmp_path / "result")
         return ""
 
-    monkeypatch.setattr("hsimap.results.result.report_html", overtaken)
+    monkeypatch.setattr("hsimap.results.store.report_html", overtaken)
     with pytest.raises(hsimap.OutputError, match="already holds"):
         slow.save(tmp_path / "result")
     assert contents(tmp_path / "result") == contents(quick.save(tmp_path / "alone"))

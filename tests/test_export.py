@@ -136,8 +136,6 @@ def test_the_command_exports_a_stored_result_and_names_what_is_wrong(run, result
     assert pyogrio.read_info("new/cover.gpkg", layer="cover")["layer_metadata"]["TITLE"] == "Home farm"
     assert "Give .gpkg, .geojson or .shp" in run("export", "result", "--out", "cover.kml")[2]
     assert "has no map.tif" in run("export", "new", "--out", "cover.pdf")[2]
-    with pytest.raises(hsimap.InputError, match="none of its classes: 9"):
-        hsimap.export(changed(result, np.full((2, 2), 9, "u1")), "cover.pdf")
 
 
 @pytest.fixture

@@ -164,7 +164,7 @@ def test_real_neighbours(pair):
 
 def test_within_a_file_the_rarer_name_is_the_slip_and_two_common_ones_were_meant():
     [note] = slips_among("x", {"wheat": 9, "wheet": 1, "oak": 1})
-    assert note.startswith("x has the class 'wheet': did you mean 'wheat'?")
+    assert note.endswith("'wheet': did you mean 'wheat'?")
     assert note.level == "caution"
     assert not slips_among("x", {"tree": 9, "trees": 7})
 

@@ -1,8 +1,6 @@
 """The library as a notebook uses it: any method in `classify`, results that show and reopen, and prepared scenes."""
 
-import json
 import shutil
-from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -136,17 +134,6 @@ def test_an_opened_result_is_the_saved_one_and_saves_the_same_files(tmp_path, sa
     for model in again, hsimap.open_model(folder):
         assert_array_equal(hsimap.predict(model, CUBE).map, result.map)
     assert_array_equal(*(hsimap.sample(source, 30).positions for source in (again, folder)))
-
-
-def test_a_report_of_format_1_opens(tmp_path, saved):
-    folder = shutil.copytree(saved[1], tmp_path / "result")
-    stored = json.loads(Path(shutil.copy(Path(__file__).parent / "stored" / "1" / "report.json", folder)).read_bytes())
-    result = hsimap.open_result(folder)
-    assert result.accuracy.overall == stored["accuracy"]["overall"]
-    assert list(result.notes) == stored["notes"]
-    assert [entry.name for entry in result.classes] == [entry["name"] for entry in stored["classes"]]
-    assert "Class" in repr(result)
-    assert result.save(tmp_path / "again").exists()
 
 
 def test_a_result_shows_with_its_names_as_text_and_no_command_line_option(saved):

@@ -55,9 +55,8 @@ def assert_same_run(comparison, method, result):
     assert run.kappa == result.accuracy.kappa
 
 
-@pytest.mark.parametrize(("scene", "agreement"), [(single_cube, 1), (mosaic_on_one_scale, 1), (mosaic, 0.99)])
-def test_classify_compare_and_predict_give_one_map_and_one_figure(scene, agreement):
-    """`predict` estimates a darker line's gain anew, from the model's spectra, so there a few pixels may differ."""
+@pytest.mark.parametrize("scene", [single_cube, mosaic_on_one_scale, mosaic])
+def test_classify_compare_and_predict_give_one_map_and_one_figure(scene, tmp_path):
     cube = scene()
     train, test = hsimap.split_labels(hsimap.open_labels(TRUTH, cube), "count:5")
     train = hsimap.join_labels([train, hsimap.open_labels(TRAINING, cube)])
@@ -66,7 +65,10 @@ def test_classify_compare_and_predict_give_one_map_and_one_figure(scene, agreeme
     for method in methods:
         result = hsimap.classify(cube, train, method, test=test)
         assert_same_run(comparison, method, result)
-        assert np.mean(hsimap.predict(result, cube).map == result.map) >= agreement
+        predicted = hsimap.predict(result.save(tmp_path, overwrite=True), cube)
+        assert_array_equal(predicted.map, result.map)
+        assert_array_equal(predicted.confidence, result.confidence)
+        assert [entry.mapped_ha for entry in predicted.classes] == [entry.mapped_ha for entry in result.classes]
 
 
 def test_the_test_labels_do_not_join_training_pixels_into_groups(monkeypatch):

@@ -74,7 +74,7 @@ def test_the_viewer_names_the_class_under_the_pointer_zooms_pans_and_swipes(page
 
 
 def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page):
-    assert page.locator(".lead p").count() == 4
+    assert page.locator(".lead p").count() == 3
     assert "Estimated accuracy" in page.inner_text(".lead")
     assert page.locator(".plot title").all_text_contents() == NAMES
     assert page.locator(".confusion tbody th").all_inner_texts() == NAMES

@@ -93,8 +93,8 @@ def slips_for(source: str, names: Iterable[str], known: Iterable[str]) -> list[N
         if meant:
             cautions.append(
                 caution(
-                    "{file} has the class '{name}', which is nearly '{meant}'. They count as two classes.",
-                    "If you meant '{meant}', correct it.",
+                    "{file} has the class '{name}', which counts as another class than '{meant}'.",
+                    "Check '{name}': did you mean '{meant}'?",
                     file=source,
                     name=name,
                     meant=meant,

@@ -34,7 +34,7 @@ from hsimap.model.classifier import Classifier
 from hsimap.model.landmarks import Landmarks
 from hsimap.model.novelty import Novelty
 from hsimap.model.preprocessing import BRIGHTNESS, Preprocessing
-from hsimap.model.scale import KnownScene, SceneSpectra
+from hsimap.model.scale import KnownScene, LineScales, SceneSpectra
 
 MODEL_FILE = "model.hsimap"
 FORMAT_VERSION = 2
@@ -44,6 +44,7 @@ _REDUCER = "reducer."
 _NOVELTY = "novelty."
 _SCENE = "scene."
 _LANDMARKS = "landmarks."
+_LINES = "lines."
 #: Format 1 stored no limits for outliers. They were this many times the typical size of the scene's values.
 _FORMAT_1_CLIP = 1000
 
@@ -132,6 +133,7 @@ def model_bytes(classifier: Classifier) -> bytes:
         _REDUCER: reduction and reduction.mapping,
         _NOVELTY: classifier.novelty,
         _LANDMARKS: classifier.landmarks,
+        _LINES: scene.line_scales,
     }
     parts |= {f"{_SCENE}{layer}.": spectra for layer, spectra in enumerate(scene.layers)}
     arrays = {
@@ -179,8 +181,6 @@ def _classifier(path: Path, header: dict[str, Any], arrays: dict[str, Array], de
     reduction = _reduction(path, header["reducer"], arrays, len(bands))
     has_landmarks = _LANDMARKS + "values" in arrays
     has_novelty = _NOVELTY + "points" in arrays
-    dates = sum(name.startswith(_SCENE) and name.endswith(".points") for name in arrays)
-    spectra = tuple(SceneSpectra.from_state(_part(arrays, f"{_SCENE}{date}.", len(bands))) for date in range(dates))
     brightness = BRIGHTNESS[BRIGHTNESS.index(header["brightness"])]  # raises for an unknown one
     return Classifier(
         method=method,
@@ -190,11 +190,24 @@ def _classifier(path: Path, header: dict[str, Any], arrays: dict[str, Array], de
         merge=Merge.of(legend, header["merged"]),
         min_area=MinimumArea.parse(header["min_area"]),
         seed=abs(int(header["seed"])),
-        scene=KnownScene("the model's scene", _finite(header["level"]), spectra, bool(header["labelled_spectra_only"])),
+        scene=_known_scene(header, arrays, len(bands)),
         landmarks=Landmarks.from_state(_part(arrays, _LANDMARKS, len(bands))) if has_landmarks else None,
         pixel_metres=header["pixel_metres"] and abs(_finite(header["pixel_metres"])),
         novelty=Novelty.from_state(_part(arrays, _NOVELTY, len(bands))) if has_novelty else None,
         calibration=header["calibration"] and _calibration(**header["calibration"]),
+    )
+
+
+def _known_scene(header: dict[str, Any], arrays: dict[str, Array], bands: int) -> KnownScene:
+    layer_count = sum(name.startswith(_SCENE) and name.endswith(".points") for name in arrays)
+    layers = [SceneSpectra.from_state(_part(arrays, f"{_SCENE}{layer}.", bands)) for layer in range(layer_count)]
+    is_mosaic = _LINES + "gains" in arrays
+    return KnownScene(
+        name="the model's scene",
+        level=_finite(header["level"]),
+        layers=tuple(layers),
+        labelled_only=bool(header["labelled_spectra_only"]),
+        line_scales=LineScales.from_state(_part(arrays, _LINES, bands)) if is_mosaic else None,
     )
 
 

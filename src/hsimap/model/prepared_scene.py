@@ -34,7 +34,7 @@ from hsimap.model.novelty import Novelty
 from hsimap.model.over_parts import LearnerOverParts, ModelOverParts, Observations, parts_seen_by
 from hsimap.model.pipeline import Pipeline
 from hsimap.model.preprocessing import fit_preprocessing, spectra_with_brightness
-from hsimap.model.scale import KnownScene
+from hsimap.model.scale import KnownScene, LineScales
 
 #: How many labelled spectra a classifier keeps, by which it later recognises its scene and that scene's scale.
 _REMEMBERED_LABELS = 300
@@ -87,10 +87,10 @@ class PreparedScene:
         The cube to map. Its flight lines are on the scale of the one that holds most of the ``labelled`` positions.
     spectra, sample
         That cube after the brightness step, and a random sample of it.
-    seen
+    preprocessed
         That cube after all the ``preprocessing``, as the method sees it.
     learner
-        The method, prepared on ``seen``.
+        The method, prepared on ``preprocessed``.
     notes
         The notes of the preprocessing, and then those of the cube.
     """
@@ -104,10 +104,12 @@ class PreparedScene:
         self.sample = fit.sample
         self.preprocessing = fit.preprocessing
         self.notes = (*fit.notes, *cube.notes)
-        self.seen = parts_seen_by(pipeline.method, self.cube).through(self.preprocessing)
-        method_sample = sample_scene(self.seen, run.seed) if pipeline.reducer else self.sample
-        self.learner = LearnerOverParts(pipeline.method.prepare(self.seen, method_sample, run))
-        self._known_scene = KnownScene.of("the model's scene", self.sample, cube.bands)
+        self.preprocessed = parts_seen_by(pipeline.method, self.cube).through(self.preprocessing)
+        method_sample = sample_scene(self.preprocessed, run.seed) if pipeline.reducer else self.sample
+        self.learner = LearnerOverParts(pipeline.method.prepare(self.preprocessed, method_sample, run))
+        self._known_scene = replace(
+            KnownScene.of("the model's scene", self.sample, cube.bands), line_scales=LineScales.of(self.cube, run.seed)
+        )
         self._pixel_cache: _GatheredPixels | None = None
         self._library_cache: _GatheredLibrary | None = None
 
@@ -190,10 +192,10 @@ class PreparedScene:
         pixels = self.cube.grid.flatten(labels.positions)
         cache = self._pixel_cache
         if cache is None:
-            cache = _GatheredPixels(pixels, self.learner.gather(self.seen, labels.positions))
+            cache = _GatheredPixels(pixels, self.learner.gather(self.preprocessed, labels.positions))
         is_new = ~np.isin(pixels, cache.pixels)
         if is_new.any():
-            gathered = self.learner.gather(self.seen, labels.positions[is_new])
+            gathered = self.learner.gather(self.preprocessed, labels.positions[is_new])
             cache = _GatheredPixels(np.append(cache.pixels, pixels[is_new]), cache.observations + gathered)
         self._pixel_cache = cache
         return cache.at(pixels)

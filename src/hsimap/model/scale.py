@@ -12,6 +12,7 @@ A *level* is the typical size of the values, from `typical_size`. Levels that li
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -105,6 +106,69 @@ class SceneSpectra:
         return cls(bands, level, axes, state.take("points", np.float32, "points", "axes"))
 
 
+class _Rescaled(DerivedCube):
+    """A cube with each band's offset taken off, and then divided by that band's gain."""
+
+    def __init__(self, source: Cube, gains: Array, offsets: Array) -> None:
+        super().__init__(source, lambda values: (values - offsets) / gains, source.bands)
+        self.gains = gains
+        self.offsets = offsets
+
+
+def _rescaled(cube: Cube, gains: Array, offsets: Array) -> Cube:
+    return cube if (gains == 1).all() and not offsets.any() else _Rescaled(cube, gains, offsets)
+
+
+@dataclass(frozen=True)
+class LineScales:
+    """How each flight line of a mosaic was brought to its common scale, so that a model can do the same again.
+
+    Row i of each array is of line i: the digest of a sample of its spectra, and the gain and the offset of each band.
+    """
+
+    digests: Array
+    gains: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, mosaic: Cube, seed: int) -> LineScales | None:
+        """Read them off a cube that `on_one_scale` returned. None if it is no mosaic."""
+        if len(mosaic.parts) == 1:
+            return None
+        digests = []
+        gains = np.ones((len(mosaic.parts), len(mosaic.bands)), np.float32)
+        offsets = np.zeros_like(gains)
+        for index, part in enumerate(mosaic.parts):
+            line = part.cube
+            if isinstance(line, _Rescaled):
+                gains[index] = line.gains
+                offsets[index] = line.offsets
+                line = line.source
+            digests.append(_digest_of_sample(line, seed))
+        return cls(np.array(digests), gains, offsets)
+
+    def applied_to(self, cube: Cube, seed: int) -> Cube | None:
+        """Return a cube on the mosaic's scale if it is one of these lines, and otherwise None."""
+        matches = np.flatnonzero((self.digests == _digest_of_sample(cube, seed)).all(axis=1))
+        return _rescaled(cube, self.gains[matches[0]], self.offsets[matches[0]]) if len(matches) else None
+
+    def state(self) -> dict[str, Array]:
+        return dict(vars(self))
+
+    @classmethod
+    def from_state(cls, state: State) -> LineScales:
+        gains = state.take("gains", np.float32, "lines", "bands")
+        if gains.min() <= 0:
+            raise ValueError("the gain of a flight line is not positive")
+        digests = state.take("digests", np.uint8, "lines", hashlib.sha256().digest_size)
+        return cls(digests, gains, state.take("offsets", np.float32, "lines", "bands"))
+
+
+def _digest_of_sample(cube: Cube, seed: int) -> Array:
+    spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra
+    return np.frombuffer(hashlib.sha256(spectra.tobytes()).digest(), np.uint8)
+
+
 @dataclass(frozen=True)
 class KnownScene:
     """A scene to whose scale other cubes are brought.
@@ -117,12 +181,15 @@ class KnownScene:
         The spectra of each layer that is not constant. Without any, only the level can be compared.
     labelled_only
         Whether those are the spectra of labelled pixels alone, as in old model files. They may lack much of the scene.
+    line_scales
+        If the scene is a mosaic, how its flight lines were brought to one scale.
     """
 
     name: str
     level: float
     layers: tuple[SceneSpectra, ...]
     labelled_only: bool = False
+    line_scales: LineScales | None = None
 
     @classmethod
     def of(cls, name: str, sample: SceneSample, bands: Bands) -> KnownScene:
@@ -142,6 +209,11 @@ class KnownScene:
 
         A cube that ``has_labels`` of its own may well show other kinds of ground, so it is not cautioned about that.
         """
+        own_line = self.line_scales.applied_to(cube, seed) if self.line_scales else None
+        if own_line is not None:
+            finding = "{line} is a flight line of {scene}, and was brought to its scale as it was for the training."
+            return own_line, [] if own_line is cube else [Note(finding, line=cube.name, scene=self.name)]
+
         spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra
         level = typical_size(spectra)
         level_factor = _factor_between(level, self.level)
@@ -160,9 +232,7 @@ class KnownScene:
                 gains[known.bands] = gain
                 offsets[known.bands] = offset
                 notes += layer_notes
-        if (gains == 1).all() and not offsets.any():
-            return cube, notes
-        return DerivedCube(cube, lambda values: (values - offsets) / gains, cube.bands), notes
+        return _rescaled(cube, gains, offsets), notes
 
     def check_measurements(self, cube: Cube, seed: int) -> list[Note]:
         """Check the layers that are no spectra, such as a height.

@@ -88,7 +88,7 @@ def report_record(result: Result, reader: Reader, is_copy: bool) -> Record:
         "methods_paragraph": methods,
         "references": references_in(methods),
         "command": result.command,
-        "job": provenance.job and provenance.job.request,
+        "job": result.job,
         "versions": versions(),
     }
 

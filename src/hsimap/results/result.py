@@ -130,9 +130,9 @@ class Result:
     areas: MeasuredAreas | None = None
     command: str | None = None
     title: str | None = None
-    #: The accuracy that the map had before a sample measured it. It holds again if the assessment is taken away.
+    # The accuracy that the map had before a sample measured it. It holds again if the assessment is taken away.
     unmeasured_accuracy: Accuracy | None = None
-    #: Those of the notes that are about the map's accuracy or its counts, and so do not hold for an edited map.
+    # Those of the notes that are about the map's accuracy or its counts, and so do not hold for an edited map.
     notes_on_figures: tuple[Note, ...] = ()
     materials: RunMaterials | SavedMaterials = field(default_factory=SavedMaterials)
 
@@ -151,6 +151,16 @@ class Result:
     def inputs(self) -> dict[str, str]:
         """The names of the inputs, by their roles."""
         return self.provenance.inputs.by_role()
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that were read to make it, which saving it never replaces."""
+        return self.provenance.files
+
+    @property
+    def job(self) -> str | None:
+        """From `predict_all`: a digest of the model, the files and the options, by which a finished cube is known."""
+        return self.provenance.job.request if self.provenance.job else None
 
     @property
     def merged(self) -> dict[str, list[str]]:

@@ -327,7 +327,7 @@ def _result_with_map_in(folder: Path, assessed: Result) -> Result | None:
         is_same_map = result_there.grid == assessed.grid and np.array_equal(result_there.map, assessed.map)
         return result_there if is_same_map and result_there.legend == assessed.legend else None
     map_file = folder / MAP_FILE
-    was_read = map_file.exists() and any(map(map_file.samefile, filter(Path.exists, assessed.provenance.files)))
+    was_read = map_file.exists() and any(map(map_file.samefile, filter(Path.exists, assessed.files)))
     return assessed if was_read else None
 
 
@@ -382,7 +382,7 @@ def _write_folder(
     written += _DOCUMENTS if result else ()
     written += _map_files_of(result, model_file) if result and not keeps_map else ()
     kept = _MAP_FILES if keeps_map else ()
-    inputs = result.provenance.files if result else ()
+    inputs = result.files if result else ()
     output = _output("assessment" if is_copy or keeps_map else "result", folder, written, inputs, kept)
 
     with staged(output, overwrite) as draft:

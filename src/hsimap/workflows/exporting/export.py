@@ -118,4 +118,4 @@ def _output(path: Path, result: Result, style: bytes | None) -> Output:
             return polygon_files.is_our_shapefile(path)
         return is_signed(file, SIGNATURE) if ending == ".png" else is_sealed(file)
 
-    return Output("export", path.parent, names, untouched, result.provenance.files)
+    return Output("export", path.parent, names, untouched, result.files)
