@@ -11,9 +11,9 @@ from pages import Table
 from scenes import parse_scenes, raster_of, scene_parser
 
 import hsimap
-from hsimap.accuracy.intervals import Bounded
+from hsimap.accuracy.intervals import IntervalEstimate
 from hsimap.areas.design import design_by_totals, earlier_map_design
-from hsimap.areas.estimators import Estimates, Tally, estimate, estimate_in_zone, tally, tally_pairs
+from hsimap.areas.estimators import Estimates, Tally, cross_tabulate, estimate, estimate_in_zone, tally
 from hsimap.areas.strata import open_strata
 
 SAMPLES, MARGIN = 1000, 5
@@ -48,7 +48,7 @@ class Samples:
         return estimate(self.tally(mapped), self.sizes / self.sizes.sum(), self.sizes, least[:, None], most[:, None])
 
 
-def held(found: Bounded, true: np.ndarray) -> np.ndarray:
+def held(found: IntervalEstimate, true: np.ndarray) -> np.ndarray:
     """For each figure, the percentage of its intervals that hold the truth."""
     given = np.isfinite(found.low + found.high).sum(axis=0)
     holds = ((found.low - 1e-9 <= true) & (true <= found.high + 1e-9)).sum(axis=0)
@@ -60,7 +60,7 @@ def mean_and_worst(percentages: np.ndarray) -> str:
 
 
 def map_row(samples: Samples, mapped: np.ndarray, least: np.ndarray, most: np.ndarray) -> list[str]:
-    found, joint = samples.estimates(mapped, least, most), tally_pairs(mapped, samples.truth, samples.shape)
+    found, joint = samples.estimates(mapped, least, most), cross_tabulate(mapped, samples.truth, samples.shape)
     by_class = (
         held(found.share, joint.sum(axis=0) / joint.sum()),
         held(found.users, joint.diagonal() / joint.sum(axis=1)),
@@ -74,7 +74,7 @@ def zone_cells(samples: Samples, side: int) -> Iterator[str]:
     rows, columns = (np.array(np.nonzero(samples.mapped)).T * side // samples.mapped.shape).T
     zones, everywhere, holds, given = rows * side + columns, samples.tally(samples.strata).reference, [], []
     for zone in np.unique(zones):
-        joint = tally_pairs(samples.strata[zones == zone], samples.truth[zones == zone], samples.shape)
+        joint = cross_tabulate(samples.strata[zones == zone], samples.truth[zones == zone], samples.shape)
         inside, sizes = samples.tally(samples.strata, zones == zone).reference, joint.sum(axis=1)
         found = estimate_in_zone(inside, everywhere, sizes / sizes.sum(), sizes)
         holds.append(held(found, joint.sum(axis=0) / joint.sum()))

@@ -39,7 +39,7 @@ CUBE = scene()
 
 def shown(session, edges=None):
     """The ids, the confidence and the novel pixels that the page gets."""
-    planes = session.map_bytes(session.live.following.number, edges)
+    planes = session.map_bytes(session.live.latest.number, edges)
     size = len(planes) // 4
     return np.frombuffer(planes, "<u2", size), *np.frombuffer(planes, np.uint8, offset=2 * size).reshape(2, size)
 
@@ -96,7 +96,7 @@ def test_edits_do_not_wait_for_a_slow_fit_and_that_never_replaces_a_newer_map(tm
         assert began.wait(60)
         do(session, "relabel", 3, labels=[first])
         do(session, "relabel", 1, labels=[second])
-        assert session.live.following.map is None
+        assert session.live.latest.map is None
         may_end.set()
         number = judged(session)["map"]["number"]
         assert shown(session)[0].reshape(TRUTH.shape)[6, [6, 18]].tolist() == [3, 1]
@@ -296,8 +296,8 @@ def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
         wait_for(session, lambda now: not now["fitting"])
 
     live, finisher = session.live, session.finisher  # their threads have ended
-    live.following = replace(live.following, labels=replace(live.following.labels, notes=(NOTE,)))
-    live.following.map.problem = NOTE
+    live.latest = replace(live.latest, labels=replace(live.latest.labels, notes=(NOTE,)))
+    live.latest.map.problem = NOTE
     assessment = replace(finisher.finished.assessment, notes=(NOTE,))
     finisher.measurement = Measurement(session.workspace.contents, assessment, NOTE)
     finisher.finished = replace(finisher.finished, result=replace(finisher.finished.result, notes=(NOTE,)))

@@ -221,7 +221,7 @@ def test_each_file_keeps_its_type_scale_nodata_and_wavelength(tmp_path):
 
 def test_large_band_files_are_unpacked_once_and_give_the_same_values(tmp_path, monkeypatch):
     monkeypatch.setattr("hsimap.io.stacks.band_files.SMALL_BYTES", 0)
-    monkeypatch.setattr("hsimap.io.stacks.band_files.BYTES_IN_WORK", 200)
+    monkeypatch.setattr("hsimap.io.stacks.band_files.MAX_BYTES_UNPACKING", 200)
     assert_is_the_tile(open_cube(write_cogs(tmp_path, 1000)))
 
 

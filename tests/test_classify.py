@@ -93,7 +93,7 @@ def test_the_outlier_clip_spares_rare_bright_roofs(method, level):
     cube = np.array([0, level, 0.6, 0.9])[truth, None] * rng.normal(1, 0.02, (80, 80, 10))
     labels = truth * ((truth > 1) & (np.arange(80) < 40) | (rng.random((80, 80)) < 0.003))
     result = hsimap.classify(cube, labels, method)
-    assert result.classifier.preprocessing.clip.spares(cube).all()
+    assert result.classifier.preprocessing.clip.within_limits(cube).all()
     assert (result.map == truth)[truth > 1].all()
 
 

@@ -16,9 +16,9 @@ import hsimap
 from hsimap import InputError
 from hsimap.accuracy.calibration import Calibration, Curve
 from hsimap.core.minimum_area import MinimumArea
-from hsimap.mapping.cleaning import clean, least_pixels
+from hsimap.mapping.cleaning import clean, min_patch_pixels
 from hsimap.mapping.finishing import percentages
-from hsimap.mapping.mapped_window import SHORTFALLS, shortfalls_of
+from hsimap.mapping.mapped_window import GAP_BY_CODE, encode_gaps
 
 seeds = st.integers(0, 10**6)
 CUBE, TRUTH = fields(48, 60, noise=2)
@@ -40,7 +40,7 @@ def test_no_patch_is_smaller_unless_enclosed_and_larger_ones_keep_their_pixels(s
     scores = ndimage.gaussian_filter(rng.normal(size=(rows, 31, 4)), (0.7, 0.7, 0))
     before = ((scores.argmax(axis=2) + 1) * (rng.random((rows, 31)) >= nodata)).astype("u1")
     ids = before.copy()
-    clean(ids, shortfalls_of(scores, scores.argmax(axis=2)), np.arange(-1, 4), least)
+    clean(ids, encode_gaps(scores, scores.argmax(axis=2)), np.arange(-1, 4), least)
     sizes, islands = patch_sizes(ids), patch_sizes((before > 0).astype(int))
     assert ((sizes >= least) | (sizes == islands)).all()
     assert ((ids > 0) == (before > 0)).all()
@@ -52,14 +52,14 @@ def test_a_small_patch_goes_to_the_neighbour_that_its_scores_favour(favoured):
     ids = np.repeat([[1, 1, 1, 1, 2, 2]], 4, axis=0).astype("u1")
     ids[1:3, 3], scores = 3, np.eye(4)[ids - 1] * 0.1
     scores[1:3, 3, 2:], scores[1:3, 3, favoured] = (1, 0.9), 0.5  # the runner-up is no neighbour
-    clean(ids, shortfalls_of(scores, scores.argmax(axis=2)), np.arange(-1, 4), 3)
+    clean(ids, encode_gaps(scores, scores.argmax(axis=2)), np.arange(-1, 4), 3)
     assert (ids[1:3, 3] == favoured + 1).all()
 
 
 @given(seeds)
 def test_a_shortfall_keeps_its_size_within_7_percent(seed):
     scores = np.random.default_rng(seed).normal(size=(3, 4, 5)) * 10.0 ** (seed % 4 - 1)
-    found = SHORTFALLS[shortfalls_of(scores, scores.argmax(axis=2))]
+    found = GAP_BY_CODE[encode_gaps(scores, scores.argmax(axis=2))]
     assert_allclose(found, scores.max(axis=2, keepdims=True) - scores, rtol=0.07, atol=1e-5)
 
 
@@ -68,11 +68,11 @@ def test_percentages_add_up_and_are_highest_for_the_winner(seed, classes, slope)
     rng = np.random.default_rng(seed)
     scores, confidence = rng.normal(size=(1, 50, classes)).round(seed % 2), rng.integers(0, 101, 50).astype("u1")
     winners, calibration = scores.argmax(axis=2), Calibration((Curve(0, slope, 1),), 0)
-    percent = percentages(shortfalls_of(scores, winners)[0], confidence, winners[0], calibration)
+    percent = percentages(encode_gaps(scores, winners)[0], confidence, winners[0], calibration)
     assert (percent.sum(axis=1) == 100).all()
     assert (percent.argmax(axis=1) == winners[0]).all()
     assert (percent.max(axis=1) == confidence)[confidence > 100 / classes + 1].all()
-    changed = percentages(shortfalls_of(scores, winners)[0], confidence, rng.integers(0, classes, 50), calibration)
+    changed = percentages(encode_gaps(scores, winners)[0], confidence, rng.integers(0, classes, 50), calibration)
     assert (changed.sum(axis=1) == 100).all()
 
 
@@ -82,7 +82,7 @@ def test_percentages_add_up_and_are_highest_for_the_winner(seed, classes, slope)
 )
 def test_a_minimum_area_is_read_as_typed(text, pixels):
     grid = hsimap.open_cube(CUBE, transform=Affine(30, 0, 5e5, 0, -30, 5e6), crs=32633).grid
-    assert least_pixels(MinimumArea.parse(text), grid) == pixels
+    assert min_patch_pixels(MinimumArea.parse(text), grid) == pixels
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from rasterio.features import rasterize
 
 import hsimap
 from hsimap.accuracy.folds import CrossValidation
-from hsimap.model.hold_outs import Trials
+from hsimap.model.hold_outs import MatchedHoldOuts
 
 ROWS, COLUMNS = 36, 48
 FOREST = {"method": "forest", "settings": {"trees": 5}}
@@ -244,7 +244,7 @@ def test_no_polygon_and_no_measurement_is_ever_both_trained_on_and_tested(tmp_pa
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(CrossValidation, "hold_out", hold_out)
-        patch.setattr(Trials, "_optimistic_hold_out", note_the_labels_only)
+        patch.setattr(MatchedHoldOuts, "_optimistic_hold_out", note_the_labels_only)
         hsimap.classify(cube, labels, "position", seed=seed)
     positions = used[0].positions
     polygon_of = positions[:, 0] // 12 * 4 + positions[:, 1] // 12

@@ -47,7 +47,8 @@ def calls_of(*names):
 
 
 def values_of(call):
-    return {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg not in ("level", "audience")}
+    reserved = ("level", "audience") if call.func.id in NOTES else ()
+    return {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg not in reserved}
 
 
 def texts_in(node):
@@ -179,3 +180,8 @@ def test_every_option_and_command_in_a_message_exists_in_the_terminal_and_in_pyt
         if not exists:
             unknown.append(f"{place} {name}")
     assert not unknown, "\n".join(unknown)
+
+
+@pytest.mark.parametrize("name", [name for name in hsimap.__all__ if name.islower()])
+def test_the_help_of_a_call_shows_the_names_of_type_aliases(name):
+    assert "numpy.ndarray" not in str(inspect.signature(getattr(hsimap, name)))

@@ -74,7 +74,7 @@ def test_normalising_removes_a_lines_brightness_also_from_a_saved_model(tmp_path
     paths = lines(tmp_path, shapes, gains=(1, 1.3, 0.77))
     level = hsimap.classify(paths, LABELS, "forest", settings={"trees": 10, "brightness": "normalise"})
     assert level.accuracy.line_left_out > 0.85
-    assert '"brightness"' not in str(level.notes)
+    assert not any("brightness" in note.remedy for note in level.notes)
     assert "divided by" not in str(level.notes)
     again = hsimap.predict(level.save(tmp_path / "result"), shapes * 1024)
     assert np.mean(again.map == level.map) > 0.999

@@ -131,7 +131,7 @@ def test_reduce_gives_the_features_that_a_method_sees(scene, settings):
     prepared = PreparedScene(pipeline, cube, Run(), hsimap.open_labels(TRAINING, cube).positions)
     features = hsimap.reduce(cube, "pca", 3, settings=settings)
     assert np.nanmax(np.abs(features.read())) < 1000
-    assert_array_equal(features.read(), prepared.seen.read())
+    assert_array_equal(features.read(), prepared.preprocessed.read())
     assert features.reduction.describe() == prepared.preprocessing.reduction.describe()
 
 

@@ -234,7 +234,7 @@ def test_overviews_and_statistics_of_the_old_map_go_with_it(run):
     assert Path("result/map.tif.ovr").exists()
     assert "STATISTICS" in Path("result/map.tif.aux.xml").read_text()
     assert run(*f"classify scene.tif fields.gpkg {FIT} --out result --overwrite".split())[0] == 0
-    assert {path.name for path in Path("result").iterdir()} == {*RESULT.split(), "report.json"}
+    assert {path.name for path in Path("result").iterdir()} == {*RESULT.split(), "report.json", "sources.npz"}
 
 
 def test_the_index_of_an_old_shapefile_goes_with_it_and_edits_in_an_open_geopackage_count(run):

@@ -175,7 +175,7 @@ def test_metres_never_mix_with_reflectance(files):
     assert_array_equal(level[:, 16], HEIGHT.ravel())
     result = hsimap.classify(cube, LABELS, **QUICK)
     spectra[:2, 0], spectra[1:3, 16] = (0.9, 200), (100, 900)
-    assert result.classifier.preprocessing.clip.spares(spectra[:3]).tolist() == [True, False, True]
+    assert result.classifier.preprocessing.clip.within_limits(spectra[:3]).tolist() == [True, False, True]
 
     darker = hsimap.predict(result, open_cube(files[0], stack=[write("dark.tif", SECOND / 2, CENTRES), files[2]]))
     assert np.mean(darker.map == result.map) > 0.95

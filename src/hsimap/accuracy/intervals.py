@@ -35,7 +35,7 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class Bounded:
+class IntervalEstimate:
     """Estimates with the lower and upper limits of their 95% intervals, as arrays of one shape. NaN means undefined."""
 
     value: Array
@@ -43,7 +43,7 @@ class Bounded:
     high: Array
 
     @classmethod
-    def without_limits(cls, value: Array) -> Bounded:
+    def without_limits(cls, value: Array) -> IntervalEstimate:
         return cls(value, low=np.full(value.shape, np.nan), high=np.full(value.shape, np.nan))
 
     def at(self, index: int = 0, scale: float = 1) -> tuple[float | None, tuple[float, float] | None]:
@@ -62,7 +62,7 @@ class Bounded:
         return value, (min(low, value), max(high, value))
 
 
-def proportion(hits: Array, counts: Array, sizes: Array) -> Bounded:
+def proportion(hits: Array, counts: Array, sizes: Array) -> IntervalEstimate:
     """Estimate the proportion of hits in each stratum, with its interval.
 
     Each stratum has ``sizes`` pixels. Of those, ``counts`` were sampled and labelled, and ``hits`` of them are hits.
@@ -81,7 +81,7 @@ def proportion(hits: Array, counts: Array, sizes: Array) -> Bounded:
     low = np.where(has_interval, low, np.nan)
     high = np.where(has_interval, high, np.nan)
     is_census = counts >= sizes
-    return Bounded(value, np.where(is_census, value, low), np.where(is_census, value, high))
+    return IntervalEstimate(value, np.where(is_census, value, low), np.where(is_census, value, high))
 
 
 def _wilson_lower_limit(hits: Array, counts: Array) -> Array:
@@ -98,7 +98,7 @@ def _wilson_lower_limit(hits: Array, counts: Array) -> Array:
     return np.where(hits == 0, 0, np.minimum(wilson, exact))
 
 
-def weighted_sum(parts: Bounded, weights: Array) -> Bounded:
+def weighted_sum(parts: IntervalEstimate, weights: Array) -> IntervalEstimate:
     """Combine the strata's proportions p_h into the proportion of the whole map, p = Σ W_h·p_h, with its interval.
 
     ``parts`` holds the p_h with their limits, and ``weights`` the strata's shares W_h of the map. A *margin* is the
@@ -108,7 +108,7 @@ def weighted_sum(parts: Bounded, weights: Array) -> Bounded:
     value = _weighted(parts.value, weights).sum(axis=0)
     lower_margin = _combined_margin(np.abs(parts.low - parts.value), weights, is_unanimous=parts.value == 1)
     upper_margin = _combined_margin(np.abs(parts.high - parts.value), weights, is_unanimous=parts.value == 0)
-    return Bounded(value, (value - lower_margin).clip(0, 1), (value + upper_margin).clip(0, 1))
+    return IntervalEstimate(value, (value - lower_margin).clip(0, 1), (value + upper_margin).clip(0, 1))
 
 
 def _combined_margin(margins: Array, weights: Array, is_unanimous: Array) -> Array:
@@ -147,7 +147,9 @@ def _weighted(values: Array, weights: Array) -> Array:
     return np.where(weights > 0, weights * values, 0)
 
 
-def overall_accuracy(right: Bounded, weights: Array, points: Array, later_map: Array | bool) -> Bounded:
+def overall_accuracy(
+    right: IntervalEstimate, weights: Array, points: Array, later_map: Array | bool
+) -> IntervalEstimate:
     """Estimate a map's overall accuracy, which is the `weighted_sum` of the proportions that are ``right``.
 
     ``points`` is the number n_h of labelled points in each stratum.
@@ -165,19 +167,19 @@ def overall_accuracy(right: Bounded, weights: Array, points: Array, later_map: A
     is_widened = later_map & np.isfinite(simple_random.low + simple_random.high)
     low = np.where(is_widened, np.minimum(stratified.low, simple_random.low), stratified.low)
     high = np.where(is_widened, np.maximum(stratified.high, simple_random.high), stratified.high)
-    return Bounded(stratified.value, low, high)
+    return IntervalEstimate(stratified.value, low, high)
 
 
-def share_of_sum(part: Bounded, rest: Bounded, correlation: Array | float = 0) -> Bounded:
+def share_of_sum(part: IntervalEstimate, rest: IntervalEstimate, correlation: Array | float = 0) -> IntervalEstimate:
     """Estimate part / (part + rest), with its interval. Neither is negative, and their errors may be correlated."""
     with np.errstate(divide="ignore", invalid="ignore"):
         value = part.value / (part.value + rest.value)
         low = _share_lower_limit(part, rest, correlation)
         high = 1 - _share_lower_limit(rest, part, correlation)
-    return Bounded(value, low, high)
+    return IntervalEstimate(value, low, high)
 
 
-def _share_lower_limit(part: Bounded, rest: Bounded, correlation: Array | float) -> Array:
+def _share_lower_limit(part: IntervalEstimate, rest: IntervalEstimate, correlation: Array | float) -> Array:
     """Return the lower limit of part / (part + rest), by Fieller's method with MOVER's margins.
 
     The lower limit of the ratio t = part / rest is the t at which the lower limit of part − t·rest is zero. With d for

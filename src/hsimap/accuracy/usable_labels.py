@@ -49,7 +49,7 @@ def training_labels(labels: Labels, cube: Cube) -> Labels:
     return labels
 
 
-def at_most(labels: Labels, seed: int) -> Labels:
+def subsample_labels(labels: Labels, seed: int) -> Labels:
     """Subsample more than `MAX_PIXELS` labelled pixels at random, to about that many. Small classes stay whole."""
     if len(labels) <= MAX_PIXELS:
         return labels

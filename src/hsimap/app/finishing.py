@@ -173,7 +173,7 @@ class Finisher:
 
     def _assess(self, result: Result, contents: Contents) -> Assessment | None:
         """Assess a map with the folder's sample. None until one of its points has an answer."""
-        if contents.sample is None or not contents.sample.told.any():
+        if contents.sample is None or not contents.sample.has_class.any():
             return None
         return assess(result, self._workspace.sample_path)
 

@@ -57,7 +57,7 @@ class Improver:
 
     def next_place(self, label_file: LabelFile) -> Place | None:
         """Return the pixel to ask about next, or None if there is none left."""
-        fitted = self._live.following.map
+        fitted = self._live.latest.map
         if not fitted:
             return self._typical_place(_excluded_pixels(label_file))
         if suspect := next(suspects(fitted, label_file), None):

@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from hsimap.accuracy.usable_labels import at_most, training_labels, usable_labels
+from hsimap.accuracy.usable_labels import subsample_labels, training_labels, usable_labels
 from hsimap.app.activity import Abandoned, Activity, explained
 from hsimap.app.fitted_map import FittedMap
 from hsimap.app.overview import Overview
@@ -32,7 +32,7 @@ _HEAD_START_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
-class Following:
+class FitState:
     """What has been made of one state of the label file.
 
     Attributes
@@ -65,7 +65,7 @@ class LiveMap:
 
     Attributes
     ----------
-    following
+    latest
         The newest state of the label file that has been dealt with, and its map.
     overview
         None until the scene has been prepared.
@@ -77,7 +77,7 @@ class LiveMap:
 
     def __init__(self, workspace: Workspace, activity: Activity, seed: int, threads: int | None) -> None:
         self.cube = workspace.cube.through(RememberingCube)
-        self.following = Following()
+        self.latest = FitState()
         self.overview: Overview | None = None
         self.fit_progress: tuple[str, float] | None = None
         self.problem = ""
@@ -91,7 +91,7 @@ class LiveMap:
     @property
     def is_current(self) -> bool:
         """Whether the newest labels have been dealt with."""
-        return self.following.label_file is self._workspace.contents.label_file
+        return self.latest.label_file is self._workspace.contents.label_file
 
     @property
     def _is_idle(self) -> bool:
@@ -120,11 +120,11 @@ class LiveMap:
             while self._activity.wait_until(lambda: not self.is_current):
                 label_file = self._workspace.contents.label_file
                 try:
-                    self.following = self._fit(label_file, scene, overview)
+                    self.latest = self._fit(label_file, scene, overview)
                 except Abandoned:
                     raise
                 except Exception as error:
-                    self.following = Following(label_file, number=self.following.number + 1, problem=explained(error))
+                    self.latest = FitState(label_file, number=self.latest.number + 1, problem=explained(error))
                 self.fit_progress = None
                 self._activity.changed()
 
@@ -142,17 +142,17 @@ class LiveMap:
             cube, _ = on_shared_bands(cube, labels, self._seed)
         return PreparedScene(make_pipeline("context"), cube, Run(self._seed), labels.positions if labels else None)
 
-    def _fit(self, label_file: LabelFile, scene: PreparedScene, overview: Overview) -> Following:
-        earlier = self.following
+    def _fit(self, label_file: LabelFile, scene: PreparedScene, overview: Overview) -> FitState:
+        earlier = self.latest
         labels = None if label_file.labels is None else usable_labels(label_file.labels, self.cube)
         if labels is None or np.count_nonzero(labels.counts + labels.spectrum_counts) < 2:
-            return Following(label_file, labels, number=earlier.number + 1)
+            return FitState(label_file, labels, number=earlier.number + 1)
         _, training = on_shared_bands(self.cube, training_labels(labels, self.cube), self._seed)
-        training = at_most(training, self._seed)
+        training = subsample_labels(training, self._seed)
         if earlier.map and _give_the_same_fit(earlier.map.labels, training):
-            return Following(label_file, labels, earlier.map, earlier.number)
+            return FitState(label_file, labels, earlier.map, earlier.number)
         fitted = FittedMap(scene.fit(training), training, scene.cube, overview, earlier.map)
-        return Following(label_file, labels, fitted, earlier.number + 1)
+        return FitState(label_file, labels, fitted, earlier.number + 1)
 
     def _read_overview(self, overview: Overview) -> None:
         with running(self._threads):
@@ -162,7 +162,7 @@ class LiveMap:
 
     def _due_evaluation(self) -> _EvaluationTask | None:
         """Return the evaluation that is wanted now, unless it is done or something more urgent is under way."""
-        fitted = self.following.map
+        fitted = self.latest.map
         overview = self.overview
         if not (fitted and overview and overview.is_representative and self._is_idle):
             return None

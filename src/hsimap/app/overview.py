@@ -100,7 +100,7 @@ class Overview:
         valid = has_data(colours)
         if valid.any():
             cells = on_the_lattice.positions()[valid]
-            observations = self._scene.learner.gather(self._scene.seen, cells * self.step)
+            observations = self._scene.learner.gather(self._scene.preprocessed, cells * self.step)
             # The observations come part by part, so the components are put in that order too.
             components = [
                 values[valid][observations.pixels[observations.parts == part], 3:]

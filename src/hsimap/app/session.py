@@ -23,7 +23,7 @@ from hsimap.core.messages import sentences
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.notes import Note, by_level
 from hsimap.core.parallel import running
-from hsimap.mapping.cleaning import least_pixels
+from hsimap.mapping.cleaning import min_patch_pixels
 
 #: The most pixels that the page may ask for at full resolution at once.
 MOST_WINDOW_PIXELS = 400_000
@@ -60,7 +60,7 @@ class Session:
         self.cube = cube
         self.settings = settings or Settings()
         self.activity = Activity()
-        least_pixels(MinimumArea.parse(self.settings.min_area), cube.grid)  # refuses an unusable area now
+        min_patch_pixels(MinimumArea.parse(self.settings.min_area), cube.grid)  # refuses an unusable area now
         with running(self.settings.threads):
             sample = quick_sample(cube, self.settings.seed)
             self.pictures = composites(cube, sample)
@@ -118,9 +118,9 @@ class Session:
         ``edges`` are the top, left, bottom and right of a window at full resolution. None asks for the overview of the
         whole scene. The bytes are three planes: 16-bit class ids, 8-bit confidence, and 8-bit flags for novel pixels.
         """
-        following = self.live.following
-        fitted = following.map
-        if not fitted or following.number != number:
+        latest = self.live.latest
+        fitted = latest.map
+        if not fitted or latest.number != number:
             return None
         window = self._checked_window(edges) if edges else None
         with running(self.settings.threads):

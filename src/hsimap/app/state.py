@@ -16,14 +16,14 @@ from hsimap.accuracy.figures import Accuracy
 from hsimap.app.finishing import Finisher
 from hsimap.app.fitted_map import FittedMap
 from hsimap.app.improving import suspects
-from hsimap.app.live_map import Following, LiveMap
+from hsimap.app.live_map import FitState, LiveMap
 from hsimap.app.scene.facts import charted_spectrum, scene_facts
 from hsimap.app.session import MOST_WINDOW_PIXELS, Session
 from hsimap.app.storage.label_file import LabelFile
 from hsimap.app.storage.sample_file import SampleFile
 from hsimap.app.storage.workspace import Contents, Step
 from hsimap.areas.assess import Assessment
-from hsimap.areas.estimators import PER_STRATUM
+from hsimap.areas.estimators import MIN_POINTS_PER_STRATUM
 from hsimap.core.messages import listing, words_for
 from hsimap.core.notes import level_of
 from hsimap.io.vectors.covering import single_parts
@@ -54,25 +54,25 @@ def state(session: Session, known_revision: int) -> Json:
     workspace = session.workspace
     contents = workspace.contents
     label_file = contents.label_file
-    following = session.live.following
+    latest = session.live.latest
     job = session.finisher.job
-    problem = session.file_problem or session.live.problem or following.problem
+    problem = session.file_problem or session.live.problem or latest.problem
     return {
         "version": version,
         "revision": contents.revision,
         "outsideEdits": workspace.outside_edits,
-        "classes": _classes(label_file, following),
+        "classes": _classes(label_file, latest),
         "labels": None if known_revision == contents.revision else _labels(label_file),
         "places": label_file.places_digest,
         "undo": _last_title(workspace.undoable),
         "redo": _last_title(workspace.redoable),
-        "fitting": following.label_file is not label_file,
+        "fitting": latest.label_file is not label_file,
         "progress": session.live.fit_progress,
-        "map": _map(session.live, following, label_file),
+        "map": _map(session.live, latest, label_file),
         "problem": words_for(problem, "app"),
         "job": asdict(job) if job else None,
         "failed": _failed_job(session.finisher),
-        "measure": _measure(session.finisher, contents, following),
+        "measure": _measure(session.finisher, contents, latest),
         "finish": _finish(session),
     }
 
@@ -94,7 +94,7 @@ def shape_json(shape: shapely.Geometry) -> Json:
 
 def class_spectra_json(live: LiveMap) -> Json:
     """Return the median spectrum of each class that has labels, by the class's id."""
-    labels = live.following.labels
+    labels = live.latest.labels
     if labels is None:
         return {}
     labels = labels.without_empty_classes()
@@ -126,13 +126,13 @@ def _labels(label_file: LabelFile) -> list[Json]:
     return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in features if shape]
 
 
-def _classes(label_file: LabelFile, following: Following) -> list[Json]:
+def _classes(label_file: LabelFile, latest: FitState) -> list[Json]:
     """Describe each class, with its numbers of labels, labelled pixels and library spectra."""
     label_counts = Counter(label_file.class_ids.tolist())
     pixel_counts = {}
-    if following.labels:
-        class_ids = [entry.id for entry in following.labels.legend]
-        pixel_counts = dict(zip(class_ids, following.labels.counts.tolist(), strict=True))
+    if latest.labels:
+        class_ids = [entry.id for entry in latest.labels.legend]
+        pixel_counts = dict(zip(class_ids, latest.labels.counts.tolist(), strict=True))
     return [
         {
             "id": entry.id,
@@ -146,22 +146,22 @@ def _classes(label_file: LabelFile, following: Following) -> list[Json]:
     ]
 
 
-def _map(live: LiveMap, following: Following, label_file: LabelFile) -> Json | None:
+def _map(live: LiveMap, latest: FitState, label_file: LabelFile) -> Json | None:
     """Describe the newest map, if there is one. The page asks for its pixels separately."""
-    fitted = following.map
+    fitted = latest.map
     overview = live.overview
     if not fitted or not overview:
         return None
     accuracy = fitted.accuracy
     return {
-        "number": following.number,
+        "number": latest.number,
         "overview": {"step": overview.step, "shape": overview.window.shape, "read": overview.share_read},
         "changed": fitted.changed,
         "estimate": {"overall": accuracy.overall, "range": accuracy.overall_interval} if accuracy else None,
         "isChecked": fitted.label_check is not None,
         "problem": words_for(fitted.problem, "app"),
         "advice": _advice(fitted, accuracy, label_file) if accuracy else None,
-        "notes": [] if following.labels is None else _in_app_words(following.labels.notes),
+        "notes": [] if latest.labels is None else _in_app_words(latest.labels.notes),
     }
 
 
@@ -192,15 +192,15 @@ def _advice(fitted: FittedMap, accuracy: Accuracy, label_file: LabelFile) -> Jso
     return {"text": "Improve goes to the places where a label helps most.", "step": "improve"}
 
 
-def _measure(finisher: Finisher, contents: Contents, following: Following) -> Json:
+def _measure(finisher: Finisher, contents: Contents, latest: FitState) -> Json:
     """Describe the step Measure: how large a sample to draw, or else how far it is answered and what it gives."""
     sample = contents.sample
     if sample is None:
-        class_count = len(following.map.labels.legend) if following.map else 0
+        class_count = len(latest.map.labels.legend) if latest.map else 0
         return {
             "problem": words_for(contents.sample_problem, "app"),
             "fewest": 2 * class_count,
-            "advised": max(PER_STRATUM * class_count, _FEWEST_ADVISED_POINTS),
+            "advised": max(MIN_POINTS_PER_STRATUM * class_count, _FEWEST_ADVISED_POINTS),
         }
     measurement = finisher.measurement
     has_map = finisher.current_result is not None

@@ -13,7 +13,14 @@ from rasterio.crs import CRS
 
 from hsimap.accuracy.trained_points import check_untrained
 from hsimap.areas.design import Design
-from hsimap.areas.estimators import PER_STRATUM, Estimates, count_plainly, estimate, tally, tally_pairs
+from hsimap.areas.estimators import (
+    MIN_POINTS_PER_STRATUM,
+    Estimates,
+    cross_tabulate,
+    estimate,
+    tally,
+    unweighted_estimates,
+)
 from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
 from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind
@@ -177,9 +184,9 @@ def assess(
     training_notes = _check_untrained(labels, answers, result, stratified)
 
     class_count = len(classes.names)
-    confusion = tally_pairs(answers.true, answers.mapped, (class_count, class_count))
-    confusion_shares = tally_pairs(answers.true, answers.mapped, (class_count, class_count), answers.weights)
-    figures = _estimates(labels.design, answers, class_count) if labels.is_sample else count_plainly(confusion.T)
+    confusion = cross_tabulate(answers.true, answers.mapped, (class_count, class_count))
+    confusion_shares = cross_tabulate(answers.true, answers.mapped, (class_count, class_count), answers.weights)
+    figures = _estimates(labels.design, answers, class_count) if labels.is_sample else unweighted_estimates(confusion.T)
     overall, overall_interval = figures.overall.at()
 
     # A class is listed if the map shows it on the assessed ground, or if the reference has it.
@@ -390,7 +397,7 @@ def _design_notes(classes: tuple[AssessedClass, ...], labels: Reference, per_str
     strata = "classes of the earlier map" if design.earlier else "mapped classes"
     with_none = np.array(design.names)[(per_stratum == 0) & (design.pixels > 0)]
     with_one = np.array(design.names)[(per_stratum == 1) & (design.pixels > 1)]
-    with_few = [entry.name for entry in classes if entry.answers < min(PER_STRATUM, entry.mapped_pixels)]
+    with_few = [entry.name for entry in classes if entry.answers < min(MIN_POINTS_PER_STRATUM, entry.mapped_pixels)]
     if len(with_none):
         finding = (
             f"No areas and no overall accuracy, since these {strata} have no reference label: {listing(with_none)}."
@@ -400,7 +407,9 @@ def _design_notes(classes: tuple[AssessedClass, ...], labels: Reference, per_str
         finding = f"No intervals, since these {strata} have only one reference label: {listing(with_one)}."
         notes.append(caution(finding, "Fill in more points of each."))
     elif with_few:
-        finding = f"These classes have fewer than {PER_STRATUM} reference labels, so their intervals are wide"
+        finding = (
+            f"These classes have fewer than {MIN_POINTS_PER_STRATUM} reference labels, so their intervals are wide"
+        )
         notes.append(Note(f"{finding}: {listing(with_few)}."))
     if classes[0].mapped_ha is None:
         notes.append(Note("The map has no CRS that places it on the Earth, so areas are shares and not hectares."))

@@ -108,7 +108,7 @@ class Drawn:
     notes: list[Note]
 
 
-def as_drawn(
+def recover_design(
     table: FeatureTable, strata: Strata, about: dict[str, Any], rows: Array, cells: Array, on_map: Array
 ) -> Drawn:
     """Relate the sample in ``table`` to the map in ``strata``, or refuse it.

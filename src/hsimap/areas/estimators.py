@@ -12,11 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hsimap.accuracy.intervals import Bounded, overall_accuracy, proportion, share_of_sum, weighted_sum
+from hsimap.accuracy.intervals import IntervalEstimate, overall_accuracy, proportion, share_of_sum, weighted_sum
 from hsimap.core.arrays import Array, chunks, indices_by_key
 
 #: Each stratum gets at least this many points, if the sample is large enough.
-PER_STRATUM = 30
+MIN_POINTS_PER_STRATUM = 30
 #: A zone gets estimates only if it holds at least this many points...
 MIN_POINTS_IN_ZONE = 20
 #: ...and if the strata that have no point in it make up at most this share of it.
@@ -36,7 +36,7 @@ def allocate(sizes: Array, weights: Array, count: int) -> Array:
     [160, 30, 10]
     """
     count = min(count, int(sizes.sum()))
-    minimum = PER_STRATUM
+    minimum = MIN_POINTS_PER_STRATUM
     while np.minimum(sizes, minimum).sum() > count:
         minimum -= 1
 
@@ -60,12 +60,12 @@ def allocate(sizes: Array, weights: Array, count: int) -> Array:
     return points
 
 
-def count_for(margin: float, accuracy: float, sizes: Array, weights: Array, most: int) -> int:
+def sample_size_for_margin(margin: float, accuracy: float, sizes: Array, weights: Array, most: int) -> int:
     """Return the smallest sample size, up to ``most``, that gives the overall accuracy to within ± ``margin``.
 
     Every stratum is assumed to have the given ``accuracy``.
 
-    >>> count_for(0.05, 0.5, np.array([10**6]), np.array([1.0]), 10**6)
+    >>> sample_size_for_margin(0.05, 0.5, np.array([10**6]), np.array([1.0]), 10**6)
     381
     """
 
@@ -109,10 +109,10 @@ class Estimates:
     ``share_error`` is the standard error of the share, by Olofsson's equation 10.
     """
 
-    overall: Bounded
-    share: Bounded
-    users: Bounded
-    producers: Bounded
+    overall: IntervalEstimate
+    share: IntervalEstimate
+    users: IntervalEstimate
+    producers: IntervalEstimate
     share_error: Array
 
 
@@ -129,7 +129,7 @@ class Tally:
     right: Array
 
 
-def tally_pairs(first: Array, second: Array, shape: tuple[int, int], weights: Array | None = None) -> Array:
+def cross_tabulate(first: Array, second: Array, shape: tuple[int, int], weights: Array | None = None) -> Array:
     """Cross-tabulate two arrays of indices. Entry (i, j) counts, or adds the weights, where first is i and second j."""
     rows, columns = shape
     cells = first.astype(np.int64) * columns + second
@@ -140,9 +140,9 @@ def tally(strata: Array, mapped: Array, reference: Array, shape: tuple[int, int]
     """Count points from the indices of their stratum, mapped class and reference class, in (strata, classes) tables."""
     is_right = mapped == reference
     return Tally(
-        mapped=tally_pairs(strata, mapped, shape),
-        reference=tally_pairs(strata, reference, shape),
-        right=tally_pairs(strata[is_right], mapped[is_right], shape),
+        mapped=cross_tabulate(strata, mapped, shape),
+        reference=cross_tabulate(strata, reference, shape),
+        right=cross_tabulate(strata[is_right], mapped[is_right], shape),
     )
 
 
@@ -160,10 +160,10 @@ class _SampledStrata:
         along_first_axis = (-1,) + (1,) * (points.ndim - 1)
         return cls(points, weights.reshape(along_first_axis), sizes.reshape(along_first_axis))
 
-    def proportions(self, hits: Array) -> Bounded:
+    def proportions(self, hits: Array) -> IntervalEstimate:
         return proportion(hits, self.points, self.sizes)
 
-    def area_share(self, hits: Array, max_share: Array) -> Bounded:
+    def area_share(self, hits: Array, max_share: Array) -> IntervalEstimate:
         """Estimate the share of the area that has some property, from the points that have it.
 
         The map shows that at most ``max_share`` of each stratum can have the property. That caps the upper limit of a
@@ -171,11 +171,11 @@ class _SampledStrata:
         """
         parts = self.proportions(hits)
         high = np.where(hits == 0, np.minimum(parts.high, max_share), parts.high)
-        return weighted_sum(Bounded(parts.value, parts.low, high), self.weights * (max_share > 0))
+        return weighted_sum(IntervalEstimate(parts.value, parts.low, high), self.weights * (max_share > 0))
 
     def class_accuracy(
         self, right: Array, wrong: Array, *, max_right: Array, max_wrong: Array, max_neither: Array
-    ) -> Bounded:
+    ) -> IntervalEstimate:
         """Estimate right area / (right area + wrong area) for each class, from the counts of such points.
 
         The other arguments are the largest shares of each stratum that can be right, wrong, or neither.
@@ -230,7 +230,7 @@ def estimate(found: Tally, weights: Array, sizes: Array, least_mapped: Array, mo
     )
 
 
-def estimate_in_zone(inside: Array, everywhere: Array, weights: Array, sizes: Array) -> Bounded:
+def estimate_in_zone(inside: Array, everywhere: Array, weights: Array, sizes: Array) -> IntervalEstimate:
     """Estimate each class's share of one zone. The result is NaN if the zone holds too little of the sample.
 
     ``inside`` and ``everywhere`` count the reference classes by stratum, in the zone and in the whole sample.
@@ -248,7 +248,7 @@ def estimate_in_zone(inside: Array, everywhere: Array, weights: Array, sizes: Ar
         in_whole_sample = everywhere / everywhere.sum(axis=-1, keepdims=True)
         in_rest_of_zone = np.nansum(strata.weights * observed.value, axis=0) / sampled_share
     borrowed = np.where(np.isnan(in_whole_sample), in_rest_of_zone, in_whole_sample)
-    proportions = Bounded(
+    proportions = IntervalEstimate(
         np.where(is_sampled, observed.value, borrowed),
         low=np.nan_to_num(observed.low, nan=0),
         high=np.nan_to_num(observed.high, nan=1),
@@ -258,14 +258,14 @@ def estimate_in_zone(inside: Array, everywhere: Array, weights: Array, sizes: Ar
     low = weighted_sum(proportions, sampled_weights).low
 
     has_enough = (strata.points.sum(axis=0) >= MIN_POINTS_IN_ZONE) & (sampled_share >= 1 - MAX_UNSAMPLED_SHARE)
-    return Bounded(
+    return IntervalEstimate(
         np.where(has_enough, shares.value, np.nan),
         low=np.where(has_enough, low, np.nan),
         high=np.where(has_enough, shares.high, np.nan),
     )
 
 
-def count_plainly(counts: Array) -> Estimates:
+def unweighted_estimates(counts: Array) -> Estimates:
     """Return the plain accuracies of a confusion matrix, whose rows are the mapped classes.
 
     This is for reference data that are no probability sample, and so give no areas and no intervals.
@@ -273,9 +273,9 @@ def count_plainly(counts: Array) -> Estimates:
     unknown = np.full(len(counts), np.nan)
     with np.errstate(invalid="ignore"):
         return Estimates(
-            overall=Bounded.without_limits(np.array([counts.trace() / counts.sum()])),
-            share=Bounded.without_limits(unknown),
-            users=Bounded.without_limits(counts.diagonal() / counts.sum(axis=1)),
-            producers=Bounded.without_limits(counts.diagonal() / counts.sum(axis=0)),
+            overall=IntervalEstimate.without_limits(np.array([counts.trace() / counts.sum()])),
+            share=IntervalEstimate.without_limits(unknown),
+            users=IntervalEstimate.without_limits(counts.diagonal() / counts.sum(axis=1)),
+            producers=IntervalEstimate.without_limits(counts.diagonal() / counts.sum(axis=0)),
             share_error=unknown,
         )

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from hsimap.areas.design import Design, design_by_totals, same_map_design
-from hsimap.areas.drawn_sample import as_drawn, is_spread_over
+from hsimap.areas.drawn_sample import is_spread_over, recover_design
 from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
@@ -182,7 +182,7 @@ def _from_points(
         drawn_in = strata.image[tuple(positions.T)]
         notes += placing_notes
     else:
-        drawn = as_drawn(table, strata, record, rows, positions, is_on_image)
+        drawn = recover_design(table, strata, record, rows, positions, is_on_image)
         pixel_numbers = strata.map.grid.flatten(positions)
         kept, copy_notes = _without_copies(table, pixel_numbers, values[rows], record)
         strata = drawn.strata

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hsimap.areas.estimators import PER_STRATUM, allocate, count_for, draw
+from hsimap.areas.estimators import MIN_POINTS_PER_STRATUM, allocate, draw, sample_size_for_margin
 from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
@@ -187,8 +187,8 @@ def sample(
             count=Option("count"),
             fewest=2 * len(present),
             most=MAX_POINTS,
-            advised=PER_STRATUM * len(present),
-            per_class=PER_STRATUM,
+            advised=MIN_POINTS_PER_STRATUM * len(present),
+            per_class=MIN_POINTS_PER_STRATUM,
         )
     points = np.zeros(len(strata.pixels), np.int64)
     points[present] = allocate(strata.pixels[present], strata.weights[present], count)
@@ -207,16 +207,16 @@ def _allocation_notes(strata: Strata, points: Array, count: int) -> list[Note]:
     notes = []
     if points.sum() < count:
         notes.append(Note(f"The map has only {points.sum():,} pixels, and all were taken."))
-    has_few = points < np.minimum(PER_STRATUM, strata.pixels)
+    has_few = points < np.minimum(MIN_POINTS_PER_STRATUM, strata.pixels)
     largest = strata.weights.argmax()
     if has_few.any():
         notes.append(
             Note(
                 "Fewer than {per_class} points fall in these classes, so their intervals will be rough: {classes}.",
                 "{count} gives each class {per_class}.",
-                per_class=PER_STRATUM,
+                per_class=MIN_POINTS_PER_STRATUM,
                 classes=listing(names[has_few]),
-                count=Option("count", PER_STRATUM * int(np.count_nonzero(strata.pixels))),
+                count=Option("count", MIN_POINTS_PER_STRATUM * int(np.count_nonzero(strata.pixels))),
             )
         )
     elif points[largest] < count * strata.weights[largest] / 2:
@@ -238,7 +238,9 @@ def _count_for_margin(margin: float, strata: Strata, result: Result | None) -> t
     if result and result.accuracy.overall_interval and (result.accuracy.is_estimate or result.accuracy.is_measured):
         assumed = min(max(result.accuracy.overall_interval[0], 0.5), _HIGHEST_ASSUMED_ACCURACY)
     is_present = strata.pixels > 0
-    count = count_for(margin / 100, assumed, strata.pixels[is_present], strata.weights[is_present], MAX_POINTS)
+    count = sample_size_for_margin(
+        margin / 100, assumed, strata.pixels[is_present], strata.weights[is_present], MAX_POINTS
+    )
     condition = "whatever it is" if assumed == 0.5 else f"if it is at least {assumed:.0%}, as the map's report expects"
     finding = f"{count:,} points give the overall accuracy to within about {margin:g} percentage points, {condition}."
     return count, Note(finding)

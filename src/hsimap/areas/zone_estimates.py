@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hsimap.accuracy.intervals import Bounded
-from hsimap.areas.estimators import MAX_UNSAMPLED_SHARE, MIN_POINTS_IN_ZONE, estimate_in_zone, tally_pairs
+from hsimap.accuracy.intervals import IntervalEstimate
+from hsimap.areas.estimators import MAX_UNSAMPLED_SHARE, MIN_POINTS_IN_ZONE, cross_tabulate, estimate_in_zone
 from hsimap.areas.reference import Reference
 from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array
@@ -36,7 +36,7 @@ def assess_zones(
     point_classes = classes[is_used]
     stratum_count = len(design.names) + 1  # stratum 0 is mapped ground that was not sampled
     table_shape = stratum_count, len(names)
-    counts_everywhere = tally_pairs(point_strata, point_classes, table_shape)
+    counts_everywhere = cross_tabulate(point_strata, point_classes, table_shape)
     image_value_by_name = {names[index]: index + 1 for index in shown.tolist()}
 
     zones = []
@@ -48,7 +48,7 @@ def assess_zones(
         zone = replace(mapped_zone(name, pixels, whole.image, image_value_by_name), answers=point_count)
         if labels.is_sample and design.image is not None and point_count >= MIN_POINTS_IN_ZONE:
             sizes, areas = _strata_in_zone(zone, pixels, design.image, stratum_count)
-            counts_inside = tally_pairs(point_strata[is_inside], point_classes[is_inside], table_shape)
+            counts_inside = cross_tabulate(point_strata[is_inside], point_classes[is_inside], table_shape)
             shares = estimate_in_zone(counts_inside, counts_everywhere, areas / areas.sum(), sizes)
             zone = _with_estimates(zone, shares, shown)
             obstacles[name] = _largest_unsampled_part(counts_inside, areas, design.names)
@@ -73,7 +73,7 @@ def _strata_in_zone(zone: Zone, pixels: ZonePixels, strata_image: Array, stratum
     return sizes, hectares
 
 
-def _with_estimates(zone: Zone, shares: Bounded, shown: Array) -> Zone:
+def _with_estimates(zone: Zone, shares: IntervalEstimate, shown: Array) -> Zone:
     """Add the estimated shares of the ``shown`` classes to a zone, and their hectares, unless they are undefined."""
     if np.isnan(shares.value).any():
         return zone
@@ -87,7 +87,7 @@ def _with_estimates(zone: Zone, shares: Bounded, shown: Array) -> Zone:
 
 
 def _by_class_name(
-    shares: Bounded, index_by_name: dict[str, int], scale: float
+    shares: IntervalEstimate, index_by_name: dict[str, int], scale: float
 ) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
     """Return the shares and their intervals, multiplied by ``scale``, as dictionaries by class name."""
     # Rounding makes 0.9999999999999999 a clean 1.

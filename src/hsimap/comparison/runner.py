@@ -24,7 +24,7 @@ from scipy.spatial import KDTree
 
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.metrics import legend_indices, measure
-from hsimap.accuracy.usable_labels import at_most
+from hsimap.accuracy.usable_labels import subsample_labels
 from hsimap.comparison.files import RunStore
 from hsimap.comparison.plan import Job
 from hsimap.comparison.runs import RunResult
@@ -150,7 +150,7 @@ class Runner:
         checkpoints = store.checkpoints(job.key) if store else None
         trainings: list[Training] = []
         run = Run(seed, self.device, checkpoints, on_trained=trainings.append, folds=False)
-        used = at_most(train, seed)
+        used = subsample_labels(train, seed)
 
         began = time.perf_counter()
         prepared = PreparedScene(_using_cache(job.entry, cache), self.scene.cube, run, train.positions)

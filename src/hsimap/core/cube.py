@@ -159,7 +159,7 @@ class CubePart:
         inside = np.flatnonzero(((shifted >= 0) & (shifted < self.extent.shape)).all(axis=1))
         return inside, shifted[inside]
 
-    def sees(self, positions: Array) -> tuple[Array, Array]:
+    def with_data_at(self, positions: Array) -> tuple[Array, Array]:
         """Return what `holds` does, without the positions at which this part is nodata."""
         inside, shifted = self.holds(positions)
         valid = has_data(read_pixels(pick_bands(self.cube, [0]), shifted))

@@ -149,7 +149,7 @@ class ClosedFormLearner(Learner, Protocol):
     def leave_out(self, model: Any, features: Features, classes: Array, groups: Array) -> LeaveOut:
         """Prepare to hold out some of the labels that ``model`` was fitted on."""
 
-    def glimpse(self, cube: Cube, positions: Array) -> Features:
+    def gather_roughly(self, cube: Cube, positions: Array) -> Features:
         """Approximate what `gather` returns, quickly, for a few pixels that are scattered over a large scene."""
 
 

@@ -62,7 +62,7 @@ def sensor_pixels(cube: Cube, positions: Array) -> tuple[Array, Array]:
     indices = []
     ids = []
     for part_number, part in enumerate(cube.parts):
-        with_data, in_part = part.sees(positions)
+        with_data, in_part = part.with_data_at(positions)
         indices.append(with_data)
         ids.append(part.cube.origins(in_part).astype(np.int64) * len(cube.parts) + part_number)
     return np.concatenate(indices), np.concatenate(ids)

@@ -39,7 +39,7 @@ class OutlierClip:
             low[layer.bands], high[layer.bands] = _limits(spectra[:, layer.bands])
         return cls(tuple(low.tolist()), tuple(high.tolist()))
 
-    def spares(self, spectra: Array) -> Array:
+    def within_limits(self, spectra: Array) -> Array:
         """Tell which spectra lie within the limits in every band. The bands run along the last axis."""
         low = np.array(self.low, spectra.dtype)
         high = np.array(self.high, spectra.dtype)

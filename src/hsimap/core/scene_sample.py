@@ -46,11 +46,11 @@ class SceneSample:
 
     @property
     def level(self) -> float:
-        """The `typical_size` of the sample's values."""
-        return typical_size(self.spectra)
+        """The `typical_magnitude` of the sample's values."""
+        return typical_magnitude(self.spectra)
 
 
-def typical_size(spectra: Array) -> float:
+def typical_magnitude(spectra: Array) -> float:
     """The median, over (n, bands) spectra, of their mean absolute value. It tells reflectance from scaled integers."""
     return float(np.median(np.abs(spectra).mean(axis=1)))
 
@@ -65,7 +65,7 @@ def sample_scene(cube: Cube, seed: int, size: int = SAMPLE_SIZE) -> SceneSample:
     centre_rows = drawn.neighbourhoods[:, 0]
     adjacent_rows = drawn.neighbourhoods[:, 1:]
     clip = OutlierClip.learn(spectra[centre_rows[kept]], cube.bands.layers)
-    is_within_limits = clip.spares(spectra)
+    is_within_limits = clip.within_limits(spectra)
     spectra[~is_within_limits] = np.nan
     kept = kept[is_within_limits[centre_rows[kept]]]
     return SceneSample(spectra[centre_rows[kept]], spectra[adjacent_rows[kept]], drawn.positions[kept], clip)

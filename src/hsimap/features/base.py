@@ -121,7 +121,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _check_for_outliers(self, rotated: RotatedSpectra, rows: Array) -> None:
         """Note an extreme spectrum. Refuse it if it dwarfs the others so much that too few axes are left."""
         clip = OutlierClip.learn(rotated.spectra)
-        outliers = rows[~clip.spares(rotated.spectra)]
+        outliers = rows[~clip.within_limits(rotated.spectra)]
         if not len(outliers):
             return
         finding = f"Row {outliers[0]} lies so far from the other spectra that it decides the features."

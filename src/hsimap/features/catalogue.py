@@ -20,7 +20,7 @@ from hsimap.core.model import State
 from hsimap.core.notes import Note
 from hsimap.core.reduction import FeatureMap, ReducedCube, Reduction
 from hsimap.core.scene_sample import SAMPLE_SIZE, SceneSample, sample_scene
-from hsimap.features.parameters import DIMS, MAX_POINTS, choose_dims, few_spectra_note, parse_parameter
+from hsimap.features.parameters import DIMS, MAX_POINTS, choose_dims, few_spectra_finding, parse_parameter
 from hsimap.features.projection import Scaling
 
 #: The most pixels that a reducer may be fitted on, unless its own limit is lower.
@@ -107,7 +107,7 @@ class SceneReducer:
             raise InputError("It compares pixels that lie side by side, and no two of those differ. Use glms or pca.")
         axes = _load(REDUCERS[self.name].fitter)(standardised, self.dims or DIMS, seed)
         dims = choose_dims(self.dims, axes.shape[1], standardised.spectra)
-        too_few = few_spectra_note(*sample.spectra.shape)
+        too_few = few_spectra_finding(*sample.spectra.shape)
         notes = [Note(too_few, "On so small a scene pca is safer.")] if too_few else []
         return scaling.then(axes[:, :dims]), notes, sample.positions
 

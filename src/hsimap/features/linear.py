@@ -21,7 +21,7 @@ from hsimap.core.parallel import each
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.features.base import Reducer, RotatedSpectra, Seed, count_positive
 from hsimap.features.graph import NEIGHBOURS
-from hsimap.features.parameters import few_spectra_note
+from hsimap.features.parameters import few_spectra_finding
 from hsimap.features.projection import Projection, fix_signs
 from hsimap.features.structures import (
     LANDMARKS,
@@ -62,7 +62,7 @@ class LinearReducer(Reducer):
     def _learn(self, rotated: RotatedSpectra, dims: int, rng: np.random.Generator) -> Projection:
         if self.pca_variance is not None:
             rotated = rotated.keeping(self.pca_variance, dims)
-        elif finding := few_spectra_note(*rotated.spectra.shape):
+        elif finding := few_spectra_finding(*rotated.spectra.shape):
             self.notes_.append(Note(finding, "Use more pixels, or set pca_variance=0.99."))
         return self._project(rotated, dims, rng)
 

@@ -66,7 +66,7 @@ def choose_dims(asked: int | None, rank: int, spectra: Array) -> int:
     raise InputError(f"{asked or DIMS} features were asked for, but {cause}. Ask for at most {rank}.")
 
 
-def few_spectra_note(spectra: int, bands: int) -> str:
+def few_spectra_finding(spectra: int, bands: int) -> str:
     """Return a note's finding if there are too few spectra for a linear method, and otherwise empty text.
 
     With no more spectra than bands such a method can fit any embedding, and it improves only slowly with more.

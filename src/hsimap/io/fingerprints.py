@@ -18,7 +18,7 @@ from hsimap.io.cubes import CubeSource
 from hsimap.io.outputs.digests import digest_of
 from hsimap.io.rasters.formats import raster_in_memory
 from hsimap.io.rasters.raster import Raster, Request
-from hsimap.io.stacks.delivery import matching
+from hsimap.io.stacks.delivery import images_matching
 from hsimap.io.stacks.opening import is_list_of_paths
 from hsimap.io.user_masks import MaskSource, in_memory
 from hsimap.io.vectors.feature_table import FeatureTable
@@ -35,7 +35,7 @@ def fingerprint_of(source: MaskSource | None) -> object:
         return None
     if not isinstance(source, str | Path):
         return _digest_in_memory(in_memory(source, "mask"))
-    if images := matching(source):
+    if images := images_matching(source):
         return [fingerprint_of(image) for image in images]
     path = Path(source).expanduser()
     with suppress(OSError):

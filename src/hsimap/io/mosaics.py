@@ -20,7 +20,7 @@ from hsimap.core.messages import Command, Message, Option, joined, listing, sent
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution, said_once
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.rasters.alignment import look_beneath, mask_on, part_of, reader_on
+from hsimap.io.rasters.alignment import mask_on, part_of, reader_on, values_beneath
 from hsimap.io.rasters.raster import Raster, check_size
 from hsimap.io.stacks.opening import is_list_of_bands
 from hsimap.io.vectors.placing import to_pixels
@@ -267,4 +267,4 @@ class _Regridded(CubeView):
         return self._read(window or self.grid.window).astype(np.float32)
 
     def origins(self, positions: Array) -> Array:
-        return look_beneath(self.grid, positions, self.source.grid, self.source.origins, -1)
+        return values_beneath(self.grid, positions, self.source.grid, self.source.origins, -1)

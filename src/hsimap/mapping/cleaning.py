@@ -16,7 +16,7 @@ from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import Option
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.mapping.hectares import pixel_areas
-from hsimap.mapping.mapped_window import SHORTFALLS
+from hsimap.mapping.mapped_window import GAP_BY_CODE
 
 # The states of a pixel during a pass.
 _UNCHECKED = 0
@@ -24,7 +24,7 @@ _IN_PATCH = 1  # it belongs to the patch that is being filled
 _SETTLED = 2  # its patch is large enough, or has no neighbour to join
 
 
-def least_pixels(minimum: MinimumArea | None, grid: Grid) -> int:
+def min_patch_pixels(minimum: MinimumArea | None, grid: Grid) -> int:
     """Return how many pixels a patch needs. Where the pixels' area varies with latitude, the smallest decides."""
     if minimum is None:
         return 1
@@ -60,7 +60,9 @@ def clean(ids: Array, gap_codes: Array, index_by_id: Array, patch_pixels: int) -
     while size_limit < patch_pixels:
         size_limit = min(2 * size_limit, patch_pixels)
         state[:] = _UNCHECKED
-        _remove_small_patches(ids.reshape(-1), ids.shape[1], codes_by_pixel, SHORTFALLS, index_by_id, size_limit, state)
+        _remove_small_patches(
+            ids.reshape(-1), ids.shape[1], codes_by_pixel, GAP_BY_CODE, index_by_id, size_limit, state
+        )
 
 
 @compiled()

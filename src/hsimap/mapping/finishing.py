@@ -25,7 +25,7 @@ from hsimap.core.notes import Note, caution
 from hsimap.core.parallel import each
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.mapping.cleaning import clean
-from hsimap.mapping.mapped_window import SHORTFALLS, MappedWindow
+from hsimap.mapping.mapped_window import GAP_BY_CODE, MappedWindow
 
 #: How much the odds of a class rise for enclosing a small patch. Measured: 2 for ``context``, and 4 for a forest.
 SURROUNDINGS_ODDS = 3.0
@@ -133,7 +133,7 @@ def percentages(gap_codes: Array, confidence: Array, mapped: Array, calibration:
     ``gap_codes`` is (n, classes). ``confidence`` is that of each pixel's winning class, in percent. ``mapped`` is the
     index of its class on the map, which differs from the winner where cleaning changed it.
     """
-    weight_by_code = np.exp(-(calibration.slope * SHORTFALLS).clip(max=_MAX_EXPONENT))
+    weight_by_code = np.exp(-(calibration.slope * GAP_BY_CODE).clip(max=_MAX_EXPONENT))
     return _percentages(gap_codes, weight_by_code, confidence, mapped, SURROUNDINGS_ODDS)
 
 

@@ -64,13 +64,13 @@ def _gap_of_each_code() -> Array:
 
 
 #: The score gap that each of the 256 codes stands for.
-SHORTFALLS = _gap_of_each_code()
+GAP_BY_CODE = _gap_of_each_code()
 
 
-def shortfalls_of(scores: Array, winners: Array) -> Array:
+def encode_gaps(scores: Array, winners: Array) -> Array:
     """Code the gaps of (rows, columns, classes) scores, given the index of each pixel's winning class.
 
-    >>> SHORTFALLS[shortfalls_of(np.array([[[0.1, 0.9, 0.88]]]), np.array([[1]]))].round(2).tolist()
+    >>> GAP_BY_CODE[encode_gaps(np.array([[[0.1, 0.9, 0.88]]]), np.array([[1]]))].round(2).tolist()
     [[[0.78, 0.0, 0.02]]]
     """
     by_pixel = np.ascontiguousarray(scores, np.float32).reshape(winners.size, -1)

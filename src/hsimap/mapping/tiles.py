@@ -24,10 +24,10 @@ from hsimap.core.lattice import colour_bands, lattice_step, on_lattice
 from hsimap.core.model import Model, VaryingReach
 from hsimap.core.parallel import each, report_progress, thread_budget
 from hsimap.core.scores import NO_CONFIDENCE, decide
-from hsimap.mapping.cleaning import least_pixels
+from hsimap.mapping.cleaning import min_patch_pixels
 from hsimap.mapping.finishing import cleaned, cleaning_effect, with_probabilities
 from hsimap.mapping.hectares import pixels_by_id
-from hsimap.mapping.mapped_window import MappedWindow, gap_code_store, shortfalls_of
+from hsimap.mapping.mapped_window import MappedWindow, encode_gaps, gap_code_store
 from hsimap.model.classifier import Classifier
 
 # The longest side of a tile, in pixels. A model also reads a halo around each tile, so larger tiles waste less on a
@@ -100,7 +100,7 @@ def map_scene(
     area
         Booleans, (rows, columns). Outside them the map is nodata, though the model still sees the pixels there.
     """
-    patch_pixels = least_pixels(classifier.min_area, cube.grid)
+    patch_pixels = min_patch_pixels(classifier.min_area, cube.grid)
     with_gap_codes = probabilities or patch_pixels > 1
     scene = _blank_map(classifier.legend, cube, cube.grid.window)
     if not classifier.calibration:
@@ -145,7 +145,7 @@ def map_window(
     decision = decide_pixels(scored.scores, scored.novel, classifier.legend)
     mapped = replace(mapped, ids=decision.ids, novel=decision.novel, margins=decision.margins)
     if with_gap_codes:
-        mapped = replace(mapped, gap_codes=shortfalls_of(scored.scores, decision.winners))
+        mapped = replace(mapped, gap_codes=encode_gaps(scored.scores, decision.winners))
     calibration = classifier.calibration_on(cube)
     return with_confidence(mapped, calibration) if calibration else mapped
 

@@ -84,7 +84,7 @@ class _Predictions:
     left_out: Array
 
 
-class Trials:
+class MatchedHoldOuts:
     """The cautious and the optimistic hold-out for one classifier, which was fitted on ``labels``.
 
     Both work on a subset of n labelled pixels, which is all of them unless there are more than 800. Only those are
@@ -149,8 +149,8 @@ class Trials:
 
         if self._closed_form is not None:
             assert isinstance(self._learner, ClosedFormLearner)
-            gather = self._learner.glimpse if is_large_scene else self._learner.gather
-            map_features = gather(scene.seen, map_positions)
+            gather = self._learner.gather_roughly if is_large_scene else self._learner.gather
+            map_features = gather(scene.preprocessed, map_positions)
             return self._closed_form.label_distances, self._closed_form.distances_to_labels(map_features)
 
         project = principal_components(scene.sample, scene.cube.reduced)

@@ -27,7 +27,7 @@ def with_line_left_out(
     accuracy: Accuracy, scene: PreparedScene, labels: Labels, merge: Merge
 ) -> tuple[Accuracy, list[Note]]:
     """Return the accuracy with its ``line_left_out`` figures filled in, and notes. A single cube gets neither."""
-    if len(scene.seen.parts) == 1 or not len(labels):
+    if len(scene.preprocessed.parts) == 1 or not len(labels):
         return accuracy, []
     observations = scene.features_of(labels)
     lines = observations.parts
@@ -88,7 +88,7 @@ def _line_folds(lines: Array, classes: Array, groups: Array, is_testable: Array,
 
 def _note_on_each_line(scene: PreparedScene, lines: Array, is_right: Array) -> Note:
     """List the accuracy of each line, the worst first. The arrays have an entry for each tested observation."""
-    names = [part.cube.name for part in scene.seen.parts]
+    names = [part.cube.name for part in scene.preprocessed.parts]
     worst_first = sorted((np.mean(is_right[lines == line]), names[line]) for line in np.unique(lines))
     scores = [Message("{line} {accuracy:.0%}", line=name, accuracy=accuracy) for accuracy, name in worst_first]
     remedy = ""

@@ -65,7 +65,7 @@ class Novelty:
         is_suggested = np.pad(labels.is_suggested[pixels], (0, len(library)))
 
         points = projection(spectra)
-        is_typical = _typical_points(is_inlier=sample.clip.spares(spectra), is_suggested=is_suggested)
+        is_typical = _typical_points(is_inlier=sample.clip.within_limits(spectra), is_suggested=is_suggested)
         radius = _radius(points[is_typical].astype(np.float64), groups[is_typical])
         return None if radius is None else cls(projection, points, radius)
 

@@ -96,7 +96,7 @@ class LearnerOverParts:
         parts = []
         for number, part in enumerate(cube.parts):
             # A cube's only part has data at every valid pixel, so it need not be read to find out.
-            found, positions_in_part = part.sees(positions) if len(cube.parts) > 1 else part.holds(positions)
+            found, positions_in_part = part.with_data_at(positions) if len(cube.parts) > 1 else part.holds(positions)
             if len(found):
                 features.append(self.learner.gather(cube.placed(part), positions_in_part))
                 pixels.append(found)

@@ -27,7 +27,7 @@ from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.model.classifier import Classifier
-from hsimap.model.hold_outs import Trials
+from hsimap.model.hold_outs import MatchedHoldOuts
 from hsimap.model.landmarks import Landmarks
 from hsimap.model.library import library_features
 from hsimap.model.novelty import Novelty
@@ -120,7 +120,9 @@ class PreparedScene:
         training = self.cross_validation(labels)
         remembered = thin(labels.classes, labels.groups, _REMEMBERED_LABELS, np.random.default_rng(self.seed))
         spectra = read_pixels(self.spectra, labels.positions[remembered])
-        sound_spectra = spectra[self.sample.clip.spares(spectra)]  # a hot pixel would upset the comparison of scales
+        sound_spectra = spectra[
+            self.sample.clip.within_limits(spectra)
+        ]  # a hot pixel would upset the comparison of scales
         return Classifier(
             method=self.pipeline.method,
             model=self.learner.fit(training.features, training.classes, training.groups).model,
@@ -145,7 +147,7 @@ class PreparedScene:
         if not len(labels):
             return Evaluation(classifier, Accuracy(), LabelCheck(), (_LIBRARY_ALONE,))
         validation = self.cross_validation(labels)
-        matched_hold_outs = Trials(self, classifier, labels, summary).run()
+        matched_hold_outs = MatchedHoldOuts(self, classifier, labels, summary).run()
         if matched_hold_outs and (quick or self.pipeline.method.single_fold):
             fold_count = 1
             held_out = matched_hold_outs[0].held

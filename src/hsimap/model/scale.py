@@ -7,7 +7,7 @@ known scene's spectra, at a range of gains, and the gain that brings them closes
 gain may not explain the difference. Either is undone only if it fits clearly better than leaving the cube alone.
 
 Each layer, such as a date, is judged by itself. One that is no spectrum, such as a height, is never rescaled.
-A *level* is the typical size of the values, from `typical_size`. Levels that lie far apart point to another unit.
+A *level* is the typical size of the values, from `typical_magnitude`. Levels that lie far apart point to another unit.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ from hsimap.core.messages import Command, Message, sentences, setting
 from hsimap.core.model import State
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution
-from hsimap.core.scene_sample import SceneSample, sample_scene, typical_size
+from hsimap.core.scene_sample import SceneSample, sample_scene, typical_magnitude
 from hsimap.features.projection import Scaling, principal_axes
 
 _AXIS_COUNT = 12
@@ -83,7 +83,9 @@ class SceneSpectra:
         principal = principal_axes(standardised, _AXIS_COUNT)
         whitened = principal / (standardised @ principal).std(axis=0) ** _WHITENING_POWER
         axes = scaling.then(whitened).axes
-        return cls(np.array(bands, np.int64), typical_size(spectra), axes, np.empty((0, axes.shape[1]), np.float32))
+        return cls(
+            np.array(bands, np.int64), typical_magnitude(spectra), axes, np.empty((0, axes.shape[1]), np.float32)
+        )
 
     def project(self, spectra: Array) -> Array:
         """Project spectra that hold all the cube's bands."""
@@ -215,7 +217,7 @@ class KnownScene:
             return own_line, [] if own_line is cube else [Note(finding, line=cube.name, scene=self.name)]
 
         spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra
-        level = typical_size(spectra)
+        level = typical_magnitude(spectra)
         level_factor = _factor_between(level, self.level)
         if not self.layers and level_factor > _SUSPICIOUS_FACTOR:
             raise self._scale_error(cube.name, level, self.level)
@@ -247,7 +249,7 @@ class KnownScene:
         notes = []
         for layer, known in measurements:
             points = known.project(spectra)
-            levels = self._both_levels(typical_size(spectra[:, known.bands]), known.level)
+            levels = self._both_levels(typical_magnitude(spectra[:, known.bands]), known.level)
             large_value = np.percentile(np.abs(points).max(axis=1), 90)
             if large_value > _OTHER_UNIT_FACTOR * np.abs(known.points).max():
                 raise InputError(
@@ -276,7 +278,7 @@ class KnownScene:
         self, name: str, spectra: Array, known: SceneSpectra, has_labels: bool
     ) -> tuple[float, float, list[Note]]:
         """Return the gain and the offset to undo in one layer, and any note. Refuse a layer in another unit."""
-        level = typical_size(spectra)
+        level = typical_magnitude(spectra)
         gain, offset, excess = _GainSearch(known, spectra).best_fit()
         gain_factor = _factor_between(gain, 1)
         if excess > _NO_MATCH_EXCESS:
@@ -377,7 +379,7 @@ def _count_labels(parts: list[CubePart], labelled: Array | None) -> list[int]:
     """Count the labelled positions at which each part has data. Without labels, the first part counts as having one."""
     if labelled is None or not len(labelled):
         return [1] + [0] * (len(parts) - 1)
-    return [len(part.sees(labelled)[0]) for part in parts]
+    return [len(part.with_data_at(labelled)[0]) for part in parts]
 
 
 class _Misfit(NamedTuple):
@@ -399,7 +401,7 @@ class _GainSearch:
 
     def __init__(self, known: SceneSpectra, spectra: Array) -> None:
         self._points = spectra.astype(np.float64) @ known.axes
-        level = typical_size(spectra)
+        level = typical_magnitude(spectra)
         self._level_ratio = level / known.level if level and known.level else 1.0
         self._known_level = known.level
         self._known_points = np.unique(known.points, axis=0).astype(np.float64)

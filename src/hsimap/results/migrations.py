@@ -146,7 +146,7 @@ _TYPED = (
 )
 #: The start of the first sentence that gives advice, or names an option or a command.
 _ADVICE = re.compile(
-    r"(?:^|(?<=\. ))(?=(?:Add|Check|Correct|Draw|Fill|For each|Give|Look|Move|Set|Use)\b"
+    r"(?:^|(?<=\. ))(?=(?:Add|Check|Correct|Draw|Fill|For each|Give|Label|Look|Move|Set|Use)\b"
     r"|[^.]*(?:(?<!\S)--[a-z]|`hsimap ))"
 )
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.independent_labels import testing_labels
-from hsimap.accuracy.usable_labels import at_most, training_labels
+from hsimap.accuracy.usable_labels import subsample_labels, training_labels
 from hsimap.accuracy.validation import by_test_labels, estimate_notes, nearest_label_accuracy, weak_map_cautions
 from hsimap.areas.assess import Assessment, assess
 from hsimap.core.labels import Labels
@@ -24,7 +24,7 @@ from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.mosaics import open_mosaic
 from hsimap.io.user_masks import MaskSource, open_area
 from hsimap.io.zone_files import ZoneSource, open_zones
-from hsimap.mapping.cleaning import least_pixels
+from hsimap.mapping.cleaning import min_patch_pixels
 from hsimap.mapping.tiles import check_tile, finished, map_scene, summarise_map
 from hsimap.model.importance import band_importance
 from hsimap.model.library import on_shared_bands
@@ -129,7 +129,7 @@ def classify(
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
         usable = training_labels(all_labels, cube)
         merging = Merge.of(usable.legend, merge)
-        least_pixels(pipeline.min_area, cube.grid)  # hectares are refused for a cube without a CRS
+        min_patch_pixels(pipeline.min_area, cube.grid)  # hectares are refused for a cube without a CRS
         all_tests = fair_tests = None
         if test is not None:
             all_tests = open_labels(test, cube, field)
@@ -139,7 +139,7 @@ def classify(
 
         # Fit and map. A spectral library may cover only some of the bands, and very many labels are thinned.
         cube, usable = on_shared_bands(cube, usable, seed)
-        training = at_most(usable, seed)
+        training = subsample_labels(usable, seed)
         scene = PreparedScene(pipeline, cube, run, usable.positions)
         classifier = scene.fit(training)
         mapped = map_scene(classifier, scene.cube, tile, study_area.inside, probabilities=probabilities)

@@ -53,7 +53,7 @@ class SampleFile:
         return self.ids.tolist(), self.positions.tolist(), self.answers.tolist()
 
     @property
-    def told(self) -> Array:
+    def has_class(self) -> Array:
         """Whether each point has a class as its answer. One that the user could not tell has none."""
         return np.array([value_key(answer) not in ("", CANNOT_TELL) for answer in self.answers], bool)
 
@@ -76,7 +76,7 @@ class SampleFile:
     def _is_needed(self) -> Array:
         """Whether each point is among the first unanswered ones of a stratum that still has too few answers."""
         is_unanswered = self.answers == ""
-        has_class = self.told
+        has_class = self.has_class
         is_needed = np.zeros(len(self.ids), bool)
         for stratum in indices_by_key(self.strata):
             missing = max(_ANSWERS_PER_STRATUM - has_class[stratum].sum(), 0)

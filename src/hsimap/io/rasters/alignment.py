@@ -67,7 +67,7 @@ def pixels_beneath(grid: Grid, positions: Array, other: Grid) -> tuple[Array, Ar
     return inside, cells[inside].astype(np.int64)
 
 
-def look_beneath(grid: Grid, positions: Array, other: Grid, look_up: Callable[[Array], Array], outside: int) -> Array:
+def values_beneath(grid: Grid, positions: Array, other: Grid, look_up: Callable[[Array], Array], outside: int) -> Array:
     """Return a value for each of (n, 2) pixels of ``grid``, from a function that takes positions on ``other``.
 
     Pixels that ``other`` does not cover get the value ``outside``.
@@ -83,7 +83,7 @@ def mask_on(grid: Grid, mask: Mask, own_grid: Grid) -> Mask:
 
     def read(window: Window) -> Array:
         positions = window.positions().reshape(-1, 2)
-        return look_beneath(grid, positions, own_grid, mask.at, outside=False).reshape(window.shape)
+        return values_beneath(grid, positions, own_grid, mask.at, outside=False).reshape(window.shape)
 
     return replace(mask, read=read)
 

@@ -28,7 +28,7 @@ from hsimap.io.rasters.band_facts import (
     with_facts,
 )
 from hsimap.io.rasters.raster import MAX_BANDS, Raster
-from hsimap.io.rasters.unpacking import BYTES_IN_WORK, Unpacked, worth_unpacking
+from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, Unpacked, worth_unpacking
 
 # HDF5's chunk cache. Chunks often span hundreds of rows, and would be unpacked again for every strip without it.
 # It stays empty for an image that is read through `Unpacked`.
@@ -153,7 +153,7 @@ def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = B
     block_sizes = dict(zip(order, data.chunks or data.shape, strict=False))
     block_shape = block_sizes[ROWS], block_sizes[COLUMNS]
     block_bytes = math.prod(block_shape) * bands * data.dtype.itemsize
-    unpacks_once = data.chunks and block_bytes <= BYTES_IN_WORK and worth_unpacking(data.nbytes)
+    unpacks_once = data.chunks and block_bytes <= MAX_BYTES_UNPACKING and worth_unpacking(data.nbytes)
     raster = Raster(
         File(path),
         format,

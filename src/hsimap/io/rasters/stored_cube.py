@@ -41,7 +41,7 @@ from hsimap.io.rasters.nodata import (
     spectra_with_extremes,
 )
 from hsimap.io.rasters.raster import Raster
-from hsimap.io.rasters.wavelengths import runs
+from hsimap.io.rasters.wavelengths import number_ranges
 
 # The *survey* is the sample of pixels from which a file's empty bands and nodata values are judged.
 _SURVEY_ROWS = 32
@@ -360,7 +360,7 @@ class StoredCube(Cube):
             note = Note(
                 "{file}: {share} of the pixels lack a few bands, which are filled in from the neighbouring bands.",
                 file=self.name,
-                share=about(filled_count / len(spectra)),
+                share=approximate_share(filled_count / len(spectra)),
             )
             notes.append(note)
         return notes
@@ -383,7 +383,7 @@ class StoredCube(Cube):
                 count=len(numbers),
                 total=self.raster.bands,
                 reason=reason,
-                numbers=runs(numbers),
+                numbers=number_ranges(numbers),
             )
 
     def _blank_notes(self, spectra: Array, blank: Array) -> Iterator[Note]:
@@ -422,7 +422,7 @@ class StoredCube(Cube):
                 the="the" if share else "any",
                 reason=mask.reason,
                 source=mask.source,
-                share=about(share),
+                share=approximate_share(share),
                 keep=Option("clouds", "keep"),
             )
 
@@ -433,12 +433,12 @@ def _is_blank_in(values: Array, bands: list[int]) -> Array:
     return is_blank(chosen.min(axis=-1), chosen.max(axis=-1))
 
 
-def spread_rows(grid: Grid, count: int) -> list[Window]:
+def evenly_spaced_rows(grid: Grid, count: int) -> list[Window]:
     """Return up to ``count`` rows that are spread evenly over a grid."""
     rows = np.unique((np.arange(count) + 0.5) * grid.rows // count).astype(int).tolist()
     return [Window(row, 0, row + 1, grid.columns) for row in rows]
 
 
-def about(share: float) -> str:
+def approximate_share(share: float) -> str:
     """Word a share that was estimated from a sample of pixels."""
     return f"about {share:.0%}" if share >= 0.01 else "under 1%"

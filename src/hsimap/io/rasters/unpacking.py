@@ -26,7 +26,7 @@ SMALL_BYTES = 64 * 2**20
 #: Small blocks are unpacked together, in chunks of up to this size.
 _CHUNK_BYTES = 16 * 2**20
 #: All threads together unpack no more than this at once, unless a single chunk is larger.
-BYTES_IN_WORK = 120 * 2**20
+MAX_BYTES_UNPACKING = 120 * 2**20
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Unpacked:
         self._chunks = Window(0, 0, rows, columns).tiles(*self._chunk_shape)
         self._chunks_across = math.ceil(columns / self._chunk_shape[1])
         self._chunk_locks = [threading.Lock() for _ in self._chunks]
-        chunks_at_once = BYTES_IN_WORK // (math.prod(self._chunk_shape) * pixel_bytes)
+        chunks_at_once = MAX_BYTES_UNPACKING // (math.prod(self._chunk_shape) * pixel_bytes)
         self._memory_limit = threading.Semaphore(max(1, chunks_at_once))
         self._file = TemporaryFile()  # noqa: SIM115 (it lives as long as the image)
         weakref.finalize(self, self._file.close)

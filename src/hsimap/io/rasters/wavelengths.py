@@ -186,10 +186,10 @@ def _items_of(text: str) -> list[str]:
     return re.sub(r" ?([-–:]) ?| (?=nm)", r"\1", " ".join(words)).split()
 
 
-def runs(numbers: Sequence[int]) -> str:
+def number_ranges(numbers: Sequence[int]) -> str:
     """Write ascending numbers briefly, with a range for each run.
 
-    >>> runs([1, 5, 6, 7])
+    >>> number_ranges([1, 5, 6, 7])
     '1, 5–7'
     """
     run_starts = np.flatnonzero(np.diff(numbers) > 1) + 1

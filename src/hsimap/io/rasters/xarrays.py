@@ -53,7 +53,7 @@ from hsimap.io.rasters.gdal import REDUCER_TAG
 from hsimap.io.rasters.gdal_tags import describes_floats
 from hsimap.io.rasters.hdf5 import as_texts, text_of
 from hsimap.io.rasters.raster import Raster, Request, control_points_note, joined, stored_value
-from hsimap.io.rasters.unpacking import BYTES_IN_WORK, Unpacked, worth_unpacking
+from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, Unpacked, worth_unpacking
 
 Attributes = Mapping[Any, Any]
 
@@ -429,7 +429,7 @@ def _cached_reader(raster: Raster, array: Any, spatial_dimensions: Sequence[Any]
     if not has_blocks or not worth_unpacking(math.prod(raster.grid.shape) * pixel_bytes):
         return raster.read
     height, width = [block_sizes[name] for name in spatial_dimensions]
-    height = max(1, min(height, BYTES_IN_WORK // (width * pixel_bytes)))
+    height = max(1, min(height, MAX_BYTES_UNPACKING // (width * pixel_bytes)))
 
     def fetch(window: Window) -> Array:
         return raster.read(window).transpose(2, 0, 1)

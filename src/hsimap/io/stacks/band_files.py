@@ -18,8 +18,8 @@ from hsimap.core.notes import Note
 from hsimap.io.rasters.alignment import lines_up
 from hsimap.io.rasters.nodata import NodataValues, as_float
 from hsimap.io.rasters.raster import Raster, joined
-from hsimap.io.rasters.stored_cube import spread_rows
-from hsimap.io.rasters.unpacking import BYTES_IN_WORK, SMALL_BYTES, Unpacked, has_room
+from hsimap.io.rasters.stored_cube import evenly_spaced_rows
+from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, SMALL_BYTES, Unpacked, has_room
 from hsimap.io.stacks.delivery import Delivery
 from hsimap.io.stacks.resampling import Planes, footprint, pixel_ratio, resampler
 
@@ -153,7 +153,7 @@ def _stored_planes(bands: Sequence[Raster]) -> Planes:
     if blocks is None or not has_room(total_bytes):
         return fetch
     # The chunks are large, since reading one opens every file.
-    unpacked = Unpacked(fetch, (*grid.shape, len(bands)), dtype, blocks.shape, chunk_bytes=BYTES_IN_WORK // 2)
+    unpacked = Unpacked(fetch, (*grid.shape, len(bands)), dtype, blocks.shape, chunk_bytes=MAX_BYTES_UNPACKING // 2)
     return lambda window: unpacked(window).transpose(2, 0, 1)
 
 
@@ -193,7 +193,7 @@ def open_quality_layer(delivery: Delivery, image: Path) -> Raster:
 
 def typical_spectra(raster: Raster) -> Array:
     """Return (n, bands) stored values from a few rows spread over the image, of the pixels with data in every band."""
-    spectra = np.concatenate([raster.read(row)[0] for row in spread_rows(raster.grid, _SAMPLED_ROWS)])
+    spectra = np.concatenate([raster.read(row)[0] for row in evenly_spaced_rows(raster.grid, _SAMPLED_ROWS)])
     has_data = np.isfinite(spectra) & (spectra != 0) & (spectra > -9999)
     return spectra[has_data.all(axis=1)]
 

@@ -160,7 +160,7 @@ class Delivery:
         return Scene(Path(name).name, given, delivered=in_product | given)
 
 
-def matching(source: str | Path) -> list[Path]:
+def images_matching(source: str | Path) -> list[Path]:
     """Return the images that a pattern such as ``scene/B*.tif`` stands for, or none if the source is no pattern.
 
     A path that exists is never a pattern, whatever characters it has.

@@ -22,7 +22,7 @@ from hsimap.io.rasters.sensors.enmap_desis import Product
 from hsimap.io.rasters.wavelengths import centres_with_units
 from hsimap.io.stacks import hyperion, landsat, sentinel2
 from hsimap.io.stacks.band_files import join_bands, notes_on_unused_images, open_band
-from hsimap.io.stacks.delivery import IMAGE_ENDINGS, Delivery, matching
+from hsimap.io.stacks.delivery import IMAGE_ENDINGS, Delivery, images_matching
 
 # Each of these modules has `open_product(delivery, nodata)`, which gives None for the files of another sensor.
 _SENSORS = (landsat, hyperion, sentinel2)
@@ -53,7 +53,7 @@ def open_band_files(source: str | Path | Sequence[str | Path], nodata: float | N
     if not isinstance(source, str | Path):
         name = listing(map(File, source), 1)
         return _open_listed_files(Delivery.of_list(name, source), nodata)
-    matched_images = matching(source)
+    matched_images = images_matching(source)
     if matched_images:
         return _open_listed_files(Delivery.of_list(File(source), matched_images), nodata)
     path = existing(source)

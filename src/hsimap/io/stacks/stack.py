@@ -23,7 +23,7 @@ from hsimap.core.parallel import each
 from hsimap.io.rasters.alignment import cropped, lines_up, mask_on
 from hsimap.io.rasters.gaps import FEWEST_BANDS
 from hsimap.io.rasters.raster import Raster
-from hsimap.io.rasters.stored_cube import StoredCube, about, spread_rows
+from hsimap.io.rasters.stored_cube import StoredCube, approximate_share, evenly_spaced_rows
 from hsimap.io.stacks.resampling import footprint, pixel_ratio, resampler
 
 _SURVEY_ROWS = 32  # that are read to estimate how much of the cube a layer covers
@@ -53,7 +53,7 @@ class Stack(CubeView):
 
     def _coverage_notes(self) -> tuple[Note, ...]:
         """Tell of each layer that lacks data where the main cube has some."""
-        rows = spread_rows(self.grid, _SURVEY_ROWS)
+        rows = evenly_spaced_rows(self.grid, _SURVEY_ROWS)
         cube_has_data = _has_data_in(self.source, rows)
         notes = []
         for layer in self._layers_on_grid:
@@ -62,7 +62,7 @@ class Stack(CubeView):
                 note = Note(
                     "{layer} has no data for {share} of {cube}, so that part is not mapped.",
                     layer=layer.name,
-                    share=about(1 - is_covered.mean()),
+                    share=approximate_share(1 - is_covered.mean()),
                     cube=self.name,
                 )
                 notes.append(note)

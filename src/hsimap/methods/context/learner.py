@@ -65,7 +65,7 @@ class ContextLearner:
         tiles = windows_around(positions, TILE)
         return self._gather(cube, positions, tiles, progress_title="Reading around the labels")
 
-    def glimpse(self, cube: Cube, positions: Array) -> Array:
+    def gather_roughly(self, cube: Cube, positions: Array) -> Array:
         """Approximate `gather` with small tiles and a short halo, which is quick for a few places in a large scene."""
         return self._gather(cube, positions, windows_around(positions, _GLIMPSE_TILE), halo=_GLIMPSE_HALO)
 

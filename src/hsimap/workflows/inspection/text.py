@@ -20,7 +20,7 @@ from hsimap.core.grid import Grid
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.layers import Layer
 from hsimap.core.messages import Message, Option, Reader, listing, words_for
-from hsimap.io.rasters.wavelengths import runs
+from hsimap.io.rasters.wavelengths import number_ranges
 from hsimap.report.data import grid_entries
 from hsimap.report.table import Table, as_html, as_text
 
@@ -93,7 +93,10 @@ def _cube_table(inspection: Inspection) -> Table:
         ("Cube", f"{inspection.cube.name} ({inspection.format}, {inspection.stored_type})"),
         ("Size", f"{grid} × {bands.stored} bands"),
         ("Bands used", f"{len(bands)}: {listing(bands.titles)}" if shows_band_names else str(len(bands))),
-        *(("Bands left out", f"{runs(numbers)}: {reason}") for reason, numbers in inspection.dropped_bands.items()),
+        *(
+            ("Bands left out", f"{number_ranges(numbers)}: {reason}")
+            for reason, numbers in inspection.dropped_bands.items()
+        ),
         ("Wavelengths", _wavelength_range(bands) or "not given"),
         *_georeference_rows(grid),
         ("Nodata value", ", ".join(f"{value:g}" for value in inspection.nodata) or "none"),
@@ -109,7 +112,7 @@ def _layer_table(inspection: Inspection) -> Table:
     rows = []
     for layer, value_range in zip_longest(bands.layers, inspection.layer_ranges):
         layer_bands = bands.take(layer.bands)
-        numbers = runs(_band_numbers(bands, layer))
+        numbers = number_ranges(_band_numbers(bands, layer))
         distinct_units = dict.fromkeys(unit for unit in layer_bands.units or () if unit)
         rows.append(
             (layer.name, numbers, _wavelength_range(layer_bands), listing(distinct_units), _range_text(value_range))
