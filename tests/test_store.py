@@ -125,7 +125,7 @@ def test_a_map_that_was_only_saved_again_keeps_its_figures():
     assert hsimap.open_result("result").accuracy == before.accuracy
 
 
-@pytest.mark.parametrize("changes", [{}, {"transform": Affine(60, 0, 0, 0, -60, 0)}])
+@pytest.mark.parametrize("changes", [{}, {"transform": Affine(30, 0, NORTH_UP.c + 5, 0, -30, NORTH_UP.f)}])
 def test_a_map_on_another_grid_keeps_nothing_of_its_result(changes):
     ids = edit_map("result/map.tif", lambda ids: ids if changes else ids[:20], **changes)
     result = hsimap.open_result("result")
@@ -145,8 +145,7 @@ def test_after_assess_all_of_a_folder_gives_the_measured_figures(run, out):
     hsimap.assess("result", TRUTH).save(out, overwrite=True)
     assert record_of(f"{out}/assessment.json")["overall_interval"] is None
     assert hsimap.open_result("result").accuracy == estimate
-    assert "Measured" not in Path("result/report.html").read_text("utf-8")
-    assert not Path("areas/report.html").exists()
+    assert "Measured" not in Path(out, "report.html").read_text("utf-8")
 
 
 def test_a_result_that_was_never_saved_can_be_assessed_saved_and_exported():

@@ -7,6 +7,8 @@ pResNet would take 4 MB, so only the names and shapes of its arrays are kept.
 Format 2 is `context` on the same scene with pixels of 30 m.
 Its sample and its assessment are of the map in test_areas.py. The sample gives the third class as a new one.
 Its labels.gpkg is the app's format 1, which test_app_storage.py opens.
+
+Whole folders, and format 3 of a result, are tested in test_stored_folders.py.
 """
 
 import json

@@ -5,6 +5,8 @@
 diagonal step as one pixel.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import replace
 

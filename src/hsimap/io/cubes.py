@@ -5,6 +5,8 @@ stored. The user's georeference, wavelengths and masks are applied to that, and 
 becomes a `StoredCube`, which scales the values and finds the nodata. Last, a `Stack` joins the layers to the cube.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -164,9 +166,7 @@ def stacked_sources(stack: CubeSource | Sequence[CubeSource] | None) -> list[Cub
     return list(stack) if isinstance(stack, list | tuple) else [cast(CubeSource, stack)]
 
 
-def _open_with_layers(
-    opener: "_Opener", layer_sources: list[CubeSource], drop_bands: str | Iterable[int] | None
-) -> Cube:
+def _open_with_layers(opener: _Opener, layer_sources: list[CubeSource], drop_bands: str | Iterable[int] | None) -> Cube:
     """Open the main image and the layers to stack on it, drop the unwanted bands, and join them into one cube."""
     main_image = opener.open()
     if isinstance(main_image, Raster) and main_image.bands == 1:
@@ -263,7 +263,7 @@ class _Opener:
     stacked_on: _MainImage | None = None
     layer_number: int = 1
 
-    def for_layer(self, source: CubeSource, number: int, main_image: Raster | Cube) -> "_Opener":
+    def for_layer(self, source: CubeSource, number: int, main_image: Raster | Cube) -> _Opener:
         """Return the opener of a layer to stack on this one's image. It inherits only ``clouds`` and ``data``."""
         stored_bands = main_image.bands if isinstance(main_image, Raster) else main_image.bands.stored
         return _Opener(

@@ -4,6 +4,8 @@ The mosaic has the pixels of the first cube, extended until they cover all the o
 that grid, and is resampled only if its pixels do not coincide with the grid's. No values are read here.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
@@ -110,7 +112,7 @@ class _Placement:
     is_aligned: bool
 
     @classmethod
-    def of(cls, cube: Cube, grid: Grid) -> "_Placement":
+    def of(cls, cube: Cube, grid: Grid) -> _Placement:
         assert cube.grid.transform is not None
         # The edges may bend in another CRS, so 9 × 9 points are followed, and not just the corners.
         on_cube = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1).T * cube.grid.shape

@@ -113,7 +113,11 @@ def finishing_notes(mapped: MappedWindow, minimum: MinimumArea | None, probabili
     if mapped.changed is not None:
         share = len(mapped.changed) / np.count_nonzero(mapped.ids)
         notes.append(
-            Note(f"Patches under {minimum} were given to a neighbouring class, which changed {share:.1%} of the map.")
+            Note(
+                "Patches under {minimum} were given to a neighbouring class, which changed {share:.1%} of the map.",
+                minimum=minimum,
+                share=share,
+            )
         )
     elif minimum:
         notes.append(Note(f"The minimum area of {minimum} is no more than a pixel, so it changes nothing."))

@@ -148,9 +148,11 @@ class ZoneWalk:
     def _note_zones_off_the_map(self, partly_mapped: list[str], unmapped: list[str]) -> None:
         if partly_mapped:
             names = listing(partly_mapped, 10)
-            self.notes.append(Note(f"These zones are only partly mapped, and only that part counts: {names}."))
+            self.notes.append(
+                Note("These zones are only partly mapped, and only that part counts: {zones}.", zones=names)
+            )
         if unmapped:
-            self.notes.append(Note(f"These zones hold no pixel of the map: {listing(unmapped, 10)}."))
+            self.notes.append(Note("These zones hold no pixel of the map: {zones}.", zones=listing(unmapped, 10)))
 
 
 def mapped_zone(name: str, pixels: ZonePixels, ids: Array, classes: dict[str, int]) -> Zone:

@@ -1,5 +1,7 @@
 """`reduce`: a scene's unsupervised features, which can be saved as a GeoTIFF with a picture of the first few."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Opening labels of any kind, and joining several files of them."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import replace

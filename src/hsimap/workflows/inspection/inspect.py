@@ -1,5 +1,7 @@
 """`inspect`, which reports what was read from a cube and its labels, what was assumed, and what looks wrong."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
