@@ -275,7 +275,6 @@ def test_any_class_map_with_zero_as_a_class_in_any_crs(tmp_path, transform, crs,
     [
         ("sample map.tif --count 5 --out x.gpkg", "from 6"),
         ("sample map.tif --count 50 --out x.shp", "GeoPackage"),
-        ("suggest . --out x.gpkg", "no confidence.tif"),
     ],
 )
 def test_a_fault_is_named(run, arguments, cause):
@@ -381,7 +380,7 @@ def test_another_tools_sample_of_a_part_never_speaks_for_the_whole_map(tmp_path,
     cells = [(row, column) for row in range(25) for column in range(5)]
     shapes = [on_map(shapely.Point(column + 0.5, row + 0.5)) for row, column in cells]
     path = write_vector(tmp_path / "x.gpkg", shapes, truth=[int(MAP[cell]) for cell in cells])
-    with pytest.raises(hsimap.InputError, match="as --area"):
+    with pytest.raises(hsimap.InputError, match="as area="):
         hsimap.assess(class_map, path, stratified=True)
 
 

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 import hsimap
 from hsimap import InputError, open_cube, open_labels
-from hsimap.io.fingerprints import mark_of
+from hsimap.io.fingerprints import fingerprint_of
 from hsimap.io.user_masks import read_area
 
 VALUES, TRUTH = fields()
@@ -80,7 +80,9 @@ def test_shapes_are_a_mask_or_an_area(shapes):
     cube = open_cube(VALUES, transform=NORTH_UP, crs=UTM, mask=shapes)
     assert_array_equal(np.isnan(pickle.loads(pickle.dumps(cube)).read()[..., 0]), inside)
     assert_array_equal(read_area(shapes, "image", CUBE.grid)[0], inside)
-    assert mark_of(shapes) == mark_of(pickle.loads(pickle.dumps(shapes))) != mark_of(BOX.buffer(30))
+    assert (
+        fingerprint_of(shapes) == fingerprint_of(pickle.loads(pickle.dumps(shapes))) != fingerprint_of(BOX.buffer(30))
+    )
 
 
 @pytest.mark.parametrize(

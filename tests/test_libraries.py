@@ -190,7 +190,7 @@ def test_a_library_joins_polygons_and_is_inspected_but_tests_nothing(run, tmp_pa
         assert [joined.legend[index].name for index in joined.library.classes] == CLASSES * 2
     assert inspect(cube, library).save_picture(tmp_path).exists()
     output = run(
-        "inspect", "cube.img", "fields.gpkg", "field=", "crop", "--crs", 32633, "--labels", "lib.sli", "--json"
+        "inspect", "cube.img", "fields.gpkg", "--field", "crop", "--crs", 32633, "--labels", "lib.sli", "--json"
     )[1]
     counts = {entry["name"]: (entry["pixels"], entry["spectra"]) for entry in json.loads(output)["classes"]}
     assert counts == {"barley": (36, 0), "lake": (36, 0), "wheat": (36, 2), "maize": (0, 2), "water": (0, 2)}
@@ -198,7 +198,7 @@ def test_a_library_joins_polygons_and_is_inspected_but_tests_nothing(run, tmp_pa
     for arguments in (
         ("classify", "cube.img", "lib.sli", "--method", "position", "--out", "result"),
         ("compare", "cube.img", "lib.sli", "--methods", "svm", "--out", "table"),
-        ("classify", "cube.img", "fields.gpkg", "field=", "crop", "--test", "lib.sli", "--out", "result"),
+        ("classify", "cube.img", "fields.gpkg", "--field", "crop", "--test", "lib.sli", "--out", "result"),
         ("assess", "map.tif", "lib.sli"),
     ):
         assert "lib.sli is a spectral library" in run(*arguments)[2]

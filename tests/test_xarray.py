@@ -19,7 +19,7 @@ from products import braces
 
 from hsimap import InputError, Window, open_cube, open_labels
 from hsimap.core.grid import transformed
-from hsimap.io.fingerprints import mark_of
+from hsimap.io.fingerprints import fingerprint_of
 from hsimap.io.user_masks import read_area
 
 pytestmark = pytest.mark.filterwarnings(
@@ -300,7 +300,7 @@ def test_a_mask_made_from_the_cube_does_not_inherit_its_nodata(tmp_path, dtype):
     cube = open_cube(array, mask=mask[::-1])
     assert_array_equal(np.isnan(cube.read()[..., 0]), hidden)
     assert_array_equal(read_area(mask[2:], "image", cube.grid)[0], hidden)
-    assert mark_of(mask) == mark_of(mask.copy()) != mark_of(mask.assign_coords(x=mask.x + 30))
+    assert fingerprint_of(mask) == fingerprint_of(mask.copy()) != fingerprint_of(mask.assign_coords(x=mask.x + 30))
 
 
 def test_neither_xarray_nor_geopandas_is_imported_for_an_array():

@@ -18,9 +18,9 @@ from hsimap.cli.classify import classify
 from hsimap.cli.compare import compare
 from hsimap.cli.demo import demo
 from hsimap.cli.export import export
-from hsimap.cli.input_options import TakesLines
+from hsimap.cli.input_options import CommandWithFlightLines
 from hsimap.cli.inspect import inspect
-from hsimap.cli.options import Command
+from hsimap.cli.options import GroupedHelpCommand
 from hsimap.cli.output import TerminalWords
 from hsimap.cli.predict import predict
 from hsimap.cli.reduce import reduce
@@ -36,7 +36,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 _COMMANDS = demo, labelling_app, inspect, classify, suggest, sample, assess, export, predict, reduce, compare, reproduce
 for command in _COMMANDS:
     app.command(
-        cls=TakesLines if command in (labelling_app, inspect, classify, compare) else Command,
+        cls=CommandWithFlightLines if command in (labelling_app, inspect, classify, compare) else GroupedHelpCommand,
         short_help=(command.__doc__ or "").partition("\n")[0],  # in full, where Typer would cut it off
     )(command)
 

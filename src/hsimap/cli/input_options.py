@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from hsimap.cli.options import Command, Crs, Data, Encoding
+from hsimap.cli.options import Crs, Data, Encoding, GroupedHelpCommand
 
 if TYPE_CHECKING:
     from hsimap.core.cube import Cube
@@ -164,7 +164,7 @@ class LabelOptions:
         return open_further_labels(path, first, cube, opener, self.crs, self.encoding)
 
 
-class TakesLines(Command):
+class CommandWithFlightLines(GroupedHelpCommand):
     """A command that takes further flight lines with ``--cube``, and explains that if it is given too many files."""
 
     allow_extra_args = True

@@ -121,7 +121,7 @@ _OPTIONS_BY_HEADING = {
 }
 
 
-class Command(TyperCommand):
+class GroupedHelpCommand(TyperCommand):
     """A command whose help lists its own options first, and then the shared ones by their purpose."""
 
     def format_options(self, ctx: Any, formatter: Any) -> None:

@@ -43,7 +43,7 @@ class Entry(Pipeline):
     key: str | None = None
 
     @property
-    def resumes(self) -> bool:
+    def is_reusable(self) -> bool:
         """Whether stored runs may be reused. We cannot tell if a user's code has changed, so that needs a key."""
         return is_built_in(self.method) or self.key is not None
 
@@ -53,10 +53,10 @@ class Entry(Pipeline):
         return setting is not None and setting not in self.pinned
 
 
-def at_commas(text: str) -> list[str]:
+def split_at_commas(text: str) -> list[str]:
     """Split text at the commas that are outside brackets.
 
-    >>> at_commas("a,b@sizes=(4,4),c")
+    >>> split_at_commas("a,b@sizes=(4,4),c")
     ['a', 'b@sizes=(4,4)', 'c']
     """
     return re.split(r",(?![^(\[]*[)\]])", text)
@@ -97,7 +97,7 @@ def _with_names(methods: Methods) -> list[tuple[str, Any]]:
     if isinstance(methods, Mapping):
         return [(str(name), given) for name, given in methods.items()]
     if isinstance(methods, str):
-        methods = [text for text in at_commas(methods) if text.strip()]
+        methods = [text for text in split_at_commas(methods) if text.strip()]
     several = methods if isinstance(methods, Sequence) else [methods]
     return [(_default_name(given), given) for given in several]
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 from hsimap.accuracy.splits import RULES
-from hsimap.comparison.entries import MAX_RUNS, Entry, at_commas, with_setting
+from hsimap.comparison.entries import MAX_RUNS, Entry, split_at_commas, with_setting
 from hsimap.comparison.result import Comparison
 from hsimap.comparison.runs import RunResult, Split, Splits
 from hsimap.comparison.scene import LabelledScene
@@ -157,7 +157,7 @@ def parse_sweep(sweep: Sweep | None) -> tuple[str | None, dict[str, object]]:
         raise InputError(f"A sweep varies one key, not {listing(sweep) or 'none'}.")
     key, given = next(iter(sweep.items()))
     if isinstance(given, str):
-        given = [text.strip() for text in at_commas(given) if text.strip()]
+        given = [text.strip() for text in split_at_commas(given) if text.strip()]
     listed = list(islice(given, _MAX_SWEEP_VALUES + 1)) if isinstance(given, Iterable) else []
     values = {_value_text(value): value for value in listed}
     has_repeats = len(values) < len(listed)

@@ -174,7 +174,7 @@ class Runner:
         )
 
     def _store_for(self, job: Job) -> RunStore | None:
-        return self.store if job.entry.resumes else None
+        return self.store if job.entry.is_reusable else None
 
     def _load_if_stored(self, job: Job) -> None:
         store = self._store_for(job)
@@ -214,7 +214,7 @@ def _assessed(job: Job, mapped: _MappedRun, train: Labels, test: Labels) -> RunR
         distances, _ = KDTree(train.positions).query(test.positions, p=np.inf)
         share_within_halo = float(np.mean(distances <= halo))
     key = job.key
-    if not job.entry.resumes:
+    if not job.entry.is_reusable:
         key += "-" + hashlib.sha256(mapped.ids.data).hexdigest()[:16]
     settings = job.entry.settings
     trainings = mapped.trainings
