@@ -152,7 +152,7 @@ class RunStore:
     def put(self, result: RunResult, picture: Array) -> None:
         """Store a finished run with its map, whole or not at all, and delete its checkpoints."""
         # With these details, a resumed comparison words its notes for each reader as a fresh one does.
-        details = [note_details(note if isinstance(note, Note) else Note(note)) for note in result.notes]
+        details = [note_details(note if isinstance(note, Note) else Note(note), "python") for note in result.notes]
         draft = self.folder / f"{result.key}.{uuid4().hex[:8]}.draft"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
