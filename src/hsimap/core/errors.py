@@ -1,4 +1,4 @@
-"""The errors that hsimap raises on purpose."""
+"""The errors that hsimap raises on purpose, and how other libraries' errors are put to the user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +47,11 @@ class ReducerWarning(UserWarning):
 
 @contextmanager
 def reading(name: object, kind: str, way_out: str = "Check that it is the right file, and complete.") -> Iterator[None]:
-    """Blame the file for whatever a library raises while reading it: damaged files raise almost anything."""
+    """Turn whatever a library raises within the block into an `InputError` about the file ``name``.
+
+    A damaged file can raise almost anything. Only our own errors and a lack of memory pass unchanged. ``kind`` is what
+    the file was read as, such as "an image", and ``way_out`` is the advice that ends the message.
+    """
     try:
         yield
     except Exception as error:
@@ -63,7 +67,10 @@ def reading(name: object, kind: str, way_out: str = "Check that it is the right 
 
 
 def message_for(error: Exception) -> Message | None:
-    """What to tell the user of one of our errors, or of a failure of the machine. None for a fault in the code."""
-    if isinstance(error, OutputError) and (message := memory_message(error)):  # then the disk is not at fault
-        return message
-    return error.message if isinstance(error, HsimapError) else system_message(error)
+    """Return what to tell the user about one of our errors or a failure of the machine, or None for a bug."""
+    if isinstance(error, OutputError):
+        # If the writing failed for lack of memory, advice about the disk would mislead.
+        return memory_message(error) or error.message
+    if isinstance(error, HsimapError):
+        return error.message
+    return system_message(error)
