@@ -1,4 +1,4 @@
-"""A result as an xarray dataset, by the CF conventions."""
+"""A result as an xarray dataset that follows the Climate and Forecast (CF) conventions."""
 
 from __future__ import annotations
 
@@ -7,48 +7,74 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from affine import Affine
 
+from hsimap.core.arrays import Array
 from hsimap.core.errors import MissingExtraError
+from hsimap.core.grid import Grid
+from hsimap.core.labels import Legend
 from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.report.drawing import axes_transform
 
 if TYPE_CHECKING:
     from hsimap.results.result import Result
 
+#: The scalar coordinate whose attributes hold the CRS and the transform, under the name that rioxarray gives it.
 _GRID_MAPPING = "spatial_ref"
 
 
 def as_dataset(result: Result) -> Any:
+    """Return an ``xarray.Dataset`` of the map, the confidence, the novel pixels and any class probabilities."""
     if not find_spec("xarray"):
         raise MissingExtraError("to_xarray needs xarray. Install it with: pip install xarray")
     import xarray
 
-    grid, legend = result.grid, result.legend
-    transform, coordinates = grid.transform or Affine.translation(-0.5, -0.5), dict[str, Any]()
-    if transform.is_rectilinear and transform.a:  # a rotated grid has only its transform
+    def variable(
+        values: Array, nodata: int, attributes: dict[str, Any], dimensions: tuple[str, ...] = ("y", "x")
+    ) -> Any:
+        attributes = {"_FillValue": values.dtype.type(nodata), **attributes}
+        if result.grid.transform is not None:
+            attributes["grid_mapping"] = _GRID_MAPPING
+        return dimensions, values, attributes
+
+    coordinates = _spatial_coordinates(result.grid)
+    flags = _flag_attributes(result.legend, result.map.dtype)
+    variables = {
+        "map": variable(result.map, 0, {"long_name": "land cover", **flags}),
+        "confidence": variable(result.confidence, NO_CONFIDENCE, {"long_name": "confidence", "units": "percent"}),
+        "unlike": variable(result.unlike, NO_CONFIDENCE, {"long_name": "outside the area of applicability"}),
+    }
+    if result.probabilities is not None:
+        coordinates["class"] = [entry.name for entry in result.legend]
+        classes_first = np.moveaxis(result.probabilities, 2, 0)
+        variables["probabilities"] = variable(
+            classes_first, NO_CONFIDENCE, {"long_name": "probability", "units": "percent"}, ("class", "y", "x")
+        )
+    return xarray.Dataset(variables, coordinates)
+
+
+def _spatial_coordinates(grid: Grid) -> dict[str, Any]:
+    """Return the x and y of the pixels' centres, and the grid mapping if the grid is georeferenced."""
+    transform = axes_transform(grid)
+    coordinates: dict[str, Any] = {}
+    # On a rotated grid a column has no single x, so only the grid mapping says where the pixels are.
+    if transform.is_rectilinear and transform.a:
         coordinates["x"] = transform.c + transform.a * (np.arange(grid.columns) + 0.5)
         coordinates["y"] = transform.f + transform.e * (np.arange(grid.rows) + 0.5)
     if grid.transform is not None:
-        system = dict.fromkeys(("crs_wkt", _GRID_MAPPING), grid.crs.to_wkt()) if grid.crs else {}
-        coordinates[_GRID_MAPPING] = (), 0, system | {"GeoTransform": " ".join(map(repr, transform.to_gdal()))}
-    classes = {
-        "flag_values": np.array([entry.id for entry in legend], result.map.dtype),
+        attributes = {}
+        if grid.crs:
+            attributes["crs_wkt"] = grid.crs.to_wkt()  # CF's name
+            attributes["spatial_ref"] = grid.crs.to_wkt()  # GDAL's name
+        attributes["GeoTransform"] = " ".join(map(repr, transform.to_gdal()))
+        coordinates[_GRID_MAPPING] = ((), 0, attributes)  # no dimensions, and a value that means nothing
+    return coordinates
+
+
+def _flag_attributes(legend: Legend, dtype: np.dtype[Any]) -> dict[str, Any]:
+    """Describe the classes as CF flags. CF allows no spaces in a meaning, so ``flag_names`` has the real names."""
+    return {
+        "flag_values": np.array([entry.id for entry in legend], dtype),
         "flag_meanings": " ".join(re.sub(r"\s+", "_", entry.name) for entry in legend),
         "flag_names": [entry.name for entry in legend],
         "flag_colors": [entry.colour for entry in legend],
     }
-    layers: dict[str, tuple[Any, int, dict[str, Any]]] = {
-        "map": (result.map, 0, {"long_name": "land cover", **classes}),
-        "confidence": (result.confidence, NO_CONFIDENCE, {"long_name": "confidence", "units": "percent"}),
-        "unlike": (result.unlike, NO_CONFIDENCE, {"long_name": "outside the area of applicability"}),
-    }
-    placed = {} if grid.transform is None else {"grid_mapping": _GRID_MAPPING}
-    variables: dict[str, Any] = {
-        name: (("y", "x"), values, {"_FillValue": values.dtype.type(nodata), **attributes, **placed})
-        for name, (values, nodata, attributes) in layers.items()
-    }
-    if result.probabilities is not None:
-        coordinates["class"] = [entry.name for entry in legend]
-        attributes = {"_FillValue": np.uint8(NO_CONFIDENCE), "long_name": "probability", "units": "percent", **placed}
-        variables["probabilities"] = ("class", "y", "x"), np.moveaxis(result.probabilities, 2, 0), attributes
-    return xarray.Dataset(variables, coordinates)
