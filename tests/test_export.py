@@ -43,13 +43,17 @@ PLACES = {
 
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
-    folder, (cube, truth) = tmp_path_factory.mktemp("export"), fields()
+    folder = tmp_path_factory.mktemp("export")
+    cube, truth = fields()
     labels = write_field_polygons(folder / "fields.gpkg", truth)
     return hsimap.classify(write_tiff(folder / "scene.tif", cube), labels, "forest", field="crop", title="Home farm")
 
 
 def changed(result, ids=None, place=PLACES["north up"], names=None):
-    ids, (transform, crs) = result.map if ids is None else ids, place
+    """Give a result another map, georeference or classes, and a confidence that differs from pixel to pixel."""
+    if ids is None:
+        ids = result.map
+    transform, crs = place
     names = names or [entry.name for entry in result.classes]
     classes = tuple(replace(result.classes[index % 3], id=index + 1, name=name) for index, name in enumerate(names))
     confidence = np.where(ids, np.arange(ids.size).reshape(ids.shape) % 101, 255).astype("u1")
@@ -63,7 +67,7 @@ def read(path):
 
 
 def burnt(path, grid):
-    """Each feature's number from 1, on the grid."""
+    """Rasterise a file's features on the grid, each as its number from 1."""
     crs, shapes, _ = read(path)
     if grid.crs and path.suffix == ".geojson":
         shapes = [transform_geom(crs, grid.crs, shape) for shape in shapes]
@@ -88,7 +92,8 @@ def test_polygons_are_valid_and_rasterise_back_to_the_map(result, ending, shape,
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         patch.setattr(outlines, "_BATCH_VERTICES", batch)
         path = hsimap.export(mapped, f"{folder}/地图.{ending}")
-        (crs, shapes, columns), numbers = read(path), burnt(path, mapped.grid)
+        crs, shapes, columns = read(path)
+        numbers = burnt(path, mapped.grid)
     assert list(columns) == ["class", "id", "area_ha", "confidence"]
     assert shapely.is_valid(shapes).all()
     assert shapely.coverage_is_valid(shapes)
@@ -141,8 +146,14 @@ def test_the_command_exports_a_stored_result_and_names_what_is_wrong(run, result
 @pytest.fixture
 def printed(monkeypatch, tmp_path):
     """Export a page, and give its figure and all its words."""
-    figures, save = [], Figure.savefig
-    monkeypatch.setattr(Figure, "savefig", lambda self, *a, **k: (figures.append(self), save(self, *a, **k)))
+    figures = []
+    save = Figure.savefig
+
+    def keep_and_save(figure, *arguments, **options):
+        figures.append(figure)
+        save(figure, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", keep_and_save)
 
     def printed(result, name="map.pdf", **options):
         hsimap.export(result, tmp_path / name, overwrite=True, **options)
@@ -189,7 +200,7 @@ def test_the_page_is_a4_to_scale_and_says_all_that_a_client_needs(result, printe
 def test_north_is_true_and_lengths_are_those_on_the_ground(result, place, degrees, lengths):
     extent = Extent.of(result.map, changed(result, place=place).grid)
     assert np.degrees(extent.north) == pytest.approx(degrees, abs=0.03)
-    assert extent.lengths == pytest.approx(lengths, rel=0.002)
+    assert extent.unit_lengths == pytest.approx(lengths, rel=0.002)
 
 
 def test_a_map_off_the_earth_claims_no_north_and_a_measured_one_says_so(result, printed):
@@ -218,7 +229,8 @@ def write_font(path, letters):
     for corner in (500, 800), (900, 0):
         pen.lineTo(corner)
     pen.closePath()
-    font, glyph = FontBuilder(1000), pen.glyph()
+    glyph = pen.glyph()
+    font = FontBuilder(1000)
     font.setupGlyphOrder([".notdef", "triangle"])
     font.setupCharacterMap(dict.fromkeys(map(ord, letters), "triangle"))
     font.setupGlyf({".notdef": glyph, "triangle": glyph})
@@ -236,7 +248,8 @@ def test_chinese_names_print_in_a_font_that_has_them_or_the_font_is_named(result
     with pytest.raises(hsimap.OutputError, match=r"print '玉米'.*Noto Sans CJK"):
         printed(changed(result, names=NAMES))
     assert not list(tmp_path.iterdir())
-    write_font(font := str(tmp_path / "triangles.ttf"), "玉米")
+    font = str(tmp_path / "triangles.ttf")
+    write_font(font, "玉米")
     fonts.append(font)
     assert all(name in printed(changed(result, names=NAMES))[1] for name in NAMES)
     content = (tmp_path / "map.pdf").read_bytes()

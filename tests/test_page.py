@@ -19,8 +19,11 @@ NAMES = ["</script><script>alert(1)", "=1+1", "玉米"]
 
 @pytest.fixture(scope="module")
 def result(tmp_path_factory):
-    folder, (cube, truth) = tmp_path_factory.mktemp("page"), fields(48, 60)
-    cube[:3, :3], cube[44:, 56:] = np.nan, 20 + np.arange(12)
+    """A result and its folder, with nodata in one corner, novel pixels in another, and one wrongly labelled field."""
+    folder = tmp_path_factory.mktemp("page")
+    cube, truth = fields(48, 60)
+    cube[:3, :3] = np.nan
+    cube[44:, 56:] = 20 + np.arange(12)
     truth[12:24, 24:36] = 1
     labels = write_field_polygons(folder / "x.gpkg", truth, NAMES)
     result = hsimap.classify(write_tiff(folder / "x.tif", cube), labels, field="crop")
@@ -29,7 +32,11 @@ def result(tmp_path_factory):
 
 @pytest.fixture
 def page(browser, result):
-    page, trouble, address = browser.new_page(), [], (result[1] / "report.html").as_uri()
+    """The open report. The test fails if the page logs anything, opens a dialog or fetches anything."""
+    _, folder = result
+    address = (folder / "report.html").as_uri()
+    page = browser.new_page()
+    trouble = []
     for event in "console", "pageerror", "dialog":
         page.on(event, lambda what: trouble.append(what))
     page.on("request", lambda request: request.url.startswith(("data:", address)) or trouble.append(request.url))
@@ -91,7 +98,9 @@ def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page)
 
 
 def test_cautions_come_first_notes_are_folded_and_the_legend_is_beside_the_map(page):
-    caution, view, legend = (page.locator(part).bounding_box() for part in (".cautions", "#view", ".map aside"))
+    caution = page.locator(".cautions").bounding_box()
+    view = page.locator("#view").bounding_box()
+    legend = page.locator(".map aside").bounding_box()
     assert caution["y"] < view["y"]
     assert view["x"] + view["width"] < legend["x"]
     assert legend["y"] <= view["y"]
@@ -103,7 +112,9 @@ def test_cautions_come_first_notes_are_folded_and_the_legend_is_beside_the_map(p
 def test_show_marks_the_whole_polygon_clear_of_the_swipe_line_and_outlines_stay_thin(page, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.click("button[data-row]")
-    mark, line, layer = (page.locator(part).bounding_box() for part in ("#mark", "#divider", "#label-layer"))
+    mark = page.locator("#mark").bounding_box()
+    line = page.locator("#divider").bounding_box()
+    layer = page.locator("#label-layer").bounding_box()
     pixel = layer["width"] / 60
     assert mark["x"] + 12 == pytest.approx(layer["x"] + 29 * pixel, abs=1)
     assert mark["x"] + mark["width"] < line["x"]
@@ -123,9 +134,9 @@ def test_names_stay_text_in_the_style(result):
 
 def test_the_page_of_a_huge_noisy_scene_takes_a_few_megabytes(result):
     rng = np.random.default_rng(0)
-    ids, confidence, unlike = (
-        rng.integers(low, high, (3000, 3000), np.uint8) for low, high in ((1, 4), (0, 101), (0, 2))
-    )
+    ids = rng.integers(1, 4, (3000, 3000), np.uint8)
+    confidence = rng.integers(0, 101, (3000, 3000), np.uint8)
+    unlike = rng.integers(0, 2, (3000, 3000), np.uint8)
     preview = np.dstack([rng.integers(0, 256, (1000, 1000, 3), np.uint8), np.full((1000, 1000), 255, np.uint8)])
     huge = replace(result[0], map=ids, confidence=confidence, unlike=unlike, grid=Grid(3000, 3000))
     assert len(report_html(huge, backdrop_of(preview, None))) < 3e6

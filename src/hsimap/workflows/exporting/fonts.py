@@ -1,4 +1,4 @@
-"""The fonts that hold the characters of a user's text."""
+"""Finding fonts that can print a user's text, such as class names in Chinese."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -8,45 +8,60 @@ from matplotlib.ft2font import FT2Font
 
 from hsimap.core.errors import OutputError
 
-#: It comes with Matplotlib, and holds the Latin, Greek and Cyrillic alphabets among others.
-OUR_FONT = "DejaVu Sans"
+#: It comes with Matplotlib, and covers the Latin, Greek and Cyrillic alphabets among others.
+_DEFAULT_FAMILY = "DejaVu Sans"
 
 
-def families_for(texts: Iterable[str]) -> list[str]:
-    """Our font, and then as few of the machine's as hold the characters that it lacks."""
-    texts = list(texts)
-    built_in = FT2Font(font_manager.findfont(font_manager.FontProperties(family=[OUR_FONT], weight="bold")))
-    missing = {letter for text in texts for letter in text if letter.isprintable()} - _held(built_in, "".join(texts))
-    families, holdings = [OUR_FONT], _installed(missing) if missing else {}
+def families_for(texts: list[str]) -> list[str]:
+    """Return font families that together can print the texts, and make them known to Matplotlib.
+
+    The default family comes first. While any characters are missing, the installed font that has most of them is added.
+    """
+    characters = {character for text in texts for character in text if character.isprintable()}
+    default_path = font_manager.findfont(font_manager.FontProperties(family=[_DEFAULT_FAMILY], weight="bold"))
+    missing = characters - _covered_by(FT2Font(default_path), characters)
+    families = [_DEFAULT_FAMILY]
+    if not missing:
+        return families
+
+    coverage = _coverage_of_installed_fonts(missing)
     while missing:
-        path = max(holdings, key=lambda path: len(holdings[path] & missing), default=None)
-        if path is None or not holdings[path] & missing:
-            example = next(word for text in texts for word in text.split() if missing & set(word))
-            raise OutputError(
-                f"No font on this machine can print '{example}'. Install one that can, and export again: for Chinese, "
-                "Japanese and Korean that is Noto Sans CJK (on Debian and Ubuntu, `apt install fonts-noto-cjk`), and "
-                "for other scripts their own Noto Sans (`fonts-noto-core`)."
-            )
-        if all(font.fname != path for font in font_manager.fontManager.ttflist):
-            font_manager.fontManager.addfont(path)
-        families.append(FT2Font(path).family_name)
-        missing -= holdings[path]
+        best_path = max(coverage, key=lambda path: len(coverage[path] & missing), default=None)
+        if best_path is None or not coverage[best_path] & missing:
+            raise _no_font_error(texts, missing)
+        if all(font.fname != best_path for font in font_manager.fontManager.ttflist):
+            font_manager.fontManager.addfont(best_path)
+        families.append(FT2Font(best_path).family_name)
+        missing -= coverage[best_path]
     return families
 
 
-def _installed(wanted: set[str]) -> dict[str, set[str]]:
-    """What each font file holds of those, the plain ones without serifs first.
+def _coverage_of_installed_fonts(characters: set[str]) -> dict[str, set[str]]:
+    """Return which of the characters each installed font has, by its path. Serif fonts come last, and so lose ties.
 
-    Matplotlib's own list is made once, so it would lack a font that the user has installed on our advice.
+    The folders are searched afresh, since Matplotlib's cached list would lack a font that was installed on our advice.
     """
-    holdings = {}
+    coverage = {}
     for path in sorted(font_manager.findSystemFonts(), key=lambda path: ("serif" in path.lower(), path)):
-        with suppress(OSError, RuntimeError):  # it is no font that FreeType reads
+        with suppress(OSError, RuntimeError):  # FreeType cannot read the file
             font = FT2Font(path)
-            if font.scalable and "lastresort" not in font.family_name.lower().replace(" ", ""):  # which draws boxes
-                holdings[path] = _held(font, wanted)
-    return holdings
+            # The Last Resort font claims every character, but draws only boxes.
+            is_last_resort = "lastresort" in font.family_name.lower().replace(" ", "")
+            if font.scalable and not is_last_resort:
+                coverage[path] = _covered_by(font, characters)
+    return coverage
 
 
-def _held(font: FT2Font, letters: Iterable[str]) -> set[str]:
-    return {letter for letter in set(letters) if font.get_char_index(ord(letter))}
+def _covered_by(font: FT2Font, characters: Iterable[str]) -> set[str]:
+    return {character for character in characters if font.get_char_index(ord(character))}
+
+
+def _no_font_error(texts: list[str], missing: set[str]) -> OutputError:
+    words = " ".join(texts).split()
+    example = next(word for word in words if missing & set(word))
+    return OutputError(
+        "No font on this machine can print '{example}'. Install one that can, and export again: for Chinese, "
+        "Japanese and Korean that is Noto Sans CJK (on Debian and Ubuntu, `apt install fonts-noto-cjk`), and "
+        "for other scripts their own Noto Sans (`fonts-noto-core`).",
+        example=example,
+    )

@@ -1,166 +1,257 @@
-"""The map on a printed page, with its coordinates, its scale bar and its north arrow."""
+"""The map on a printed page: its scale, its frame with coordinates, its scale bar and its north arrow.
+
+Places and sizes on the page are in millimetres from its top left corner.
+"""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from affine import Affine
-from matplotlib.axis import Axis
+from matplotlib.axes import Axes
 from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Affine2D
+from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Grid, transformed
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, pixel_metres, reprojected
-from hsimap.report.pictures import map_picture
+from hsimap.report.drawing import axes_transform
+from hsimap.report.plot import show_classes
 from hsimap.report.scale_bar import in_unit, round_below
 from hsimap.results.result import Result
-from hsimap.workflows.exporting.sheet import INK, SOFT, Box, Sheet, TextStyle
+from hsimap.workflows.exporting.sheet import DOTS_PER_INCH, INK, MM_PER_INCH, SOFT_INK, Box, Sheet, TextStyle
 
-#: The room that the coordinates take left of the frame and below it, and that the scale bar takes below those.
-COORDINATES_MM, SCALE_BAR_MM = 6, 14
-_DOT_MM = 25.4 / 300
-_SMALLEST_FRAME_MM = 60
-_OVERHANG_MM = 4  # of a coordinate, past the frame's corner
+#: The strip that the coordinates take, left of the frame and below it.
+COORDINATES_MM = 6
+#: The strip that the scale bar and the north arrow take, below the coordinates.
+SCALE_BAR_MM = 14
+
+_DOT_MM = MM_PER_INCH / DOTS_PER_INCH
+_MIN_FRAME_MM = 60
+_MIN_TICK_SPACING_MM = 22
+_MAX_OVERHANG_MM = 4  # of a tick's label, past the frame's corner
+_MAX_BAR_LENGTH_MM = 65
+_BAR_HEIGHT_MM = 1.6
+_ARROW_HALF_LENGTH_MM = 4.5
+_ARROW_HALF_WIDTH_MM = 2.3
+_ARROW_NOTCH_MM = 2.5  # behind the arrow's centre
+_UNIT_PLURALS = {"metre": "metres", "meter": "metres", "degree": "degrees"}
 
 
 @dataclass(frozen=True)
 class Extent:
-    """The mapped part of a grid, upright in its CRS.
+    """The bounding box of a map's mapped pixels in the x and y of its CRS, and how that box lies on the ground.
 
     Attributes
     ----------
     transform
-        From column and row to x and y. Off the map, those are the numbers of the column and the row.
+        From column and row to x and y. Without a georeference, x and y are the numbers of the column and the row.
     centre, size
-        In the units of x and y.
-    lengths, unit
-        How long one unit of x and one of y are at the centre, in ``m``, ``pixels`` or ``map units``.
+        The box's centre, and its width and height, in the units of x and y.
+    unit_lengths
+        How long one unit of x and one unit of y are on the ground, at the centre.
+    unit
+        What lengths on the ground are measured in: ``m``, or ``pixels`` or ``map units`` if metres are not known.
     north
-        The angle of true north on the page, clockwise from its top, in radians. None if the map is not on the Earth.
+        The angle of true north on the page, clockwise from its top, in radians. None if it is not known.
     """
 
     transform: Affine
     centre: Array
     size: Array
-    lengths: Array
+    unit_lengths: Array
     unit: str
     north: float | None
 
     @classmethod
     def of(cls, ids: Array, grid: Grid) -> Extent:
-        transform, mapped = grid.transform or Affine.translation(-0.5, -0.5), ids > 0
-        rows = np.flatnonzero(mapped.any(axis=1))
-        ends = np.array([mapped.argmax(axis=1), grid.columns - mapped[:, ::-1].argmax(axis=1)])[:, rows]
-        corners = np.array(transformed(transform, np.tile(ends.ravel(), 2), np.append([rows, rows], [rows + 1] * 2)))
-        centre, size = (corners.min(axis=1) + corners.max(axis=1)) / 2, np.ptp(corners, axis=1)
+        transform = axes_transform(grid)
+        lowest, highest = _bounds(ids > 0, transform)
+        centre = (lowest + highest) / 2
+        size = highest - lowest
         if grid.crs is None or pixel_metres(grid) is None:
-            return cls(transform, centre, size, np.ones(2), "map units" if grid.transform else "pixels", None)
-        step = abs(transform.determinant) ** 0.5
-        around = Grid(0, 0, Affine(step, 0, centre[0], 0, step, centre[1]), grid.crs)
-        lengths = np.linalg.norm(ground_steps(around), axis=1) / step
-        place = reprojected(centre[None], grid.crs, DEGREES)[0]
-        meridian = reprojected(place + np.array([[0, 0], [0, 1e-4]]), DEGREES, grid.crs)
-        north = float(np.arctan2(*(meridian[1] - meridian[0]) * lengths))
-        return cls(transform, centre, size, lengths, "m", north if np.isfinite(north) else None)  # none at the pole
+            unit = "map units" if grid.transform else "pixels"
+            return cls(transform, centre, size, np.ones(2), unit, north=None)
+        pixel_side = abs(transform.determinant) ** 0.5
+        unit_lengths = _metres_per_unit(grid.crs, centre, pixel_side)
+        north = _true_north(grid.crs, centre, unit_lengths)
+        return cls(transform, centre, size, unit_lengths, "m", north)
 
-    def per_millimetre(self, room: Box) -> float:
-        """The length that a millimetre of paper shows if the map is to fill that room. It makes a round scale."""
-        least = float(np.max(self.size * self.lengths / (room.width, room.height)))
+    @property
+    def ground_size(self) -> Array:
+        """The box's width and height on the ground."""
+        return self.size * self.unit_lengths
+
+    def ground_per_mm(self, room: Box) -> float:
+        """Choose the scale at which the map fills ``room``, as the ground length that a millimetre of paper shows.
+
+        In metres it is rounded up to two significant digits, to give a round scale such as 1:23,000.
+        """
+        exact = float(np.max(self.ground_size / (room.width, room.height)))
         if self.unit != "m":
-            return least
-        second_digit = 10 ** (np.floor(np.log10(least)) - 1)
-        return float(np.ceil(least / second_digit) * second_digit)
+            return exact
+        second_digit = 10 ** (np.floor(np.log10(exact)) - 1)
+        return float(np.ceil(exact / second_digit) * second_digit)
 
     def frame_in(self, room: Box) -> Box:
-        width, height = np.maximum(self.size * self.lengths / self.per_millimetre(room), _SMALLEST_FRAME_MM)
-        return Box(room.left + (room.width - width) / 2, room.top, width, min(height, room.height))
+        """Return the map's frame, which is centred at the top of ``room``."""
+        width, height = np.maximum(self.ground_size / self.ground_per_mm(room), _MIN_FRAME_MM)
+        left = room.left + (room.width - width) / 2
+        return Box(left, room.top, width, min(height, room.height))
+
+
+def _bounds(is_mapped: Array, transform: Affine) -> tuple[Array, Array]:
+    """Return the lowest x and y and the highest x and y of the mapped pixels, on a grid that may be rotated."""
+    # Only the outer corners of each row's first and last mapped pixel can be extremes.
+    tops = np.flatnonzero(is_mapped.any(axis=1))
+    bottoms = tops + 1
+    lefts = is_mapped.argmax(axis=1)[tops]
+    rights = is_mapped.shape[1] - is_mapped[:, ::-1].argmax(axis=1)[tops]
+    corner_columns = np.concatenate([lefts, rights, lefts, rights])
+    corner_rows = np.concatenate([tops, tops, bottoms, bottoms])
+    corners = np.array(transformed(transform, corner_columns, corner_rows))
+    return corners.min(axis=1), corners.max(axis=1)
+
+
+def _metres_per_unit(crs: CRS, point: Array, step: float) -> Array:
+    """Measure a unit of x and a unit of y on the ground, by going ``step`` units each way from a point."""
+    x, y = point
+    upright_grid = Grid(0, 0, Affine(step, 0, x, 0, step, y), crs)
+    return np.linalg.norm(ground_steps(upright_grid), axis=1) / step
+
+
+def _true_north(crs: CRS, point: Array, unit_lengths: Array) -> float | None:
+    """Return the direction of the meridian at a point, in radians clockwise from the y axis. A pole has none."""
+    here_in_degrees = reprojected(point[None], crs, DEGREES)[0]
+    meridian_in_degrees = here_in_degrees + np.array([[0, 0], [0, 1e-4]])
+    here, further_north = reprojected(meridian_in_degrees, DEGREES, crs)
+    along_x, along_y = (further_north - here) * unit_lengths
+    angle = float(np.arctan2(along_x, along_y))
+    return angle if np.isfinite(angle) else None
 
 
 def draw_map(sheet: Sheet, room: Box, extent: Extent, result: Result, style: TextStyle) -> None:
-    """The frame lies at the top of ``room``."""
-    frame, per_millimetre = extent.frame_in(room), extent.per_millimetre(room)
-    axes, step = sheet.axes(frame), _step(extent, per_millimetre)
-    picture = np.asarray(map_picture(result.map, result.legend, step).convert("RGBA"))
-    on_map = Affine2D(np.reshape(tuple(extent.transform), (3, 3))) + axes.transData
-    rows, columns = np.multiply(picture.shape[:2], step)
-    axes.imshow(picture, extent=(0, columns, rows, 0), transform=on_map, interpolation="nearest", aspect="auto")
-    half = np.array([frame.width, frame.height]) / 2 * per_millimetre / extent.lengths
-    (left, bottom), (right, top) = extent.centre - half, extent.centre + half
-    for axis, low, high, length, directions in (
-        (axes.xaxis, left, right, frame.width, "EW"),
-        (axes.yaxis, bottom, top, frame.height, "NS"),
-    ):
-        _mark_coordinates(axis, low, high, length, directions, result.grid, style)
-    axes.set(xlim=(left, right), ylim=(bottom, top) if result.grid.transform else (top, bottom))
+    """Draw the framed map at the top of ``room``, and the scale bar and the north arrow below it."""
+    frame = extent.frame_in(room)
+    ground_per_mm = extent.ground_per_mm(room)
+    axes = sheet.axes(frame)
+    show_classes(axes, result, _pixels_per_dot(extent, ground_per_mm), aspect="auto")
+
+    half_size = np.array([frame.width, frame.height]) / 2 * ground_per_mm / extent.unit_lengths
+    left, bottom = extent.centre - half_size
+    right, top = extent.centre + half_size
+    _label_axis(axes, "x", left, right, frame.width, result.grid, style)
+    _label_axis(axes, "y", bottom, top, frame.height, result.grid, style)
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+    if result.grid.transform is None:
+        axes.invert_yaxis()  # rows count from the top
     axes.tick_params(top=True, right=True, length=3, width=0.6, pad=2, color=INK)
     axes.spines[:].set(color=INK, linewidth=0.6)
-    below = frame.bottom + COORDINATES_MM
-    _draw_scale_bar(sheet, room.left, below + 2, per_millimetre, extent.unit, style)
+
+    strip_top = frame.bottom + COORDINATES_MM
+    _draw_scale_bar(sheet, room.left, strip_top + 2, ground_per_mm, extent.unit, style)
     if extent.north is not None:
-        _draw_north_arrow(sheet, np.array([room.right - 5, below + SCALE_BAR_MM / 2 - 2.5]), extent.north, style)
+        arrow_centre = np.array([room.right - 5, strip_top + SCALE_BAR_MM / 2 - 2.5])
+        _draw_north_arrow(sheet, arrow_centre, extent.north, style)
 
 
-def _step(extent: Extent, per_millimetre: float) -> int:
-    """Of every how many pixels one is drawn: about as many as the printer can show."""
-    pixel = (abs(extent.transform.determinant) * extent.lengths.prod()) ** 0.5
-    return max(1, round(per_millimetre * _DOT_MM / pixel))
+def _pixels_per_dot(extent: Extent, ground_per_mm: float) -> int:
+    """Return how many of the map's pixels span one printed dot. Only one of so many needs to be drawn."""
+    pixel_area = abs(extent.transform.determinant) * extent.unit_lengths.prod()
+    return max(1, round(ground_per_mm * _DOT_MM / pixel_area**0.5))
 
 
-def _mark_coordinates(
-    axis: Axis, low: float, high: float, millimetres: float, directions: str, grid: Grid, style: TextStyle
+def _label_axis(
+    axes: Axes, axis: Literal["x", "y"], low: float, high: float, length_mm: float, grid: Grid, style: TextStyle
 ) -> None:
-    locator = MaxNLocator(max(2, int(millimetres // 22)), steps=[1, 2, 5, 10], integer=grid.transform is None)
+    """Put ticks at round coordinates along one side of the frame, which runs from ``low`` to ``high``."""
+    max_intervals = max(2, int(length_mm // _MIN_TICK_SPACING_MM))
+    locator = MaxNLocator(max_intervals, steps=[1, 2, 5, 10], integer=grid.transform is None)
     ticks = np.asarray(locator.tick_values(low, high))
-    decimals = max(0, -int(np.floor(np.log10(ticks[1] - ticks[0]) + 1e-6)))
-    ticks = ticks[(low <= ticks) & (ticks <= high)] + 0
-    if grid.crs and grid.crs.is_geographic:
-        angles = (ticks + 180) % 360 - 180
-        texts = [f"{abs(angle):.{decimals}f}° {directions[int(angle < 0)]}" for angle in angles]
+    spacing = ticks[1] - ticks[0]
+    decimals = max(0, -int(np.floor(np.log10(spacing) + 1e-6)))  # a spacing of 0.0999999 counts as 0.1
+    ticks = ticks[(low <= ticks) & (ticks <= high)] + 0  # adding 0 turns -0.0 into 0.0
+
+    labels = []
+    for tick in ticks:
+        label = _coordinate_text(tick, decimals, axis, grid)
+        to_corner_mm = min(tick - low, high - tick) / (high - low) * length_mm
+        fits = style.width(label) / 2 <= to_corner_mm + _MAX_OVERHANG_MM
+        labels.append(label if fits else "")
+    if axis == "x":
+        axes.xaxis.set_ticks(ticks, labels, fontproperties=style.font, color=SOFT_INK, rotation=0, va="top")
     else:
-        texts = [f"{tick:,.{decimals}f}" for tick in ticks]
-    room = np.minimum(ticks - low, high - ticks) / (high - low) * millimetres + _OVERHANG_MM
-    texts = [text if style.width(text) / 2 <= beside else "" for text, beside in zip(texts, room, strict=True)]
-    angle, alignment = (90, "center") if directions == "NS" else (0, "top")
-    axis.set_ticks(ticks, texts, fontproperties=style.font, color=SOFT, rotation=angle, va=alignment)
+        axes.yaxis.set_ticks(ticks, labels, fontproperties=style.font, color=SOFT_INK, rotation=90, va="center")
 
 
-def _draw_scale_bar(sheet: Sheet, left: float, top: float, per_millimetre: float, unit: str, style: TextStyle) -> None:
-    length = round_below(65 * per_millimetre)
-    width, (number, shown_unit) = length / per_millimetre, in_unit(length, unit)
-    parts = 5 if f"{length:e}".startswith("5") else 4
+def _coordinate_text(value: float, decimals: int, axis: Literal["x", "y"], grid: Grid) -> str:
+    if not (grid.crs and grid.crs.is_geographic):
+        return f"{value:,.{decimals}f}"
+    degrees = (value + 180) % 360 - 180
+    positive, negative = ("E", "W") if axis == "x" else ("N", "S")
+    hemisphere = negative if degrees < 0 else positive
+    return f"{abs(degrees):.{decimals}f}° {hemisphere}"
+
+
+def _draw_scale_bar(sheet: Sheet, left: float, top: float, ground_per_mm: float, unit: str, style: TextStyle) -> None:
+    """Draw a bar of black and white parts, with its numbers below it and the scale as a ratio beside it."""
+    ground_length = round_below(_MAX_BAR_LENGTH_MM * ground_per_mm)
+    width = ground_length / ground_per_mm
+    # The numbers must be round. So a bar of 500 is numbered at each fifth, and one of 100 or 200 at each half.
+    first_digit = f"{ground_length:e}"[0]
+    if first_digit == "5":
+        parts = 5
+        numbered_marks = [0, 1, 2, 3, 4, 5]
+    else:
+        parts = 4
+        numbered_marks = [0, 2, 4]
     for part in range(parts):
-        box = Box(left + part * width / parts, top, width / parts, 1.6)
+        box = Box(left + part * width / parts, top, width / parts, _BAR_HEIGHT_MM)
         sheet.fill(box, "white" if part % 2 else INK, edgecolor=INK, linewidth=0.5)
-    for part in range(0, parts + 1, 1 if parts == 5 else 2):
-        sheet.write(left + part * width / parts, top + 2.2, [f"{number * part / parts:g}"], style, "center")
-    after = left + width + style.width(f"{number:g}") / 2
-    sheet.write(after, top + 2.2, [f" {shown_unit}"], style)
+
+    shown_length, shown_unit = in_unit(ground_length, unit)
+    numbers_top = top + 2.2
+    for mark in numbered_marks:
+        sheet.write(left + mark * width / parts, numbers_top, [f"{shown_length * mark / parts:g}"], style, "center")
+    numbers_right = left + width + style.width(f"{shown_length:g}") / 2
+    sheet.write(numbers_right, numbers_top, [f" {shown_unit}"], style)
     if unit == "m":
-        sheet.write(after + 12, top - 0.8, [f"1:{1000 * per_millimetre:,.0f} on A4"], style)
+        sheet.write(numbers_right + 12, top - 0.8, [f"1:{1000 * ground_per_mm:,.0f} on A4"], style)
 
 
 def _draw_north_arrow(sheet: Sheet, centre: Array, angle: float, style: TextStyle) -> None:
-    forward, sideways = np.array([np.sin(angle), -np.cos(angle)]), np.array([np.cos(angle), np.sin(angle)])
-    tip, notch = centre + 4.5 * forward, centre - 2.5 * forward
-    for side, colour in (-1, INK), (1, "white"):
-        corner = centre - 4.5 * forward + side * 2.3 * sideways
+    """Draw a notched arrowhead, black on the left and white on the right, turned clockwise by ``angle`` radians."""
+    forward = np.array([np.sin(angle), -np.cos(angle)])
+    rightward = np.array([np.cos(angle), np.sin(angle)])
+    tip = centre + _ARROW_HALF_LENGTH_MM * forward
+    notch = centre - _ARROW_NOTCH_MM * forward
+    tail = centre - _ARROW_HALF_LENGTH_MM * forward
+    left_corner = tail - _ARROW_HALF_WIDTH_MM * rightward
+    right_corner = tail + _ARROW_HALF_WIDTH_MM * rightward
+    for corner, colour in (left_corner, INK), (right_corner, "white"):
         sheet.paper.add_patch(Polygon([tip, corner, notch], facecolor=colour, edgecolor=INK, linewidth=0.6))
-    sheet.write(centre[0] - 7, centre[1] - style.line_height / 2, ["True north"], style, "right")
+    x, y = centre
+    sheet.write(x - 7, y - style.line_height / 2, ["True north"], style, "right")
 
 
 def crs_statement(grid: Grid) -> str:
-    """What the numbers round the frame are."""
+    """Tell the page's reader what the coordinates on the frame are."""
     if grid.transform is None:
         return "The image is not georeferenced. The frame gives its rows and columns."
     if not grid.crs:
         return "The coordinate system is not known."
-    name, code = re.findall(r'"([^"]*)"', grid.crs.to_wkt())[0].replace("_", " "), grid.crs.to_authority()
+    quoted_texts = re.findall(r'"([^"]*)"', grid.crs.to_wkt())
+    name = quoted_texts[0].replace("_", " ")
     if name.lower() in ("unknown", "unnamed"):
         name = grid.crs.to_proj4()
-    unit = grid.crs.units_factor[0]
-    units = {"metre": "metres", "meter": "metres", "degree": "degrees"}.get(unit.lower(), unit.replace("foot", "feet"))
-    return f"Coordinates: {name}" + (" ({}:{})".format(*code) if code else "") + f", in {units}."
+    identifier = grid.crs.to_authority()
+    if identifier:
+        authority, code = identifier
+        name += f" ({authority}:{code})"
+    unit, _ = grid.crs.units_factor
+    units = _UNIT_PLURALS.get(unit.lower(), unit.replace("foot", "feet"))
+    return f"Coordinates: {name}, in {units}."

@@ -1,4 +1,7 @@
-"""A polygon for each patch of a map, with its class, area and confidence."""
+"""A polygon for each patch of a map, with its class, area and mean confidence.
+
+A patch is a set of pixels of one class that join at their sides.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,48 +16,66 @@ from hsimap.mapping.hectares import hectares_by_id
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.outlines import outlines
 
-_AS_QGIS_SHOWS_AN_IMAGE = Affine.scale(1, -1)
+#: QGIS shows an image without a georeference with x as the column and y as minus the row.
+_UNGEOREFERENCED_TRANSFORM = Affine.scale(1, -1)
+_ROWS_AT_ONCE = 256  # bounds the size of temporary arrays
 
 
 @dataclass(frozen=True)
 class Polygons:
-    """Some of a map's polygons in its own coordinates, and their columns. What is not known is NaN."""
+    """A batch of a map's polygons, with the columns of their attribute table. An unknown value is NaN."""
 
     shapes: Array
     columns: dict[str, Array]
 
 
 def polygons_of(result: Result) -> Iterator[Polygons]:
-    """In batches, class by class. Off the map y is minus the row, as in our other layers."""
-    patches, last_patches = np.zeros(result.grid.shape, np.int32), [0]
+    """Yield the map's polygons in batches, in the order of their classes and in the map's own coordinates."""
+    patches, last_patch_of_class = _number_patches(result)
+    # These two are indexed by the patch's number, and their entry 0 is not used.
+    size = last_patch_of_class[-1] + 1
+    hectares = hectares_by_id(patches, result.grid, size)
+    confidence = _mean_confidence(result, patches, size)
+    class_names = np.array([entry.name for entry in result.classes], object)
+    class_ids = np.array([entry.id for entry in result.classes], np.int32)
+
+    first_number = 1
+    for shapes in outlines(patches, result.grid.transform or _UNGEOREFERENCED_TRANSFORM):
+        numbers = first_number + np.arange(len(shapes))
+        class_indices = np.searchsorted(last_patch_of_class, numbers)
+        columns = {
+            "class": class_names[class_indices],
+            "id": class_ids[class_indices],
+            "area_ha": np.full(len(shapes), np.nan) if hectares is None else hectares[numbers],
+            "confidence": confidence[numbers].astype(float).round(1),
+        }
+        yield Polygons(shapes, columns)
+        first_number += len(shapes)
+
+
+def _number_patches(result: Result) -> tuple[Array, list[int]]:
+    """Number the patches from 1, class by class. Return each pixel's number, and the last one after each class."""
+    patches = np.zeros(result.grid.shape, np.int32)
+    last_patch_of_class = []
+    patches_so_far = 0
     for entry in result.classes:
-        of_class = result.map == entry.id
-        numbers, count = label(of_class)
-        np.add(numbers, last_patches[-1], out=patches, where=of_class)
-        last_patches.append(last_patches[-1] + count)
-    size = last_patches[-1] + 1
-    hectares, confidence = hectares_by_id(patches, result.grid, size), _mean_confidence(result, patches, size)
-    names = np.array([entry.name for entry in result.classes], object)
-    ids = np.array([entry.id for entry in result.classes], np.int32)
-    transform, done = result.grid.transform or _AS_QGIS_SHOWS_AN_IMAGE, 0
-    for shapes in outlines(patches, transform):
-        numbers = np.arange(done, done := done + len(shapes)) + 1
-        classes = np.searchsorted(last_patches, numbers) - 1
-        yield Polygons(
-            shapes,
-            {
-                "class": names[classes],
-                "id": ids[classes],
-                "area_ha": np.full(len(shapes), np.nan) if hectares is None else hectares[numbers],
-                "confidence": confidence[numbers].astype(float).round(1),
-            },
-        )
+        is_of_class = result.map == entry.id
+        numbers_in_class, count = label(is_of_class)
+        np.add(numbers_in_class, patches_so_far, out=patches, where=is_of_class)
+        patches_so_far += count
+        last_patch_of_class.append(patches_so_far)
+    return patches, last_patch_of_class
 
 
 def _mean_confidence(result: Result, patches: Array, size: int) -> Array:
-    totals, pixels = np.zeros(size), np.zeros(size, np.int32)
-    for rows in chunks(len(patches), 256):
-        known = result.confidence[rows] != NO_CONFIDENCE
-        np.add.at(totals, patches[rows][known], result.confidence[rows][known].astype(float))
-        np.add.at(pixels, patches[rows][known], np.int32(1))
-    return np.divide(totals, pixels, out=np.full(size, np.nan, np.float32), where=pixels > 0)
+    """Return the mean confidence in percent by patch number, (size,). It is NaN where no pixel has a confidence."""
+    totals = np.zeros(size)
+    pixel_counts = np.zeros(size, np.int32)
+    for rows in chunks(len(patches), _ROWS_AT_ONCE):
+        confidence = result.confidence[rows]
+        is_known = confidence != NO_CONFIDENCE
+        numbers = patches[rows][is_known]
+        np.add.at(totals, numbers, confidence[is_known].astype(float))
+        np.add.at(pixel_counts, numbers, np.int32(1))
+    means = np.full(size, np.nan, np.float32)
+    return np.divide(totals, pixel_counts, out=means, where=pixel_counts > 0)

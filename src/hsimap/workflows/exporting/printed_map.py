@@ -1,12 +1,18 @@
-"""A map on one A4 page: what it says, and where each part goes."""
+"""A map on one A4 page, as a PDF or a PNG, with its title, legend and accuracy.
+
+`Content` holds the page's words. They are laid out in several ways, upright and on its side and with larger and smaller
+type in the legend, and the `Layout` that best combines a large map with large type is drawn. Places and sizes are in
+millimetres from the top left corner, and font sizes are in points.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from hsimap.core.arrays import ceil_divide
 from hsimap.core.errors import OutputError
 from hsimap.core.messages import words_for
 from hsimap.io.coordinate_systems import pixel_metres
@@ -19,56 +25,48 @@ from hsimap.results.measured_areas import AssessedClass
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.fonts import families_for
 from hsimap.workflows.exporting.map_frame import COORDINATES_MM, SCALE_BAR_MM, Extent, crs_statement, draw_map
-from hsimap.workflows.exporting.sheet import LINE, SOFT, Box, Sheet, TextStyle
+from hsimap.workflows.exporting.sheet import DOTS_PER_INCH, SOFT_INK, Box, Sheet, TextStyle
 
+#: The software that the file's metadata names. A PNG is recognised as ours by it.
 SIGNATURE = "hsimap export"
-# In millimetres. A4 with the legend below the map, and on its side with the legend beside or below.
-_PAGES = (210, 297, False), (297, 210, True), (297, 210, False)
-_MARGIN, _GAP, _SIDE_PANEL, _SMALLEST_MAP = 14.0, 8.0, 74.0, 60.0
-_LEGEND_SIZES = (8.5, 7, 5.5)  # in points: the more classes, the smaller
-_TYPE_WEIGHT = 0.7  # larger type is worth a somewhat smaller map
-_DOTS_PER_INCH = 300
-#: A map of at least so many hectares gives its areas with so many decimals.
-_DECIMALS_OF_HECTARES = ((10_000, 0), (100, 1), (1, 2))
+
+_MARGIN = 14.0
+_GAP = 8.0  # between the map and the panel beside it, and between the legend's columns
+_SIDE_PANEL_WIDTH = 74.0
+_MIN_MAP_HEIGHT = 60.0
+_RULE_COLOUR = "#d8dee2"
+_LEGEND_FONT_SIZES = (8.5, 7, 5.5)
+#: A layout's merit is the map's scale times the legend's font size to this power.
+_FONT_SIZE_EXPONENT = 0.7
+_LONG_TITLE = 80  # in characters; such a title is set smaller
+_LEGEND_NAME_LETTERS = 30  # a longer name may be wrapped, to make room for another column
+_LEGEND_ROW_GAP = 0.3  # in line heights
+_SWATCH_INDENT = 2  # from the left of a swatch to its class's name, in line heights
+
+
+@dataclass(frozen=True)
+class Page:
+    """The paper's size, and whether the panel with the legend and the accuracy is beside the map or below it."""
+
+    width: float
+    height: float
+    has_side_panel: bool
+
+
+_A4_PAGES = (
+    Page(210, 297, has_side_panel=False),
+    Page(297, 210, has_side_panel=True),
+    Page(297, 210, has_side_panel=False),
+)
 
 
 @dataclass(frozen=True)
 class LegendEntry:
-    """``figures`` are its hectares and its share of the map, or its corrected area and the interval."""
+    """A row of the legend. ``figures`` are the mapped area and share, or the corrected area and its interval."""
 
     colour: str
     name: str
     figures: tuple[str, ...]
-
-
-def _measured_figures(entry: AssessedClass, decimals: int) -> tuple[str, ...]:
-    if entry.area_ha_interval:
-        low, high = entry.area_ha_interval
-        return f"{entry.area_ha:,.{decimals}f} ha", f"({low:,.{decimals}f} to {high:,.{decimals}f})"
-    return f"{entry.area_share:.1%}", "({:.1%} to {:.1%})".format(*entry.area_share_interval or ())
-
-
-def _legend_of(result: Result) -> tuple[list[LegendEntry], str]:
-    """The legend, and a note on what its areas are. They are the corrected ones if a sample has measured the map."""
-    total_pixels = sum(entry.mapped_pixels for entry in result.classes)
-    total_ha = sum(entry.mapped_ha or 0 for entry in result.classes)
-    decimals = next((decimals for least, decimals in _DECIMALS_OF_HECTARES if total_ha >= least), 4)
-
-    def figures_of(entry: ClassSummary) -> tuple[str, ...]:
-        if result.areas:
-            measured = result.areas.of_class(entry)
-            return _measured_figures(measured, decimals) if measured else ()
-        if entry.mapped_ha is None:
-            return (f"{entry.mapped_pixels / total_pixels:.1%}",)
-        return f"{entry.mapped_ha:,.{decimals}f} ha", f"{entry.mapped_ha / total_ha:.1%}"
-
-    legend = [LegendEntry(entry.colour, one_line(entry.name), figures_of(entry)) for entry in result.classes]
-    if not result.map.all():
-        legend.append(LegendEntry("#ffffff", "Not mapped", ()))
-    if result.areas:
-        note = "Areas are corrected for the map's errors by the sample, with their 95% intervals."
-        return legend, note + measured_part(result.accuracy.measured_share)
-    return legend, f"{'Areas' if total_ha else 'Shares'} are as mapped, and not corrected for the map's errors."
 
 
 @dataclass(frozen=True)
@@ -84,68 +82,168 @@ class Content:
 
     @classmethod
     def of(cls, result: Result) -> Content:
-        legend, legend_note = _legend_of(result)
-        notes = [note for note in result.notes if note.words_for("client")]
-        cautions = sum(note.level == "caution" for note in notes)
-        credits = [one_line(note.words_for("client")) for note in notes if note.level == "credit"]
-        statements = [accuracy_statement(result), limits_statement(result)]
-        # The report in the folder of a map that was edited since is still that of the unedited map.
-        if cautions and (result.areas or not result.provenance.is_edited):
-            statements.append(f"The map's report has {f'{cautions} cautions' if cautions > 1 else 'a caution'}.")
-        metres = pixel_metres(result.grid)
-        pixels = f"pixels of {metres:g} m" if metres else f"{result.grid.rows:,} × {result.grid.columns:,} pixels"
-        source = words_for(result.provenance.inputs.subject, "client")
         return cls(
             title=title_of(result),
-            subtitle=one_line(f"{len(result.classes)} classes from {source}, in {pixels}"),
-            legend=legend,
-            legend_note=legend_note,
-            accuracy=" ".join(filter(None, statements)),
-            small_print=[f"{crs_statement(result.grid)} Made with hsimap {version('hsimap')}.", *credits],
+            subtitle=_subtitle(result),
+            legend=_legend(result),
+            legend_note=_legend_note(result),
+            accuracy=_accuracy_paragraph(result),
+            small_print=_small_print(result),
         )
 
     @property
     def texts(self) -> list[str]:
-        return [*(entry.name for entry in self.legend), self.title, self.subtitle, self.accuracy, *self.small_print]
+        """The texts that may hold a user's words, and so may need more fonts."""
+        class_names = [entry.name for entry in self.legend]
+        return [*class_names, self.title, self.subtitle, self.accuracy, *self.small_print]
+
+
+def _subtitle(result: Result) -> str:
+    metres = pixel_metres(result.grid)
+    pixels = f"pixels of {metres:g} m" if metres else f"{result.grid.rows:,} × {result.grid.columns:,} pixels"
+    source = words_for(result.provenance.inputs.subject, "client")
+    return one_line(f"{len(result.classes)} classes from {source}, in {pixels}")
+
+
+def _legend(result: Result) -> list[LegendEntry]:
+    """List the classes with their areas, which are the corrected ones if a sample has measured the map."""
+    total_pixels = sum(entry.mapped_pixels for entry in result.classes)
+    total_ha = sum(entry.mapped_ha or 0 for entry in result.classes)
+    decimals = _hectare_decimals(total_ha)
+
+    def figures_of(entry: ClassSummary) -> tuple[str, ...]:
+        if result.areas:
+            measured = result.areas.of_class(entry)
+            return _corrected_figures(measured, decimals) if measured else ()
+        if entry.mapped_ha is None:
+            return (f"{entry.mapped_pixels / total_pixels:.1%}",)
+        return f"{entry.mapped_ha:,.{decimals}f} ha", f"{entry.mapped_ha / total_ha:.1%}"
+
+    legend = [LegendEntry(entry.colour, one_line(entry.name), figures_of(entry)) for entry in result.classes]
+    if not result.map.all():
+        legend.append(LegendEntry("#ffffff", "Not mapped", ()))
+    return legend
+
+
+def _hectare_decimals(total_ha: float) -> int:
+    """Choose how many decimals the areas get: the larger the map, the fewer."""
+    if total_ha >= 10_000:
+        return 0
+    if total_ha >= 100:
+        return 1
+    if total_ha >= 1:
+        return 2
+    return 4
+
+
+def _corrected_figures(entry: AssessedClass, decimals: int) -> tuple[str, ...]:
+    """Format a class's corrected area and its interval, in hectares if those are known and otherwise as shares."""
+    if entry.area_ha_interval:
+        low, high = entry.area_ha_interval
+        return f"{entry.area_ha:,.{decimals}f} ha", f"({low:,.{decimals}f} to {high:,.{decimals}f})"
+    assert entry.area_share_interval
+    low, high = entry.area_share_interval
+    return f"{entry.area_share:.1%}", f"({low:.1%} to {high:.1%})"
+
+
+def _legend_note(result: Result) -> str:
+    """Say what the legend's figures are."""
+    if result.areas:
+        note = "Areas are corrected for the map's errors by the sample, with their 95% intervals."
+        return note + measured_part(result.accuracy.measured_share)
+    has_hectares = any(entry.mapped_ha for entry in result.classes)
+    figures = "Areas" if has_hectares else "Shares"
+    return f"{figures} are as mapped, and not corrected for the map's errors."
+
+
+def _accuracy_paragraph(result: Result) -> str:
+    """State the map's accuracy and its limits, and how many cautions its report has for the client."""
+    statements = [accuracy_statement(result), limits_statement(result)]
+    caution_count = sum(note.level == "caution" for note in result.notes if note.words_for("client"))
+    # Until an edited map is assessed, the report in its folder is still that of the unedited map.
+    report_is_current = result.areas or not result.provenance.is_edited
+    if caution_count and report_is_current:
+        cautions = "a caution" if caution_count == 1 else f"{caution_count} cautions"
+        statements.append(f"The map's report has {cautions}.")
+    return " ".join(statement for statement in statements if statement)
+
+
+def _small_print(result: Result) -> list[str]:
+    """Return a paragraph on the coordinates and the software, and one for each credit of a source of data."""
+    paragraphs = [f"{crs_statement(result.grid)} Made with hsimap {version('hsimap')}."]
+    for note in result.notes:
+        for_client = note.words_for("client")
+        if note.level == "credit" and for_client:
+            paragraphs.append(one_line(for_client))
+    return paragraphs
 
 
 @dataclass(frozen=True)
 class LegendBlock:
-    """The legend in as many columns as fit a width. Each entry comes with the lines of its name."""
+    """The legend, set in columns. A row has a swatch, the class's name, and its figures aligned right.
+
+    Attributes
+    ----------
+    columns
+        The entries of each column, each with its name wrapped into lines.
+    column_width, column_pitch
+        The width of a column, and the distance from its left to the left of the next.
+    figure_widths
+        The width of each of a row's figures, with the space before it.
+    """
 
     columns: list[list[tuple[LegendEntry, list[str]]]]
     column_width: float
-    pitch: float
+    column_pitch: float
     figure_widths: list[float]
     style: TextStyle
 
     @classmethod
     def within(cls, width: float, entries: list[LegendEntry], style: TextStyle) -> LegendBlock:
-        figures = zip(*(entry.figures for entry in entries if entry.figures), strict=True)
-        figure_widths = [max(map(style.width, column)) + style.width("  ") for column in figures]
-        beside_name = 2 * style.line_height + sum(figure_widths)
-        name_width = min(max(style.width(entry.name) for entry in entries), style.width("n" * 30))
-        count = max(1, min(int((width + _GAP) // (beside_name + name_width + _GAP)), len(entries)))
-        longest = beside_name + max(style.width(entry.name) for entry in entries) + style.line_height
-        column_width, length = min((width + _GAP) / count - _GAP, longest), -(-len(entries) // count)
-        rows = [(entry, style.wrapped(entry.name, column_width - beside_name + 0.01)) for entry in entries]
-        columns = [rows[start : start + length] for start in range(0, len(rows), length)]
-        return cls(columns, column_width, (width + _GAP) / count, figure_widths, style)
+        """Set the entries in as many columns as fit in ``width``."""
+        figure_rows = [entry.figures for entry in entries if entry.figures]
+        figure_columns = zip(*figure_rows, strict=True)
+        figure_widths = [max(map(style.width, figures)) + style.width("  ") for figures in figure_columns]
+        width_without_name = _SWATCH_INDENT * style.line_height + sum(figure_widths)
+        widest_name = max(style.width(entry.name) for entry in entries)
+
+        min_name_width = min(widest_name, style.width("n" * _LEGEND_NAME_LETTERS))
+        columns_that_fit = int((width + _GAP) // (width_without_name + min_name_width + _GAP))
+        column_count = max(1, min(columns_that_fit, len(entries)))
+        column_pitch = (width + _GAP) / column_count
+        # A wider column would only move the figures away from their names.
+        max_column_width = width_without_name + widest_name + style.line_height
+        column_width = min(column_pitch - _GAP, max_column_width)
+
+        name_width = column_width - width_without_name + 0.01  # so that rounding wraps no name that just fits
+        rows = [(entry, style.wrapped(entry.name, name_width)) for entry in entries]
+        rows_per_column = ceil_divide(len(rows), column_count)
+        columns = [rows[start : start + rows_per_column] for start in range(0, len(rows), rows_per_column)]
+        return cls(columns, column_width, column_pitch, figure_widths, style)
 
     @property
     def height(self) -> float:
-        return max(sum(len(lines) + 0.3 for _, lines in column) for column in self.columns) * self.style.line_height
+        heights_in_lines = [sum(len(lines) + _LEGEND_ROW_GAP for _, lines in column) for column in self.columns]
+        return max(heights_in_lines) * self.style.line_height
 
     def draw(self, sheet: Sheet, left: float, top: float) -> None:
-        line = self.style.line_height
         for number, column in enumerate(self.columns):
-            x, y = left + number * self.pitch, top
-            for entry, lines in column:
-                sheet.fill(Box(x, y + 0.05 * line, 1.5 * line, 0.9 * line), entry.colour, edgecolor=SOFT, linewidth=0.3)
-                for place, figure in enumerate(entry.figures):
-                    right = x + self.column_width - sum(self.figure_widths[place + 1 :])
-                    sheet.write(right, y, [figure], replace(self.style, colour=SOFT), "right")
-                y = sheet.write(x + 2 * line, y, lines, self.style) + 0.3 * line
+            column_left = left + number * self.column_pitch
+            row_top = top
+            for entry, name_lines in column:
+                row_top = self._draw_row(sheet, column_left, row_top, entry, name_lines)
+
+    def _draw_row(self, sheet: Sheet, left: float, top: float, entry: LegendEntry, name_lines: list[str]) -> float:
+        """Draw one entry, and return the top of the next."""
+        line_height = self.style.line_height
+        swatch = Box(left, top + 0.05 * line_height, width=1.5 * line_height, height=0.9 * line_height)
+        sheet.fill(swatch, entry.colour, edgecolor=SOFT_INK, linewidth=0.3)
+        figure_style = replace(self.style, colour=SOFT_INK)
+        for index, figure in enumerate(entry.figures):
+            right = left + self.column_width - sum(self.figure_widths[index + 1 :])
+            sheet.write(right, top, [figure], figure_style, "right")
+        bottom = sheet.write(left + _SWATCH_INDENT * line_height, top, name_lines, self.style)
+        return bottom + _LEGEND_ROW_GAP * line_height
 
 
 @dataclass(frozen=True)
@@ -153,6 +251,10 @@ class Paragraph:
     lines: list[str]
     style: TextStyle
     space_after: float = 1
+
+    @classmethod
+    def within(cls, width: float, text: str, style: TextStyle, space_after: float = 1) -> Paragraph:
+        return cls(style.wrapped(text, width), style, space_after)
 
     @property
     def height(self) -> float:
@@ -164,95 +266,118 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Layout:
-    """The ``heading`` is on top. The ``panel`` is ``beside`` the map, or else below it."""
+    """One way to fill a page. The heading is at its top, and the map gets the room that heading and panel leave."""
 
-    width: float
-    height: float
+    page: Page
     heading: list[Paragraph]
     panel: list[Paragraph | LegendBlock]
-    beside: bool
-    legend_size: float
+    legend_font_size: float
+
+    @classmethod
+    def of(cls, content: Content, page: Page, families: tuple[str, ...], legend_font_size: float) -> Layout:
+        title_size = 19 if len(content.title) < _LONG_TITLE else 14
+        title_style = TextStyle(families, title_size, "bold")
+        subtitle_style = TextStyle(families, 9.5, colour=SOFT_INK)
+        section_style = TextStyle(families, 9.5, "bold")
+        body_style = TextStyle(families, 8.5)
+        small_style = TextStyle(families, 7, colour=SOFT_INK)
+
+        full_width = page.width - 2 * _MARGIN
+        heading = [
+            Paragraph.within(full_width, content.title, title_style, space_after=0.5),
+            Paragraph.within(full_width, content.subtitle, subtitle_style, space_after=5),
+        ]
+        panel_width = _SIDE_PANEL_WIDTH if page.has_side_panel else full_width
+        panel: list[Paragraph | LegendBlock] = [
+            Paragraph(["Legend"], section_style, space_after=1.5),
+            LegendBlock.within(panel_width, content.legend, TextStyle(families, legend_font_size)),
+            Paragraph.within(panel_width, content.legend_note, small_style, space_after=4),
+            Paragraph(["Accuracy"], section_style),
+            Paragraph.within(panel_width, content.accuracy, body_style, space_after=4),
+        ]
+        panel += [Paragraph.within(panel_width, text, small_style) for text in content.small_print]
+        return cls(page, heading, panel, legend_font_size)
 
     @property
     def panel_height(self) -> float:
         return sum(block.height for block in self.panel)
 
     @property
-    def room(self) -> Box:
-        """For the map's frame."""
-        left, top = _MARGIN + COORDINATES_MM, _MARGIN + sum(block.height for block in self.heading)
-        right, bottom = self.width - _MARGIN, self.height - _MARGIN - COORDINATES_MM - SCALE_BAR_MM
-        if not self.beside:
-            return Box(left, top, right - left, bottom - self.panel_height - top)
-        return Box(left, top, right - _SIDE_PANEL - _GAP - left, bottom - top)
+    def map_room(self) -> Box:
+        """The box that the map's frame may fill. The coordinates and the scale bar lie outside it."""
+        left = _MARGIN + COORDINATES_MM
+        top = _MARGIN + sum(block.height for block in self.heading)
+        right = self.page.width - _MARGIN
+        bottom = self.page.height - _MARGIN - COORDINATES_MM - SCALE_BAR_MM
+        if self.page.has_side_panel:
+            right -= _SIDE_PANEL_WIDTH + _GAP
+        else:
+            bottom -= self.panel_height
+        return Box(left, top, right - left, bottom - top)
 
     @property
     def fits(self) -> bool:
-        return self.room.height >= _SMALLEST_MAP and self.room.top + self.panel_height <= self.height - _MARGIN
+        room = self.map_room
+        panel_fits = room.top + self.panel_height <= self.page.height - _MARGIN
+        return panel_fits and room.height >= _MIN_MAP_HEIGHT
 
 
 def write_printed_map(path: Path, result: Result) -> None:
-    content, extent = Content.of(result), Extent.of(result.map, result.grid)
+    """Write the page as a PNG or a PDF, by the path's ending."""
+    content = Content.of(result)
+    extent = Extent.of(result.map, result.grid)
     families = tuple(families_for(content.texts))
-    # TrueType keeps text searchable, but Matplotlib cannot embed every font of a user's that way.
-    with drawing({"pdf.fonttype": 42 if len(families) == 1 else 3}, defaults=True):
-        layouts = [layout for layout in _layouts(content, families) if layout.fits]
-        if not layouts:
+    # Type 42 (TrueType) keeps a PDF's text searchable, but Matplotlib can embed some installed fonts only as Type 3.
+    font_type = 42 if len(families) == 1 else 3
+    with drawing({"pdf.fonttype": font_type}, defaults=True):
+        layout = _best_layout(content, extent, families)
+        if layout is None:
             raise OutputError(
                 f"The title and the {len(result.classes)} classes leave no room for the map on an A4 page. Shorten "
                 "their names, or export polygons and lay the page out in a GIS."
             )
-        layout = min(layouts, key=lambda layout: extent.per_millimetre(layout.room) / layout.legend_size**_TYPE_WEIGHT)
-        sheet = _drawn(layout, extent, result, TextStyle(families, 7.5))
+        sheet = _draw_page(layout, extent, result, families)
         if path.suffix.lower() == ".png":
-            sheet.figure.savefig(path, dpi=_DOTS_PER_INCH, metadata={"Software": SIGNATURE, "Title": content.title})
+            sheet.figure.savefig(path, dpi=DOTS_PER_INCH, metadata={"Software": SIGNATURE, "Title": content.title})
         else:
-            about = {"Creator": SIGNATURE, "Keywords": BLANK_SEAL, "Title": content.title, "CreationDate": None}
-            sheet.figure.savefig(path, dpi=_DOTS_PER_INCH, metadata=about)
+            metadata = {"Creator": SIGNATURE, "Keywords": BLANK_SEAL, "Title": content.title, "CreationDate": None}
+            sheet.figure.savefig(path, dpi=DOTS_PER_INCH, metadata=metadata)
             seal(path)
 
 
-def _layouts(content: Content, families: tuple[str, ...]) -> Iterator[Layout]:
-    title, heading = (
-        TextStyle(families, 19 if len(content.title) < 80 else 14, "bold"),
-        TextStyle(families, 9.5, "bold"),
-    )
-    plain, small = TextStyle(families, 8.5), TextStyle(families, 7, colour=SOFT)
-    subtitle = TextStyle(families, 9.5, colour=SOFT)
-    for size in _LEGEND_SIZES:
-        for width, height, beside in _PAGES:
-            whole = width - 2 * _MARGIN
-            panel = _SIDE_PANEL if beside else whole
-            yield Layout(
-                width,
-                height,
-                beside=beside,
-                legend_size=size,
-                heading=[
-                    Paragraph(title.wrapped(content.title, whole), title, 0.5),
-                    Paragraph(subtitle.wrapped(content.subtitle, whole), subtitle, 5),
-                ],
-                panel=[
-                    Paragraph(["Legend"], heading, 1.5),
-                    LegendBlock.within(panel, content.legend, TextStyle(families, size)),
-                    Paragraph(small.wrapped(content.legend_note, panel), small, 4),
-                    Paragraph(["Accuracy"], heading),
-                    Paragraph(plain.wrapped(content.accuracy, panel), plain, 4),
-                    *(Paragraph(small.wrapped(text, panel), small) for text in content.small_print),
-                ],
-            )
+def _best_layout(content: Content, extent: Extent, families: tuple[str, ...]) -> Layout | None:
+    """Choose the page and the legend's font size, or return None if nothing fits.
+
+    The larger the map, the better, but larger type is worth a somewhat smaller map.
+    """
+
+    def cost(layout: Layout) -> float:
+        return extent.ground_per_mm(layout.map_room) / layout.legend_font_size**_FONT_SIZE_EXPONENT
+
+    layouts = [Layout.of(content, page, families, size) for size in _LEGEND_FONT_SIZES for page in _A4_PAGES]
+    fitting = [layout for layout in layouts if layout.fits]
+    return min(fitting, key=cost, default=None)
 
 
-def _drawn(layout: Layout, extent: Extent, result: Result, style: TextStyle) -> Sheet:
-    sheet, room = Sheet(layout.width, layout.height), layout.room
-    draw_map(sheet, room, extent, result, style)
-    if not layout.beside:
-        corner = _MARGIN, extent.frame_in(room).bottom + COORDINATES_MM + SCALE_BAR_MM
-        sheet.fill(Box(_MARGIN, corner[1] - 1.8, layout.width - 2 * _MARGIN, 0.2), LINE)
+def _draw_page(layout: Layout, extent: Extent, result: Result, families: tuple[str, ...]) -> Sheet:
+    sheet = Sheet(layout.page.width, layout.page.height)
+    room = layout.map_room
+    draw_map(sheet, room, extent, result, TextStyle(families, 7.5))
+    if layout.page.has_side_panel:
+        panel_left = room.right + _GAP
+        panel_top = room.top
     else:
-        corner = room.right + _GAP, room.top
-    for blocks, (left, top) in (layout.heading, (_MARGIN, _MARGIN)), (layout.panel, corner):
-        for block in blocks:
-            block.draw(sheet, left, top)
-            top += block.height
+        panel_left = _MARGIN
+        panel_top = extent.frame_in(room).bottom + COORDINATES_MM + SCALE_BAR_MM
+        rule = Box(_MARGIN, panel_top - 1.8, width=sheet.width - 2 * _MARGIN, height=0.2)
+        sheet.fill(rule, _RULE_COLOUR)
+    _draw_blocks(sheet, layout.heading, _MARGIN, _MARGIN)
+    _draw_blocks(sheet, layout.panel, panel_left, panel_top)
     return sheet
+
+
+def _draw_blocks(sheet: Sheet, blocks: Sequence[Paragraph | LegendBlock], left: float, top: float) -> None:
+    """Draw blocks one below the other."""
+    for block in blocks:
+        block.draw(sheet, left, top)
+        top += block.height

@@ -1,4 +1,4 @@
-"""A sheet of paper to write on, in millimetres from its top left corner."""
+"""A Matplotlib figure as a sheet of paper, on which places and sizes are millimetres from the top left corner."""
 
 import re
 from dataclasses import dataclass
@@ -11,12 +11,20 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
 
-INK, SOFT, LINE = "#1c2429", "#56636b", "#d8dee2"
-_INCH, _POINT = 25.4, 25.4 / 72
+INK = "#1c2429"
+SOFT_INK = "#56636b"
+DOTS_PER_INCH = 300
+MM_PER_INCH = 25.4
+
+_MM_PER_POINT = MM_PER_INCH / 72
+_LINE_SPACING = 1.35  # times the font's size
+_BASELINE = 0.76  # below the top of a line, as a share of its height
 
 
 @dataclass(frozen=True)
 class Box:
+    """A rectangle on the sheet."""
+
     left: float
     top: float
     width: float
@@ -33,7 +41,7 @@ class Box:
 
 @dataclass(frozen=True)
 class TextStyle:
-    """``size`` is in points."""
+    """A font and a colour. Each character is set in the first of ``families`` that has it. ``size`` is in points."""
 
     families: tuple[str, ...]
     size: float
@@ -46,47 +54,59 @@ class TextStyle:
 
     @property
     def line_height(self) -> float:
-        return 1.35 * self.size * _POINT
+        return _LINE_SPACING * self.size * _MM_PER_POINT
 
     def width(self, text: str) -> float:
-        """Without kerning, which only narrows it."""
-        return sum(_letter_width(self, letter) for letter in text)
+        """Measure a line of text. Kerning is ignored, since it only makes the text narrower."""
+        return sum(_character_width(self, character) for character in text)
 
     def wrapped(self, text: str, width: float) -> list[str]:
-        """Lines break at spaces, and within what is too long for one, such as a sentence in Chinese."""
+        """Break a text into lines at its spaces. A word that is wider than a line, as in Chinese, breaks anywhere."""
         lines = [""]
-        for word in re.findall(r"\S+ ?", text):
-            for part in word if self.width(word.rstrip()) > width else [word]:
-                if lines[-1] and self.width((lines[-1] + part).rstrip()) > width:
-                    lines.append("")
-                lines[-1] += part
+        for word in re.findall(r"\S+ ?", text):  # each with the space that follows it
+            is_too_wide = self.width(word.rstrip()) > width
+            pieces = list(word) if is_too_wide else [word]
+            for piece in pieces:
+                longer_line = (lines[-1] + piece).rstrip()
+                if lines[-1] and self.width(longer_line) > width:
+                    lines.append(piece)
+                else:
+                    lines[-1] += piece
         return [line.rstrip() for line in lines]
 
 
 @lru_cache(maxsize=4096)
-def _letter_width(style: TextStyle, letter: str) -> float:
-    """Between two bars, since a letter's width alone leaves out the space beside it."""
-    between, bars = (
-        text_to_path.get_text_width_height_descent(text, style.font, ismath=False)[0] for text in (f"|{letter}|", "||")
-    )
-    return (between - bars) * _POINT
+def _character_width(style: TextStyle, character: str) -> float:
+    """Measure a character with the space beside it. Matplotlib measures only ink, so it is set between two bars."""
+
+    def width_in_points(text: str) -> float:
+        width, _, _ = text_to_path.get_text_width_height_descent(text, style.font, ismath=False)
+        return width
+
+    return (width_in_points(f"|{character}|") - width_in_points("||")) * _MM_PER_POINT
 
 
 class Sheet:
+    """A page of the given size. ``paper`` is a pair of invisible axes that cover it, with millimetres as units."""
+
     def __init__(self, width: float, height: float) -> None:
-        self.width, self.height = width, height
-        self.figure = Figure(figsize=(width / _INCH, height / _INCH))
+        self.width = width
+        self.height = height
+        self.figure = Figure(figsize=(width / MM_PER_INCH, height / MM_PER_INCH))
         self.paper = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
         self.paper.set_axis_off()
 
     def axes(self, box: Box) -> Axes:
-        left, bottom = box.left / self.width, 1 - box.bottom / self.height
+        """Add axes that fill a box."""
+        # Matplotlib counts in shares of the figure, from its bottom left corner.
+        left = box.left / self.width
+        bottom = 1 - box.bottom / self.height
         return self.figure.add_axes((left, bottom, box.width / self.width, box.height / self.height))
 
     def write(self, x: float, top: float, lines: list[str], style: TextStyle, align: str = "left") -> float:
-        """Returns where the next line would begin."""
+        """Write lines of text with their left, center or right at ``x``, and return the top of the next line."""
         for number, line in enumerate(lines):
-            baseline = top + (number + 0.76) * style.line_height
+            baseline = top + (number + _BASELINE) * style.line_height
             self.paper.text(x, baseline, line, fontproperties=style.font, color=style.colour, ha=align, va="baseline")
         return top + len(lines) * style.line_height
 
