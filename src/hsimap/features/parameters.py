@@ -21,15 +21,18 @@ DIMS = 20
 
 @dataclass(frozen=True)
 class _Ranges:
-    """Only declares what each parameter may be. The defaults here just give the types: each reducer has its own."""
+    """Declares the range of each parameter.
 
-    n_components: int | None = or_none(number(1, 1, 10_000))
-    n_neighbors: int | None = or_none(number(1, 1, 10**6))
-    n_landmarks: int | None = or_none(number(1, 1, 10**9))
-    max_samples: int | None = or_none(number(2, 2, 10**9))
-    global_weight: float = number(1.0, 0, 10**9)
-    local_weight: float = number(1.0, 0, 10**9)
-    pca_variance: float | None = or_none(number(1.0, 0.01, 1))
+    A default here only tells whole numbers from floats. Each reducer has its own real defaults.
+    """
+
+    n_components: int | None = or_none(number(default=1, low=1, high=10_000))
+    n_neighbors: int | None = or_none(number(default=1, low=1, high=10**6))
+    n_landmarks: int | None = or_none(number(default=1, low=1, high=10**9))
+    max_samples: int | None = or_none(number(default=2, low=2, high=10**9))
+    global_weight: float = number(default=1.0, low=0, high=10**9)
+    local_weight: float = number(default=1.0, low=0, high=10**9)
+    pca_variance: float | None = or_none(number(default=1.0, low=0.01, high=1))
 
 
 _RANGES = {field.name: field for field in fields(_Ranges)}
@@ -49,9 +52,17 @@ def check_parameters(parameters: Mapping[str, object]) -> None:
 
 
 def choose_dims(asked: int | None, rank: int, spectra: Array) -> int:
-    """Return the number of features to make. If more are asked for than the spectra's ``rank``, say why that is low."""
-    if rank and (asked or 1) <= rank:
-        return asked or min(DIMS, rank)
+    """Return the number of features to make: as many as were ``asked`` for, or by default up to `DIMS`.
+
+    There can be no more than ``rank``, the number of dimensions that the (n, bands) spectra span. If more are asked
+    for, the error says why the rank is so low.
+    """
+    if rank == 0:
+        raise InputError("The spectra do not differ measurably, so there is nothing to reduce.")
+    if asked is None:
+        return min(DIMS, rank)
+    if asked <= rank:
+        return asked
     bands = spectra.shape[1]
     varying = int(np.count_nonzero(np.ptp(spectra, axis=0)))
     distinct = len(np.unique(spectra, axis=0))
@@ -63,7 +74,7 @@ def choose_dims(asked: int | None, rank: int, spectra: Array) -> int:
         cause = f"{distinct} distinct spectra span only {rank} dimensions"
     else:
         cause = f"the spectra span only {rank} dimensions, since some bands are mixtures of others"
-    raise InputError(f"{asked or DIMS} features were asked for, but {cause}. Ask for at most {rank}.")
+    raise InputError(f"{asked} features were asked for, but {cause}. Ask for at most {rank}.")
 
 
 def few_spectra_finding(spectra: int, bands: int) -> str:

@@ -1,6 +1,8 @@
 """A basemap: a sharper image of the user's own, such as an aerial photograph, to label from.
 
 Each tile that the page asks for is warped from that image onto the cube's grid, or onto a finer division of it.
+At zoom *level* n, one pixel of a tile is 2ⁿ of the cube's pixels wide. So level 0 is the cube's own grid, and the
+negative levels, which only a basemap has, divide it: −1 into halves, −2 into quarters, and so on.
 """
 
 import math
@@ -36,9 +38,11 @@ def open_basemap(source: str | Path, cube: Cube) -> Picture:
     path = existing(source)
     with reading(path, "a basemap"), quiet_gdal():
         basemap = _Basemap(path, cube)
-    pixels_per_cube_pixel = pixel_ratio(basemap.cube_grid, basemap.grid)  # by area
-    halvings = math.ceil(math.log2(pixels_per_cube_pixel) / 2 - 0.01)  # a rounding error must not add a level
-    return Picture(path.name, basemap.draw, finest=int(np.clip(-halvings, _FINEST_LEVEL, 0)))
+    pixels_per_cube_pixel = pixel_ratio(target=basemap.cube_grid, source=basemap.grid)  # by area
+    # Each halving of a pixel's side makes four pixels of one. A rounding error must not add a halving.
+    halvings = math.ceil(math.log2(pixels_per_cube_pixel) / 2 - 0.01)
+    finest_level = int(np.clip(-halvings, _FINEST_LEVEL, 0))
+    return Picture(path.name, basemap.draw, finest=finest_level)
 
 
 class _Basemap:
@@ -63,8 +67,8 @@ class _Basemap:
         self._palette = None
         if self._dataset.colorinterp[0] == ColorInterp.palette:
             self._palette = np.array([colour[:3] for colour in self._dataset.colormap(1).values()])
-        has_display_colours = self._dataset.dtypes[0] == "uint8" or self._palette is not None
-        self._limits = None if has_display_colours else self._stretch_limits(covered)
+        self._has_display_colours = self._dataset.dtypes[0] == "uint8" or self._palette is not None
+        self._limits = None if self._has_display_colours else self._stretch_limits(covered)
 
     def _stretch_over(self, cube: Cube) -> None:
         """Give both grids transforms by which the image covers exactly the cube."""
@@ -82,7 +86,11 @@ class _Basemap:
         self.cube_grid = Grid(*cube.grid.shape, Affine.scale(1, -1))
 
     def _stretch_limits(self, window: Window) -> Array | None:
-        """Find the values to show as black and as white, which all tiles share. None if the window has no data."""
+        """Find the values to show as black and as white, which all tiles share.
+
+        A large window is read coarsely, which may miss a small patch of data. If none is found the result is None, and
+        each tile is then stretched between limits of its own.
+        """
         values, _ = self._read(window)
         image = np.moveaxis(values, 0, -1)
         is_valid = has_data(image)
@@ -95,9 +103,9 @@ class _Basemap:
         transform = _scaled_transform(self.cube_grid.transform, scale, scale, column * TILE_SIDE, row * TILE_SIDE)
         values = self._warped_onto(Grid(TILE_SIDE, TILE_SIDE, transform, self.cube_grid.crs))
         image = np.moveaxis(values, 0, -1)
-        if self._limits is not None:
-            return stretched(image, self._limits)
-        return np.dstack([np.nan_to_num(image).round(), 255 * has_data(image)]).astype(np.uint8)
+        if self._has_display_colours:
+            return np.dstack([np.nan_to_num(image).round(), 255 * has_data(image)]).astype(np.uint8)
+        return stretched(image, self._limits)
 
     def _warped_onto(self, tile: Grid) -> Array:
         """Return the basemap on a tile's grid, as 3 × rows × columns with NaN for nodata."""

@@ -37,7 +37,10 @@ def _partial(folder: Path) -> Path:
 def staged(output: Output, overwrite: bool, partial: Path | None = None) -> Iterator[Path]:
     """Yield a place to write some of an output's files, and move them into its folder once all are written.
 
-    Files there with other names are never touched. The place lies in ``partial``, by default beside the folder.
+    That place, the *draft*, is a new folder within ``partial``, which by default lies beside the output's folder.
+
+    ``output.names`` are the files that may be written. ``output.replaced`` adds their side files, such as a GIS's
+    overviews, which would describe the old files and so are removed with them. No other file is ever touched.
     """
     output.check(overwrite)
     folder = output.folder.resolve()
@@ -67,11 +70,16 @@ def staged(output: Output, overwrite: bool, partial: Path | None = None) -> Iter
 
 
 def _delete_abandoned_drafts(partial: Path) -> None:
-    """A draft that has not changed during all of this run belongs to one that was killed."""
+    """Delete the drafts in which nothing was written since this process started, as those of runs that were killed."""
     for draft in partial.glob("new-????????"):
         with suppress(OSError):
-            if draft.stat().st_mtime < _STARTED:
+            if _last_written(draft) < _STARTED:
                 shutil.rmtree(draft)
+
+
+def _last_written(folder: Path) -> float:
+    """Return when anything in a folder last changed. The folder's own time stays the same while a file in it grows."""
+    return max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))
 
 
 def staged_beside(output: Output, overwrite: bool) -> AbstractContextManager[Path]:
