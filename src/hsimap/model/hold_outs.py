@@ -43,15 +43,6 @@ if TYPE_CHECKING:
 #: Distance matching compares all pairs of labels, so it works on a subset of at most this many labelled pixels.
 _MAX_SUBSET_SIZE = 800
 
-# The share of the subset that must still train when a tested label's neighbours are left out. It is higher where
-# several labels' sets will be joined into a fold.
-_MIN_TRAINING_SHARE_CLOSED_FORM = 0.5
-_MIN_TRAINING_SHARE_SEVERAL_FOLDS = 0.7
-_MIN_TRAINING_SHARE_SINGLE_FOLD = 0.85
-# The share that must still train in a whole fold.
-_MIN_SHARE_IN_EACH_FOLD = 0.5
-_MIN_SHARE_IN_SINGLE_FOLD = 0.7
-
 _CAUTIOUS_FOLDS = 4
 _OPTIMISTIC_FOLDS = 2
 
@@ -67,8 +58,25 @@ _PATCH_SIDE = 6
 
 #: The weak power with which distance on the ground enters the distance in feature space, if the model defines none.
 _GROUND_DISTANCE_POWER = 0.25
-#: A pixel of the map is itself a label if its distance to one is below this share of the largest such distance.
-_ZERO_DISTANCE_SHARE = 1e-3
+#: A pixel of the map is itself a label if its distance to one is below this multiple of the largest such distance.
+_ZERO_DISTANCE_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class _MinTraining:
+    """The shares of the labels that must be left to train on, however many distance matching would leave out.
+
+    ``per_label`` must be left by the set of one tested label, and ``per_fold`` by all the sets of a fold together.
+    """
+
+    per_label: float
+    per_fold: float
+
+
+# The fewer folds there are, the more sets must fit into each, so the less one set may take.
+_IN_CLOSED_FORM = _MinTraining(per_label=0.5, per_fold=0.5)  # each label is a fold of its own
+_IN_SEVERAL_FOLDS = _MinTraining(per_label=0.7, per_fold=0.5)
+_IN_SINGLE_FOLD = _MinTraining(per_label=0.85, per_fold=0.7)
 
 
 @dataclass(frozen=True)
@@ -108,12 +116,23 @@ class MatchedHoldOuts:
         self._may_be_tested = testable_pixels(labels)[self._subset]
         self._ground_distances = cdist(self._positions, self._positions)
 
-        self._learner = scene.learner.learner
+        # The scene wraps the method's learner, to cope with mosaics. Only the method's own may have a closed form.
+        mosaic_wrapper = scene.learner
+        self._learner = mosaic_wrapper.learner
         self._closed_form: LeaveOut | None = None
         # The closed form covers labelled pixels only, so a model that a spectral library trained too is refitted.
         if isinstance(self._learner, ClosedFormLearner) and not labels.library:
-            features = scene.features_of(labels)[self._subset].once_each()
+            # Where the images of a mosaic overlap, a pixel is observed in each. The closed form needs one row a label.
+            observations = scene.features_of(labels)[self._subset]
+            features = observations.once_each()
             self._closed_form = self._learner.leave_out(classifier.model, features, self._classes, self._groups)
+
+        if self._closed_form is not None:
+            self._min_training = _IN_CLOSED_FORM
+        elif self._is_single_fold:
+            self._min_training = _IN_SINGLE_FOLD
+        else:
+            self._min_training = _IN_SEVERAL_FOLDS
 
     def run(self) -> list[HoldOutResult]:
         """Return the result of the cautious hold-out, and then that of the optimistic one.
@@ -178,7 +197,7 @@ class MatchedHoldOuts:
         # Row i says which labels are left out when label i is tested.
         target_distances = _of_unlabelled_pixels(map_distances)
         left_out = matched_sets(
-            label_distances, target_distances, self._classes, groups, is_testable, self._min_training_share()
+            label_distances, target_distances, self._classes, groups, is_testable, self._min_training.per_label
         )
         # Labels of one class that are left out together are no independent tests, so each of k counts as 1 / k.
         left_out_of_class = (left_out & same_class).sum(axis=1)
@@ -186,8 +205,11 @@ class MatchedHoldOuts:
 
         candidates = self._in_balanced_order(np.flatnonzero(is_testable))
         if self._closed_form is not None:
+            # The budget runs out only if the sets are large, so that many labels repeat the same test. Those that are
+            # tested are spread evenly and stand for the rest, so the effective size stays.
             predictions = self._predict_in_closed_form(self._closed_form, candidates, left_out)
         else:
+            # A label that fits no fold differs from those that do, and nothing stands for it. So its test is lost.
             predictions = self._predict_by_refitting(candidates, left_out, fold_count)
             effective_size = effective_size * len(predictions.tested) / len(candidates)
 
@@ -202,23 +224,15 @@ class MatchedHoldOuts:
             effective_size=float(effective_size),
         )
 
-    def _min_training_share(self) -> float:
-        if self._closed_form is not None:
-            return _MIN_TRAINING_SHARE_CLOSED_FORM
-        return _MIN_TRAINING_SHARE_SINGLE_FOLD if self._is_single_fold else _MIN_TRAINING_SHARE_SEVERAL_FOLDS
-
     def _in_balanced_order(self, candidates: Array) -> Array:
         """Shuffle labels so that the first few, however many get tested, are spread over all groups and classes.
 
-        The groups are interleaved, and then the classes. Each comes up in proportion to the square root of its size.
+        The groups take turns, and then so do the classes. The second step keeps the order within each class, so that
+        the groups of a class still take turns.
         """
         candidates = self._rng.permutation(candidates)
-        rank = np.zeros(len(candidates))
-        for keys in (self._groups, self._classes):
-            for members in indices_by_key(keys[candidates]):
-                rank[members] = np.arange(len(members)) / np.sqrt(len(members))
-            candidates = candidates[np.argsort(rank, kind="stable")]
-        return candidates
+        candidates = candidates[_interleaving_order(self._groups[candidates])]
+        return candidates[_interleaving_order(self._classes[candidates])]
 
     def _predict_in_closed_form(self, closed_form: LeaveOut, candidates: Array, left_out: Array) -> _Predictions:
         """Predict as many of the candidates as the budget allows, each without exactly its own row of ``left_out``."""
@@ -234,15 +248,16 @@ class MatchedHoldOuts:
     def _predict_by_refitting(self, candidates: Array, left_out: Array, fold_count: int) -> _Predictions:
         """Pack the candidates into folds, and fit a model for each fold. A candidate that fits no fold is not tested.
 
-        A fold leaves out everything that ``left_out`` demands for any of the labels that it tests.
+        A fold leaves out everything that ``left_out`` demands for any of the labels that it tests. The first candidate
+        always fits, since the folds are still empty, so at least one label is tested.
         """
-        min_training_share = _MIN_SHARE_IN_EACH_FOLD
         progress_step: str | None = "Estimating the accuracy"
         if self._is_single_fold:
             fold_count = 1
-            min_training_share = _MIN_SHARE_IN_SINGLE_FOLD
             progress_step = None  # a network reports the progress of its own training
-        fold_of, left_out_of_fold = packed_folds(left_out, candidates, self._classes, fold_count, min_training_share)
+        fold_of, left_out_of_fold = packed_folds(
+            left_out, candidates, self._classes, fold_count, self._min_training.per_fold
+        )
 
         representatives = self._representatives()
         folds: list[Fold] = []
@@ -277,10 +292,27 @@ class MatchedHoldOuts:
         return np.where(left_out, np.inf, self._ground_distances[tested])
 
 
+def _interleaving_order(keys: Array) -> Array:
+    """Return the order in which items take turns by key, each key as often as the square root of its size.
+
+    That lies between equal turns, which would over-represent small sets, and turns by size, which would neglect them.
+    The i-th of a key's m items has its turn at time i / √m. So every key has a turn at time 0, and about t · √m turns
+    by time t. Here a key with four times the items comes up twice as often, until the other runs out:
+
+    >>> keys = np.repeat([0, 1], [16, 4])
+    >>> keys[_interleaving_order(keys)]
+    array([0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+    """
+    turn_times = np.zeros(len(keys))
+    for members in indices_by_key(keys):
+        turn_times[members] = np.arange(len(members)) / np.sqrt(len(members))
+    return np.argsort(turn_times, kind="stable")
+
+
 def _of_unlabelled_pixels(map_distances: Array) -> Array:
     """Keep the distances of those pixels of the map that are not labels themselves, unless all of them are."""
     map_distances = map_distances[np.isfinite(map_distances)]
-    is_unlabelled = map_distances > _ZERO_DISTANCE_SHARE * map_distances.max()
+    is_unlabelled = map_distances > _ZERO_DISTANCE_TOLERANCE * map_distances.max()
     return map_distances[is_unlabelled] if is_unlabelled.any() else map_distances
 
 

@@ -35,7 +35,11 @@ class DirectConvolution:
     """A `Convolution` by PyTorch's own kernels, which runs along the spectrum as a `band_conv` does.
 
     If ``patch`` gives rows and columns, it is instead a depthwise 3×3 across the pixels of one such patch, with the
-    same weights at each of the ``depth`` places along the spectrum.
+    same weights at each of the ``depth`` places along the spectrum. The tensors then have these shapes:
+
+    - The inputs, (rows × columns, depth, channels), are viewed as one image, (1, depth × channels, rows, columns).
+    - So each pair of a place and a channel is a channel of that image, and the kernels are repeated ``depth`` times.
+    - There is no padding, so the outputs are ((rows − 2) × (columns − 2), depth, channels).
     """
 
     def __init__(self, conv: nn.Conv2d, patch: Sequence[int] | None = None, depth: int = 1) -> None:
@@ -47,28 +51,33 @@ class DirectConvolution:
 
     def forward(self, inputs: Tensor) -> Tensor:
         conv = self._conv
-        images = torch.conv2d(self._images(inputs), self._weight, None, conv.stride, conv.padding, 1, self._groups)
+        images = torch.conv2d(
+            self._images(inputs), self._weight, None, conv.stride, conv.padding, conv.dilation, self._groups
+        )
         return self._pixels(images)
 
     def backward(self, inputs: Tensor, gradient: Tensor) -> Tensor:
         conv = self._conv
-        is_first_layer = conv.in_channels == 1 < conv.out_channels  # the spectra's gradient is slow, and is not used
+        # Only the first layer turns one channel, the raw spectrum, into several. Nothing before it is trained, so the
+        # gradient of its inputs, which is slow to compute, is not needed.
+        is_first_layer = conv.in_channels == 1 and conv.out_channels > 1
         geometry = (conv.stride, conv.padding, conv.dilation, False, conv.output_padding, self._groups)
         wanted = (not is_first_layer, True, False)  # the gradients of the inputs, the weights and the bias
         image_gradient, weight_gradient, _ = torch.ops.aten.convolution_backward(
-            self._images(gradient, lost=2), self._images(inputs), self._weight, None, *geometry, wanted
+            self._images(gradient, trimmed=2), self._images(inputs), self._weight, None, *geometry, wanted
         )
         self._weight_gradient += weight_gradient
         return torch.zeros_like(inputs) if is_first_layer else self._pixels(image_gradient)
 
     def weight_gradient(self) -> Tensor:
-        return self._weight_gradient.unflatten(0, (-1, self._conv.out_channels)).sum(dim=0)
+        by_copy_of_kernels = self._weight_gradient.unflatten(0, (-1, self._conv.out_channels))  # ``depth`` copies
+        return by_copy_of_kernels.sum(dim=0)
 
-    def _images(self, pixels: Tensor, lost: int = 0) -> Tensor:
-        """View pixels as images. ``lost`` is how many rows and columns of a patch the convolution has taken off."""
+    def _images(self, pixels: Tensor, trimmed: int = 0) -> Tensor:
+        """View pixels as images. ``trimmed`` is how many rows and columns of a patch the convolution has taken off."""
         if self._patch is None:
             return as_images(pixels)
-        return pixels.view(1, self._patch[0] - lost, self._patch[1] - lost, -1).permute(0, 3, 1, 2)
+        return pixels.view(1, self._patch[0] - trimmed, self._patch[1] - trimmed, -1).permute(0, 3, 1, 2)
 
     def _pixels(self, images: Tensor) -> Tensor:
         """Undo `_images`."""
@@ -119,7 +128,11 @@ class ChunkedLayer:
     """One layer in one training step: `forward` is called once, and then `backward`.
 
     ``source`` may be raw spectra, (pixels, bands, 1). Each of the ``chunks`` pairs some of its pixels with those of
-    the ``target`` that they give. ``counts`` says how often each of the target's pixels comes in the batch.
+    the ``target`` that they give.
+
+    A pixel that comes several times in the batch, as where patches overlap, is held only once. ``counts`` says how many
+    such copies each of the target's pixels stands for. Its output is that of one copy, so it is weighted by the count
+    in the batch's statistics. Its gradient is already the sum over all its copies, and needs no weight.
     """
 
     convolution: Convolution
@@ -150,17 +163,27 @@ class ChunkedLayer:
         )
 
     def backward(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Add to the source's gradients. Returns those of the kernel, and of the normalisation's weight and bias."""
+        """Add to the source's gradients. Returns those of the kernel, and of the normalisation's weight and bias.
+
+        Batch normalisation turns each of a filter's N outputs x into y = weight · (x − mean) / deviation + bias. If g
+        is the gradient of y, and scale = weight / deviation, the gradients are (Ioffe and Szegedy 2015)::
+
+            bias:    Σ g
+            weight:  Σ g · (x − mean) / deviation
+            x:       scale · g − scale · (bias_gradient + weight_gradient · (x − mean) / deviation) / N
+
+        The last term is there because x also moves the mean and the variance. It is linear in x, and is computed as
+        ``slope`` · x + ``offset``, once for each copy of the pixel.
+        """
         target = self.target
-        ones = torch.ones_like(self.counts)
+        unweighted = torch.ones_like(self.counts)  # the gradients are already summed over a pixel's copies
         sums = target.scale.new_zeros(2, *target.scale.shape)
         for _, written in self.chunks:  # back through the ReLU, in place
             gradients = target.gradients[written]
             torch.ops.aten.threshold_backward(gradients, target.normalised(written), 0, grad_input=gradients)
-            _add_sums(sums, ones[written], gradients, target.outputs[written])
+            _add_sums(sums, unweighted[written], gradients, target.outputs[written])
         bias_gradient, products = sums.sum(dim=1)
         weight_gradient = (products - self._mean * bias_gradient) / self._deviation
-        # Each output also moves the mean and the variance, as often as its pixel comes.
         slope = -target.scale * weight_gradient / self._deviation / self._value_count
         offset = -target.scale * bias_gradient / self._value_count - slope * self._mean
         for read, written in self.chunks:

@@ -47,8 +47,14 @@ class FieldGrower:
 
 
 def _distance_unit(sample: SceneSample, axes: Array) -> float:
-    """Return the median distance between neighbouring pixels, along the principal axes."""
-    differences = sample.adjacent[:, :2] - sample.spectra[:, None]
+    """Return the median distance between neighbouring pixels, along the principal axes.
+
+    It is above 0, since `principal_components` has already refused a scene whose spectra are all the same.
+    """
+    # Of a pixel's eight neighbours, these two measure both directions. Left and above would only repeat that, and the
+    # diagonal ones lie farther away.
+    right_and_below = sample.adjacent[:, :2]  # (n, 2, bands)
+    differences = right_and_below - sample.spectra[:, None]
     distances = np.linalg.norm(differences @ axes, axis=2)
     distances = distances[distances > 0]  # neither nodata nor the repeated pixels of a resampled cube
     spread = np.linalg.norm((sample.spectra @ axes).std(axis=0))

@@ -27,12 +27,15 @@ def render(template: str, **values: object) -> str:
 def comparison_html(compared: Comparison, curve: str | None) -> str:
     """Return the text of ``report.html``. ``curve`` is the SVG that `curve_svg` draws, if there is a sweep."""
     maps = [(caption, embedded(map_picture(ids, compared.legend))) for caption, ids in captioned_maps(compared)]
+    # A comparison's ``label`` is a caution to the reader, such as that the runs were cut short. Every table would
+    # repeat it, but the page shows it once, at its top.
+    without_caution = replace(compared, label=None)
     return render(
         "comparison.html",
         title=f"Methods compared on {PurePath(compared.scene).name}",
         compared=compared,
         failures=page_failures(compared),
-        tables=all_tables(replace(compared, label=None)),  # the page shows the label once, at its top
+        tables=all_tables(without_caution),
         remarks=page_remarks(compared),
         curve=svg_address(curve) if curve else None,
         maps=maps,

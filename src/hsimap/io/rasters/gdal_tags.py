@@ -35,7 +35,7 @@ _DEFAULTS = {
     "data ignore value": "nan",
     "color interpretation": "undefined",
 }
-# ENVI's key for each property, by the name of its element in an .aux.xml file.
+# ENVI's key for each property, by GDAL's name for it, which is also that of its element in an .aux.xml file.
 _PROPERTY_KEYS = {
     "Scale": "data gain values",
     "Offset": "data offset values",
@@ -55,8 +55,11 @@ def dataset_facts(name: str, dataset: rasterio.DatasetReader, header_facts: Sequ
         band_tags = [dataset.tags(band, domain) for band in dataset.indexes]
         dataset_tags = dataset.tags(0, domain)
         found = reader.from_tags(band_tags, dataset_tags)
-        is_scaled_already = dataset.dtypes[0].startswith("float") and not describes_floats(dataset_tags)
-        return [replace(facts, scale=None) for facts in found] if is_scaled_already else found
+        # A program that scales integers to floats keeps their tags, whose scale must not be applied a second time.
+        # So floats take a scale only from tags that were written for floats.
+        holds_floats = dataset.dtypes[0].startswith("float")
+        scale_applies = describes_floats(dataset_tags) if holds_floats else True
+        return found if scale_applies else [replace(facts, scale=None) for facts in found]
 
     return [
         reader.from_bands(properties),
@@ -71,19 +74,22 @@ def dataset_facts(name: str, dataset: rasterio.DatasetReader, header_facts: Sequ
 
 def _band_properties(dataset: rasterio.DatasetReader) -> list[Tags]:
     """Return the properties that each band has, under ENVI's keys."""
-    uses = [use.name for use in dataset.colorinterp]
-    by_band = zip(dataset.scales, dataset.offsets, dataset.nodatavals, dataset.units, uses, strict=True)
-    return [
-        {key: str(value) for key, value in zip(_PROPERTY_KEYS.values(), values, strict=True) if value is not None}
-        for values in by_band
-    ]
+    values_by_name = {
+        "Scale": dataset.scales,
+        "Offset": dataset.offsets,
+        "NoDataValue": dataset.nodatavals,
+        "UnitType": dataset.units,
+        "ColorInterp": [use.name for use in dataset.colorinterp],
+    }
+    properties: list[Tags] = []
+    for band in range(dataset.count):
+        values = {name: by_band[band] for name, by_band in values_by_name.items()}
+        properties.append({_PROPERTY_KEYS[name]: str(value) for name, value in values.items() if value is not None})
+    return properties
 
 
 def describes_floats(tags: Mapping[str, object]) -> bool:
-    """Whether tags were copied from the ENVI header of an image of floats.
-
-    A program that scales integers to floats keeps the tags, whose scale must then not be applied a second time.
-    """
+    """Whether tags were copied from the ENVI header of an image of floats, as their "data type" shows."""
     return any(plain_key(str(key)) == "data type" and str(code) in _ENVI_FLOAT_TYPES for key, code in tags.items())
 
 
@@ -149,7 +155,14 @@ class _TagReader:
         ]
 
     def from_bands(self, band_tags: Sequence[Tags]) -> BandFacts:
-        """Join the tags of each band into lists over all bands, and interpret those."""
+        """Join the tags of each band into lists over all bands, and interpret those.
+
+        A band states the unit of its values as "data units" or "units". That serves two ends:
+
+        - The units of all bands are listed under "band units", a key of our own, since stacked layers may differ.
+        - Like a name under the other `QUANTITY_KEYS`, a unit may tell reflectance from radiance. An image has just one
+          such quantity, so these entries are single texts and no lists, and the first band speaks for all.
+        """
         bands = [{plain_key(key): text for key, text in tags.items() if text} for tags in band_tags]
         entries = {"band units": ",".join(tags.get("data units", tags.get("units", "")) for tags in bands)}
         for key in {key for tags in bands for key in tags}:
@@ -162,6 +175,7 @@ class _TagReader:
         return read_facts(self._source, entries, self._band_count)
 
     def from_imagery_tags(self, band_tags: Sequence[Tags]) -> BandFacts:
+        """Read the wavelengths of the IMAGERY domain. They need no unit: `read_facts` tells µm from nm by size."""
         return self.from_bands([{"wavelength": tags.get("CENTRAL_WAVELENGTH_UM", "")} for tags in band_tags])
 
     def from_descriptions(self, descriptions: Sequence[str | None]) -> BandFacts:

@@ -30,7 +30,11 @@ _FINER_PIXEL_RATIO = 1.01  # a grid is finer than another if it has more than so
 
 
 def open_band(delivery: Delivery, image: Path) -> Raster:
-    """Open a band so that it keeps no file open, since a scene may have more bands than a process may open files."""
+    """Open a band so that it keeps no file open, since a scene may have more bands than a process may open files.
+
+    The ``read`` that GDAL's reader provides holds its dataset open for as long as it exists. So it is replaced with
+    ``blocks.fetch``, which opens the file for each window and closes it again. Other readers have no ``blocks``.
+    """
     band = delivery.open(image)
     blocks = band.blocks
     if blocks is None:
@@ -56,7 +60,9 @@ def join_bands(name: str, bands: Sequence[Raster], band_names: Sequence[str], no
     for indices in groups:
         group = [bands[index] for index in indices]
         read = _stored_planes(group)
-        if not lines_up(group[0].grid, grid):
+        # Without a georeference, a band is matched by row and column. `_finest_grid` has checked its size.
+        needs_resampling = not lines_up(group[0].grid, grid)
+        if needs_resampling:
             read = resampler(_with_nodata_as_nan(read, group, nodata), len(group), group[0].grid, grid)
             resampled_indices += indices
         readers.append(read)
@@ -99,7 +105,9 @@ def _finest_grid(scene: str, bands: Sequence[Raster]) -> Grid:
     first = bands[0]
     finest = first.grid
     for band in bands[1:]:
-        if lines_up(band.grid, finest):
+        # This holds if the grids are equal, but also if either has no georeference, whatever its size.
+        is_matched_by_row_and_column = lines_up(band.grid, finest)
+        if is_matched_by_row_and_column:
             if band.grid.shape != finest.shape:
                 raise InputError(
                     "{file} is {size}, and {first} is {first_size}, so they are no bands of one image. "
@@ -131,14 +139,14 @@ def _covered_share(grid: Grid, by: Grid) -> float:
 
 
 def _stored_planes(bands: Sequence[Raster]) -> Planes:
-    """Return a reader of bands that share a grid. It gives bands × rows × columns, in the type that is stored.
+    """Return a reader of bands that share a grid. It gives bands × rows × columns, neither scaled nor resampled.
 
     So that each file is decompressed only once, a small scene is kept in memory, and a large one in a temporary file if
     the disk has room.
     """
     grid = bands[0].grid
     blocks = bands[0].blocks
-    dtype = np.result_type(*(band.blocks.dtype if band.blocks else band.dtype for band in bands))
+    dtype = np.result_type(*(_dtype_as_read(band) for band in bands))
 
     def fetch(window: Window) -> Array:
         planes = np.empty((len(bands), *window.shape), dtype)
@@ -157,16 +165,25 @@ def _stored_planes(bands: Sequence[Raster]) -> Planes:
     return lambda window: unpacked(window).transpose(2, 0, 1)
 
 
+def _dtype_as_read(band: Raster) -> np.dtype[np.generic]:
+    """Return the type that reading gives. A file of integers that has a mask is read as floats, with NaN under it."""
+    return band.blocks.dtype if band.blocks else band.dtype
+
+
 def _with_nodata_as_nan(read: Planes, bands: Sequence[Raster], nodata: float | None) -> Planes:
     """Wrap a reader so that it gives float32, with NaN for each band's nodata values."""
+    # Within a spectrum a 0 may be a dark band, even if 0 is declared as nodata. Here each band is judged alone, as an
+    # independent layer, so that a declared 0 is always missing and is never blended into its neighbours.
     nodata_by_band = [NodataValues(replace(band, independent_bands=True), nodata) for band in bands]
-    only_band = np.array([0])
+    band_indices_in_file = np.array([0])  # each file has just one band
 
     def read_floats(window: Window) -> Array:
         planes = as_float(read(window))
         for plane, nodata_values in zip(planes, nodata_by_band, strict=True):
-            if nodata_values.suspects(plane.min(), plane.max()):
-                is_missing = nodata_values.missing(plane[..., None], only_band)[..., 0]
+            # A quick test of whether the range includes a nodata value. It holds too if a NaN makes the range NaN.
+            may_have_nodata = nodata_values.suspects(plane.min(), plane.max())
+            if may_have_nodata:
+                is_missing = nodata_values.missing(plane[..., None], band_indices_in_file)[..., 0]
                 plane[is_missing] = np.nan
         return planes
 
