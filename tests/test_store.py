@@ -12,7 +12,17 @@ import rasterio
 import rasterio.shutil
 import shapely
 from affine import Affine
-from factories import NORTH_UP, fields, fill_in, on_map, saved_as_csv, squares, write_tiff, write_vector
+from factories import (
+    NORTH_UP,
+    fields,
+    fill_in,
+    on_map,
+    saved_as_csv,
+    squares,
+    write_field_polygons,
+    write_tiff,
+    write_vector,
+)
 from numpy.testing import assert_array_equal
 
 import hsimap
@@ -115,8 +125,34 @@ def test_a_sample_measures_an_edited_map_which_is_never_replaced(run, out):
     assert overall != hsimap.assess(hsimap.predict("result", "scene.tif"), "sample.gpkg").overall
     assert "edited" in record_of(f"{out}/report.json")["methods_paragraph"]
     assert (hsimap.open_result(out).confidence == 255).all()
+    assert not Path(out, "confidence.tif").exists()
+    assert not Path(out, "probabilities.tif").exists()
     assert "never replaces" in run("demo", "--out", "result", "--overwrite")[2]
     assert_array_equal(hsimap.open_result("result").map, ids)
+
+
+def test_a_class_that_was_painted_in_gets_its_place_in_the_style():
+    edit_map("result/map.tif", EDITS["a new class"])
+    hsimap.assess("result", "sample.gpkg").save("result")
+    assert 'value="9"' in Path("result/map.qml").read_text("utf-8")
+
+
+@pytest.mark.parametrize("out", ["result", "areas"])
+def test_a_class_that_was_renamed_in_the_style_has_that_name_everywhere_and_keeps_its_answers(out):
+    write_field_polygons(Path("fields.gpkg"), TRUTH, ["oak", "water", "wheat"])
+    hsimap.classify("scene.tif", "fields.gpkg", field="crop", zones="zones.gpkg", **FOREST).save(
+        "result", overwrite=True
+    )
+    answered_sample("result", "named.gpkg", np.array(["", "oak", "water", "wheat"])[TRUTH])
+    before = hsimap.assess("result", "named.gpkg")
+    style = Path("result/map.qml")
+    style.write_text(style.read_text("utf-8").replace('"oak"', '"Forest"'), "utf-8")
+    assert not hsimap.open_result("result").provenance.is_edited
+    hsimap.assess("result", "named.gpkg").save(out)
+    result = hsimap.open_result(out)
+    assert result.accuracy.overall == before.overall == hsimap.assess(out, "named.gpkg").overall
+    assert result.classes[0].name == result.areas.classes[0].name == result.accuracy.confusion_classes[0] == "Forest"
+    assert "Forest" in result.zones[0].mapped_ha
 
 
 def test_a_map_that_was_only_saved_again_keeps_its_figures():
@@ -133,6 +169,8 @@ def test_a_map_on_another_grid_keeps_nothing_of_its_result(changes):
     assert sum(entry.mapped_pixels for entry in result.classes) == ids.size
     hsimap.assess("result", answered_sample("result", "new.gpkg")).save("result")
     assert_folder_agrees("result")
+    assert [path.name for path in Path("result").glob("*.tif")] == ["map.tif"]
+    assert "played no part" not in Path("result/report.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("out", ["result", "areas"])

@@ -244,6 +244,13 @@ def _classes_of(labels: Reference, merged: dict[str, list[str]]) -> ReferenceCla
     class_map = labels.strata.map
     if labels.design.earlier:
         return match_later_classes(labels.name, labels.values, labels.design.earlier, class_map, merged)
+    # A class that was renamed since the sample was drawn on this map still answers to its former name.
+    former_names = labels.names_when_drawn or {}
+    merged = dict(merged)
+    for entry in class_map.legend:
+        former_name = former_names.get(entry.id, entry.name)
+        if former_name != entry.name:
+            merged[entry.name] = [*merged.get(entry.name, ()), former_name]
     return match_classes(labels.name, labels.values, labels.aliases, class_map, labels.is_sample, merged)
 
 

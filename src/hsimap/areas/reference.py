@@ -49,6 +49,8 @@ class Reference:
         Whether they are a sample that remembers the area it was drawn in, which then holds as if it had been given.
     aliases
         The value that stands behind each class name that came from a style.
+    names_when_drawn
+        For a sample of ours, the names that its map's classes had when it was drawn, by id.
     """
 
     name: str
@@ -61,6 +63,7 @@ class Reference:
     is_sample: bool
     has_area: bool = False
     aliases: dict[str, str]
+    names_when_drawn: dict[int, str] | None = None
     notes: tuple[Note, ...]
 
 
@@ -211,6 +214,7 @@ def _from_points(
         is_sample=True,
         has_area=bool(record and record.get("area")),
         aliases={},
+        names_when_drawn={entry["id"]: str(entry["name"]) for entry in record["strata"]} if record else None,
         notes=tuple(notes),
     )
 

@@ -157,9 +157,10 @@ def _accuracy(result: Result) -> list[str]:
             "No probability sample was taken, so the range is not a confidence interval."
         ]
     elif accuracy.is_measured:
+        independent = " that played no part in making the map" if result.provenance.lists_all_training else ""
         sentences = [
-            f"On a stratified random sample of {accuracy.tested_pixels:,} points that played no part in making the "
-            f"map, weighted by the areas of their strata (Olofsson et al. 2014; Stehman 2014), the overall accuracy "
+            f"On a stratified random sample of {accuracy.tested_pixels:,} points{independent}, "
+            f"weighted by the areas of their strata (Olofsson et al. 2014; Stehman 2014), the overall accuracy "
             f"was {overall} (95% interval {span}{kappa}).{measured_part(accuracy.measured_share)}"
         ]
     else:

@@ -168,7 +168,7 @@ def _classes_with_much_novel(result: Result) -> list[str]:
 
 
 def _novel(result: Result) -> str:
-    if result.provenance.made_by == "another tool":
+    if result.provenance.made_by == "another tool" or result.provenance.is_edited:
         return ""
     if result.classes[0].unlike_pixels is None:
         return "Every pixel gets one of the classes, even if it is a cover that no label describes."

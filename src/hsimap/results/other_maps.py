@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hsimap.core.notes import Note, by_level, caution
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.outputs.replacing import files_among
+from hsimap.mapping.zonal_areas import Zone
 from hsimap.results.class_table import ClassSummary, count_classes
 from hsimap.results.provenance import InputNames, Provenance
 from hsimap.results.result import Result, without_assessment
@@ -55,14 +57,13 @@ def ids_and_legend(class_map: ClassMap) -> tuple[Array, Legend]:
 def as_edited(saved: Result, ids: Array, legend_of_file: Legend) -> Result:
     """Give a saved result the map that is in its folder now, and take away all that was said of the former map.
 
-    The classes are counted again. The confidence goes, since nothing tells which pixels were changed.
+    The classes are counted again. The confidence and the novel pixels go, since nothing tells which pixels changed.
     """
     saved = without_assessment(saved)
-    has_novelty = saved.classes[0].unlike_pixels is not None
-    novel = np.where(ids > 0, saved.unlike, NO_CONFIDENCE).astype(np.uint8)
     legend = _with_new_classes(saved.legend, legend_of_file)
-    counted = count_classes(ids, novel if has_novelty else None, saved.grid, legend)
+    counted = count_classes(ids, None, saved.grid, legend)
     classes = (*map(_with_training_of, counted, saved.classes), *counted[len(saved.classes) :])
+    unknown = np.full(ids.shape, NO_CONFIDENCE, np.uint8)
 
     # The ground that was to be mapped is the whole image, or the area if the map had one.
     pixels_to_map = sum(entry.mapped_pixels for entry in saved.classes) / (1 - saved.unmapped_share)
@@ -74,8 +75,8 @@ def as_edited(saved: Result, ids: Array, legend_of_file: Legend) -> Result:
     return replace(
         saved,
         map=ids,
-        confidence=np.full(ids.shape, NO_CONFIDENCE, np.uint8),
-        unlike=novel,
+        confidence=unknown,
+        unlike=unknown,
         probabilities=None,
         accuracy=Accuracy(),
         classes=classes,
@@ -84,6 +85,52 @@ def as_edited(saved: Result, ids: Array, legend_of_file: Legend) -> Result:
         notes=by_level([_EDITED, *zone_notes, *notes]),
         notes_on_figures=tuple(zone_notes),
         provenance=replace(saved.provenance, is_edited=True, inputs=inputs),
+    )
+
+
+def restyled(result: Result, legend_of_file: Legend) -> Result:
+    """Give a result's classes the names and colours that the user has given them in the map's style."""
+    styles = {entry.id: entry for entry in legend_of_file}
+    classes = tuple(
+        replace(entry, name=styles[entry.id].name, colour=styles[entry.id].colour) if entry.id in styles else entry
+        for entry in result.classes
+    )
+    if len({entry.name for entry in classes}) < len(classes):  # the figures of two classes cannot share a name
+        return result
+    new_names = {old.name: new.name for old, new in zip(result.classes, classes, strict=True)}
+
+    def renamed(name: str) -> str:
+        return new_names.get(name, name)
+
+    def in_accuracy(accuracy: Accuracy) -> Accuracy:
+        return replace(
+            accuracy,
+            confusion_classes=tuple(map(renamed, accuracy.confusion_classes)),
+            untested_classes=tuple(map(renamed, accuracy.untested_classes)),
+        )
+
+    def in_zone(zone: Zone) -> Zone:
+        tables = {key: table for key, table in vars(zone).items() if isinstance(table, dict)}
+        changes: dict[str, Any] = {
+            key: dict(zip(map(renamed, table), table.values(), strict=True)) for key, table in tables.items()
+        }
+        return replace(zone, **changes)
+
+    areas = result.areas
+    if areas:
+        assessed = tuple(replace(entry, name=renamed(entry.name)) for entry in areas.classes)
+        areas = replace(areas, classes=assessed, zones=tuple(map(in_zone, areas.zones)))
+    description = result.description
+    if description:
+        description = replace(description, merged={renamed(name): parts for name, parts in description.merged.items()})
+    return replace(
+        result,
+        classes=classes,
+        accuracy=in_accuracy(result.accuracy),
+        unmeasured_accuracy=result.unmeasured_accuracy and in_accuracy(result.unmeasured_accuracy),
+        zones=tuple(map(in_zone, result.zones)),
+        areas=areas,
+        description=description,
     )
 
 

@@ -32,12 +32,12 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.grid import Grid
-from hsimap.core.messages import Command, Option, Reader
+from hsimap.core.messages import Command, Message, Option, Reader
 from hsimap.core.notes import Note, by_level
 from hsimap.core.parallel import each, running
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.maps.class_map import MAP_FILE, open_class_map
-from hsimap.io.maps.map_files import write_confidence, write_map, write_priority, write_probabilities
+from hsimap.io.maps.map_files import write_confidence, write_map, write_priority, write_probabilities, write_style
 from hsimap.io.outputs.digests import digest_of, listed_digests, vouches_for, with_digests, write_record
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.outputs.staging import checkpoint_folder, delete_checkpoints, staged
@@ -49,7 +49,7 @@ from hsimap.report.data import grid_entries
 from hsimap.report.page import Backdrop, report_html
 from hsimap.results import migrations
 from hsimap.results.measured_areas import MeasuredAreas
-from hsimap.results.other_maps import as_edited, ids_and_legend, result_of_class_map
+from hsimap.results.other_maps import as_edited, ids_and_legend, restyled, result_of_class_map
 from hsimap.results.provenance import Job
 from hsimap.results.records import (
     REPORT_FORMAT,
@@ -63,6 +63,7 @@ from hsimap.results.records import (
 )
 from hsimap.results.result import Result, RunMaterials, SavedMaterials, backdrop_for, model_file_of, with_assessment
 
+STYLE_FILE = "map.qml"
 CONFIDENCE_FILE = "confidence.tif"
 PRIORITY_FILE = "label-need.tif"
 PROBABILITIES_FILE = "probabilities.tif"
@@ -73,16 +74,16 @@ SOURCES_FILE = "sources.npz"
 PAGE_FILE = "report.html"
 REPORT_FILE = "report.json"
 
-_CLASS_MAP_FILES = (MAP_FILE, f"{MAP_FILE}.aux.xml", "map.qml")
-_CONFIDENCE_FILES = (CONFIDENCE_FILE, "confidence.qml", PRIORITY_FILE)
-_MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PROBABILITIES_FILE, MODEL_FILE)
+_CLASS_MAP_FILES = (MAP_FILE, f"{MAP_FILE}.aux.xml", STYLE_FILE)
+_CONFIDENCE_FILES = (CONFIDENCE_FILE, "confidence.qml")
+_MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, PROBABILITIES_FILE, MODEL_FILE)
 _TABLES = (AREAS_FILE, ASSESSMENT_FILE)
 _DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REPORT_FILE)
 #: The last is the record, which leaves a folder first and arrives last.
 _ALL_FILES = (*_MAP_FILES, ZONES_FILE, *_TABLES, *_DOCUMENTS)
 #: The files that each record stood for before records had digests.
 _FILES_OF_FORMAT_1 = {
-    REPORT_FILE: (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, MODEL_FILE, PAGE_FILE, REPORT_FILE),
+    REPORT_FILE: (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE),
     ASSESSMENT_FILE: _TABLES,
 }
 
@@ -179,9 +180,11 @@ def _verified_result(folder: Path, record: Record) -> Result:
         record = migrations.migrated_report(record, folder / REPORT_FILE, ids)
     result = _as_saved(folder, record, ids, raster.grid)
     if record["provenance"]["map"] != map_digest(ids):
-        return as_edited(result, ids, ids_and_legend(open_class_map(folder))[1])
-    if is_earlier_format:
-        return _with_earlier_assessment(result, folder) or result
+        result = as_edited(result, ids, ids_and_legend(open_class_map(folder))[1])
+    elif is_earlier_format:
+        result = _with_earlier_assessment(result, folder) or result
+    if (folder / STYLE_FILE).exists() and not _is_untouched(folder / STYLE_FILE):
+        result = restyled(result, ids_and_legend(open_class_map(folder))[1])
     return result
 
 
@@ -200,8 +203,7 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
 
     def is_present(name: str) -> bool:
         is_part_of_it = name in record.get("files", _FILES_OF_FORMAT_1[REPORT_FILE])
-        is_of_another_map = name in _MAP_FILES and record["provenance"]["made_by"] == "another tool"
-        return is_part_of_it and not is_of_another_map and (folder / name).exists()
+        return is_part_of_it and (folder / name).exists()
 
     def bands_of(name: str) -> Array | None:
         return open_gdal(folder / name).read(grid.window) if is_present(name) else None
@@ -211,9 +213,6 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
         confidence = np.full((*grid.shape, 2), NO_CONFIDENCE, np.uint8)
     percent, novel = np.moveaxis(confidence, 2, 0)
     probabilities = bands_of(PROBABILITIES_FILE)
-    if record["provenance"]["is_edited"]:  # those files still describe the map before the edit
-        percent = np.full_like(percent, NO_CONFIDENCE)
-        probabilities = None
     priority = bands_of(PRIORITY_FILE)
     priority = None if priority is None else priority[..., 0]
 
@@ -310,6 +309,14 @@ def save_assessment(areas: MeasuredAreas, assessed: Result, folder: Path, overwr
             folder=folder,
             out=Option("out"),
         )
+    if result_there and result_there.areas and not areas.has_intervals:
+        logging.getLogger("hsimap").warning(
+            Message(
+                "{reference} does not measure the map, so the report in {folder} no longer has measured figures.",
+                reference=areas.reference,
+                folder=folder,
+            )
+        )
     with running(None):
         if result_there and (record or areas.has_intervals):
             # A copy is taken afresh from the result that was assessed, whose title or zones may have changed.
@@ -336,7 +343,7 @@ def check_result_folder(
 ) -> None:
     """Refuse a folder in which a new result could not be saved. This is quick, so that it can come before a run."""
     optional = [ZONES_FILE] * zones + [PROBABILITIES_FILE] * probabilities
-    names = [*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, MODEL_FILE, *optional, *_DOCUMENTS]
+    names = [*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, MODEL_FILE, *optional, *_DOCUMENTS]
     _output("result", Path(folder).expanduser(), names, inputs).check(overwrite)
 
 
@@ -350,14 +357,15 @@ def _output(kind: str, folder: Path, written: Sequence[str], inputs: Inputs = ()
 
     A user's own file that has one of our names stops the save if it is in the way, and is left alone otherwise.
     """
-
-    def is_untouched(path: Path) -> bool:
-        return any(vouches_for(folder / record, path.name, names) for record, names in _FILES_OF_FORMAT_1.items())
-
     others = set(_ALL_FILES) - set(written) - set(kept)
-    outdated = {name for name in others if (folder / name).exists() and is_untouched(folder / name)}
+    outdated = {name for name in others if (folder / name).exists() and _is_untouched(folder / name)}
     names = [name for name in _ALL_FILES if name in written or name in outdated]
-    return Output(kind, folder, names, is_untouched, inputs)
+    return Output(kind, folder, names, _is_untouched, inputs)
+
+
+def _is_untouched(path: Path) -> bool:
+    """Whether a record in the file's folder shows that it is as hsimap wrote it."""
+    return any(vouches_for(path.parent / record, path.name, names) for record, names in _FILES_OF_FORMAT_1.items())
 
 
 def _write_folder(
@@ -380,8 +388,12 @@ def _write_folder(
     written = [ZONES_FILE] if zones else []
     written += _TABLES if areas else ()
     written += _DOCUMENTS if result else ()
-    written += _map_files_of(result, model_file) if result and not keeps_map else ()
-    kept = _MAP_FILES if keeps_map else ()
+    kept: list[str] = []
+    if result and keeps_map:
+        kept = _files_to_keep(result, folder)
+        written += [] if STYLE_FILE in kept else [STYLE_FILE]
+    elif result:
+        written += _map_files_of(result, model_file)
     inputs = result.files if result else ()
     output = _output("assessment" if is_copy or keeps_map else "result", folder, written, inputs, kept)
 
@@ -396,6 +408,8 @@ def _write_folder(
             jobs: list[Callable[[], None]] = [lambda: _write_page_and_sources(draft, result)]
             if not keeps_map:
                 jobs.append(lambda: _write_map_files(draft, result, model_file))
+            elif STYLE_FILE in written:
+                write_style(draft / STYLE_FILE, result.legend)
             each(operator.call, jobs)
             kept_digests = listed_digests(folder / REPORT_FILE, kept, _FILES_OF_FORMAT_1[REPORT_FILE])
             write_record(draft / REPORT_FILE, as_json(report_record(result, reader, is_copy)), kept_digests)
@@ -412,10 +426,25 @@ _MODEL_NOT_SAVED = Note(
 )
 
 
+def _has_confidence(result: Result) -> bool:
+    return result.provenance.made_by != "another tool" and not result.provenance.is_edited
+
+
+def _files_to_keep(result: Result, folder: Path) -> list[str]:
+    """Those of the map's files in a folder that still describe the result that was opened from it."""
+    outdated = [] if _has_confidence(result) else [*_CONFIDENCE_FILES, PROBABILITIES_FILE]
+    if result.provenance.made_by == "another tool":
+        outdated.append(PRIORITY_FILE)
+    if result.provenance.is_edited and _is_untouched(folder / STYLE_FILE):  # it lacks any class that was painted in
+        outdated.append(STYLE_FILE)
+    return [name for name in _MAP_FILES if name not in outdated]
+
+
 def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
     """The names of the files that `_write_map_files` writes."""
     names = list(_CLASS_MAP_FILES)
-    names += _CONFIDENCE_FILES if result.provenance.made_by != "another tool" else ()
+    names += _CONFIDENCE_FILES if _has_confidence(result) else ()
+    names += [PRIORITY_FILE] if result.provenance.made_by != "another tool" else []
     names += [PROBABILITIES_FILE] if result.probabilities is not None else []
     names += [MODEL_FILE] if model_file else []
     return names
@@ -423,8 +452,9 @@ def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
 
 def _write_map_files(draft: Path, result: Result, model_file: bytes | None) -> None:
     write_map(draft / MAP_FILE, result.map, result.grid, result.legend)
-    if result.provenance.made_by != "another tool":
+    if _has_confidence(result):
         write_confidence(draft / CONFIDENCE_FILE, result.confidence, result.unlike, result.grid)
+    if result.provenance.made_by != "another tool":
         write_priority(draft / PRIORITY_FILE, result.label_priority(), result.grid)
     if result.probabilities is not None:
         write_probabilities(draft / PROBABILITIES_FILE, result.probabilities, result.grid, result.legend)

@@ -29,6 +29,7 @@ from hsimap.results.store import is_in_result, open_result
 
 MAX_COUNT = 2000
 _DEFAULT_FIELD = "class"
+_NO_MODEL = Note("Another tool's map has no confidence, so the points are only spread over its classes and its ground.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,6 +141,7 @@ def _next_points(result: Result, count: int, seed: int) -> Suggestions:
         grid=result.grid,
         columns=dict(zip(SUGGESTION_COLUMNS, (ranks, mapped, reasons), strict=True)),
         classes=tuple(names.values()),
+        notes=(_NO_MODEL,) if result.provenance.made_by == "another tool" else (),
         field=class_column,
     )
 

@@ -35,7 +35,7 @@ def write_map(path: Path, ids: Array, grid: Grid, legend: Legend) -> None:
     # Any other way to shrink the map for its overviews would invent classes.
     _write(path, {"class": ids}, grid, 0, "mode", colours, {_LABEL_VALUES_TAG: json.dumps(label_values(legend))})
     _write_names(path.with_name(path.name + ".aux.xml"), legend)
-    _write_style(path.with_suffix(".qml"), legend)
+    write_style(path.with_suffix(".qml"), legend)
 
 
 def label_values(legend: Legend) -> dict[str, int]:
@@ -102,7 +102,7 @@ def _write(
         raise OSError(f"{path.name} was not written whole")
 
 
-def _write_style(path: Path, legend: Legend) -> None:
+def write_style(path: Path, legend: Legend) -> None:
     """Write a QGIS style that shows each class in its colour, under its name."""
     add = ElementTree.SubElement
     root = ElementTree.Element("qgis", version="3.28", styleCategories="Symbology")
