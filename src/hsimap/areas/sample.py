@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from hsimap.areas.estimators import MIN_POINTS_PER_STRATUM, allocate, draw, sample_size_for_margin
+from hsimap.areas.estimators import MIN_POINTS_PER_STRATUM, draw, sample_size_for_margin
+from hsimap.areas.extending import EarlierSample, allocate_further, open_earlier_sample
 from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind
+from hsimap.areas.zone_sizing import tabulate_zones
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.messages import Option, listing
@@ -16,8 +18,9 @@ from hsimap.core.model import Run
 from hsimap.core.notes import Note
 from hsimap.io.labels.sample_layer import FORMAT_VERSION, REFERENCE, STRATUM, WEIGHT, SampledGround
 from hsimap.io.outputs.layer_form import Form
-from hsimap.io.outputs.point_layer import write_layer
+from hsimap.io.outputs.point_layer import extend_layer, write_layer
 from hsimap.io.user_masks import MaskSource
+from hsimap.io.zone_files import ZoneSource, Zoning, open_zones
 from hsimap.report.table import Table, as_html, as_text
 from hsimap.results.result import Result
 
@@ -34,9 +37,11 @@ class Sample:
     Attributes
     ----------
     positions
-        The row and column of each point, (n, 2), in random order.
+        The row and column of each point, (n, 2), in random order. Those of a sample that was extended come first.
     points
         How many lie in each mapped class, by its name.
+    added
+        How many of the points are new. That is all of them, unless a sample was extended.
     seed
         The same map, count, area and seed give the same points.
     notes
@@ -48,9 +53,21 @@ class Sample:
     points: dict[str, int]
     seed: int
     notes: tuple[Note, ...]
+    earlier: EarlierSample | None = None
+
+    @property
+    def added(self) -> int:
+        return len(self.positions) - (len(self.earlier.positions) if self.earlier else 0)
 
     def _table(self) -> Table:
-        return Table("", ["Mapped class", "Points"], [[name, f"{count:,}"] for name, count in self.points.items()])
+        if self.earlier is None:
+            return Table("", ["Mapped class", "Points"], [[name, f"{count:,}"] for name, count in self.points.items()])
+        points_before = self.earlier.points[self.strata.pixels > 0].tolist()
+        rows = [
+            [name, f"{count:,}", f"{count - before:,}"]
+            for (name, count), before in zip(self.points.items(), points_before, strict=True)
+        ]
+        return Table("", ["Class when first drawn", "Points", "New"], rows)
 
     def __repr__(self) -> str:
         return as_text(self._table())
@@ -62,11 +79,13 @@ class Sample:
         """Write the points with an empty column ``reference``. Fill in their true classes, and give it to `assess`.
 
         In QGIS that column is a drop-down of the map's classes. Any other class is typed into ``new_class``.
+        A sample that was extended keeps all that its file holds, and the new rows follow.
 
         Parameters
         ----------
         path
             A GeoPackage, such as ``sample.gpkg``. It also records the strata, so that it can assess a later map.
+            It may be the file that was extended, which is then updated whole or not at all, without ``overwrite``.
         overwrite
             Replace an earlier sample there, unless it was filled in or otherwise edited.
 
@@ -78,8 +97,12 @@ class Sample:
         names = [entry.name for entry in strata.map.legend]
         ids = np.array([entry.id for entry in strata.map.legend])
         ground = SampledGround(strata.image, ids, np.array(names), strata.weights)
-        stratum_of_point = strata.image[tuple(self.positions.T)].astype(np.int64) - 1
+        new_positions = self.positions[-self.added :]
+        stratum_of_point = strata.image[tuple(new_positions.T)].astype(np.int64) - 1
         columns = {STRATUM: ids[stratum_of_point], WEIGHT: strata.weights[stratum_of_point]}
+        if self.earlier:
+            addition = self.earlier.layer.addition(strata.map.grid, new_positions, columns, ground, self.seed)
+            return extend_layer(path, addition, overwrite)
         # The stratum is hidden, since whoever sees the mapped class tends to agree with it.
         form = Form(REFERENCE, names, hidden=list(columns))
         record = self._record()
@@ -110,6 +133,9 @@ def sample(
     count: int | None = None,
     *,
     margin: float | None = None,
+    zones: ZoneSource | None = None,
+    zone_field: str | None = None,
+    extend: str | Path | None = None,
     area: MaskSource | None = None,
     seed: int = 0,
 ) -> Sample:
@@ -123,10 +149,16 @@ def sample(
     class_map
         Any class raster, a `Result`, or the folder of one.
     count
-        How many points: from two for each class to a million.
+        How many points in all: from two for each class to a million.
     margin
         In place of ``count``: take as many as give the overall accuracy ± so many points of percent, at 95%. That
         depends on the accuracy. It is taken from the cautious end of a result's likely range, or else as 50%.
+    zones, zone_field
+        Polygons, such as districts, and the column that names them. Take at least as many points as give every zone an
+        estimate in `assess`, with a probability of 95%. A zone that would need over 5,000 is only named in a note.
+    extend
+        The GeoPackage of a sample to add points to. They are drawn in its own strata and area, also if ``class_map`` is
+        a later map. ``count`` includes the points that it has.
     area
         Polygons, or a raster that is not 0, inside which to draw.
     seed
@@ -142,7 +174,7 @@ def sample(
     The layer's metadata entry ``hsimap``, format 2, holds the strata with their names and areas, and digests of the map
     and the area. The table ``hsimap_layer_metadata`` has a copy, and ``hsimap_attachment`` holds the strata pixel by
     pixel, as a NumPy ``.npz``. Format 1 lacks both, and serves for a later map only if that has the same size within
-    0.5%.
+    0.5%. It can be extended only on its own map, and then becomes format 2.
 
     References
     ----------
@@ -164,41 +196,105 @@ def sample(
     >>> drawn.positions.shape
     (100, 2)
     """
-    if (count is None) == (margin is None):
+    has_both = count is not None and margin is not None
+    if has_both or (count is None and margin is None and zones is None):
         raise InputError(
-            "Say how many points to draw, with either {count} or {margin}.",
+            "Say how many points to draw, with either {count} or {margin}, or with {zones}.",
             count=Option("count"),
             margin=Option("margin"),
+            zones=Option("zones"),
         )
-    rng = np.random.default_rng(Run(seed).seed)
-    strata = open_strata(class_map, area)
-    notes = list(strata.notes)
-    if count is None:
-        count, note = _count_for_margin(margin or 0, strata, result_behind(class_map))
-        notes.append(note)
+    seed = Run(seed).seed
+    current = open_strata(class_map, area)
+    zoning = open_zones(zones, zone_field, current.map.name, current.map.grid)
+    earlier = None if extend is None else open_earlier_sample(extend, current)
+    strata = earlier.strata if earlier else current
+    notes = list(current.notes)
 
-    present = np.flatnonzero(strata.pixels)
-    if not 2 * len(present) <= count <= MAX_POINTS:
+    if margin is not None:
+        count, note = _count_for_margin(margin, strata, result_behind(class_map))
+        notes.append(note)
+    if zoning:
+        count, zone_notes = _count_with_zones(count or 0, zoning, current, earlier)
+        notes += zone_notes
+    assert count is not None
+    if earlier:
+        _check_larger(count, earlier, is_count_given=margin is None and zoning is None)
+    _check_count(count, strata)
+
+    if earlier:
+        added = allocate_further(strata, earlier.points, count)
+        points = earlier.points + added
+        positions = np.vstack([earlier.positions, earlier.draw_more(added, seed)])
+        notes += earlier.notes
+    else:
+        points = allocate_further(strata, np.zeros_like(strata.pixels), count)
+        positions = draw(strata.image, strata.pixels, points, np.random.default_rng(seed))
+    return Sample(
+        strata=strata,
+        positions=positions,
+        points={strata.map.legend[index].name: int(points[index]) for index in np.flatnonzero(strata.pixels)},
+        seed=seed,
+        notes=(*notes, *_allocation_notes(strata, points, count)),
+        earlier=earlier,
+    )
+
+
+def _check_count(count: int, strata: Strata) -> None:
+    class_count = int(np.count_nonzero(strata.pixels))
+    if not 2 * class_count <= count <= MAX_POINTS:
         raise InputError(
             "{map} has {classes} classes, so {count} must be from {fewest} to {most:,}. {advised:,} gives each "
             "{per_class} points.",
             map=strata.map.name,
-            classes=len(present),
+            classes=class_count,
             count=Option("count"),
-            fewest=2 * len(present),
+            fewest=2 * class_count,
             most=MAX_POINTS,
-            advised=MIN_POINTS_PER_STRATUM * len(present),
+            advised=MIN_POINTS_PER_STRATUM * class_count,
             per_class=MIN_POINTS_PER_STRATUM,
         )
-    points = np.zeros(len(strata.pixels), np.int64)
-    points[present] = allocate(strata.pixels[present], strata.weights[present], count)
-    return Sample(
-        strata=strata,
-        positions=draw(strata.image, strata.pixels, points, rng),
-        points={strata.map.legend[index].name: int(points[index]) for index in present},
-        seed=seed,
-        notes=(*notes, *_allocation_notes(strata, points, count)),
+
+
+def _check_larger(count: int, earlier: EarlierSample, is_count_given: bool) -> None:
+    """Refuse to extend a sample by no points. The ``count`` was given as such, or follows from a margin or zones."""
+    existing = len(earlier.positions)
+    if existing == earlier.strata.pixels.sum():
+        raise InputError("{file} has a point on every pixel already, so none can be added.", file=earlier.name)
+    if count > existing:
+        return
+    if is_count_given:
+        raise InputError(
+            "{file} has {existing:,} points already. {count} is the new total, so give a larger one.",
+            file=earlier.name,
+            existing=existing,
+            count=Option("count"),
+        )
+    raise InputError(
+        "{file} has {existing:,} points already, and what was asked for takes only {needed:,}. Fill in any that are "
+        "empty. To add points anyway, give a larger {count}.",
+        file=earlier.name,
+        existing=existing,
+        needed=count,
+        count=Option("count"),
     )
+
+
+def _count_with_zones(
+    count: int, zoning: Zoning, current: Strata, earlier: EarlierSample | None
+) -> tuple[int, list[Note]]:
+    """Raise a count, which may be 0, to what the zones need. Also return notes on the zones."""
+    sizing, placing_notes = tabulate_zones(zoning, current, earlier)
+    needed, sizing_notes = sizing.count_needed(MAX_POINTS)
+    count = max(count, needed)
+    if not count:
+        raise InputError(
+            "No zone of {file} holds enough of the sampled ground to size a sample for it. Use larger zones, or give "
+            "{count}.",
+            file=zoning.name,
+            count=Option("count"),
+        )
+    return count, [*placing_notes, *sizing_notes, *sizing.notes_on_small_zones(count)]
 
 
 def _allocation_notes(strata: Strata, points: Array, count: int) -> list[Note]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from hsimap.cli.options import Area, LayerOut, MapPath, Overwrite, Quiet, Seed
+from hsimap.cli.options import Area, LayerOut, MapPath, Overwrite, Quiet, Seed, ZoneField
 from hsimap.cli.output import show_notes
 
 
@@ -27,6 +27,18 @@ def sample(
             "points.",
         ),
     ] = None,
+    zones: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Polygons, such as districts. Take enough points to give each one's areas."),
+    ] = None,
+    zone_field: ZoneField = None,
+    extend: Annotated[
+        str | None,
+        Option(
+            metavar="FILE.gpkg",
+            help="A sample to add points to. Its answers stay, and --count is the new total. --out may be this file.",
+        ),
+    ] = None,
     area: Area = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
@@ -35,19 +47,23 @@ def sample(
     """Draw random points on a map, to measure its accuracy and areas.
 
     The sample is stratified by mapped class. Fill in each point's true class in a GIS, then run `hsimap assess`. Give
-    either --count or --margin.
+    either --count or --margin. --zones may raise that number, or set it alone.
 
     \b
     Example:
       hsimap sample result --count 300 --out sample.gpkg
     """
     from hsimap.areas import sample as workflow
-    from hsimap.io.outputs.point_layer import layer_output
+    from hsimap.io.outputs.point_layer import is_same_file, layer_output
 
-    layer_output(out).check(overwrite)
-    drawn = workflow.sample(class_map, count, margin=margin, area=area, seed=seed)
+    if extend is None or not is_same_file(extend, out):
+        layer_output(out).check(overwrite)
+    drawn = workflow.sample(
+        class_map, count, margin=margin, zones=zones, zone_field=zone_field, extend=extend, area=area, seed=seed
+    )
     path = drawn.save(out, overwrite=overwrite)
     show_notes(drawn.notes, quiet)
     print(drawn)
-    print(f"\n{len(drawn.positions):,} points: {path}")
+    of_them_new = f", {drawn.added:,} of them new" if extend else ""
+    print(f"\n{len(drawn.positions):,} points{of_them_new}: {path}")
     print(f"Fill in the column 'reference' with each point's true class, then run: hsimap assess {class_map} {path}")

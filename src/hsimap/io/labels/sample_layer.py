@@ -9,16 +9,24 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyogrio
+from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
-from hsimap.core.messages import Option, listing
+from hsimap.core.grid import Grid
+from hsimap.core.messages import Command, Option, listing
+from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import value_key
+from hsimap.io.coordinate_systems import reprojected
 from hsimap.io.labels.class_column import SAMPLE_COLUMNS, find_column, has_columns
-from hsimap.io.outputs.point_layer import layer_about, layer_attachment
+from hsimap.io.outputs.point_layer import Addition, layer_about, layer_attachment, layer_coordinates
+from hsimap.io.rasters.formats import existing
 from hsimap.io.vectors.feature_table import FeatureTable
+from hsimap.io.vectors.ogr import read_ogr
 
 FORMAT_VERSION = 2
 REFERENCE, STRATUM, WEIGHT = SAMPLE_COLUMNS
@@ -66,6 +74,81 @@ def read_sampled_ground(path: Path) -> SampledGround | None:
             return None
         with np.load(BytesIO(attachment)) as arrays:
             return SampledGround(**arrays)
+
+
+@dataclass(frozen=True)
+class SampleLayer:
+    """The GeoPackage of a sample: its rows, its ``record`` of the design, and the strata, if it stores them."""
+
+    path: Path
+    table: FeatureTable
+    record: dict[str, Any]
+    ground: SampledGround | None
+
+    @property
+    def is_undecided(self) -> Array:
+        """Whether each row has an answer such as "?". An empty row may still get a class."""
+        answers = self.table.columns[find_column(self.table.name, self.table.columns, REFERENCE)]
+        return np.array([answer != "" and value_key(answer) in NO_ANSWER for answer in answers], bool)
+
+    def addition(
+        self, grid: Grid, positions: Array, columns: dict[str, Array], ground: SampledGround, seed: int
+    ) -> Addition:
+        """Describe new rows at (n, 2) ``positions``. A file without a copy of its strata gains ``ground`` as that."""
+        assert self.table.layer is not None
+        coordinates = layer_coordinates(positions[:, ::-1] + 0.5, grid)
+        if isinstance(self.table.frame, CRS) and grid.crs:
+            coordinates = reprojected(coordinates, grid.crs, self.table.frame)
+        record = self.record | {
+            "format_version": FORMAT_VERSION,
+            "points": self.record["points"] + len(positions),
+            "extensions": [*self.record.get("extensions", []), {"seed": seed, "points": len(positions)}],
+        }
+        return Addition(
+            source=self.path,
+            layer=self.table.layer,
+            coordinates=coordinates,
+            columns=columns,
+            about_before=self.record,
+            about=record,
+            attachment=ground.to_bytes() if self.ground is None else None,
+        )
+
+
+def read_sample_layer(source: str | Path) -> SampleLayer:
+    """Read a GeoPackage that `sample` wrote, to which the user may have added layers. Refuse any other file."""
+    path = existing(source)
+    with reading(path, "a sample"), ignoring_warnings():
+        records = _sample_records(path)
+        if not records:
+            raise InputError(
+                "{file} is no sample of hsimap's, or has lost the record of its strata. Give the GeoPackage that "
+                "{sample} wrote.",
+                file=path,
+                sample=Command("sample"),
+            )
+        if len(records) > 1:
+            raise InputError(
+                "{file} has several samples, in the layers {layers}. Keep one of them in it.",
+                file=path,
+                layers=listing(records),
+            )
+        [(layer, record)] = records.items()
+        if record["format_version"] > FORMAT_VERSION:
+            raise InputError(
+                "{file} is a sample in format {version}, which is too new. Upgrade hsimap.",
+                file=path,
+                version=record["format_version"],
+            )
+        return SampleLayer(path.absolute(), read_ogr(path, layer), record, read_sampled_ground(path))
+
+
+def _sample_records(path: Path) -> dict[str, dict[str, Any]]:
+    """Return the record of each layer of a file that is a sample, by the layer's name."""
+    if path.suffix.lower() != ".gpkg":
+        return {}
+    records = {name: layer_about(path, name) for name, geometry in pyogrio.list_layers(path) if geometry}
+    return {name: record for name, record in records.items() if record.get("kind") == "sample"}
 
 
 def refuse_lost_classes(sample: str, unknown: Iterable[str], earlier: Iterable[str]) -> None:

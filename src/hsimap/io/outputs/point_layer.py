@@ -1,18 +1,23 @@
-"""A GeoPackage of points at pixel centres, for a user to fill in."""
+"""A GeoPackage of points at pixel centres, for a user to fill in. Points can be added to it later."""
 
 import json
 import sqlite3
+import struct
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
+from xml.etree.ElementTree import tostring
 
 import numpy as np
 import pyogrio
 import shapely
+from defusedxml.ElementTree import fromstring
 
 from hsimap.core.arrays import Array
-from hsimap.core.errors import OutputError
+from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.grid import Grid, transformed
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
@@ -26,6 +31,9 @@ _ATTACHMENT_TABLE = "hsimap_attachment"
 _METADATA_TABLE = "hsimap_layer_metadata"
 #: How many columns each kind of layer had before layers had a digest.
 _COLUMN_COUNTS = {"sample": 3, "suggestions": 4}
+_BUSY_SECONDS = 5  # how long to wait for another program that is writing
+#: A point as a GeoPackage stores it: "GP", a version, flags and the id of the CRS, and then well-known binary.
+_POINT_BLOB = struct.Struct("<2sBBiBIdd")
 
 
 def layer_output(path: str | Path) -> Output:
@@ -96,6 +104,159 @@ def write_layer(
     return path
 
 
+@dataclass(frozen=True, kw_only=True)
+class Addition:
+    """Points to append to a layer that `write_layer` wrote, and that may have been edited since.
+
+    Attributes
+    ----------
+    source, layer
+        The GeoPackage, and the layer in it.
+    coordinates, columns
+        The points' x and y in the layer's CRS, (n, 2), and their cells. Any other column stays empty.
+    about_before, about
+        The layer's metadata when the points were chosen, and what they become.
+    attachment
+        What to attach, if the file has no attachment yet.
+    """
+
+    source: Path
+    layer: str
+    coordinates: Array
+    columns: Mapping[str, Array]
+    about_before: Mapping[str, object]
+    about: Mapping[str, object]
+    attachment: bytes | None
+
+
+def is_same_file(first: str | Path, second: str | Path) -> bool:
+    try:
+        return Path(first).expanduser().samefile(Path(second).expanduser())
+    except OSError:
+        return False
+
+
+def extend_layer(path: str | Path, addition: Addition, overwrite: bool) -> Path:
+    """Append points to a layer, either in its own file or in a copy of that at ``path``. All else in the file stays.
+
+    SQLite does both, so edits that a GIS still keeps in a ``-wal`` file count, and a failure changes nothing.
+    """
+    path = Path(path).expanduser()
+    with reading(addition.source, "a layer of points"):
+        about = _about_with_new_digest(addition)
+    try:
+        if is_same_file(path, addition.source):
+            _append(path, addition, about)
+            return path
+        with staged_beside(layer_output(path), overwrite) as folder:
+            _copy_database(addition.source, folder / path.name)
+            _append(folder / path.name, addition, about)
+    except sqlite3.Error as error:
+        raise OutputError(
+            "Cannot add the points to {file}: {cause}. Nothing was changed. Check the space and permissions there, and "
+            "that no other program is writing to it.",
+            file=path,
+            cause=error,
+        ) from error
+    return path
+
+
+def _about_with_new_digest(addition: Addition) -> dict[str, object]:
+    """Return the new metadata. Only an unedited layer gets a new digest, so an edited one is still never replaced."""
+    about = dict(addition.about)
+    with ignoring_warnings():
+        layer, _, shapes, columns = pyogrio.raw.read(addition.source, layer=addition.layer)
+    names = list(layer["fields"])
+    points = shapely.from_wkb(shapes)
+    if about.get("digest") == _digest(points, names, columns):
+        empty = np.full(len(addition.coordinates), None, object)
+        new_columns = [addition.columns.get(name, empty) for name in names]
+        all_columns = [np.concatenate(parts) for parts in zip(columns, new_columns, strict=True)]
+        about["digest"] = _digest(np.append(points, shapely.points(addition.coordinates)), names, all_columns)
+    return about
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    """Open a database without ever creating it. The slashes are quoted, or a network drive would look like a host."""
+    uri = f"file:{quote(bytes(path), safe='')}?mode=rw"
+    return sqlite3.connect(uri, _BUSY_SECONDS, uri=True, isolation_level=None)
+
+
+def _copy_database(source: Path, target: Path) -> None:
+    with closing(_connect(source)) as original, closing(sqlite3.connect(target)) as copy:
+        # Reading first makes a lock an error, for whose end the backup would wait for ever.
+        original.execute("BEGIN")
+        original.execute("SELECT count(*) FROM sqlite_master").fetchall()
+        original.backup(copy)
+        copy.execute("PRAGMA journal_mode = DELETE")  # so that the copy is one file
+
+
+def _append(path: Path, addition: Addition, about: Mapping[str, object]) -> None:
+    """Add the rows, the metadata and any attachment in one transaction."""
+    with closing(_connect(path)) as database:
+        database.execute("BEGIN IMMEDIATE")
+        if _exchange_about(database, addition.layer, about) != addition.about_before:
+            raise InputError(
+                "{file} was extended or replaced after the new points were drawn. Draw them again.",
+                file=addition.source,
+            )
+        _insert_points(database, addition)
+        if addition.attachment is not None:
+            _replace_unlisted(database, _ATTACHMENT_TABLE, addition.attachment)
+        database.execute("COMMIT")
+
+
+def _insert_points(database: sqlite3.Connection, addition: Addition) -> None:
+    # The triggers of the spatial index call these functions, and only on the new points.
+    database.create_function("ST_IsEmpty", 1, lambda _: False)
+    for bound in "Min", "Max":
+        database.create_function(f"ST_{bound}X", 1, lambda blob: _POINT_BLOB.unpack(blob)[-2])
+        database.create_function(f"ST_{bound}Y", 1, lambda blob: _POINT_BLOB.unpack(blob)[-1])
+
+    query = "SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ?"
+    geometry_column, srs_id = database.execute(query, [addition.layer]).fetchone()
+    header = b"GP", 0, 1, srs_id, 1, 1  # the ones say little-endian, little-endian again, and Point
+    blobs = [_POINT_BLOB.pack(*header, x, y) for x, y in addition.coordinates.tolist()]
+    names = [geometry_column, *addition.columns]
+    rows = zip(blobs, *(cells.tolist() for cells in addition.columns.values()), strict=True)
+    placeholders = ", ".join("?" * len(names))
+    database.executemany(
+        f"INSERT INTO {_quoted(addition.layer)} ({', '.join(map(_quoted, names))}) VALUES ({placeholders})", rows
+    )
+    database.execute(
+        "UPDATE gpkg_contents SET min_x = min(min_x, ?), min_y = min(min_y, ?), max_x = max(max_x, ?), "
+        "max_y = max(max_y, ?), last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE table_name = ?",
+        [*addition.coordinates.min(axis=0).tolist(), *addition.coordinates.max(axis=0).tolist(), addition.layer],
+    )
+
+
+def _exchange_about(database: sqlite3.Connection, layer: str, about: Mapping[str, object]) -> object:
+    """Store a layer's new metadata in both of their places. Return those that `layer_about` gave until now."""
+    copies = json.loads(_unlisted_content(database, _METADATA_TABLE) or "{}")
+    before = copies.get(layer)
+    _replace_unlisted(database, _METADATA_TABLE, json.dumps(copies | {layer: about}).encode())
+    if not _has_table(database, "gpkg_metadata"):
+        return before
+    documents = database.execute(
+        "SELECT id, metadata FROM gpkg_metadata JOIN gpkg_metadata_reference ON id = md_file_id "
+        "WHERE md_standard_uri = 'http://gdal.org' AND lower(table_name) = lower(?)",
+        [layer],
+    )
+    for document_id, xml in documents.fetchall():
+        document = fromstring(xml)
+        entry = document.find(f"Metadata/MDI[@key='{_METADATA_KEY}']")
+        if entry is not None:
+            before = json.loads(entry.text)
+            entry.text = json.dumps(about, allow_nan=False)
+            new_xml = tostring(document, encoding="unicode")
+            database.execute("UPDATE gpkg_metadata SET metadata = ? WHERE id = ?", [new_xml, document_id])
+    return before
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
 def layer_about(path: Path, layer: str | None) -> dict[str, Any]:
     """The metadata that `write_layer` stored. They are empty for another layer, or one saved in another format."""
     if path.suffix.lower() != ".gpkg":
@@ -113,15 +274,28 @@ def layer_attachment(path: Path) -> bytes | None:
 
 def _write_unlisted(path: Path, table: str, content: bytes) -> None:
     with closing(sqlite3.connect(path)) as database, database:
-        database.execute(f"CREATE TABLE {table} (content BLOB)")
-        database.execute(f"INSERT INTO {table} VALUES (?)", (content,))
+        _replace_unlisted(database, table, content)
+
+
+def _replace_unlisted(database: sqlite3.Connection, table: str, content: bytes) -> None:
+    database.execute(f"CREATE TABLE IF NOT EXISTS {table} (content BLOB)")
+    database.execute(f"DELETE FROM {table}")
+    database.execute(f"INSERT INTO {table} VALUES (?)", (content,))
 
 
 def _read_unlisted(path: Path, table: str) -> bytes | None:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
-        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone():
-            return None
-        return bytes(database.execute(f"SELECT content FROM {table}").fetchone()[0])
+        return _unlisted_content(database, table)
+
+
+def _unlisted_content(database: sqlite3.Connection, table: str) -> bytes | None:
+    if not _has_table(database, table):
+        return None
+    return bytes(database.execute(f"SELECT content FROM {table}").fetchone()[0])
+
+
+def _has_table(database: sqlite3.Connection, table: str) -> bool:
+    return database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchone() is not None
 
 
 def _is_untouched(path: Path) -> bool:
