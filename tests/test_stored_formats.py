@@ -128,7 +128,7 @@ def test_claims_of_format_1_are_known_as_ours_and_keep_their_keys(tmp_path):
         ("reduce-isomap", "reducer.ends", lambda array: array + 1000),
         ("reduce-isomap", "reducer.lengths", lambda array: -array),
         ("reduce-lle", "reducer.neighbours", lambda array: array + 1000),
-        ("context", "format_version", lambda _: 3),
+        ("context", "format_version", lambda _: 4),
         ("context", "method", lambda _: "os.system"),
         ("context", "legend", lambda legend: [entry | {"colour": "red; x"} for entry in legend]),
     ],

@@ -17,9 +17,12 @@ class Accuracy:
     Attributes
     ----------
     basis
-        ``held-out groups`` for the estimate, or ``test labels``.
+        ``held-out groups`` for the estimate, ``test labels``, or ``held-out sample`` for a random sample that also
+        trained the map, and whose points were each judged by a model that had not seen them.
     overall, overall_interval
         The share of the map that is right, and its likely range. With test labels, the share of those.
+    before_sample, before_sample_interval
+        If a sample trained the map: the strictly independent accuracy of the map that it was drawn on, at 95%.
     average, kappa
         The mean producer's accuracy of the classes tested; Cohen's kappa.
     cross_validated
@@ -46,11 +49,13 @@ class Accuracy:
         Those that have no figures of their own, for lack of a second polygon or of test labels.
     """
 
-    basis: Literal["held-out groups", "test labels"] | None = None
+    basis: Literal["held-out groups", "test labels", "held-out sample"] | None = None
     overall: float | None = None
     average: float | None = None
     kappa: float | None = None
     overall_interval: tuple[float, float] | None = None
+    before_sample: float | None = None
+    before_sample_interval: tuple[float, float] | None = None
     cross_validated: float | None = None
     measured_share: float | None = None
     position_only: float | None = None
@@ -79,18 +84,16 @@ class Accuracy:
 
     @property
     def is_measured(self) -> bool:
-        """Whether the test labels were a random sample."""
-        return self.basis == "test labels" and self.confusion_shares is not None
+        """Whether the figures come from a random sample."""
+        return self.basis in ("test labels", "held-out sample") and self.confusion_shares is not None
 
     def producers_accuracy(self, index: int) -> float | None:
         """The share of a class's reference pixels that the map gives that class."""
         matrix = self.confusion_shares or self.confusion
         tested = sum(matrix[index]) if matrix else 0
-        return (
-            matrix[index][index] / tested
-            if tested and self.confusion_classes[index] not in self.untested_classes
-            else None
-        )
+        if not tested or self.confusion_classes[index] in self.untested_classes:
+            return None
+        return matrix[index][index] / tested
 
     def users_accuracy(self, index: int) -> float | None:
         """The share of the tested pixels mapped as a class that belong to it. None if it was not tested."""

@@ -30,6 +30,8 @@ _ONE_SIDED_TAIL = 0.05
 _FEW_HITS = 2
 #: With no hit, Wilson's upper limit exceeds this exactly if the stratum has at most 8 points.
 _SMALL_SAMPLE_MARGIN = 0.3
+#: A point that trained the map and was held out counts as 1 / this many independent ones. Chosen by simulation.
+VARIANCE_INFLATION = 1.5
 #: Keeps a denominator from being zero.
 _TINY = 1e-300
 
@@ -122,6 +124,7 @@ def _combined_margin(margins: Array, weights: Array, is_unanimous: Array) -> Arr
     weighted_margins = _weighted(margins, weights)
     mixed_sum_of_squares = (weighted_margins**2 * ~is_unanimous).sum(axis=0)
     largest_unanimous_margin = (weighted_margins * is_unanimous).max(axis=0)
+    # A unanimous stratum's margin tells its number of points. A margin of 1 stands for a stratum with no interval.
     has_small_sample = (margins > _SMALL_SAMPLE_MARGIN) & (margins < 1)
     pooled_margin = _pooled_margin(margins, weights, is_pooled=is_unanimous & has_small_sample)
     unanimous_margin = np.maximum(largest_unanimous_margin, pooled_margin)
@@ -131,9 +134,12 @@ def _combined_margin(margins: Array, weights: Array, is_unanimous: Array) -> Arr
 def _pooled_margin(margins: Array, weights: Array, is_pooled: Array) -> Array:
     """Return the weighted margin that some unanimous strata would have if they were one stratum.
 
-    Wilson's margin for n unanimous points is m = z² / (n + z²), and so its odds m / (1 − m) are z² / n. The pool has
-    the weight W = Σ W_h, and is taken to be sampled as thinly as its most thinly sampled stratum. Its weighted margin
-    is then W·r / (W + r), where r is the largest of the weighted odds W_h·z² / n_h.
+    Nothing was found in any of them, so they are best seen as one larger sample in which nothing was found.
+
+    1. Wilson's margin for n unanimous points is m = z² / (n + z²). So the odds m / (1 − m) are z² / n.
+    2. Stratum h has n_h / W_h points for each unit of weight. To be safe, the whole pool, of weight W = Σ W_h, is taken
+       to have the lowest of those densities. That gives it n = W·z² / r points, where r is the largest W_h·z² / n_h.
+    3. Its margin z² / (n + z²) is then r / (W + r), and its weighted margin is W times that.
     """
     pooled_margins = np.where(is_pooled, margins, 0)
     odds = pooled_margins / (1 - pooled_margins)
@@ -148,26 +154,34 @@ def _weighted(values: Array, weights: Array) -> Array:
 
 
 def overall_accuracy(
-    right: IntervalEstimate, weights: Array, points: Array, later_map: Array | bool
+    right: IntervalEstimate, weights: Array, points: Array, is_later_map: Array | bool
 ) -> IntervalEstimate:
     """Estimate a map's overall accuracy, which is the `weighted_sum` of the proportions that are ``right``.
 
     ``points`` is the number n_h of labelled points in each stratum.
 
-    ``later_map`` says that the sample was stratified by an earlier map, and not by the one that is assessed. The errors
-    may then be scattered thinly over all strata, so that many are unanimous and `weighted_sum` gives too narrow an
-    interval. It is widened to include Wilson's interval for a simple random sample of the same effective size, which
-    is 1 / Σ (W_h² / n_h) (Kish 1965).
+    ``is_later_map`` says that the sample was stratified by an earlier map, and not by the one that is assessed. It is
+    an array if the other arguments hold several samples, as in a simulation. The errors of a later map may be scattered
+    thinly over all strata, so that many are unanimous and `weighted_sum` gives too narrow an interval. It is then
+    widened to include the `kish_interval`.
     """
     stratified = weighted_sum(right, weights)
-    is_uncertain = (weights > 0) & (right.high > right.low)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        effective_size = 1 / np.where(is_uncertain, weights**2 / points, 0).sum(axis=0)
-        simple_random = proportion(stratified.value * effective_size, effective_size, sizes=np.array(np.inf))
-    is_widened = later_map & np.isfinite(simple_random.low + simple_random.high)
+    is_uncertain = right.high > right.low  # a stratum that was labelled in full is not
+    simple_random = kish_interval(stratified.value, weights * is_uncertain, points)
+    is_widened = is_later_map & np.isfinite(simple_random.low + simple_random.high)
     low = np.where(is_widened, np.minimum(stratified.low, simple_random.low), stratified.low)
     high = np.where(is_widened, np.maximum(stratified.high, simple_random.high), stratified.high)
     return IntervalEstimate(stratified.value, low, high)
+
+
+def kish_interval(value: Array, weights: Array, points: Array) -> IntervalEstimate:
+    """Give a proportion Wilson's interval for a simple random sample that is as precise as the stratified one.
+
+    That sample's size, the effective size, is 1 / Σ (W_h² / n_h) for the strata's weights and points (Kish 1965).
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        effective_size = 1 / np.where(weights > 0, weights**2 / points, 0).sum(axis=0)
+        return proportion(value * effective_size, effective_size, sizes=np.array(np.inf))
 
 
 def share_of_sum(part: IntervalEstimate, rest: IntervalEstimate, correlation: Array | float = 0) -> IntervalEstimate:

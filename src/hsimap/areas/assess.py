@@ -21,14 +21,21 @@ from hsimap.areas.estimators import (
     tally,
     unweighted_estimates,
 )
+from hsimap.areas.held_out import (
+    accuracy_before_sample,
+    cross_validated_estimates,
+    with_held_out_classes,
+    with_thin_strata_pooled,
+)
 from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
-from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind
+from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind, strata_with_every_class
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.messages import Command, Option, counted, listing
 from hsimap.core.notes import Note, by_level, caution
+from hsimap.io.class_values import value_key
 from hsimap.io.labels.opening import LabelSource
 from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.user_masks import MaskSource
@@ -108,7 +115,8 @@ def assess(
         Any class raster, a `Result`, or the folder of one.
     reference
         A filled-in layer from `sample`, or anything that `open_labels` takes. The sample may be of an earlier map of
-        the same ground, as long as its points did not train this one.
+        the same ground, as long as its points did not train this one. If they trained it as the ``sample`` of
+        `classify`, each is judged by the model that had not seen it.
     field
         The column with the true class, as a name or an id. ``reference`` by default.
     stratified
@@ -171,8 +179,11 @@ def assess(
     1  105  16
     2    ·  79
     """
-    whole = open_strata(class_map, area)
     result = result_behind(class_map)
+    was_trained_on_a_sample = result is not None and result.provenance.trained_sample is not None
+    whole = (
+        strata_with_every_class(result, area) if result and was_trained_on_a_sample else open_strata(class_map, area)
+    )
     zoning = open_zones(zones, zone_field, whole.map.name, whole.map.grid)
     labels = read_reference(reference, whole, field, stratified, layer=layer, crs=crs, encoding=encoding)
     strata = labels.strata  # the part of the map that the reference can speak for
@@ -180,18 +191,34 @@ def assess(
         whole = strata
 
     classes = _classes_of(labels, result.merged if result else {})
+    is_held_out = np.zeros(len(labels.positions), bool)
+    if result:
+        labels, is_held_out = with_held_out_classes(labels, result)
     answers = _Answers.of(labels, classes)
-    training_notes = _check_untrained(labels, answers, result, stratified)
+    training_notes = _check_untrained(labels, answers, result, stratified, is_held_out)
+    held_out = int(np.sum(is_held_out & answers.is_used))
+    before_sample, before_sample_interval = None, None
+    if result and held_out:
+        is_in_own_stratum = _agrees_with_stratum(labels, classes, answers, result.merged)
+        labels = with_thin_strata_pooled(labels, answers.is_used)
+        answers = _Answers.of(labels, classes)
+        if is_in_own_stratum is not None:
+            before = accuracy_before_sample(labels.design, answers.stratum, is_in_own_stratum)
+            before_sample, before_sample_interval = before.at()
 
     class_count = len(classes.names)
     confusion = cross_tabulate(answers.true, answers.mapped, (class_count, class_count))
     confusion_shares = cross_tabulate(answers.true, answers.mapped, (class_count, class_count), answers.weights)
-    figures = _estimates(labels.design, answers, class_count) if labels.is_sample else unweighted_estimates(confusion.T)
+    figures = (
+        _estimates(labels.design, answers, class_count, held_out > 0)
+        if labels.is_sample
+        else unweighted_estimates(confusion.T)
+    )
     overall, overall_interval = figures.overall.at()
 
     # A class is listed if the map shows it on the assessed ground, or if the reference has it.
     mapped_pixels = whole.pixels if zoning else strata.pixels
-    listed = np.flatnonzero(_padded(mapped_pixels, class_count) + confusion.sum(axis=1))
+    listed = np.flatnonzero(_padded(mapped_pixels, class_count) + confusion.sum(axis=1) + confusion.sum(axis=0))
     assessed_classes = tuple(_assessed_class(index, classes, strata, figures, confusion) for index in listed.tolist())
     listed_cells = np.ix_(listed, listed)
 
@@ -221,6 +248,9 @@ def assess(
         is_sample=labels.is_sample,
         overall=overall,
         overall_interval=overall_interval,
+        held_out=held_out,
+        before_sample=before_sample,
+        before_sample_interval=before_sample_interval,
         measured_share=int(strata.pixels.sum()) / int(np.count_nonzero(strata.map.indices)),
         answered=len(answers.true),
         empty=empty,
@@ -304,10 +334,25 @@ class _Answers:
         )
 
 
-def _estimates(design: Design, answers: _Answers, class_count: int) -> Estimates:
+def _agrees_with_stratum(
+    labels: Reference, classes: ReferenceClasses, answers: _Answers, merged: dict[str, list[str]]
+) -> Array | None:
+    """Which answers name the class that the earlier map had at their point. None if its classes are not known."""
+    merged_into = {value_key(part): value_key(name) for name, parts in merged.items() for part in parts}
+    index_by_name = {value_key(name): index for index, name in enumerate(classes.names)}
+    keys = [value_key(name) for name in labels.design.names]
+    class_of_stratum = np.array([index_by_name.get(merged_into.get(key, key), -1) for key in keys])
+    if (class_of_stratum < 0).all():  # a sample in another format has only the ids of its strata
+        return None
+    return class_of_stratum[answers.stratum] == answers.true
+
+
+def _estimates(design: Design, answers: _Answers, class_count: int, is_cross_validated: bool) -> Estimates:
     counts = tally(answers.stratum, answers.mapped, answers.true, (len(design.names), class_count))
     least_mapped = _padded(design.least_mapped, class_count)
     most_mapped = _padded(design.most_mapped, class_count)
+    if is_cross_validated:
+        return cross_validated_estimates(counts, design, least_mapped, most_mapped)
     return estimate(counts, design.weights, design.pixels, least_mapped, most_mapped)
 
 
@@ -350,8 +395,10 @@ def _assessed_class(
     )
 
 
-def _check_untrained(labels: Reference, answers: _Answers, result: Result | None, stratified: bool) -> list[Note]:
-    """Refuse a sample that trained the map, and caution if that cannot be ruled out.
+def _check_untrained(
+    labels: Reference, answers: _Answers, result: Result | None, stratified: bool, is_held_out: Array
+) -> list[Note]:
+    """Refuse a sample that trained the map and was not held out, and caution if that cannot be ruled out.
 
     A sample that we drew on this very map came after its training, and needs no check.
     """
@@ -359,12 +406,13 @@ def _check_untrained(labels: Reference, answers: _Answers, result: Result | None
     if not (is_of_earlier_map or stratified):
         return []
     notes = []
-    if result and result.provenance.training_pixels is not None:
+    is_checked = ~is_held_out[answers.is_used]
+    if result and result.provenance.training_pixels is not None and is_checked.any():
         training = result.provenance.training_pixels
         on_sampled_ground = training[labels.strata.image[tuple(training.T)] > 0]
-        points = labels.positions[answers.is_used]
+        points = labels.positions[answers.is_used][is_checked]
         ground_pixels = int(labels.strata.pixels.sum())
-        notes = check_untrained(labels.name, points, answers.weights, on_sampled_ground, ground_pixels)
+        notes = check_untrained(labels.name, points, answers.weights[is_checked], on_sampled_ground, ground_pixels)
     if is_of_earlier_map and not (result and result.provenance.lists_all_training):
         unknown = caution(
             "The figures hold only if no point of {file} trained this map, whose files do not list its training "

@@ -71,9 +71,18 @@ def read_reference(
     source: LabelSource, strata: Strata, field: str | None, stratified: bool, **options: Any
 ) -> Reference:
     """Read reference data of any kind. ``options`` are the ``layer``, ``crs`` and ``encoding`` of `open_labels`."""
-    if isinstance(source, Labels) and _was_read_from_our_sample(source):
-        # The file knows more than the labels do: its empty rows, and the map of its strata.
-        return replace(read_reference(source.files[0], strata, source.field, False, **options), name=source.name)
+    if isinstance(source, Labels) and source.is_sample and len(source.files) == 1:
+        # Our own GeoPackage knows more than its labels do: its empty rows, and the names and the map of its strata.
+        (file,) = source.files
+        try:
+            reference = (
+                read_reference(file, strata, source.field, False, **options) if file.suffix.lower() == ".gpkg" else None
+            )
+            if reference and reference.is_sample:
+                return replace(reference, name=source.name)
+        except InputError:
+            if read_sampled_ground(file) is not None:  # without that map, the weights alone may still serve
+                raise
 
     name = File(source) if isinstance(source, str | Path) else "<reference>"
     table, record = _read_table(source, strata, **options)
@@ -97,10 +106,6 @@ def read_reference(
     if isinstance(source, Labels) and labels.is_sample:
         return _from_weighted_labels(labels, strata)
     return _from_labels(name, labels, strata, stratified)
-
-
-def _was_read_from_our_sample(labels: Labels) -> bool:
-    return labels.is_sample and len(labels.files) == 1 and read_sampled_ground(labels.files[0]) is not None
 
 
 def _read_table(

@@ -57,6 +57,11 @@ def open_strata(source: MapSource, area: MaskSource | None) -> Strata:
     return strata_of(class_map, area)
 
 
+def strata_with_every_class(result: Result, area: MaskSource | None) -> Strata:
+    """The strata of a result, with an empty one for each class that no pixel has. A held-out point may have it."""
+    return strata_of(_class_map_of(result, every_class=True), area)
+
+
 def result_behind(source: MapSource) -> Result | None:
     """The result whose map this is, which knows how it was made. None for another tool's map."""
     if isinstance(source, Result):
@@ -110,9 +115,9 @@ def with_ground_of(strata: Strata, other: Strata) -> Strata:
     return replace(strata, unseen_pixels=unseen_pixels, unseen_hectares=unseen_hectares)
 
 
-def _class_map_of(result: Result) -> ClassMap:
+def _class_map_of(result: Result, every_class: bool = False) -> ClassMap:
     """The class map that would be read from the result's ``map.tif``. It lists only the classes that have pixels."""
-    mapped_ids = {entry.id for entry in result.classes if entry.mapped_pixels}
+    mapped_ids = {entry.id for entry in result.classes if entry.mapped_pixels or every_class}
     legend = tuple(sorted((entry for entry in result.legend if entry.id in mapped_ids), key=lambda entry: entry.id))
     index_of_id = np.zeros(max(mapped_ids, default=0) + 1, np.uint8)
     index_of_id[[entry.id for entry in legend]] = np.arange(1, len(legend) + 1)

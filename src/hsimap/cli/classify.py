@@ -51,6 +51,14 @@ def classify(
         ),
     ] = None,
     settings: Settings = None,
+    sample: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="A filled-in sample from `hsimap sample`. Its answers train the map, and still measure its accuracy "
+            "and its areas.",
+        ),
+    ] = None,
     test: Annotated[
         str | None,
         Option(
@@ -79,7 +87,8 @@ def classify(
     """Make a map and an accuracy report from a cube and labels.
 
     The folder --out gets map.tif, the confidence of each pixel, report.html, and a model that `hsimap predict` can
-    apply to other cubes.
+    apply to other cubes. For the best map, draw random points on a first one with `hsimap sample`, fill them in, and
+    classify again with --sample.
 
     \b
     Example:
@@ -89,7 +98,7 @@ def classify(
     from hsimap.results.store import check_result_folder
     from hsimap.workflows import classify as workflow
 
-    inputs = cube, *(cubes or []), *cube_options.files, labels, *label_options.files, test, area, zones
+    inputs = cube, *(cubes or []), *cube_options.files, labels, *label_options.files, sample, test, area, zones
     check_result_folder(out, overwrite, inputs, zones=bool(zones), probabilities=probabilities)
     image = cube_options.open_all(cube, cubes, threads)
     with progress_bars(quiet) as progress:
@@ -99,6 +108,7 @@ def classify(
             method,
             settings=parse_settings(settings),
             reduce=reduce,
+            sample=label_options.open_sample(sample, image, labels) if sample else None,
             test=label_options.open_test(test, image, labels) if test else None,
             area=area,
             merge=merges or None,

@@ -6,7 +6,7 @@ so that the help is instant.
 """
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, is_dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass, replace
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any
@@ -150,6 +150,10 @@ class LabelOptions:
             return self._open_further(path, cube, first, group_field=self.group_field)
         except MissingColumnError:
             return self._open_further(path, cube, first)
+
+    def open_sample(self, path: str, cube: "Cube", first: str) -> "Labels":
+        """Open a filled-in sample. Its answers are in its own column, whatever ``--field`` says."""
+        return replace(self, field=None)._open_further(path, cube, first)
 
     def _open_further(self, path: str, cube: "Cube", first: str, **keywords: Any) -> "Labels":
         """Open a file of labels besides LABELS, whose path is ``first``.

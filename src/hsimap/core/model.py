@@ -153,6 +153,27 @@ class ClosedFormLearner(Learner, Protocol):
         """Approximate what `gather` returns, quickly, for a few pixels that are scattered over a large scene."""
 
 
+class SampleFit(Protocol):
+    """A model that trained on a random sample, from which any of the sample's rows can be left out in closed form."""
+
+    @property
+    def model(self) -> Model: ...
+
+    def without(self, rows: Array) -> Model:
+        """The model that the same settings would have given without these rows of the features."""
+
+    def held_out_scores(self, rows: Array, points: Array) -> Array:
+        """Score each of these rows by the model without all the rows that share its number in ``points``."""
+
+
+@runtime_checkable
+class SampleLearner(Learner, Protocol):
+    """A learner that makes the most of a random sample. Any other takes its points as plain labels, in folds."""
+
+    def fit_with_sample(self, features: Features, classes: Array, groups: Array, in_sample: Array) -> SampleFit:
+        """Fit on the features of labels and of a sample. ``in_sample`` says which rows are the sample's."""
+
+
 @runtime_checkable
 class LinearLearner(Learner, Protocol):
     """A learner whose features are averages over wide surroundings, which would be slow to gather again."""

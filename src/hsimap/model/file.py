@@ -37,7 +37,7 @@ from hsimap.model.preprocessing import BRIGHTNESS, Preprocessing
 from hsimap.model.scale import KnownScene, LineScales, SceneSpectra
 
 MODEL_FILE = "model.hsimap"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 NOT_STORABLE = "A model file holds no code, so it cannot hold a method of yours."
 # The names of the method's own arrays have no prefix. Those of the classifier's other parts have these.
 _REDUCER = "reducer."
@@ -72,7 +72,8 @@ def open_model(path: str | Path, device: str = "auto") -> Classifier:
     ``seed``, ``bands``, ``level`` (the typical size of the scene's values), ``pixel_metres``, ``clip`` (the limits for
     outliers), ``legend``, ``calibration`` (``curves`` and their ``floor``), ``reducer``, ``brightness``, ``merged`` and
     ``min_area``. The arrays' types, shapes and indices are checked on opening. Format 1 lacks the pixel size, the
-    scene's spectra and the far model of ``context``.
+    scene's spectra and the far model of ``context``. Format 2 lacks the training pixels, the scales of a mosaic's
+    lines, and the terms that ``context`` learns from a random sample.
 
     Examples
     --------

@@ -22,7 +22,7 @@ from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.merging import Merge
-from hsimap.core.model import Features, Run
+from hsimap.core.model import Features, Model, Run
 from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
@@ -118,6 +118,11 @@ class PreparedScene:
         if self.pipeline.method.whole_scene:
             labels.refuse_library(f"train {self.pipeline.method.name}")
         training = self.cross_validation(labels)
+        model = self.learner.fit(training.features, training.classes, training.groups).model
+        return self.classifier_with(model, labels, training.merge)
+
+    def classifier_with(self, model: Model, labels: Labels, merge: Merge) -> Classifier:
+        """Give a model that was fitted on these labels all that it needs to map this scene or another."""
         remembered = thin(labels.classes, labels.groups, _REMEMBERED_LABELS, np.random.default_rng(self.seed))
         spectra = read_pixels(self.spectra, labels.positions[remembered])
         sound_spectra = spectra[
@@ -125,10 +130,10 @@ class PreparedScene:
         ]  # a hot pixel would upset the comparison of scales
         return Classifier(
             method=self.pipeline.method,
-            model=self.learner.fit(training.features, training.classes, training.groups).model,
+            model=model,
             preprocessing=self.preprocessing,
             bands=self.cube.bands,
-            merge=training.merge,
+            merge=merge,
             min_area=self.pipeline.min_area,
             seed=int(self.seed),
             scene=self._known_scene.with_spectra(sound_spectra),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from hsimap.mapping.zonal_areas import Zone
 from hsimap.report.table import Table, as_html, as_text, csv_bytes
-from hsimap.report.text import measured_part
+from hsimap.report.text import cross_validation_statement, measured_part
 
 if TYPE_CHECKING:
     from hsimap.results.measured_areas import Interval, MeasuredAreas
@@ -79,6 +79,7 @@ def _headline(areas: MeasuredAreas) -> str:
     return (
         f"Overall accuracy {overall}, from {areas.answered:,} points of a stratified sample. Intervals are 95%."
         + measured_part(areas.measured_share)
+        + cross_validation_statement(areas)
     )
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from hsimap.accuracy.intervals import VARIANCE_INFLATION
 from hsimap.core.messages import listing, words_for
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
+from hsimap.methods import METHODS
 from hsimap.methods.context import Context
+from hsimap.model.sample_training import FOLDS, NETWORK_FOLDS, PIXELS_PER_POLYGON
 from hsimap.report.text import library_alone, mapped_ground, measured_part, novel_share
 
 if TYPE_CHECKING:
@@ -95,6 +98,15 @@ def _labels(result: Result) -> str:
     pixels = sum(entry.labelled_pixels or 0 for entry in result.classes)
     groups = sum(entry.labelled_groups or 0 for entry in result.classes)
     spectra = sum(entry.library_spectra for entry in result.classes)
+    sample = result.provenance.trained_sample
+    if sample:
+        points = len(sample.positions)
+        labels = f"{pixels - points:,} labelled pixels, at most {PIXELS_PER_POLYGON} of any one polygon"
+        library = f", on {spectra:,} spectra of a library" if spectra else ""
+        return (
+            f"The model was trained on {labels}{library}, and on the {points:,} answered points of a random sample, "
+            "which was stratified by the classes of an earlier map."
+        )
     kinds = []
     if pixels == groups > 0:
         kinds.append(f"{pixels:,} separate pixels")
@@ -118,12 +130,14 @@ def _features(result: Result, made: Description) -> list[str]:
     features = f"up to {count} principal components and up to {count} features from {_GLMS_SPATIAL}"
     if library_alone(result):
         return [*sentences, f"The classifier was kernel ridge regression on {features}."]
+    weighting = "were weighted by cross-validation, and the two widest scales were used only near the labels"
+    if result.provenance.trained_sample:
+        weighting = "and the pixel's position were weighted by the marginal likelihood of the sample"
     return [
         *sentences,
         f"Each pixel was described by {features}. "
         "The latter were also smoothed at four scales with an edge-preserving filter (Gastal and "
-        "Oliveira 2011). The classifier was kernel ridge regression, in which those sets of features were weighted by "
-        "cross-validation, and the two widest scales were used only near the labels.",
+        f"Oliveira 2011). The classifier was kernel ridge regression, in which those sets of features {weighting}.",
     ]
 
 
@@ -156,6 +170,8 @@ def _accuracy(result: Result) -> list[str]:
             "Each pixel's probability of being right was calibrated on those predictions, and averaged over the map. "
             "No probability sample was taken, so the range is not a confidence interval."
         ]
+    elif accuracy.basis == "held-out sample":
+        sentences = _cross_validation(result, f"{overall} (95% interval {span}{kappa})")
     elif accuracy.is_measured:
         independent = " that played no part in making the map" if result.provenance.lists_all_training else ""
         sentences = [
@@ -178,7 +194,38 @@ def _accuracy(result: Result) -> list[str]:
             f"{accuracy.line_left_out:.1%}."
         )
     if not accuracy.is_estimate and result.confidence.min() != NO_CONFIDENCE:
-        sentences.append("Each pixel's confidence was calibrated on held-out training labels.")
+        held_out = "points of the sample" if result.provenance.trained_sample else "training labels"
+        sentences.append(f"Each pixel's confidence was calibrated on held-out {held_out}.")
+    return sentences
+
+
+def _cross_validation(result: Result, figure: str) -> list[str]:
+    """Describe how a sample measured the map that it trained, so that an auditor can judge it."""
+    assert result.description
+    accuracy = result.accuracy
+    method = METHODS.get(result.description.method)
+    if result.description.method == Context.name:
+        how = "without that point alone, with the kernel's weights as they were chosen on the whole sample"
+    else:
+        folds = f"one of {NETWORK_FOLDS if method.single_fold else FOLDS} random folds" if method else "a random fold"
+        how = f"without {folds} of the sample, which held that point"
+    cleaned = (
+        " That class was cleaned to the minimum mapping unit as the map was." if result.description.min_area else ""
+    )
+    sentences = [
+        "The reference data are not independent of the map, so its accuracy was cross-validated on that probability "
+        f"sample. Each point was compared with the class from a model that was fitted {how}.{cleaned}",
+        f"With the {accuracy.tested_pixels:,} points weighted by the areas of their strata (Olofsson et al. 2014; "
+        f"Stehman 2014), the overall accuracy was {figure}.{measured_part(accuracy.measured_share)}",
+        "Neighbouring points err together, so the intervals of all accuracies were widened, by taking the sample as "
+        f"{VARIANCE_INFLATION} times smaller than it is. The areas rest only on the answers and the strata.",
+    ]
+    if accuracy.before_sample is not None and accuracy.before_sample_interval is not None:
+        span = "{:.1%} to {:.1%}".format(*accuracy.before_sample_interval)
+        sentences.append(
+            f"On the same points, the earlier map, which they had not trained, measured {accuracy.before_sample:.1%} "
+            f"(95% interval {span})."
+        )
     return sentences
 
 

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from hsimap.accuracy.figures import POOR_KAPPA
-from hsimap.core.messages import Command, Message, Option, counted, listing, words_for
+from hsimap.accuracy.figures import POOR_KAPPA, Accuracy
+from hsimap.core.messages import Command, Message, Option, counted, words_for
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.report.table import one_line
 
 if TYPE_CHECKING:
+    from hsimap.results.measured_areas import MeasuredAreas
     from hsimap.results.result import Result
 
-# Each of these is a share of the map, unless it says otherwise.
-_WORTH_NAMING = 0.005
-_MUCH_NOVEL = 0.1
-_MUCH_FAR = 0.2
-_MUCH_NOVEL_IN_A_CLASS = 0.25  # as a share of that class
+_WORTH_NAMING = 0.005  # as a share of the map
 _WIDE_RANGE = 0.2  # between the ends of the accuracy's likely range
 
 
@@ -78,12 +75,27 @@ def accuracy_statement(result: Result, labels: str = "the training labels") -> s
         return (
             f"Measured accuracy: {figure} (95% interval {span}), from a stratified random sample of "
             f"{accuracy.tested_pixels:,} points.{empty}{measured_part(accuracy.measured_share)}{gaps}"
+            f"{cross_validation_statement(accuracy)}"
         )
     tested = "the test labels" if accuracy.basis == "test labels" else "held-out labels"
     return (
         f"Accuracy on {tested}: {figure}, with a likely range of {span}. It describes those "
         f"{accuracy.tested_pixels:,} pixels, which are no random sample of the map.{gaps}"
     )
+
+
+def cross_validation_statement(figures: Accuracy | MeasuredAreas) -> str:
+    """Sentences to add, with a space before them, if the sample that measured a map also trained it."""
+    is_cross_validated = figures.basis == "held-out sample" if isinstance(figures, Accuracy) else figures.held_out
+    if not is_cross_validated:
+        return ""
+    statement = (
+        " The sample also trained the map, so this is cross-validated: each point was judged without its own answer."
+    )
+    if figures.before_sample is None or figures.before_sample_interval is None:
+        return statement
+    low, high = figures.before_sample_interval
+    return f"{statement} The map that it was drawn on measured {figures.before_sample:.1%} ({low:.1%} to {high:.1%})."
 
 
 def _why_unknown(result: Result) -> str:
@@ -94,6 +106,8 @@ def _why_unknown(result: Result) -> str:
         return "it was made with another tool"
     if provenance.made_by == "predict":
         return "it was made with a saved model"
+    if provenance.trained_sample:
+        return "too few of the sample's points are answered"
     return "it was made from a spectral library" if library_alone(result) else "no labels could be held out"
 
 
@@ -156,17 +170,6 @@ def novel_share(result: Result) -> float:
     return novel_pixels / max(mapped_pixels, 1)
 
 
-def _classes_with_much_novel(result: Result) -> list[str]:
-    """The names of the classes of which much is novel. The one with the most novel pixels comes first."""
-    total = sum(entry.mapped_pixels for entry in result.classes)
-    by_novel_pixels = sorted(result.classes, key=lambda entry: -(entry.unlike_pixels or 0))
-    return [
-        entry.name
-        for entry in by_novel_pixels
-        if (entry.unlike_pixels or 0) > max(_MUCH_NOVEL_IN_A_CLASS * entry.mapped_pixels, _WORTH_NAMING * total)
-    ]
-
-
 def _novel(result: Result) -> str:
     if result.provenance.made_by == "another tool" or result.provenance.is_edited:
         return ""
@@ -182,47 +185,32 @@ def _novel(result: Result) -> str:
 
 
 def _next_step(result: Result) -> str:
-    """The one step that would help most. While the accuracy's range is wide, it is the one that narrows it most."""
+    """The step to take next. No labels help a map more than random points do, and those also measure it."""
     if result.areas:
         return ""
     accuracy = result.accuracy
-    commands = {name: Command(name) for name in ("sample", "assess", "suggest")}
-    has_no_estimate = library_alone(result) or result.provenance.is_edited or not result.description
-    if has_no_estimate and not accuracy.is_measured:
+    commands = {name: Command(name) for name in ("sample", "assess")}
+    if result.provenance.trained_sample:
+        return "Next, fill in more of the sample's points, and classify again."
+    commands["train"] = Command("classify", Option("sample"))
+    can_learn = result.provenance.made_by == "classify" and not result.provenance.is_edited
+    if not can_learn:
         return Message("Next, measure the map with {sample} and {assess}.", **commands)
-
-    labelled = [entry for entry in result.classes if entry.labelled_groups]
-    by_group_count = sorted(labelled, key=lambda entry: entry.labelled_groups or 0)
-    lone = [entry.name for entry in by_group_count if entry.labelled_groups == 1]
-    if lone:
-        return f"Next, add a second polygon or point of {listing(lone, 3)}, far from the first."
-
-    low, high = accuracy.overall_interval or (0, 0)
-    is_range_wide = accuracy.is_estimate and high - low > _WIDE_RANGE
-    is_much_far = (accuracy.far_share or 0) > _MUCH_FAR
-    if is_range_wide and is_much_far:
-        return "Next, narrow that range: add labels in the parts of the map that have none."
-    if is_range_wide:
-        fewest = listing([entry.name for entry in by_group_count[:3]])
-        return (
-            f"Next, narrow that range: add more small polygons or points, apart from the others. Begin with {fewest}."
-        )
-    if accuracy.kappa is not None and accuracy.kappa < POOR_KAPPA:
+    if accuracy.kappa is not None and accuracy.kappa < POOR_KAPPA and not _is_range_wide(accuracy):
         return Message(
             "This is little better than guessing, so next check where the labels lie, with {inspect}.",
             inspect=Command("inspect", Option("out"), python="`hsimap.inspect().save_picture()`"),
         )
-
     suspects = len(result.label_check.suspects)
-    if suspects:
-        which = f"{suspects:,} labels" if suspects > 1 else "label"
-        return f"Next, check the {which} that the others contradict."
-    much_novel = _classes_with_much_novel(result)
-    if much_novel:
-        classes = listing(much_novel, 3)
-        return Message("Next, label the novel parts of {classes}; {suggest} says where.", classes=classes, **commands)
-    if novel_share(result) > _MUCH_NOVEL or is_much_far:
-        return Message("Next, add labels where the map is least sure; {suggest} says where.", **commands)
-    if accuracy.is_measured:
-        return Message("Next, get each class's area with {assess}.", **commands)
-    return Message("Next, measure the whole map and its areas with {sample} and {assess}.", **commands)
+    which = f"{suspects:,} labels" if suspects > 1 else "label"
+    return Message(
+        "Next, {first}draw random points with {sample}, fill them in, and give them to {train}. They will improve the "
+        "map, and measure it.",
+        first=f"check the {which} that the others contradict. Then " if suspects else "",
+        **commands,
+    )
+
+
+def _is_range_wide(accuracy: Accuracy) -> bool:
+    low, high = accuracy.overall_interval or (0, 0)
+    return accuracy.is_estimate and high - low > _WIDE_RANGE

@@ -67,6 +67,10 @@ class MeasuredAreas:
         Whether the reference is a stratified random sample. Only then are there areas and intervals.
     overall, overall_interval
         The overall accuracy from 0 to 1, and (low, high) at 95%. None where they are undefined.
+    held_out
+        How many of the points also trained the map. Each was judged by a model that had not seen it.
+    before_sample, before_sample_interval
+        If any did: the strictly independent accuracy of the map that the sample was drawn on.
     measured_share
         The share of the map's pixels that was assessed. It is below 1 with an area, or on ground that was not sampled.
     answered, empty, outside
@@ -89,6 +93,9 @@ class MeasuredAreas:
     is_sample: bool
     overall: float | None
     overall_interval: Interval
+    held_out: int = 0
+    before_sample: float | None = None
+    before_sample_interval: Interval = None
     measured_share: float
     answered: int
     empty: int
@@ -141,7 +148,9 @@ def measured_accuracy(areas: MeasuredAreas, classes: Sequence[ClassSummary], unm
     figures = figures_of(shares, counts, names, tested=counts.sum(axis=1) > 0)
     return replace(
         unmeasured,
-        basis="test labels",
+        basis="held-out sample" if areas.held_out else "test labels",
+        before_sample=areas.before_sample,
+        before_sample_interval=areas.before_sample_interval,
         overall=areas.overall,
         overall_interval=areas.overall_interval,
         average=figures.average,

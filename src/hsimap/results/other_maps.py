@@ -84,7 +84,7 @@ def as_edited(saved: Result, ids: Array, legend_of_file: Legend) -> Result:
         unmapped_share=float(unmapped_share),
         notes=by_level([_EDITED, *zone_notes, *notes]),
         notes_on_figures=tuple(zone_notes),
-        provenance=replace(saved.provenance, is_edited=True, inputs=inputs),
+        provenance=replace(saved.provenance, is_edited=True, inputs=inputs, trained_sample=None),
     )
 
 

@@ -65,6 +65,14 @@ class Job:
     files_read: dict[str, str] | None
 
 
+@dataclass(frozen=True, eq=False)
+class TrainedSample:
+    """The points of a random sample that trained a map, (n, 2), and the id of each one's held-out class."""
+
+    positions: Array
+    held_out_ids: Array
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Provenance:
     """`Result.provenance`: what made a map, from what, and whether it is still as it was made.
@@ -77,6 +85,8 @@ class Provenance:
         The name of each input by its role: ``cube``, ``labels``, ``model``, ``sample`` and so on.
     training_pixels
         The rows and columns, (n, 2), of the map's pixels whose labels trained the model. None if they are not known.
+    trained_sample
+        If a random sample is among those: its ``positions``, and the ``held_out_ids`` that models without them gave.
     lists_all_training
         Whether those are all of them. A model from hsimap 0.2 knows only some.
     is_edited
@@ -88,6 +98,7 @@ class Provenance:
     made_by: Literal["classify", "predict", "another tool"]
     inputs: InputNames
     training_pixels: Array | None = field(default=None, repr=False)
+    trained_sample: TrainedSample | None = field(default=None, repr=False)
     lists_all_training: bool = False
     is_edited: bool = False
     files: tuple[Path, ...] = ()

@@ -157,7 +157,7 @@ def assessment_record(areas: MeasuredAreas, reader: Reader) -> Record:
 
 
 def areas_from_record(record: Record) -> MeasuredAreas:
-    values = {key: with_tuples(record[key]) for key in _keys_of(MeasuredAreas)}
+    values = {key: with_tuples(record[key]) for key in _keys_of(MeasuredAreas) if key in record}
     values["classes"] = _all_of(AssessedClass, record["classes"])
     values["zones"] = _all_of(Zone, record["zones"])
     values["notes"] = tuple(map(note_from_details, record["note_details"]))

@@ -50,7 +50,7 @@ from hsimap.report.page import Backdrop, report_html
 from hsimap.results import migrations
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.other_maps import as_edited, ids_and_legend, restyled, result_of_class_map
-from hsimap.results.provenance import Job
+from hsimap.results.provenance import Job, Provenance, TrainedSample
 from hsimap.results.records import (
     REPORT_FORMAT,
     Record,
@@ -218,8 +218,9 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
 
     backdrop = Backdrop()
     training_pixels = None
+    trained_sample = None
     if is_present(SOURCES_FILE):
-        backdrop, training_pixels = _read_sources(folder / SOURCES_FILE)
+        backdrop, training_pixels, trained_sample = _read_sources(folder / SOURCES_FILE)
     elif record["format_version"] < REPORT_FORMAT:
         if is_present(PAGE_FILE):
             backdrop = migrations.backdrop_in((folder / PAGE_FILE).read_text("utf-8"))
@@ -229,7 +230,8 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
     model_file = (folder / MODEL_FILE).read_bytes() if is_present(MODEL_FILE) else None
     materials = SavedMaterials(model_file, priority, backdrop)
     rasters = {"map": ids, "confidence": percent, "unlike": novel, "probabilities": probabilities}
-    return result_from_record(record, grid, training_pixels, materials, **rasters)
+    result = result_from_record(record, grid, training_pixels, materials, **rasters)
+    return replace(result, provenance=replace(result.provenance, trained_sample=trained_sample))
 
 
 def _with_earlier_assessment(result: Result, folder: Path) -> Result | None:
@@ -465,26 +467,32 @@ def _write_map_files(draft: Path, result: Result, model_file: bytes | None) -> N
 def _write_page_and_sources(draft: Path, result: Result) -> None:
     backdrop = backdrop_for(result)
     (draft / PAGE_FILE).write_text(report_html(result, backdrop), encoding="utf-8", errors="replace")
-    _write_sources(draft / SOURCES_FILE, backdrop, result.provenance.training_pixels)
+    _write_sources(draft / SOURCES_FILE, backdrop, result.provenance)
 
 
-def _write_sources(path: Path, backdrop: Backdrop, training_pixels: Array | None) -> None:
+def _write_sources(path: Path, backdrop: Backdrop, provenance: Provenance) -> None:
     """Keep what the result took from the cube and the labels: their pictures, and the pixels that trained."""
     pictures = {"image": backdrop.image, "labels": backdrop.labels}
     arrays: dict[str, Any] = {name: np.frombuffer(uri.encode(), np.uint8) for name, uri in pictures.items() if uri}
     suspects = [[*pixel, *map(int, bounds.split())] for pixel, bounds in backdrop.bounds.items()]
     arrays["suspect_bounds"] = np.array(suspects, np.int32).reshape(-1, 6)
-    if training_pixels is not None:
-        arrays["training_pixels"] = training_pixels.astype(np.int32)
+    if provenance.training_pixels is not None:
+        arrays["training_pixels"] = provenance.training_pixels.astype(np.int32)
+    if provenance.trained_sample is not None:
+        arrays["sample_pixels"] = provenance.trained_sample.positions.astype(np.int32)
+        arrays["held_out_ids"] = provenance.trained_sample.held_out_ids.astype(np.uint16)
     np.savez(path, **arrays)
 
 
-def _read_sources(path: Path) -> tuple[Backdrop, Array | None]:
+def _read_sources(path: Path) -> tuple[Backdrop, Array | None, TrainedSample | None]:
     with np.load(path) as file:
         image, labels = (file[name].tobytes().decode() if name in file else None for name in ("image", "labels"))
         bounds = {(row, column): " ".join(map(str, box)) for row, column, *box in file["suspect_bounds"].tolist()}
         training_pixels = file["training_pixels"].astype(np.int64) if "training_pixels" in file else None
-    return Backdrop(image, labels, bounds), training_pixels
+        sample = None
+        if "sample_pixels" in file:
+            sample = TrainedSample(file["sample_pixels"].astype(np.int64), file["held_out_ids"])
+    return Backdrop(image, labels, bounds), training_pixels, sample
 
 
 def assessment_json(areas: MeasuredAreas, reader: Reader) -> str:

@@ -7,33 +7,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hsimap.accuracy.figures import Accuracy
-from hsimap.accuracy.independent_labels import testing_labels
-from hsimap.accuracy.usable_labels import subsample_labels, training_labels
+import numpy as np
+
+from hsimap.accuracy.usable_labels import subsample_labels
 from hsimap.accuracy.validation import by_test_labels, estimate_notes, nearest_label_accuracy, weak_map_cautions
 from hsimap.areas.assess import Assessment, assess
+from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels
-from hsimap.core.merging import Merge, MergeSource
-from hsimap.core.messages import Option, listing
+from hsimap.core.merging import MergeSource
+from hsimap.core.messages import Command, Option, listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
 from hsimap.core.notes import Note, by_level, caution
 from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource
-from hsimap.io.labels.opening import LabelSource, open_labels
+from hsimap.io.labels.opening import LabelSource
 from hsimap.io.mosaics import open_mosaic
-from hsimap.io.user_masks import MaskSource, open_area
+from hsimap.io.user_masks import MaskSource
 from hsimap.io.zone_files import ZoneSource, open_zones
 from hsimap.mapping.cleaning import min_patch_pixels
+from hsimap.mapping.held_out_cleaning import cleaned_held_out_classes
+from hsimap.mapping.mapped_window import MappedWindow
 from hsimap.mapping.tiles import check_tile, finished, map_scene, summarise_map
+from hsimap.model.classifier import Classifier
 from hsimap.model.importance import band_importance
 from hsimap.model.library import on_shared_bands
 from hsimap.model.line_left_out import with_line_left_out
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
+from hsimap.model.sample_training import train_on_sample, with_few_pixels_per_polygon
 from hsimap.results.class_table import with_accuracies
-from hsimap.results.provenance import InputNames, Provenance
+from hsimap.results.provenance import Provenance, TrainedSample
 from hsimap.results.result import Result, with_assessment, with_figure_notes, with_zones
+from hsimap.workflows.classify_inputs import ClassifyInputs, open_inputs
 from hsimap.workflows.new_result import new_result
 
 
@@ -45,6 +51,7 @@ def classify(
     settings: Mapping[str, object] | None = None,
     reduce: Any = None,
     field: str | None = None,
+    sample: LabelSource | None = None,
     test: LabelSource | None = None,
     area: MaskSource | None = None,
     merge: MergeSource | None = None,
@@ -76,6 +83,10 @@ def classify(
         those features in place of the bands. The reducer's settings go in ``settings`` as ``reduce.KEY``.
     field
         The class column, where ``labels`` or ``test`` is the path of a vector file.
+    sample
+        A filled-in random sample, which `sample` drew on an earlier map of this cube. Its answers train the map, and
+        still measure it: each point is judged by a model that has not seen it. The result then has a measured
+        ``accuracy`` and corrected ``areas``.
     test
         Independent labels on which to assess the map, in place of the estimate. They change neither the map nor its
         confidence. A filled-in `sample` also gives the corrected areas, as in `assess`.
@@ -121,117 +132,130 @@ def classify(
     pipeline = replace(make_pipeline(method, reduce, settings), merge=merge, min_area=MinimumArea.parse(min_area))
     check_tile(tile)
     run = Run(seed, device, Path(checkpoints).expanduser() if checkpoints else None)
+    if sample is not None and test is not None:
+        raise InputError(
+            "Give either {sample} or {test}. To test a map that a sample trained, give it to {assess} afterwards.",
+            sample=Option("sample"),
+            test=Option("test"),
+            assess=Command("assess"),
+        )
     with running(threads, progress):
         # Open and check every input first, so that a faulty one is refused before any long work.
         cube = open_mosaic(cube)
-        all_labels = open_labels(labels, cube, field)
-        study_area = open_area(area, cube)
+        inputs = open_inputs(cube, labels, field, sample, test, area, merge)
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
-        usable = training_labels(all_labels, cube)
-        merging = Merge.of(usable.legend, merge)
         min_patch_pixels(pipeline.min_area, cube.grid)  # hectares are refused for a cube without a CRS
-        all_tests = fair_tests = None
-        if test is not None:
-            all_tests = open_labels(test, cube, field)
-            fair_tests = testing_labels(
-                merging.labels(all_tests), merging.labels(all_labels), merging.legend, cube, study_area.inside
-            )
 
-        # Fit and map. A spectral library may cover only some of the bands, and very many labels are thinned.
-        cube, usable = on_shared_bands(cube, usable, seed)
-        training = subsample_labels(usable, seed)
-        scene = PreparedScene(pipeline, cube, run, usable.positions)
-        classifier = scene.fit(training)
-        mapped = map_scene(classifier, scene.cube, tile, study_area.inside, probabilities=probabilities)
+        # A spectral library may cover only some of the bands, and then the others are left out.
+        cube, usable_labels = on_shared_bands(cube, inputs.labels, seed)
+        inputs = replace(inputs, labels=usable_labels)
+        scene = PreparedScene(pipeline, cube, run, usable_labels.positions)
+        if inputs.sample is None:
+            result = _map_from_labels(scene, inputs, tile, probabilities)
+        else:
+            result = _map_with_sample(scene, inputs, tile, probabilities)
 
-        # Hold labels out to estimate the accuracy. That also calibrates the confidence, which finishes the map.
-        evaluation = scene.evaluate(classifier, training, summarise_map(mapped, classifier.legend, seed))
-        mapped = finished(mapped, evaluation.classifier, probabilities)
-        labels_as_mapped = merging.labels(usable)
-        result = new_result(
-            mapped,
-            scene.cube,
-            evaluation.classifier,
-            study_area,
-            provenance=_provenance(training, fair_tests),
-            notes=[*training.notes, *scene.notes],
-            labels=labels_as_mapped,
-            probabilities=probabilities,
-        )
+        result = with_zones(result, zoning)
+        result = with_figure_notes(result, _missing_class_notes(result))
+        if inputs.measuring_sample is not None:
+            assessment = assess(result, inputs.measuring_sample, zones=zones, zone_field=zone_field)
+            result = _with_measured_figures(result, assessment, inputs)
+    return replace(result, title=title)
 
-        # Test labels replace the estimate. A random sample does so at the end, through `assess`.
+
+def _map_from_labels(scene: PreparedScene, inputs: ClassifyInputs, tile: int | None, probabilities: bool) -> Result:
+    """Fit and map. The accuracy is that on any test labels, or else it is estimated by holding training labels out."""
+    seed = scene.seed
+    training = subsample_labels(inputs.labels, seed)
+    classifier = scene.fit(training)
+    mapped = map_scene(classifier, scene.cube, tile, inputs.area.inside, probabilities=probabilities)
+
+    # The hold-outs need to know the map. They also calibrate its confidence, which is why it is finished only now.
+    evaluation = scene.evaluate(classifier, training, summarise_map(mapped, classifier.legend, seed))
+    mapped = finished(mapped, evaluation.classifier, probabilities)
+    result = _new_result(mapped, scene, evaluation.classifier, inputs, training, probabilities)
+
+    if inputs.test is None or inputs.test.is_sample:  # `assess` will put a sample's figures in the estimate's place
         accuracy = evaluation.accuracy
-        accuracy_notes = []
-        if fair_tests is None:
-            accuracy_notes = estimate_notes(accuracy, training, merging)
-        elif not fair_tests.is_sample:
-            accuracy, accuracy_notes = by_test_labels(result.map, labels_as_mapped, fair_tests, accuracy, seed)
-        accuracy, line_notes = with_line_left_out(accuracy, scene, training, merging)
-        result = _with_accuracy(result, accuracy, [*evaluation.notes, *accuracy_notes, *line_notes])
-        importance = band_importance(scene, training, evaluation.folds, merging)
-
-    result = with_zones(result, zoning)
-    result = with_figure_notes(result, _missing_class_notes(result))
-    if all_tests and fair_tests and fair_tests.is_sample:
-        assessment = assess(result, all_tests, zones=zones, zone_field=zone_field)
-        result = _with_sample(result, assessment, baseline=nearest_label_accuracy(labels_as_mapped, fair_tests))
-
-    unused_features, unused_pixels = _count_unused(usable)
-    return replace(
-        result,
-        title=title,
-        importance=importance,
-        label_check=evaluation.label_check,
-        unused_features=unused_features,
-        unused_pixels=unused_pixels + len(usable) - len(training),
-        feature_problems=(*usable.feature_problems(), *(fair_tests.feature_problems() if fair_tests else ())),
-    )
-
-
-def _provenance(training: Labels, test: Labels | None) -> Provenance:
-    return Provenance(
-        made_by="classify",
-        inputs=InputNames(labels=training.name, field=training.field, test=test.name if test else None),
-        training_pixels=training.positions,
-        lists_all_training=True,
-        files=(*training.files, *(test.files if test else ())),
-    )
-
-
-def _with_accuracy(result: Result, accuracy: Accuracy, notes: list[Note]) -> Result:
-    """Give a result its accuracy. The notes on that come before its other notes."""
+        notes = estimate_notes(accuracy, training, inputs.merge)
+    else:
+        merged_labels = inputs.merge.labels(inputs.labels)
+        accuracy, notes = by_test_labels(result.map, merged_labels, inputs.test, evaluation.accuracy, seed)
+    # A mosaic also gets the accuracy on a flight line that did not train.
+    accuracy, line_notes = with_line_left_out(accuracy, scene, training, inputs.merge)
+    accuracy_notes = [*evaluation.notes, *notes, *line_notes]
     return replace(
         result,
         accuracy=accuracy,
         classes=with_accuracies(result.classes, accuracy),
-        notes=by_level([*notes, *result.notes]),
-        notes_on_figures=tuple(notes),
+        notes=by_level([*accuracy_notes, *result.notes]),
+        notes_on_figures=tuple(accuracy_notes),
+        label_check=evaluation.label_check,
+        importance=band_importance(scene, training, evaluation.folds, inputs.merge),
+        unused_pixels=result.unused_pixels + len(inputs.labels) - len(training),
     )
 
 
-def _with_sample(result: Result, assessment: Assessment, baseline: float | None) -> Result:
-    """Give a result what a sample measured, and what the nearest-label ``baseline`` scores on that sample."""
-    if not assessment.has_intervals:  # the estimate stays, and the assessment's notes say why
+def _map_with_sample(scene: PreparedScene, inputs: ClassifyInputs, tile: int | None, probabilities: bool) -> Result:
+    """Fit on the labels and the sample, map, and record each point's held-out class for `assess`."""
+    training = with_few_pixels_per_polygon(inputs.labels, scene.seed)
+    fit = train_on_sample(scene, training)
+    mapped = map_scene(fit.classifier, scene.cube, tile, inputs.area.inside, probabilities=probabilities)
+    held_out_classes = cleaned_held_out_classes(scene, fit, mapped.ids)
+    class_ids = np.array([entry.id for entry in fit.classifier.legend])
+
+    result = _new_result(mapped, scene, fit.classifier, replace(inputs, labels=training), training, probabilities)
+    return replace(
+        result,
+        provenance=replace(result.provenance, trained_sample=TrainedSample(fit.positions, class_ids[held_out_classes])),
+        importance=band_importance(scene, training, fit.folds, inputs.merge),
+    )
+
+
+def _new_result(
+    mapped: MappedWindow,
+    scene: PreparedScene,
+    classifier: Classifier,
+    inputs: ClassifyInputs,
+    training: Labels,
+    probabilities: bool,
+) -> Result:
+    """The result of a map, with all that is known of its inputs, but with no accuracy yet."""
+    provenance = Provenance(
+        made_by="classify",
+        inputs=inputs.names,
+        training_pixels=training.positions,
+        lists_all_training=True,
+        files=inputs.files,
+    )
+    result = new_result(
+        mapped,
+        scene.cube,
+        classifier,
+        inputs.area,
+        provenance=provenance,
+        notes=[*training.notes, *scene.notes],
+        labels=inputs.merge.labels(inputs.labels),
+        probabilities=probabilities,
+    )
+    unused_features, unused_pixels = inputs.count_unused()
+    return replace(
+        result, unused_features=unused_features, unused_pixels=unused_pixels, feature_problems=inputs.feature_problems
+    )
+
+
+def _with_measured_figures(result: Result, assessment: Assessment, inputs: ClassifyInputs) -> Result:
+    """Give a result what a random sample measured. If it has too few answers for that, its notes say so."""
+    if not assessment.has_intervals:
         return with_figure_notes(result, list(assessment.notes))
+    # The cautions about the estimate go with it.
+    outdated = estimate_notes(result.accuracy, inputs.labels, inputs.merge) if inputs.test else []
+    result = replace(result, notes=tuple(note for note in result.notes if note not in outdated))
     result = with_assessment(result, assessment)
-    result = replace(result, accuracy=replace(result.accuracy, position_only=baseline))
+    if inputs.test:
+        baseline = nearest_label_accuracy(inputs.merge.labels(inputs.labels), inputs.test)
+        result = replace(result, accuracy=replace(result.accuracy, position_only=baseline))
     return with_figure_notes(result, weak_map_cautions(result.accuracy))
-
-
-def _count_unused(labels: Labels) -> tuple[int, int]:
-    """Count the polygons and points that gave no training pixel, and the pixels that the other ones lost."""
-    unused_features = [
-        feature
-        for feature in labels.feature_problems()
-        if not feature.pixels_used and "no class" not in feature.problems
-    ]
-    # ``losses`` lists the labelled pixels that were dropped, by the reason. Those of unused features count only once.
-    lost_pixels = sum(len(pixels) for _, pixels in labels.losses)
-    reasons = {reason for reason, _ in labels.losses}
-    lost_with_their_feature = sum(
-        feature.problems.get(reason) or 0 for feature in unused_features for reason in reasons
-    )
-    return len(unused_features), max(lost_pixels - lost_with_their_feature, 0)
 
 
 def _missing_class_notes(result: Result) -> list[Note]:

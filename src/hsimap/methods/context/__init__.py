@@ -17,6 +17,8 @@
    from the nearest label the near model has the weight 0.65 / (1 + (d/3D)⁴), where D is the upper quartile of the
    distances from a label to the nearest other polygon. The far model alone maps any scene but the training scene, which
    is recognised by its values at the labels.
+
+With a random sample, the near model alone maps the sampled ground, and steps 3 to 5 differ: see `with_sample.py`.
 """
 
 from __future__ import annotations

@@ -80,10 +80,10 @@ def fewer_centres(gram: Array, coefficients: Array, limit: int) -> tuple[Array, 
     return np.array(chosen), np.linalg.solve(normal_matrix, right_side)
 
 
-def near_share(distances: Array, near_range: float) -> Array:
-    """The near model's weight, from 0 to 0.65, at some distances in pixels from the nearest label."""
+def near_share(distances: Array, near_range: float, peak: float = _MAX_NEAR_SHARE) -> Array:
+    """The near model's weight, from 0 to the ``peak`` or 1, at some distances in pixels from the nearest label."""
     fading = 1 / (1 + (distances / near_range) ** 4)
-    return (_MAX_NEAR_SHARE * (fading - _FADE_CUTOFF).clip(0) / (1 - _FADE_CUTOFF)).astype(np.float32)
+    return (peak * (fading - _FADE_CUTOFF).clip(0) / (1 - _FADE_CUTOFF)).clip(max=1).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -98,12 +98,15 @@ class FarModel:
         The row and column in the scene of every training pixel, (n, 2).
     near_range
         The distance from a label, in pixels, at which the near model's weight has fallen to about half.
+    peak_share
+        The near model's weight at a label. If it is above 1, the near model alone maps the ground around the labels.
     """
 
     kernel: Kernel
     coefficients: Array
     label_positions: Array
     near_range: float
+    peak_share: float = _MAX_NEAR_SHARE
 
     @classmethod
     def fit(
@@ -130,7 +133,7 @@ class FarModel:
         """The near model's weight at (n, 2) positions in the training scene. It is constant within a lattice cell."""
         cell_centres = self._centres_of_cells(positions // self._cell_size)
         distances, _ = self._label_tree.query(cell_centres, distance_upper_bound=self._cutoff_distance)
-        return near_share(distances, self.near_range)
+        return near_share(distances, self.near_range, self.peak_share)
 
     def near_shares_in(self, window: Window, corner: tuple[int, int]) -> Array | None:
         """The near model's weight in a window, (rows, columns), or None if it is 0 throughout.
@@ -151,7 +154,7 @@ class FarModel:
         if not is_near.any():
             return None
         shares = np.zeros_like(squared)
-        shares[is_near] = near_share(np.sqrt(squared[is_near]), self.near_range)
+        shares[is_near] = near_share(np.sqrt(squared[is_near]), self.near_range, self.peak_share)
         if not shares.any():
             return None
         return shares if self._cell_size == 1 else shares[cell_of_row][:, cell_of_column]
@@ -177,6 +180,7 @@ class FarModel:
             "coefficients": self.coefficients,
             "labelled": self.label_positions,
             "range": np.array([self.near_range]),
+            "peak_share": np.array([self.peak_share]),
         }
 
     @classmethod
@@ -186,7 +190,8 @@ class FarModel:
         if not 1 <= near_range < 2**31:
             raise ValueError("its range is out of bounds")
         coefficients = state.take("coefficients", np.float32, "centres", "classes")
-        return cls(kernel, coefficients, state.take("labelled", np.int32, "labels", 2), near_range)
+        peak_share = float(state.take("peak_share", np.float64, 1)[0]) if "peak_share" in state else _MAX_NEAR_SHARE
+        return cls(kernel, coefficients, state.take("labelled", np.int32, "labels", 2), near_range, peak_share)
 
 
 @compiled(fastmath={"nnan", "nsz"})

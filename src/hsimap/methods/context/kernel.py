@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -28,21 +28,24 @@ _PIXELS_PER_TASK = 24_000
 _ROUNDING = 1e-9  # a squared distance below this share of the points' squared length is only a rounding error
 
 
-def view_gram(points: Array, width: float | None = None) -> tuple[Array, float]:
+def view_gram(points: Array, width: float | None = None, relative_width: float = 1) -> tuple[Array, float]:
     """The Gram matrix of (n, features) points in one view, in float64, and the width that `cauchy_kernel` used."""
     points = points.astype(np.float64)
     tolerance = _ROUNDING * np.median(np.square(points).sum(axis=1))
-    return cauchy_kernel(squared_distances(points, points), width, tolerance)
+    return cauchy_kernel(squared_distances(points, points), width, tolerance, relative_width)
 
 
-def cauchy_kernel(squared: Array, width: float | None = None, tolerance: float = _ROUNDING) -> tuple[Array, float]:
+def cauchy_kernel(
+    squared: Array, width: float | None = None, tolerance: float = _ROUNDING, relative_width: float = 1
+) -> tuple[Array, float]:
     """The kernel's values at some squared distances, and its width.
 
-    Unless it is given, the width is the median squared distance between distinct points: those above ``tolerance``.
+    Unless it is given, the width is ``relative_width`` times the median squared distance between distinct points,
+    which are those above ``tolerance``.
     """
     if width is None:
         of_distinct_points = squared[squared > tolerance]
-        width = _median_in_place(of_distinct_points) if of_distinct_points.size else 1.0
+        width = relative_width * _median_in_place(of_distinct_points) if of_distinct_points.size else 1.0
     return 1 / (1 + squared / width), width
 
 
@@ -85,6 +88,15 @@ class Kernel:
         """The kernel between the centres themselves, in float64."""
         grams = [view_gram(self.centres[:, view], width)[0] for view, width in enumerate(self.widths)]
         return np.tensordot(self.weights, grams, 1)
+
+    def between(self, pixels: Array) -> Array:
+        """The kernel between (n, its views, features) pixels and the centres, in float64."""
+
+        def in_view(view: int) -> Array:
+            squared = squared_distances(pixels[:, view].astype(np.float64), self.centres[:, view].astype(np.float64))
+            return self.weights[view] * cauchy_kernel(squared, self.widths[view])[0]
+
+        return reduce(np.add, each(in_view, range(len(self.views))))
 
     @cached_property
     def _centre_panels(self) -> Array:

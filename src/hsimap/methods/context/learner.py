@@ -25,6 +25,7 @@ from hsimap.methods.context.leave_out import ClosedForm, ContextLeaveOut
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.ridge import fit_coefficients, one_hot, tune
 from hsimap.methods.context.views import Views
+from hsimap.methods.context.with_sample import ContextSampleFit, SampleRows, fit_with_sample
 
 _OFF_IMAGE = -(10**6)  # the row and column of a spectrum that has no place in the scene, such as a library's
 _GLIMPSE_TILE = 64  # pixels on a side
@@ -116,6 +117,10 @@ class ContextLearner:
             )
         coefficients = fit_coefficients(kernel, ridge, views, classes)
         return ContextModel(self.views.with_gains(gains), kernel, coefficients, far, ridge, gains)
+
+    def fit_with_sample(self, features: Array, classes: Array, groups: Array, in_sample: Array) -> ContextSampleFit:
+        rows = SampleRows(features["views"], features["position"], classes, groups, in_sample)
+        return fit_with_sample(rows, self.views, self.feature_layers, self.max_centres, self.seed)
 
     def shifted(self, features: Array, change: Array) -> Array:
         """The records that pixels would have if (n, side, side, bands) were added to the patches around them."""

@@ -16,9 +16,11 @@ from hsimap.core.grid import Window
 from hsimap.core.model import State
 from hsimap.methods.context.far import FarModel
 from hsimap.methods.context.kernel import Kernel
+from hsimap.methods.context.place import PlaceKernel
 from hsimap.methods.context.views import Views
 
 _FAR_PREFIX = "far."  # of the names of the far model's arrays in a model file
+_PLACE_PREFIX = "place."
 
 
 def apply_gains(views: Array, gains: Array | None) -> Array:
@@ -42,6 +44,8 @@ class ContextModel:
         The near model's ridge, which hold-outs need. It is not stored.
     gains
         A factor for each feature, which the views that the learner gathered still lack. It is not stored.
+    place
+        If a random sample trained it: a further term of the near model's kernel, on the pixels' positions.
     """
 
     views: Views
@@ -50,6 +54,7 @@ class ContextModel:
     far: FarModel | None
     ridge: float | None = None
     gains: Array | None = None
+    place: PlaceKernel | None = None
 
     @property
     def reach(self) -> float:
@@ -72,8 +77,12 @@ class ContextModel:
         near_scores = self.kernel(views, self.coefficients)
         if self.far is None:
             return near_scores
-        far_scores = self.far.kernel(views, self.far.coefficients)
-        return _blend_into(far_scores, near_scores, self.far.near_shares(features["position"]))
+        if self.place:
+            near_scores += self.place.scores_at(features["position"], self.coefficients)
+        near_shares = self.far.near_shares(features["position"])
+        if (near_shares == 1).all():
+            return near_scores
+        return _blend_into(self.far.kernel(views, self.far.coefficients), near_scores, near_shares)
 
     def score_window(self, cube: Cube, window: Window) -> Array:
         """Score a window. The near model's wide views are slow, so they are computed only where that model counts."""
@@ -81,16 +90,24 @@ class ContextModel:
         if self.far is None:
             return self._scores(cube, window, near)[0]
         far = (self.far.kernel, self.far.coefficients)
-        near_shares = None if cube.corner is None else self.far.near_shares_in(window, cube.corner)
-        if near_shares is None:
+        corner = cube.corner
+        near_shares = None if corner is None else self.far.near_shares_in(window, corner)
+        if corner is None or near_shares is None:
             return self._scores(cube, window, far)[0]
 
+        def with_place(near_scores: Array, where: Window) -> Array:
+            if self.place:
+                near_scores += self.place.scores_in(where, corner, self.coefficients)
+            return near_scores
+
+        if (near_shares == 1).all():
+            return with_place(self._scores(cube, window, near)[0], window)
         near_window = _bounds_of_nonzero(near_shares, window)
         if 3 * np.prod(near_window.shape) > np.prod(window.shape):  # over a third: one reading for both is quicker
             far_scores, near_scores = self._scores(cube, window, far, near)
-            return _blend_into(far_scores, near_scores, near_shares)
+            return _blend_into(far_scores, with_place(near_scores, window), near_shares)
         scores = self._scores(cube, window, far)[0]
-        near_scores = self._scores(cube, near_window, near)[0]
+        near_scores = with_place(self._scores(cube, near_window, near)[0], near_window)
         near_part = near_window.within(window).slices
         _blend_into(scores[near_part], near_scores, near_shares[near_part])
         return scores
@@ -108,6 +125,8 @@ class ContextModel:
         arrays = {**self.views.state(), **self.kernel.state(), "coefficients": self.coefficients}
         if self.far:
             arrays |= {_FAR_PREFIX + name: array for name, array in self.far.state().items()}
+        if self.place:
+            arrays |= {_PLACE_PREFIX + name: array for name, array in self.place.state().items()}
         return arrays
 
     @classmethod
@@ -117,7 +136,9 @@ class ContextModel:
         coefficients = state.take("coefficients", np.float32, "centres", "classes")
         far_state = state.part(_FAR_PREFIX, "classes", "features", "possible views")
         far = FarModel.from_state(far_state) if "range" in far_state else None
-        return cls(views, kernel, coefficients, far)
+        place_state = state.part(_PLACE_PREFIX, "centres")
+        place = PlaceKernel.from_state(place_state) if "origin" in place_state else None
+        return cls(views, kernel, coefficients, far, place=place)
 
 
 def _bounds_of_nonzero(image: Array, window: Window) -> Window:

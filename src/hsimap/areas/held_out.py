@@ -1,0 +1,111 @@
+"""Assessing a map with the very sample that trained it.
+
+The map's class at a point that trained it says nothing, so the point's held-out class stands in for it. The estimators
+are then those for a later map. The areas need only the answers and the strata, so they are as for any sample. The
+intervals of the accuracies are wider, because neighbouring points helped to predict each other, and so err together.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hsimap.accuracy.intervals import VARIANCE_INFLATION, IntervalEstimate, kish_interval, proportion, weighted_sum
+from hsimap.areas.design import Design
+from hsimap.areas.estimators import Estimates, Tally, estimate
+from hsimap.areas.reference import Reference
+from hsimap.core.arrays import Array
+from hsimap.core.messages import listing
+from hsimap.core.notes import caution
+from hsimap.results.result import Result
+
+#: Reference data with no more than this share of the trained points, and of their own, have those only by chance.
+_SHARED_BY_CHANCE = 0.1
+#: Strata without any answer may be pooled with others if they cover at most this share of the ground.
+_MOST_UNANSWERED = 0.1
+
+
+def with_held_out_classes(labels: Reference, result: Result) -> tuple[Reference, Array]:
+    """Put the held-out classes in place of the mapped ones, if the reference is the sample that trained the map.
+
+    Also returns which reference labels those are. Any others were answered later, so the map itself never saw them.
+    """
+    none = np.zeros(len(labels.positions), bool)
+    trained = result.provenance.trained_sample
+    if trained is None or not labels.is_sample:
+        return labels, none
+    grid = result.grid
+    _, of_reference, of_trained = np.intersect1d(
+        grid.flatten(labels.positions), grid.flatten(trained.positions), return_indices=True
+    )
+    if len(of_reference) <= _SHARED_BY_CHANCE * min(len(labels.positions), len(trained.positions)):
+        return labels, none
+
+    is_held_out = none
+    is_held_out[of_reference] = True
+    map_ids = [entry.id for entry in labels.strata.map.legend]
+    held_out = np.zeros(len(labels.positions), np.int64)
+    held_out[of_reference] = np.searchsorted(map_ids, trained.held_out_ids[of_trained]) + 1
+    mapped = np.where(is_held_out & (labels.mapped > 0), held_out, labels.mapped)
+    # The map no longer limits which classes a stratum's points can be given.
+    design = labels.design
+    design = replace(
+        design, least_mapped=np.zeros_like(design.least_mapped), most_mapped=np.ones_like(design.most_mapped)
+    )
+    return replace(labels, mapped=mapped, design=design), is_held_out
+
+
+def with_thin_strata_pooled(labels: Reference, is_answered: Array) -> Reference:
+    """Pool the strata that have fewer than two answers, so that a sample that is partly answered still has intervals.
+
+    If they have too few together, the smallest other stratum joins them.
+    """
+    design = labels.design
+    answers = np.bincount(labels.drawn_in[is_answered], minlength=len(design.names) + 1)[1:]
+    is_pooled = (answers < np.minimum(2, design.pixels)) & (design.pixels > 0)
+    if not is_pooled.any() or design.weights[answers == 0].sum() > _MOST_UNANSWERED:
+        return labels
+    thin_names = listing(np.array(design.names)[is_pooled])
+    if answers[is_pooled].sum() < 2:
+        is_pooled[np.where(answers >= 2, design.weights, np.inf).argmin()] = True
+
+    # The pool takes the place of its first stratum, and the others become empty. Numbers count from 1.
+    new_index = np.where(is_pooled, is_pooled.argmax(), np.arange(len(answers)))
+    new_number = np.append(0, new_index + 1)
+    pooled = replace(
+        design,
+        pixels=np.bincount(new_index, design.pixels, len(answers)).astype(np.int64),
+        weights=np.bincount(new_index, design.weights, len(answers)),
+        image=None if design.image is None else new_number.astype(np.uint8)[design.image],
+    )
+    note = caution(
+        "These strata of the sample have fewer than two answers, and were pooled, so the figures of small classes "
+        "are rough: {strata}.",
+        "Fill in more points.",
+        strata=thin_names,
+    )
+    return replace(labels, design=pooled, drawn_in=new_number[labels.drawn_in], notes=(*labels.notes, note))
+
+
+def cross_validated_estimates(counts: Tally, design: Design, least_mapped: Array, most_mapped: Array) -> Estimates:
+    """Do what `estimate` does, but widen the intervals of the accuracies."""
+    plain = estimate(counts, design.weights, design.pixels, least_mapped, most_mapped)
+    fewer = Tally(*(table / VARIANCE_INFLATION for table in (counts.mapped, counts.reference, counts.right)))
+    widened = estimate(fewer, design.weights, design.pixels / VARIANCE_INFLATION, least_mapped, most_mapped)
+    points = fewer.reference.sum(axis=1, keepdims=True)
+    overall = kish_interval(plain.overall.value, design.weights[:, None], points)
+    has_interval = np.isfinite(plain.overall.low)
+    return replace(
+        plain,
+        overall=overall if has_interval.all() else plain.overall,
+        users=widened.users,
+        producers=widened.producers,
+    )
+
+
+def accuracy_before_sample(design: Design, strata: Array, is_right: Array) -> IntervalEstimate:
+    """The accuracy of the map that the sample was drawn on, from each answer's stratum and whether it names that."""
+    stratum_count = len(design.names)
+    hits = np.bincount(strata, is_right, stratum_count)
+    answers = np.bincount(strata, minlength=stratum_count)
+    right = proportion(hits[:, None], answers[:, None], design.pixels[:, None])
+    return weighted_sum(right, design.weights[:, None])

@@ -1,0 +1,266 @@
+"""Fitting the method ``context`` to a random sample and some labels, and leaving out each of the sample's points.
+
+The model is a Gaussian process on one-hot classes, whose mean is a kernel ridge regression.
+
+*The kernel* is a weighted sum of one kernel for each view of a pixel, and of one for its place on the ground.
+
+*The noise* of a sample point is the ridge λ. A labelled polygon is purer than the ground at large, and its pixels are
+near copies of each other. So they get further noise, partly shared within the polygon, and cannot outweigh the sample.
+
+*The weights and λ* maximise the marginal likelihood of the sample's answers, given the labels. That is a smooth
+criterion with few parameters, so it flatters the held-out points far less than a search for the best accuracy would.
+
+*The coefficients* c solve (RᵀN⁻¹R + K)c = RᵀN⁻¹Y. Here K is the kernel between the centres, R that between all the
+training pixels and the centres, N the noise and Y the targets. If every pixel is a centre this is exact, and otherwise
+it is the Nyström approximation. Either way it is linear in the pixels, so a point can be left out in closed form.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+from scipy.linalg import cho_factor, cho_solve
+
+from hsimap.core.arrays import Array, indices_by_key
+from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
+from hsimap.core.parallel import each
+from hsimap.methods.context.far import FarModel, local_covariance
+from hsimap.methods.context.kernel import Kernel, view_gram
+from hsimap.methods.context.layer_gains import layer_gains
+from hsimap.methods.context.model import ContextModel, apply_gains
+from hsimap.methods.context.place import PlaceKernel
+from hsimap.methods.context.ridge import group_batches, one_hot
+from hsimap.methods.context.views import Views
+
+#: A view's width, as a share of the median squared distance. Many points can afford a narrower kernel than few labels.
+_RELATIVE_WIDTH = 0.5
+#: The variance of the noise that the pixels of one polygon share, and of that which each has besides λ.
+_POLYGON_NOISE = 0.4
+_LABEL_NOISE = 0.3
+
+# The search starts from these, beside views whose weights add up to 1, and is pulled back toward them.
+_FIRST_PLACE_WEIGHT = 0.1
+_FIRST_RIDGE = 0.1
+_PRIOR_STRENGTH = 1.0  # in effective parameters
+_SEARCH_STEPS = 5
+_LARGEST_STEP = 5  # no weight changes by a larger factor at once
+_MIN_RIDGE = 0.003
+#: A view with less weight changes next to nothing, and would still have to be computed for every pixel.
+_MIN_VIEW_WEIGHT = 0.03
+#: At most so many points of the sample, and so many labelled pixels, choose the weights.
+_TUNING_POINTS = 350
+_TUNING_LABELS = 120
+
+#: Added to the diagonal of K, which centres that are all but equal would make singular.
+_JITTER = 1e-4
+#: The near model's weight at a training pixel, before it is cut to 1. So it is 1 wherever the sample has points.
+_PEAK_NEAR_SHARE = 1.6
+
+
+@dataclass(frozen=True)
+class ContextSampleFit:
+    """A model that was fitted with a sample, and what is needed to leave points out. It follows `SampleFit`.
+
+    Attributes
+    ----------
+    kernel_rows
+        R, the kernel between each training pixel and the centres.
+    inverse
+        The inverse of the normal matrix, (RᵀN⁻¹R + K)⁻¹.
+    coefficients, residuals
+        c in float64, and Y − Rc.
+    """
+
+    model: ContextModel
+    ridge: float
+    kernel_rows: Array
+    inverse: Array
+    coefficients: Array
+    residuals: Array
+
+    def without(self, rows: Array) -> ContextModel:
+        """The model that would have been fitted without some rows of the sample, with the same kernel and λ."""
+        influence = self.inverse @ self.kernel_rows[rows].T
+        remaining_noise = self.ridge * np.eye(len(rows)) - self.kernel_rows[rows] @ influence
+        change = influence @ np.linalg.solve(remaining_noise, self.residuals[rows])
+        return replace(self.model, coefficients=(self.coefficients - change).astype(np.float32))
+
+    def held_out_scores(self, rows: Array, points: Array) -> Array:
+        """Score each of some rows of the sample by the model `without` all the rows that have its point's number."""
+        kernel_rows = self.kernel_rows[rows]
+        influence = kernel_rows @ self.inverse
+        scores = kernel_rows @ self.coefficients
+        residuals = self.residuals[rows]
+        for batch in group_batches(points):  # points with the same number of rows are solved together
+            leverage = influence[batch] @ kernel_rows[batch].transpose(0, 2, 1)
+            remaining_noise = self.ridge * np.eye(batch.shape[1]) - leverage
+            scores[batch] -= leverage @ np.linalg.solve(remaining_noise, residuals[batch])
+        return scores
+
+
+@dataclass(frozen=True)
+class SampleRows:
+    """The training pixels: each one's views, position, class and group, and whether it is a point of the sample."""
+
+    views: Array
+    positions: Array
+    classes: Array
+    groups: Array
+    in_sample: Array
+
+    def __getitem__(self, rows: Array) -> SampleRows:
+        return SampleRows(**{name: values[rows] for name, values in vars(self).items()})
+
+    def thinned(self, most_points: int, most_labels: int, seed: int) -> SampleRows:
+        """Some of the sample's rows, followed by some of the others."""
+        rng = np.random.default_rng(seed)
+        points = rng.permutation(np.flatnonzero(self.in_sample))[:most_points]
+        labels = np.flatnonzero(~self.in_sample)
+        labels = labels[thin(self.classes[labels], self.groups[labels], most_labels, rng)]
+        return self[np.concatenate([points, labels])]
+
+
+@dataclass(frozen=True)
+class SampleSettings:
+    """All that is chosen before the coefficients are solved for. A point that is left out does not change these."""
+
+    gains: Array
+    kernel: Kernel
+    place: PlaceKernel
+    ridge: float
+
+
+def fit_with_sample(
+    rows: SampleRows, views: Views, feature_layers: Array, max_centres: int, seed: int
+) -> ContextSampleFit:
+    """Tune and fit the near model, which maps all the sampled ground, and the far model, which maps other scenes."""
+    tuning = rows.thinned(_TUNING_POINTS, _TUNING_LABELS, seed)
+    gains = layer_gains(tuning.views, feature_layers, tuning.classes, tuning.groups, seed)
+    rows = replace(rows, views=apply_gains(rows.views, gains))
+    tuning = replace(tuning, views=apply_gains(tuning.views, gains))
+
+    label_count = min(int(np.sum(~rows.in_sample)), max(max_centres // 4, max_centres - int(rows.in_sample.sum())))
+    centres = rows.thinned(max_centres - label_count, label_count, seed)
+    sample_positions = rows.positions[rows.in_sample]
+    spacing = group_spacing(sample_positions, rows.groups[rows.in_sample])
+    origin = np.median(sample_positions, axis=0).astype(np.int64)
+    view_weights, widths, place_weight, ridge = _tune(tuning, PlaceKernel.of(tuning.positions, origin, spacing))
+    used = np.flatnonzero(view_weights).astype(np.int64)
+    kernel = Kernel(used, view_weights[used], widths[used], centres.views[:, used])
+    settings = SampleSettings(gains, kernel, PlaceKernel.of(centres.positions, origin, spacing, place_weight), ridge)
+
+    far = FarModel.fit(
+        near_kernel=kernel,
+        centres=centres.views,
+        targets=np.eye(rows.classes.max() + 1)[centres.classes],
+        covariance=local_covariance(centres.positions, centres.groups, spacing),
+        label_positions=rows.positions[rows.positions[:, 0] >= 0],
+        near_range=max(NEAR_SPACINGS * spacing, _widest_gap(sample_positions)),
+    )
+    return solve(rows, settings, views.with_gains(gains), replace(far, peak_share=_PEAK_NEAR_SHARE))
+
+
+def solve(rows: SampleRows, settings: SampleSettings, views: Views, far: FarModel) -> ContextSampleFit:
+    """Find the coefficients, given the settings. The views of the ``rows`` must have the settings' gains."""
+    kernel = settings.kernel
+    place = settings.place
+    pixels = rows.views[:, kernel.views]
+    kernel_rows = kernel.between(pixels) + place.kernel.between(place.cells_of(rows.positions)[:, None])
+    gram = kernel.gram() + place.kernel.gram()
+    targets = np.eye(far.coefficients.shape[1])[rows.classes]
+
+    weighted_rows = _divided_by_noise(kernel_rows, rows, settings.ridge)
+    normal_matrix = weighted_rows.T @ kernel_rows + gram + _JITTER * np.eye(len(gram))
+    inverse = cho_solve(cho_factor(normal_matrix), np.eye(len(gram)))
+    coefficients = inverse @ (weighted_rows.T @ targets)
+    model = ContextModel(views, kernel, coefficients.astype(np.float32), far, gains=settings.gains, place=place)
+    residuals = targets - kernel_rows @ coefficients
+    return ContextSampleFit(model, settings.ridge, kernel_rows, inverse, coefficients, residuals)
+
+
+def _divided_by_noise(values: Array, rows: SampleRows, ridge: float) -> Array:
+    """N⁻¹ times a matrix that has a row for each training pixel.
+
+    For a polygon of m pixels N is a·I + b·11ᵀ, whose inverse is (I − b/(a + m·b)·11ᵀ) / a.
+    """
+    divided = values / ridge
+    labels = np.flatnonzero(~rows.in_sample)
+    own_noise = ridge + _LABEL_NOISE
+    for members in indices_by_key(rows.groups[labels]):
+        polygon = labels[members]
+        shared = _POLYGON_NOISE / (own_noise + len(polygon) * _POLYGON_NOISE) * values[polygon].sum(axis=0)
+        divided[polygon] = (values[polygon] - shared) / own_noise
+    return divided
+
+
+def _tune(rows: SampleRows, place: PlaceKernel) -> tuple[Array, Array, float, float]:
+    """Choose the weight and the width of each view, the weight of the place, and λ. The sample's rows come first.
+
+    The covariance is a weighted sum of fixed terms. The likelihood's derivative by a term's weight is the difference
+    of two positive numbers: how much of the answers that term explains, and how much it would by chance. Each step
+    multiplies the weight by their ratio (MacKay's fixed-point rule).
+    """
+
+    def narrowed_gram(points: Array) -> tuple[Array, float]:
+        return view_gram(points, relative_width=_RELATIVE_WIDTH)
+
+    grams, widths = zip(*each(narrowed_gram, list(rows.views.swapaxes(0, 1))), strict=True)
+    size = len(rows.classes)
+    terms = np.array([*grams, place.kernel.gram(), np.eye(size)]).reshape(-1, size * size)
+    is_label = ~rows.in_sample
+    same_polygon = np.equal.outer(rows.groups, rows.groups) & is_label
+    label_noise = _POLYGON_NOISE * same_polygon + np.diag(_LABEL_NOISE * is_label)
+    targets = one_hot(np.unique(rows.classes, return_inverse=True)[1])
+    point_count = int(rows.in_sample.sum())
+
+    view_count = len(grams)
+    first_weights = np.append(np.full(view_count, 1 / view_count), [_FIRST_PLACE_WEIGHT, _FIRST_RIDGE])
+    weights = first_weights
+    for _ in range(_SEARCH_STEPS):
+        covariance = (weights @ terms).reshape(size, size) + label_noise
+        explained, by_chance = _evidence(covariance, targets, point_count)
+        gained = weights * (terms @ explained.ravel()) + _PRIOR_STRENGTH
+        expected = weights * (terms @ by_chance.ravel()) + _PRIOR_STRENGTH * weights / first_weights
+        weights = weights * np.clip(gained / expected, 1 / _LARGEST_STEP, _LARGEST_STEP)
+        weights = weights / weights[:view_count].sum()
+        weights[-1] = max(weights[-1], _MIN_RIDGE)
+
+    view_weights = np.where(weights[:view_count] < _MIN_VIEW_WEIGHT, 0, weights[:view_count])
+    return view_weights / view_weights.sum(), np.array(widths), float(weights[-2]), float(weights[-1])
+
+
+def _evidence(covariance: Array, targets: Array, point_count: int) -> tuple[Array, Array]:
+    """The two matrices whose difference is the gradient, by the covariance, of the log likelihood of the sample.
+
+    That is the likelihood of all the rows less that of the labels alone, which follow the first ``point_count`` rows.
+    With the inverse covariance H and α = HY, the matrices are ααᵀ and H. The first is divided by the variance of the
+    signal, so that the scale of the covariance does not matter.
+    """
+    labels = np.s_[point_count:, point_count:]
+    inverse = _inverse(covariance)
+    alpha = inverse @ targets
+    explained = alpha @ alpha.T
+    squared_length = np.sum(alpha * targets)
+    if point_count < len(targets):
+        inverse_of_labels = _inverse(covariance[labels])
+        alpha_of_labels = inverse_of_labels @ targets[point_count:]
+        inverse[labels] -= inverse_of_labels
+        explained[labels] -= alpha_of_labels @ alpha_of_labels.T
+        squared_length -= np.sum(alpha_of_labels * targets[point_count:])
+    return explained * point_count / squared_length, inverse
+
+
+def _inverse(positive_definite: Array) -> Array:
+    root = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(positive_definite).T, overwrite_c=True)[0]
+    return root @ root.T
+
+
+def _widest_gap(positions: Array) -> float:
+    """The largest distance from a point to the nearest other one, with a margin. The near model reaches that far."""
+    distinct = np.unique(positions, axis=0)
+    if len(distinct) < 2:
+        return 1.0
+    distances, _ = scipy.spatial.KDTree(distinct).query(distinct, k=2)
+    return 1.25 * float(distances[:, 1].max())
