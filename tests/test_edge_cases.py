@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,9 @@ from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.stacks.band_files import join_bands
+from hsimap.io.styles import raster_style, vector_style
+from hsimap.io.text_tables import read_rows
+from hsimap.model.landmarks import Landmarks
 
 
 def finer(times):
@@ -84,3 +88,48 @@ def test_the_first_label_gets_a_fold_however_much_it_leaves_out():
     left_out = np.ones((6, 6), bool)
     fold_of, _ = packed_folds(left_out, np.array([4]), np.arange(6) % 2, fold_count=1, min_training_share=0.7)
     assert fold_of[4] != NO_FOLD
+
+
+CROP_STYLE = (
+    '<qgis><renderer-v2 type="categorizedSymbol" attr="crop">'
+    '<categories><category value="1" label="wheat"/></categories></renderer-v2></qgis>'
+)
+
+
+def test_a_damaged_style_of_something_else_is_passed_over(tmp_path):
+    (tmp_path / "x.other.qml").write_text("<qgis")
+    assert raster_style(tmp_path / "x.tif") == ({}, "")
+    assert vector_style(tmp_path / "x.shp", None, "crop") == ({}, "")
+    (tmp_path / "x.summer crops.qml").write_text(CROP_STYLE)
+    assert vector_style(tmp_path / "x.shp", None, "crop")[1] == "x.summer crops.qml"
+
+
+@pytest.mark.parametrize("name", ["x.qml", "x.shp.qml", "x.crop.qml"])
+def test_a_damaged_style_that_is_named_for_the_labels_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("<qgis")
+    with pytest.raises(InputError, match=name):
+        vector_style(tmp_path / "x.shp", None, "crop")
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+@pytest.mark.parametrize("row", ['1,1,"a', '1,5" pipe,"a'])
+def test_an_unclosed_quote_never_swallows_rows(row, ending):
+    with pytest.raises(InputError, match=r"line 2 .* never closed"):
+        read_rows(Path("x.csv"), f"row,col,c\n{row}\n2,5,b{ending}", 0, ",")
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+@pytest.mark.parametrize("cell", ['"b\nc"', '"b\n"', '"b'])
+def test_a_quoted_cell_that_swallows_no_row_is_read(cell, ending):
+    assert read_rows(Path("x.csv"), f"row,col,c\n1,1,a\n2,5,{cell}{ending}", 0, ",").lines == [2, 3]
+
+
+@pytest.mark.parametrize("top", [2, 4, 6, 8])
+def test_the_georeference_places_a_part_of_a_scene_that_repeats_itself(tmp_path, top):
+    values = np.tile(np.random.default_rng(0).uniform(0.1, 0.5, (2, 6, 8)).astype("f4"), (6, 1, 1))
+    scene = open_cube(write_tiff(tmp_path / "scene.tif", values))
+    pixels = scene.grid.window.positions().reshape(-1, 2)
+    landmarks = Landmarks.of(scene.grid, pixels, np.arange(len(pixels)), values.reshape(-1, 8))
+    shifted = Affine(NORTH_UP.a, 0, NORTH_UP.c, 0, NORTH_UP.e, NORTH_UP.f + top * NORTH_UP.e)
+    part = open_cube(write_tiff(tmp_path / "part.tif", values[top : top + 4], shifted))
+    assert landmarks.corner_of(part) == (top, 0)

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from urllib.parse import quote
 from xml.etree.ElementTree import Element
@@ -52,9 +53,11 @@ def given_style(path: Path, other_columns: Collection[str] = ()) -> Styles:
 def vector_style(path: Path, layer: str | None, field: str) -> tuple[Styles, str]:
     """Return the first style of the column ``field``, and where it was found. Both are empty if there is none.
 
-    It is looked for beside the file, and then inside a zip archive or a GeoPackage.
+    It is looked for beside the file, and then inside a zip archive or a GeoPackage. No style after it is parsed.
     """
-    candidates = [*_styles_beside(path), *_styles_in_archive(path, layer), *_styles_in_geopackage(path, layer)]
+    candidates = chain(
+        _styles_beside(path, field), _styles_in_archive(path, layer, field), _styles_in_geopackage(path, layer)
+    )
     for source, root in candidates:
         styles = _categorised_styles(root, field)
         if styles:
@@ -64,34 +67,55 @@ def vector_style(path: Path, layer: str | None, field: str) -> tuple[Styles, str
 
 def raster_style(path: Path) -> tuple[Styles, str]:
     """Return the style in ``x.qml`` or ``x.tif.qml`` beside ``x.tif``, and that file's name. Both may be empty."""
-    for source, root in _styles_beside(path):
-        if Path(source).stem not in (path.stem, path.name):
+    for file in _qml_files_beside(path):
+        if file.stem not in (path.stem, path.name):
             continue
-        styles = _paletted_styles(root)
+        styles = _paletted_styles(read_xml(file))
         if styles:
-            return styles, source
+            return styles, file.name
     return {}, ""
 
 
-def _styles_beside(path: Path) -> Iterator[tuple[str, Element]]:
-    """Yield the name and the XML of ``x.qml``, and then of files such as ``x.crop.qml``."""
+def _qml_files_beside(path: Path) -> list[Path]:
+    """Return ``x.qml``, and then files such as ``x.crop.qml``, as far as they exist."""
     namesakes = path.parent.glob(glob.escape(path.stem) + ".*")
     files = [file for file in namesakes if file.suffix.lower() == ".qml"]
-    for file in sorted(files, key=lambda file: (len(file.name), file.name)):
-        yield file.name, read_xml(file)
+    return sorted(files, key=lambda file: (len(file.name), file.name))
 
 
-def _styles_in_archive(path: Path, layer: str | None) -> Iterator[tuple[str, Element]]:
+def _is_meant_for(ending: str, suffix: str, field: str) -> bool:
+    """Whether a style's name says that it is for this file and column, as ``x.qml`` and ``x.crop.qml`` do.
+
+    Only then is damage to it an error. ``ending`` is what follows the ``x``, and ``suffix`` is that of the styled file.
+    """
+    return ending.lower() in (".qml", f"{suffix}.qml".lower(), f".{field}.qml".lower())
+
+
+def _styles_beside(path: Path, field: str) -> Iterator[tuple[str, Element]]:
+    """Yield the name and the XML of each style beside a vector file."""
+    for file in _qml_files_beside(path):
+        try:
+            yield file.name, read_xml(file)
+        except InputError:
+            if _is_meant_for(file.name.removeprefix(path.stem), path.suffix, field):
+                raise
+
+
+def _styles_in_archive(path: Path, layer: str | None, field: str) -> Iterator[tuple[str, Element]]:
     """Yield the name and the XML of each style beside a shapefile that lies in the zip archive or folder ``path``."""
     if path.suffix.lower() == ".shp":
         return
     shapefile = shapefiles_in(path).get(layer or "")
     if shapefile is None:
         return
-    for ending in sorted(shapefile.side_files, key=lambda ending: (len(ending), ending)):
-        if ending.endswith(".qml"):
-            source = f"{shapefile.side_files[ending].name} in {path.name}"
+    endings = [ending for ending in shapefile.side_files if ending.endswith(".qml")]
+    for ending in sorted(endings, key=lambda ending: (len(ending), ending)):
+        source = f"{shapefile.side_files[ending].name} in {path.name}"
+        try:
             yield source, parse_xml(source, shapefile.first_bytes(ending, _MAX_STYLE_BYTES))
+        except InputError:
+            if _is_meant_for(ending, ".shp", field):
+                raise
 
 
 def _styles_in_geopackage(path: Path, layer: str | None) -> Iterator[tuple[str, Element]]:
@@ -109,8 +133,9 @@ def _styles_in_geopackage(path: Path, layer: str | None) -> Iterator[tuple[str, 
             "SELECT styleQML FROM layer_styles WHERE f_table_name = ? AND length(styleQML) BETWEEN 1 AND ? "
             "ORDER BY useAsDefault DESC"
         )
-        for (text,) in database.execute(query, (layer, _MAX_STYLE_BYTES)):
-            yield "its own style", parse_xml(Message("The style inside {file}", file=path), text)
+        rows = database.execute(query, (layer, _MAX_STYLE_BYTES)).fetchall()
+    for (text,) in rows:
+        yield "its own style", parse_xml(Message("The style inside {file}", file=path), text)
 
 
 def _categorised_styles(root: Element, field: str | None) -> Styles:

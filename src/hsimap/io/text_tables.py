@@ -56,9 +56,12 @@ def find_header(text: str, is_header: Callable[[list[str]], bool], first_line: b
                 continue
             first_row = next(filter(_has_digit, lines[index + 1 : index + _LINES_TO_FIRST_ROW]), "")
             last_filled_cell = max((number for number, cell in enumerate(cells) if cell), default=0)
+            # The right separator splits both the header and the first row, or neither if there is one column.
+            splits_header = len(cells) > 1
+            splits_first_row = delimiter in first_row
             candidate = _HeaderCandidate(
-                has_one_cell=len(cells) == 1,
-                disagrees_with_first_row=(delimiter in first_row) != (len(cells) > 1),
+                has_one_cell=not splits_header,
+                disagrees_with_first_row=splits_header != splits_first_row,
                 is_split_by_spaces=delimiter == " ",
                 negative_width=-last_filled_cell,
                 line=index,
@@ -82,7 +85,9 @@ def read_rows(path: Path, text: str, start: int, delimiter: str) -> Rows:
     """
     lines = text.split("\n")
     lines[start] = lines[start].removeprefix("# ")
-    reader = csv.reader(StringIO("\n".join(lines[start:])), delimiter=delimiter, skipinitialspace=True)
+    # An empty line is added at the end. It is a row of its own, unless a quoted cell is still open and takes it in.
+    table = "\n".join(lines[start:]) + "\n\n"
+    reader = csv.reader(StringIO(table), delimiter=delimiter, skipinitialspace=True)
     header = [as_text(cell) for cell in next(reader)]
     header[0] = header[0].lstrip("#; ")
     line_numbers = []
@@ -92,7 +97,8 @@ def read_rows(path: Path, text: str, start: int, delimiter: str) -> Rows:
     for cells in reader:
         first_line = last_line + 1
         last_line = start + reader.line_num
-        if last_line > first_line and lines[first_line - 1].count('"') % 2 and cells[-1].endswith("\n"):
+        is_quote_unclosed = first_line <= len(lines) < last_line  # the row runs on into the added line
+        if is_quote_unclosed and any(map(str.strip, lines[first_line:])):  # in the last row it swallows nothing
             raise InputError(
                 "In line {line} of {file} a quotation mark is never closed. Correct it.", line=first_line, file=path
             )

@@ -53,9 +53,12 @@ class Landmarks:
     def corner_of(self, cube: Cube) -> tuple[int, int] | None:
         """The row and column of the model's scene at which a cube begins, or None if it is no part of that scene.
 
-        The cube must have the model's bands and scale.
+        The cube must have the model's bands and scale. The corner that its georeference gives is tried first, and then
+        the scene's own corner, which finds a copy whose georeference was lost or corrected.
         """
-        for top, left in {self._corner_by_georeference(cube.grid), (0, 0)}:
+        georeferenced = self._corner_by_georeference(cube.grid)
+        corners = [georeferenced] if georeferenced == (0, 0) else [georeferenced, (0, 0)]
+        for top, left in corners:
             extent = Window(top, left, top + cube.grid.rows, left + cube.grid.columns)
             is_inside, positions = CubePart(cube, extent).holds(self.positions)
             found = read_pixels(pick_bands(cube, self.bands.tolist()), positions)
