@@ -115,7 +115,9 @@ def _restore(counts: _ThreadCounts) -> None:
 def in_new_thread(work: Callable[[], Outcome]) -> Outcome:
     """Run a function in a short-lived thread, where it sees and changes only the state of the whole process.
 
-    Also, threadpoolctl lets only one living thread set OpenBLAS's count, and that must not be one of the program's.
+    It also matters that the thread ends. threadpoolctl gives control of OpenBLAS's thread count to the first thread
+    that sets it, and silently ignores all others while that one lives. If one of the program's own threads took
+    control, a later call of hsimap from another thread could neither limit the count nor restore it.
     """
     with ThreadPoolExecutor(1) as pool:
         return pool.submit(work).result()

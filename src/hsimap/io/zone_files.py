@@ -58,7 +58,9 @@ class Zoning:
         if not polygons:
             return
         left, top, right, bottom = np.floor(shapely.total_bounds(polygons)).astype(np.int64).tolist()
-        bounds_on_image = Window(top, left, bottom + 1, right + 1).grown(0, self.grid.window)
+        bounds_on_image = Window(top, left, bottom + 1, right + 1).overlap(self.grid.window)
+        if bounds_on_image is None:
+            return
         for window in bounds_on_image.tiles(4 * TILE, 4 * TILE):
             corner = Affine.translation(window.left + _NUDGE_X, window.top + _NUDGE_Y)
             with quiet_gdal():
@@ -116,12 +118,13 @@ def open_zones(
             image=image,
         )
 
+    # Only the findings are kept of the notes on placing. They advise giving a CRS, which can be done only for labels.
+    placing_findings = [Note(note.finding, level=note.level, audience=note.audience) for note in placing_notes]
     notes = (
         *table.notes,
         *_note_on_features(table, ~is_polygon, "are no polygons, and were skipped"),
         *_note_on_features(table, names == NO_NAME, f"count as '{NO_NAME}'"),
-        # Their remedies name an option that only labels have.
-        *(Note(note.finding, level=note.level, audience=note.audience) for note in placing_notes),
+        *placing_findings,
     )
     return Zoning(table.name, grid, polygons, notes, files_among(source))
 

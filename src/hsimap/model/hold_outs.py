@@ -56,7 +56,8 @@ _LARGE_SCENE_PIXELS = 400_000
 _PATCH_COUNT = 40
 _PATCH_SIDE = 6
 
-#: The weak power with which distance on the ground enters the distance in feature space, if the model defines none.
+#: For a method without a closed form, the distance in feature space is that between two pixels' spectra, multiplied
+#: by their distance on the ground to this weak power.
 _GROUND_DISTANCE_POWER = 0.25
 #: A pixel of the map is itself a label if its distance to one is below this multiple of the largest such distance.
 _ZERO_DISTANCE_TOLERANCE = 1e-3
@@ -199,19 +200,20 @@ class MatchedHoldOuts:
         left_out = matched_sets(
             label_distances, target_distances, self._classes, groups, is_testable, self._min_training.per_label
         )
-        # Labels of one class that are left out together are no independent tests, so each of k counts as 1 / k.
+        # The effective size is the number of independent tests. Labels of one class that are left out together make
+        # nearly the same test, so each of k counts as 1 / k. This sum assumes that all testable labels get tested.
         left_out_of_class = (left_out & same_class).sum(axis=1)
-        effective_size = np.sum(1 / left_out_of_class[is_testable])
+        effective_size_of_all = np.sum(1 / left_out_of_class[is_testable])
 
         candidates = self._in_balanced_order(np.flatnonzero(is_testable))
         if self._closed_form is not None:
-            # The budget runs out only if the sets are large, so that many labels repeat the same test. Those that are
-            # tested are spread evenly and stand for the rest, so the effective size stays.
             predictions = self._predict_in_closed_form(self._closed_form, candidates, left_out)
+            # Labels go untested here only if the sets are large, and then each nearly repeats a test that was made.
+            effective_size = effective_size_of_all
         else:
-            # A label that fits no fold differs from those that do, and nothing stands for it. So its test is lost.
             predictions = self._predict_by_refitting(candidates, left_out, fold_count)
-            effective_size = effective_size * len(predictions.tested) / len(candidates)
+            # Labels go untested here if their sets are unlike those of every fold, so independent tests are lost.
+            effective_size = effective_size_of_all * len(predictions.tested) / len(candidates)
 
         same_class_as_tested = same_class[predictions.tested]
         to_training_labels = self._distances_to_training_labels(predictions.tested, predictions.left_out)

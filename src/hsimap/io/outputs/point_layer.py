@@ -64,7 +64,8 @@ def write_layer(
     """Write a point at the centre of each pixel, with the form's empty field and then the other ``columns``.
 
     ``about`` goes into the layer's metadata. An ``attachment`` goes into a table that the GeoPackage does not list, so
-    a GIS neither shows nor loads it. So does a copy of ``about``, since GeoPandas saves a layer without its metadata.
+    a GIS neither shows nor loads it. A layer with an attachment also gets a copy of ``about`` in such a table, since
+    the attachment is of no use without it, and GeoPandas saves a layer without its metadata.
     """
     output = layer_output(path)
     path = output.folder / output.names[0]
@@ -117,7 +118,7 @@ class Addition:
     about_before, about
         The layer's metadata when the points were chosen, and what they become.
     attachment
-        What to attach, if the file has no attachment yet.
+        What to attach, in place of any attachment that the file has. None leaves the file's as it is.
     """
 
     source: Path
@@ -195,7 +196,8 @@ def _append(path: Path, addition: Addition, about: Mapping[str, object]) -> None
     """Add the rows, the metadata and any attachment in one transaction."""
     with closing(_connect(path)) as database:
         database.execute("BEGIN IMMEDIATE")
-        if _exchange_about(database, addition.layer, about) != addition.about_before:
+        replaced_about = _exchange_about(database, addition.layer, about)
+        if replaced_about != addition.about_before:  # leaving without a commit undoes the exchange
             raise InputError(
                 "{file} was extended or replaced after the new points were drawn. Draw them again.",
                 file=addition.source,
@@ -300,11 +302,13 @@ def _has_table(database: sqlite3.Connection, table: str) -> bool:
 
 def _is_untouched(path: Path) -> bool:
     """Whether a GeoPackage holds one layer of ours and its form, as they were written, and nothing else."""
-    tables = pyogrio.raw.read(path, sql="SELECT table_name FROM gpkg_contents", read_geometry=False)[3][0]
-    names = {*tables, *pyogrio.list_layers(path)[:, 0]}
-    styles = [digest_of(qml.encode()) for qml in read_styles(path)] if STYLES_TABLE in names else []
-    name, *others = names - {STYLES_TABLE}
-    about = {} if others else layer_about(path, name)
+    tables = _listed_tables(path)
+    layer_names = tables - {STYLES_TABLE}
+    if len(layer_names) != 1:
+        return False
+    name = layer_names.pop()
+    about = layer_about(path, name)
+    styles = [digest_of(qml.encode()) for qml in read_styles(path)] if STYLES_TABLE in tables else []
     written_styles = [about["style"]] if "style" in about else []
     if not about or styles != written_styles:
         return False
@@ -312,6 +316,14 @@ def _is_untouched(path: Path) -> bool:
     if "digest" not in about:  # written before layers had one
         return len(columns) == _COLUMN_COUNTS[about["kind"]] and all(cell is None for cell in columns[0])
     return about["digest"] == _digest(shapely.from_wkb(shapes), list(layer["fields"]), columns)
+
+
+def _listed_tables(path: Path) -> set[str]:
+    """Return the names of all that a GIS shows in a GeoPackage: its vector layers, its tables and its rasters."""
+    _, _, _, columns = pyogrio.raw.read(path, sql="SELECT table_name FROM gpkg_contents", read_geometry=False)
+    registered_tables = columns[0]
+    vector_layers = [name for name, _geometry_type in pyogrio.list_layers(path)]
+    return {*registered_tables, *vector_layers}
 
 
 def _digest(points: Array, names: Sequence[str], columns: Sequence[Array]) -> str:
