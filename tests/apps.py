@@ -52,6 +52,26 @@ def job_done(session):
     assert not failed, failed
 
 
+def draw_sample(session, count):
+    do(session, "draw sample", count=count)
+    job_done(session)
+
+
+def answer(session, count, truth=TRUTH):
+    """Answer the next points of the sample, in the order in which the page asks them."""
+    for _ in range(count):
+        point = state(session, 0)["measure"]["next"]
+        do(session, "answer point", int(truth[point["row"], point["column"]]), point=point["id"])
+
+
+def measured(session):
+    """Ask for the figures as the step Measure does, and return that step's state once they are there."""
+    job_done(session)
+    do(session, "measure")
+    job_done(session)
+    return wait_for(session, lambda now: now["measure"]["isCurrent"])["measure"]
+
+
 def saved_pixels(session):
     """The class name of each pixel, as `classify` reads the file."""
     with session.workspace.in_use:

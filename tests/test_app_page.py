@@ -10,7 +10,21 @@ import numpy as np
 import pyogrio
 import pytest
 from affine import Affine
-from apps import MIDDLES, NAMES, TRUTH, VALUES, do, judged, label_fields, saved_pixels, scene, serving, square
+from apps import (
+    MIDDLES,
+    NAMES,
+    TRUTH,
+    VALUES,
+    answer,
+    do,
+    draw_sample,
+    judged,
+    label_fields,
+    saved_pixels,
+    scene,
+    serving,
+    square,
+)
 from browsers import browser as browser
 from factories import NORTH_UP, fields, write_tiff
 from numpy.testing import assert_array_equal
@@ -333,7 +347,8 @@ def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open
     assert tab.colour(2, 2) == bare
     at("#sample-count").fill("15")
     at("#draw-sample button").click()
-    expect(at("#measured-text")).to_have_text("The first figures come after 6 more answers.")
+    expect(at("#measured-text")).to_have_text("The first figures come after 10 more answers.")
+    at("#keep-independent").check()
     tab.target("#measure-ask")
     tab.press("s")
     expect(at("#measure-title")).to_have_text("Point 2 of 15")
@@ -343,7 +358,7 @@ def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open
     for number in range(1, 16):
         expect(at("#measure-title")).to_have_text(f"Point {number} of 15")
         tab.press(str(TRUTH[tab.target("#measure-ask")]))
-        if number in (6, 15):
+        if number in (10, 15):
             expect(at("#measured-text")).to_contain_text(f"From {number} points")
             widths.append(
                 np.ptp([int(end) for end in re.findall(r"\d+", at("#measured-figure span").inner_text())[1:]])
@@ -381,6 +396,54 @@ def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open
         page.get_by_role("link", name="Open the report").click()
     expect(opened.value.locator("#viewer")).to_be_visible()
     expect(opened.value.locator(".lead")).to_contain_text("Measured accuracy")
+
+
+def test_the_map_learns_from_each_batch_of_answers_until_the_sample_is_kept_independent(open_app, tmp_path):
+    cube, out = scene(fields(noise=3)[0]), tmp_path / "out"
+
+    def prepare(session):
+        label_fields(session)
+        draw_sample(session, 30)
+        answer(session, 19)
+
+    tab = open_app(cube, prepare)
+    at = tab.at
+    expect(at("#estimate-text")).to_contain_text("learned from 10 answers")
+    expect(at("#estimate-figure")).to_be_hidden()
+    at("nav [data-step=measure]").click()
+    expect(at("#keep-independent")).not_to_be_checked()
+    expect(at("#measured-next")).to_contain_text("after 1 more answer")
+    expect(at("#measured-text")).to_contain_text("From 10 points")
+    tab.press(str(TRUTH[tab.target("#measure-ask")]))
+    expect(at("#measured-text")).to_contain_text("From 20 points")
+    with tab.session.workspace.in_use:
+        result = hsimap.classify(cube, out / "labels.gpkg", sample=out / "sample.gpkg")
+    figure = "{:.0%}95% interval {:.0%} to {:.0%}".format(result.areas.overall, *result.areas.overall_interval)
+    expect(at("#measured-figure")).to_have_text(figure)
+    expect(at("#measured-before")).to_contain_text(f"{result.accuracy.before_sample:.0%}")
+    tab.press("Backspace")
+    expect(at("#measure-title")).to_have_text("Point 20 of 30")
+    expect(at("#measured")).to_have_attribute("aria-busy", "false")
+    expect(at("#measured-figure")).to_have_text(figure)
+
+    row, column = tab.target("#measure-ask")
+    at("nav [data-step=label]").click()
+    tab.settle()
+    tab.page.mouse.move(*tab.point(row ^ 1, column))
+    expect(at("#pointer-class")).to_contain_text("sure")
+    tab.page.mouse.move(*tab.point(row, column))
+    expect(at("#pointer-class")).to_have_text("Its spectrum is the black line.")
+
+    at("nav [data-step=measure]").click()
+    at("#keep-independent").check()
+    expect(at("#measured-before")).to_be_hidden()
+    expect(at("#measured")).to_have_attribute("aria-busy", "false")
+    expect(at("#measured-figure b")).to_have_text(f"{result.accuracy.before_sample:.0%}")
+    tab.settle()
+    tab.page.reload()
+    expect(at("#estimate-figure")).to_be_visible()
+    at("nav [data-step=measure]").click()
+    expect(at("#keep-independent")).to_be_checked()
 
 
 def test_a_reload_a_second_tab_a_failed_save_and_a_server_that_has_gone(open_app):

@@ -1,6 +1,8 @@
 """The app without a browser: its map and figures are those of the commands, and only its own page may ask."""
 
 import json
+import os
+import shlex
 import subprocess
 import sys
 import threading
@@ -8,25 +10,43 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from http.client import HTTPConnection, HTTPException
 from io import BytesIO
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from affine import Affine
-from apps import MIDDLES, NAMES, TRUTH, VALUES, do, job_done, judged, label_fields, scene, serving, square, wait_for
+from apps import (
+    MIDDLES,
+    NAMES,
+    TRUTH,
+    VALUES,
+    answer,
+    do,
+    draw_sample,
+    job_done,
+    judged,
+    label_fields,
+    measured,
+    scene,
+    serving,
+    square,
+    wait_for,
+)
 from factories import NORTH_UP, UTM, coded, fields, write_tiff
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import hsimap
-from hsimap.app import overview
+from hsimap.app import finishing, live_map, overview
 from hsimap.app import session as session_module
 from hsimap.app.activity import Activity
 from hsimap.app.finishing import Measurement, Settings
+from hsimap.app.improving import suspects
 from hsimap.app.scene.basemap import open_basemap
 from hsimap.app.scene.reading import RememberingCube, read_lattice
-from hsimap.app.server import listen
+from hsimap.app.server import Server, listen
 from hsimap.app.session import Session
 from hsimap.app.state import class_spectra_json, fixed_state, state
 from hsimap.core.cube import CubeView, pick_bands, read_pixels
@@ -142,8 +162,8 @@ def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_t
     path, out = write_tiff(tmp_path / "cube.tif", fields(noise=1.5)[0]), tmp_path / "out"
     with Session(hsimap.open_cube(path), out, settings=Settings(min_area="9px")) as session:
         label_fields(session)
-        do(session, "draw sample", count=9)
-        job_done(session)
+        draw_sample(session, 9)
+        do(session, "set learning", learns=False)
         sample = session.workspace.contents.sample
         for point, at in zip(sample.ids.tolist(), sample.positions.tolist(), strict=True):
             do(session, "answer point", int(TRUTH[*at]), point=point)
@@ -163,6 +183,149 @@ def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_t
         do(session, "finish")
         assert "never replaces such a file" in wait_for(session, lambda now: now["failed"])["failed"]["message"]
     assert (out / "report.html").read_text() == "my notes"
+
+
+NOISY = fields(noise=3)[0]
+
+
+def test_finish_writes_the_folder_of_the_command_that_its_report_cites(tmp_path, run, monkeypatch):
+    def work(server):
+        session = sessions[0]
+        label_fields(session)
+        draw_sample(session, 40)
+        do(session, "add polygon", 1, rings=square(0, 0, 12))
+        for count in 3, 30:
+            answer(session, count)
+            do(session, "finish")
+            job_done(session)
+            results.append(hsimap.open_result("out"))
+
+    sessions, results = [], []
+    start = Server.__init__
+    monkeypatch.setattr(Server, "__init__", lambda *arguments: sessions.append(arguments[1]) or start(*arguments))
+    monkeypatch.setattr(Server, "run", work)
+    write_tiff(tmp_path / "cube.tif", NOISY)
+    assert run("app", "cube.tif", "--out", "out", "--no-browser", "--min-area", "4px", "--seed", 3)[0] == 0
+    too_few, learned = results
+    assert "--sample" not in too_few.command
+    assert too_few.accuracy.overall
+    assert not too_few.accuracy.is_measured
+    assert (learned.areas.held_out, learned.accuracy.basis) == (33, "held-out sample")
+
+    words = shlex.split(learned.command)
+    assert words[:6] == [
+        "hsimap",
+        "classify",
+        "cube.tif",
+        str(Path("out/labels.gpkg")),
+        "--sample",
+        str(Path("out/sample.gpkg")),
+    ]
+    assert run(*words[1:])[0] == 0
+    repeated = {file.name for file in Path("repeated").iterdir()}
+    assert {file.name for file in Path("out").glob("[!.]*")} == repeated | {"labels.gpkg", "sample.gpkg"}
+    for name in "map.tif", "confidence.tif", "areas.csv":
+        assert Path("out", name).read_bytes() == Path("repeated", name).read_bytes()
+    this_folder = json.dumps(f"{Path.cwd()}{os.sep}").strip('"')  # a note may name the sample by its absolute path
+    for name in "report.json", "assessment.json":
+        texts = [Path(folder, name).read_text("utf-8").replace(this_folder, "") for folder in ("out", "repeated")]
+        ours, theirs = map(json.loads, texts)
+        assert {key for key in theirs if ours[key] != theirs[key]} <= {"command", "files"}  # the digests
+
+
+@pytest.mark.parametrize("learns", [True, False])
+def test_the_figures_and_the_live_map_are_those_of_the_commands_and_move_only_with_a_batch(tmp_path, learns):
+    cube = scene(NOISY)
+    with Session(cube, tmp_path) as session:
+        label_fields(session)
+        draw_sample(session, 40)
+        do(session, "set learning", learns=learns)
+        answer(session, 20)
+        figures = measured(session)["assessment"]
+        now = judged(session)
+        with session.workspace.in_use:
+            sample = tmp_path / "sample.gpkg"
+            result = hsimap.classify(cube, tmp_path / "labels.gpkg", sample=sample if learns else None)
+            expected = json.loads(hsimap.assess(result, sample).to_json())
+        for key in "overall", "overall_interval", "before_sample", "held_out", "classes":
+            assert figures[key] == expected[key]
+        assert now["map"]["learned"] == figures["held_out"] == 20 * learns
+        assert (now["map"]["estimate"] is None) == learns
+        assert_array_equal(shown(session)[0], result.map.ravel())
+        assert_allclose(shown(session)[1], result.confidence.ravel(), atol=1)
+
+        for step in "undo", 1, 8:
+            do(session, step) if step == "undo" else answer(session, step, TRUTH % 3 + 1)
+            assert measured(session)["assessment"] == figures
+            assert judged(session)["map"]["number"] == now["map"]["number"]
+        answer(session, 1)
+        assert measured(session)["assessment"]["answered"] == 29
+        assert judged(session)["map"]["learned"] == 29 * learns
+
+        do(session, "set learning", learns=not learns)
+        assert measured(session)["assessment"]["held_out"] == judged(session)["map"]["learned"] == 29 * (not learns)
+
+
+@pytest.mark.parametrize(("learns", "slow"), [(True, "classify"), (True, "assess"), (False, "assess")])
+def test_no_answer_waits_for_a_fit_or_an_assessment(tmp_path, monkeypatch, learns, slow):
+    began, may_end = threading.Event(), threading.Event()
+
+    def slowed(function):
+        def wait_and_call(*arguments, **keywords):
+            began.set()
+            assert may_end.wait(60)
+            return function(*arguments, **keywords)
+
+        return wait_and_call
+
+    with Session(CUBE, tmp_path) as session:
+        label_fields(session)
+        draw_sample(session, 30)
+        do(session, "set learning", learns=learns)
+        monkeypatch.setattr(finishing, slow, slowed(getattr(finishing, slow)))
+        answer(session, 10)
+        do(session, "measure")
+        assert began.wait(60)
+        monkeypatch.setattr(live_map, "train_on_sample", slowed(live_map.train_on_sample))
+        answer(session, 20)
+        may_end.set()
+        assert measured(session)["assessment"]["answered"] == 30
+
+
+def test_a_class_that_only_the_answers_have_is_on_the_live_map_in_its_colour(tmp_path):
+    with Session(CUBE, tmp_path) as session:
+        label_fields(session, [at for at in MIDDLES if TRUTH[at] != 1])
+        draw_sample(session, 40)
+        answer(session, 40)
+        assert judged(session)["map"]["otherClasses"] == []
+        assert np.mean(shown(session)[0] == TRUTH.ravel()) > 0.9
+        do(session, "delete class", 1)
+        (deleted,) = judged(session)["map"]["otherClasses"]
+        assert deleted["name"] == "maize (not mapped)"
+        assert np.mean((shown(session)[0] == deleted["id"]) == (TRUTH.ravel() == 1)) > 0.9
+
+
+def test_improve_and_the_label_check_never_go_to_a_point_of_the_sample(tmp_path):
+    with Session(CUBE, tmp_path) as session:
+        label_fields(session, [*MIDDLES, *((row + 3, column + 3) for row, column in MIDDLES)])
+        field = do(session, "add polygon", 1, rings=square(0, 0, 5))
+        do(session, "add point", 1, row=2, column=14)
+        draw_sample(session, 300)
+        do(session, "delete label", labels=[field])  # it covered some points, which are therefore not held out
+        answer(session, 19)
+        answer(session, 1, TRUTH % 3 + 1)
+        judged(session)
+        label_file, labels_map = session.workspace.contents.label_file, session.live.latest.labels_map
+        points = session.workspace.contents.sample.positions.tolist()
+        assert sorted(label_file.sample_pixels.tolist()) == sorted(points)
+        assert len(label_file.held_out) < len(points)
+        assert [(place.row, place.column) for place in suspects(labels_map, label_file)] == [(2, 14)]
+
+        # Every pixel but one becomes a point of the sample.
+        crowded = replace(label_file)
+        vars(crowded)["sample_pixels"] = np.argwhere(TRUTH)[:-1]
+        place = session.improver.next_place(crowded)
+        assert (place.kind, place.row, place.column) == ("hard", 35, 47)
 
 
 def test_the_first_view_reads_only_a_part_of_a_large_cube(tmp_path, monkeypatch):
@@ -298,7 +461,7 @@ def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
     live, finisher = session.live, session.finisher  # their threads have ended
     live.latest = replace(live.latest, labels=replace(live.latest.labels, notes=(NOTE,)))
     live.latest.map.problem = NOTE
-    assessment = replace(finisher.finished.assessment, notes=(NOTE,))
+    assessment = replace(finisher.finished.result.areas, notes=(NOTE,))
     finisher.measurement = Measurement(session.workspace.contents, assessment, NOTE)
     finisher.finished = replace(finisher.finished, result=replace(finisher.finished.result, notes=(NOTE,)))
     now = state(session, 0)

@@ -13,12 +13,27 @@ import pyogrio
 import pytest
 import shapely
 from affine import Affine
-from apps import MIDDLES, NAMES, TRUTH, VALUES, do, job_done, label_fields, named_pixels, saved_pixels, scene, square
+from apps import (
+    MIDDLES,
+    NAMES,
+    TRUTH,
+    VALUES,
+    answer,
+    do,
+    draw_sample,
+    job_done,
+    label_fields,
+    named_pixels,
+    saved_pixels,
+    scene,
+    square,
+)
 from factories import NORTH_UP, on_map, squares, write_field_polygons, write_tiff, write_vector
 from numpy.testing import assert_array_equal
 
 import hsimap
 from hsimap.app.session import Session
+from hsimap.app.state import state
 from hsimap.app.storage import transactions
 from hsimap.core.messages import Command, File, Option
 from hsimap.io.styles import vector_style
@@ -98,8 +113,8 @@ def test_classes_keep_their_ids_and_colours_through_every_change_and_undo_restor
         }
     assert legend_of(session) == [(1, "zea", "#123456")]
     for action, expected in [
-        *(("undo", state) for state in states[-2::-1]),
-        *(("redo", state) for state in states[1:]),
+        *(("undo", step) for step in states[-2::-1]),
+        *(("redo", step) for step in states[1:]),
     ]:
         do(session, action)
         assert (legend_of(session), saved_pixels(session)) == expected
@@ -271,7 +286,7 @@ def test_an_edit_that_was_cut_off_half_written_is_rolled_back(session, tmp_path)
         assert saved_pixels(resumed) == saved_pixels(session)
 
 
-def test_the_sample_never_trains_and_its_answers_follow_their_classes(session):
+def test_no_later_label_covers_the_sample_and_its_answers_follow_their_classes(session):
     label_fields(session)
     do(session, "add polygon", 1, rings=square(0, 0, 12))
     before = saved_pixels(session)
@@ -286,7 +301,7 @@ def test_the_sample_never_trains_and_its_answers_follow_their_classes(session):
     assert points & field
     assert saved_pixels(session).keys() - before.keys() == field - points - before.keys()
     row, column = min(points - before.keys())
-    with pytest.raises(hsimap.InputError, match="never train"):
+    with pytest.raises(hsimap.InputError, match="in the random sample"):
         do(session, "add point", 1, row=row, column=column)
 
     for point, class_id in zip(sample.ids.tolist(), [1, 2, 3, None], strict=False):
@@ -304,6 +319,104 @@ def test_the_sample_never_trains_and_its_answers_follow_their_classes(session):
     session.workspace.sample_path.unlink()
     session.workspace.refresh()
     assert saved_pixels(session).keys() >= field
+
+
+def counted_answers(session):
+    return [name for name in session.workspace.contents.counted.answers if name]
+
+
+def test_answers_count_in_batches_whatever_is_undone_and_after_a_restart(tmp_path):
+    with Session(CUBE, tmp_path) as session:
+        label_fields(session)
+        draw_sample(session, 32)
+        counts = []
+        for _ in range(20):
+            assert state(session, 0)["measure"]["lacking"] == 10 - len(counts) % 10
+            answer(session, 1)
+            counts.append(len(counted_answers(session)))
+        assert counts == [0] * 9 + [10] * 10 + [20]
+
+        batch = session.workspace.contents.counted
+        for action in "undo", "redo", "undo":
+            do(session, action)
+            assert session.workspace.contents.counted is batch
+        do(session, "add class", name="sand")
+        answer(session, 1, np.full_like(TRUTH, 4))
+        do(session, "set learning", learns=False)
+        assert session.workspace.contents.counted is batch
+        answer(session, 1)
+        ids = session.workspace.contents.sample.ids
+
+    with Session(CUBE, tmp_path) as session:
+        assert ids[session.workspace.contents.counted.has_class].tolist() == ids[batch.has_class].tolist()
+        answer(session, 10)
+        assert len(counted_answers(session)) == 20  # the last two points would be a batch by themselves
+        answer(session, 1)
+        complete = session.workspace.contents.counted
+        assert len(counted_answers(session)) == 32
+        do(session, "undo")
+        answer(session, 1, np.full_like(TRUTH, 4))
+        assert session.workspace.contents.counted is complete
+        do(session, "finish")
+        job_done(session)
+        assert counted_answers(session).count("sand") == 2
+
+
+def test_points_that_cannot_be_told_fill_no_batch(session):
+    label_fields(session)
+    draw_sample(session, 30)
+    for point in session.workspace.contents.sample.ids[:9].tolist():
+        do(session, "answer point", point=point)
+    answer(session, 9)
+    assert not counted_answers(session)
+
+
+def test_counted_answers_follow_their_classes_and_the_others_go_on_waiting(session):
+    label_fields(session)
+    draw_sample(session, 30)
+    answer(session, 13)
+    before = counted_answers(session)
+    do(session, "change class", 1, name="zea", colour="#123456")
+    do(session, "merge classes", 3, into=2)
+    assert counted_answers(session) == ["zea" if name == "maize" else "water" for name in before]
+    do(session, "undo")
+    do(session, "undo")
+    assert counted_answers(session) == before
+    assert len(before) == 10
+
+
+def test_the_choice_to_learn_is_kept_with_its_own_sample(tmp_path):
+    def learns():
+        with Session(CUBE, tmp_path) as session:
+            return state(session, 0)["measure"]["learns"]
+
+    with Session(CUBE, tmp_path) as session:
+        label_fields(session)
+        with pytest.raises(hsimap.InputError, match="no sample yet"):
+            do(session, "set learning", learns=True)
+        draw_sample(session, 12)
+    assert learns()
+    assert "hsimap_learning" not in pyogrio.list_layers(tmp_path / "sample.gpkg")
+    for choice in False, True:
+        with Session(CUBE, tmp_path) as session:
+            do(session, "set learning", learns=choice)
+            assert not session.workspace.undoable
+        assert learns() is choice
+    hsimap.sample(hsimap.classify(CUBE, tmp_path / "labels.gpkg"), 12).save(tmp_path / "sample.gpkg", overwrite=True)
+    assert not learns()
+
+
+def test_a_sample_that_0_2_began_is_independent_until_it_is_switched(tmp_path):
+    release = Path(__file__).parent / "stored" / "releases" / "0.2.0"
+    folder = shutil.copytree(release / "app", tmp_path / "app", copy_function=shutil.copyfile)
+    before = (folder / "sample.gpkg").read_bytes()
+    with Session(hsimap.open_cube(release / "field data" / "scene.tif"), folder) as session:
+        for basis in "test labels", "held-out sample":
+            do(session, "finish")
+            job_done(session)
+            assert hsimap.open_result(folder).accuracy.basis == basis
+            assert ((folder / "sample.gpkg").read_bytes() == before) == (basis == "test labels")
+            do(session, "set learning", learns=True)
 
 
 def test_labels_of_format_1_open_with_all_that_they_hold(tmp_path):

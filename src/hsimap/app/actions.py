@@ -32,6 +32,12 @@ class RequestValues:
             raise InputError(f"The request has no text for '{name}'.")
         return value
 
+    def flag(self, name: str) -> bool:
+        value = self._values.get(name)
+        if not isinstance(value, bool):
+            raise InputError(f"The request has neither true nor false for '{name}'.")
+        return value
+
     def number(self, name: str) -> float:
         return float(_checked_numbers(name, self._values.get(name), dimensions=0))
 
@@ -78,6 +84,8 @@ def act(session: Session, values: RequestValues) -> dict[str, Any]:
             return {"notice": f"Done again: {session.workspace.redo()}."}
         case "draw sample":
             session.finisher.draw_sample(values.integer("count"))
+        case "set learning":
+            session.workspace.set_learning(values.flag("learns"))
         case "measure":
             session.finisher.map_for_measuring()
         case "finish":

@@ -1,16 +1,21 @@
-"""Measure and Finish: `classify`, `sample` and `assess` on the saved files, each in a thread and with progress."""
+"""Measure and Finish: `classify`, `sample` and `assess` on the saved files, each in a thread and with progress.
+
+Both use only the sample's counted answers. If the map learns from those, it is made again after each batch of them.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hsimap.app.activity import Abandoned, Activity, explained
-from hsimap.app.storage.label_file import LabelFile
+from hsimap.app.storage.sample_copy import sample_copy
 from hsimap.app.storage.workspace import Contents, Workspace
 from hsimap.areas.assess import Assessment, assess
 from hsimap.areas.sample import sample
 from hsimap.core.errors import InputError
+from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.result import Result, with_assessment
 from hsimap.results.store import check_assessment_folder, check_result_folder, open_result, save_result
 from hsimap.workflows.classify import classify
@@ -19,13 +24,18 @@ from hsimap.workflows.exporting.export import export
 
 @dataclass(frozen=True)
 class Settings:
-    """What the command line says of the map. ``command`` is the `hsimap classify` that would make it again."""
+    """What the command line says of the map.
+
+    ``command`` is the `hsimap classify` that would make it again, and ``command_with_sample`` is that for a map that
+    has learned from the sample.
+    """
 
     seed: int = 0
     threads: int | None = None
     min_area: str | None = None
     title: str | None = None
     command: str | None = None
+    command_with_sample: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,13 +55,24 @@ class Measurement:
     assessment: Assessment | None
     problem: str = ""
 
+    def is_of(self, contents: Contents) -> bool:
+        """Whether the figures are those of the map and the counted answers of another snapshot too."""
+        return self.contents.counted is contents.counted and _map_inputs(self.contents) == _map_inputs(contents)
+
+    def lacks_only_answers_of(self, contents: Contents) -> bool:
+        """Whether a later snapshot has the same labels, the same sample and the same choice about learning."""
+        before = self.contents.sample
+        now = contents.sample
+        is_same_sample = before and now and before.points == now.points and before.learns == now.learns
+        return bool(is_same_sample) and self.contents.label_file.content == contents.label_file.content
+
 
 @dataclass(frozen=True)
 class Finished:
     """What Finish wrote in this run, and the `_state` that it was made of."""
 
     result: Result
-    assessment: Assessment | None
+    assessment: MeasuredAreas | None
     state: object
 
 
@@ -69,15 +90,14 @@ class Finisher:
         self.failed: tuple[str, str] | None = None
         self.measurement: Measurement | None = None
         self.finished: Finished | None = None
-        #: The last whole map, with the content of the label file that it was made from.
-        self._mapped: tuple[str, Result] | None = None
+        #: The last whole map, with the `_map_inputs` that it was made from.
+        self._mapped: tuple[object, Result] | None = None
         activity.start(self._keep_measuring)
 
     @property
     def current_result(self) -> Result | None:
-        """The whole map of the labels as they are now, if it has been made."""
-        mapped = self._mapped
-        return mapped[1] if mapped and mapped[0] == self._workspace.contents.label_file.content else None
+        """The whole map of the labels and the counted answers as they are now, if it has been made."""
+        return self._result_of(self._workspace.contents)
 
     @property
     def is_finished(self) -> bool:
@@ -86,15 +106,16 @@ class Finisher:
     def draw_sample(self, count: int) -> None:
         def work() -> None:
             workspace = self._workspace
-            result = self._classify(workspace.contents.label_file)
+            result = self._classify(workspace.contents)
             self._report("Drawing the sample")
             drawn = sample(result, count, seed=self._settings.seed)
             with workspace.in_use:
                 is_current = self.current_result is result
                 drawn.save(workspace.sample_path)
                 workspace.refresh(keep_history=True)
+                workspace.set_learning(True)
                 if is_current:  # the label file now lists the sample's points, which takes no label away
-                    self._mapped = workspace.contents.label_file.content, result
+                    self._mapped = _map_inputs(workspace.contents), result
 
         if self._workspace.sample_path.exists():
             raise InputError("This folder has a sample already.")
@@ -102,21 +123,26 @@ class Finisher:
 
     def map_for_measuring(self) -> None:
         if not self.job and not self.current_result:
-            self._start("measure", lambda: self._classify(self._workspace.contents.label_file))
+            self._start("measure", lambda: self._classify(self._workspace.contents))
 
     def finish(self) -> None:
         def work() -> None:
-            workspace = self._workspace
-            check_result_folder(workspace.folder, overwrite=True)
-            check_assessment_folder(workspace.folder, overwrite=True)
-            label_file = workspace.contents.label_file
-            result = replace(self._classify(label_file), command=self._settings.command)
-            with workspace.in_use:
-                contents = replace(workspace.contents, label_file=label_file)
+            folder = self._workspace.folder
+            settings = self._settings
+            check_result_folder(folder, overwrite=True)
+            check_assessment_folder(folder, overwrite=True)
+            contents = self._workspace.count_all_answers()
+            assessment: MeasuredAreas | None
+            if contents.training_sample:
+                result = replace(self._classify(contents), command=settings.command_with_sample)
+                assessment = result.areas
+                assessed = result
+            else:
+                result = replace(self._classify(contents), command=settings.command)
                 assessment = self._assess(result, contents)
+                assessed = with_assessment(result, assessment) if assessment else result
             self._report("Writing the map and the report")
-            assessed = with_assessment(result, assessment) if assessment else result
-            save_result(assessed, workspace.folder, overwrite=True, threads=self._settings.threads, tables=assessment)
+            save_result(assessed, folder, overwrite=True, threads=settings.threads, tables=assessment)
             self.finished = Finished(result, assessment, _state(contents))
 
         self._start("finish", work)
@@ -152,49 +178,68 @@ class Finisher:
         self.job = self.job and replace(self.job, step=step, share=done / total if total > 1 else None)
         self._activity.changed()
 
-    def _classify(self, label_file: LabelFile) -> Result:
-        if self._mapped and self._mapped[0] == label_file.content:
-            return self._mapped[1]
-        if label_file.labels is None:
+    def _result_of(self, contents: Contents) -> Result | None:
+        mapped = self._mapped
+        return mapped[1] if mapped and mapped[0] == _map_inputs(contents) else None
+
+    def _classify(self, contents: Contents) -> Result:
+        """Map the whole scene from a snapshot, unless that has just been done."""
+        if known := self._result_of(contents):
+            return known
+        labels = contents.label_file.labels
+        if labels is None:
             raise InputError("A map needs labels of at least two classes.")
         self._mapped = None  # which frees its memory for the new one
+        cube = self._workspace.cube
         settings = self._settings
-        result = classify(
-            self._workspace.cube,
-            label_file.labels,
+        classify_labels = partial(
+            classify,
+            cube,
+            labels,
             min_area=settings.min_area,
             title=settings.title,
             seed=settings.seed,
             threads=settings.threads,
             progress=self._report,
         )
-        self._mapped = label_file.content, result
+        if contents.training_sample:
+            with sample_copy(self._workspace, contents.training_sample) as copy:
+                result = copy.result_of_original(classify_labels(sample=copy.as_labels(cube)))
+        else:
+            result = classify_labels()
+        self._mapped = _map_inputs(contents), result
         return result
 
     def _assess(self, result: Result, contents: Contents) -> Assessment | None:
-        """Assess a map with the folder's sample. None until one of its points has an answer."""
-        if contents.sample is None or not contents.sample.has_class.any():
+        """Assess a map with the sample's counted answers. None until there are any."""
+        if contents.counted is None or not contents.counted.has_class.any():
             return None
-        return assess(result, self._workspace.sample_path)
+        with sample_copy(self._workspace, contents.counted) as copy:
+            return copy.areas_of_original(assess(result, copy.path))
 
     def _keep_measuring(self) -> None:
-        workspace = self._workspace
-
         def is_wanted() -> bool:
-            measured = self.measurement and self.measurement.contents
-            return bool(workspace.contents.sample and measured is not workspace.contents and self.current_result)
+            contents = self._workspace.contents
+            is_measured = self.measurement and self.measurement.is_of(contents)
+            return bool(contents.sample and not is_measured and self._result_of(contents))
 
         while self._activity.wait_until(is_wanted):
-            with workspace.in_use:
-                contents = workspace.contents
-                try:
-                    if result := self.current_result:
-                        self.measurement = Measurement(contents, self._assess(result, contents))
-                except Exception as error:
-                    self.measurement = Measurement(contents, None, explained(error))
+            self._measure(self._workspace.contents)
             self._activity.changed()
+
+    def _measure(self, contents: Contents) -> None:
+        try:
+            if result := self._result_of(contents):
+                self.measurement = Measurement(contents, self._assess(result, contents))
+        except Exception as error:
+            self.measurement = Measurement(contents, None, explained(error))
+
+
+def _map_inputs(contents: Contents) -> object:
+    """A value that changes whenever the labels do, or the answers that the map learns from."""
+    return contents.label_file.content, contents.training_sample and contents.training_sample.content
 
 
 def _state(contents: Contents) -> object:
-    """A value that changes whenever the labels or the sample's answers do."""
-    return contents.label_file.content, contents.sample and contents.sample.content
+    """A value that changes whenever the map's inputs do, or any of the sample's answers."""
+    return _map_inputs(contents), contents.sample and contents.sample.content

@@ -31,11 +31,12 @@ class FittedMap:
     Attributes
     ----------
     changed
-        The share of the overview that differs from the ``earlier`` map. None until `evaluate` has found it.
+        The share of the overview that differs from the ``earlier`` map. None until `compare` has found it.
     accuracy, label_check
         None until `evaluate` has found them.
     calibration
-        That of the earlier map until this one has its own, so that the confidence does not blink with every edit.
+        That of the earlier map until this one has its own, so that the confidence does not blink with every edit. A map
+        that has learned from the sample has its own from the start.
     problem
         Why the evaluation failed, if it did.
     """
@@ -48,7 +49,7 @@ class FittedMap:
         self.changed: float | None = None
         self.accuracy: Accuracy | None = None
         self.label_check: LabelCheck | None = None
-        self.calibration: Calibration | None = earlier.calibration if earlier else None
+        self.calibration: Calibration | None = classifier.calibration or (earlier.calibration if earlier else None)
         self.problem = ""
         self._cube = cube
         self._overview = overview
@@ -78,18 +79,20 @@ class FittedMap:
         """Return a copy of what `lattice` or `window` gave, with its confidence by the newest calibration."""
         return with_confidence(replace(mapped, confidence=mapped.confidence.copy()), self.calibration)
 
-    def evaluate(self, scene: PreparedScene) -> Iterator[None]:
-        """Find ``changed``, then the accuracy, and then the label check, which is the slowest.
-
-        It yields between those steps, so that the caller can show what is new, or stop if the labels have changed.
-        """
+    def compare(self) -> None:
+        """Find ``changed``."""
         mapped = self.lattice()
         if self._earlier_ids is not None:
             in_both = (mapped.ids > 0) & (self._earlier_ids > 0)
             if in_both.any():
                 self.changed = float(np.mean(mapped.ids[in_both] != self._earlier_ids[in_both]))
-        yield
-        summary = summarise_map(mapped, self.classifier.legend, scene.seed)
+
+    def evaluate(self, scene: PreparedScene) -> Iterator[None]:
+        """Estimate the accuracy, and then check the labels, which is slower. That is for a map of the labels alone.
+
+        It yields between those steps, so that the caller can show what is new, or stop if the labels have changed.
+        """
+        summary = summarise_map(self.lattice(), self.classifier.legend, scene.seed)
         summary = replace(summary, positions=summary.positions * self._overview.step)  # from the lattice to the scene
         self._take_figures(scene.evaluate(self.classifier, self.labels, summary, quick=True))
         yield

@@ -57,10 +57,11 @@ class Improver:
 
     def next_place(self, label_file: LabelFile) -> Place | None:
         """Return the pixel to ask about next, or None if there is none left."""
-        fitted = self._live.latest.map
-        if not fitted:
+        latest = self._live.latest
+        fitted = latest.map
+        if not fitted or not latest.labels_map:
             return self._typical_place(_excluded_pixels(label_file))
-        if suspect := next(suspects(fitted, label_file), None):
+        if suspect := next(suspects(latest.labels_map, label_file), None):
             return suspect
         excluded = _excluded_pixels(label_file)
         if len(label_file.ids) >= _ORDINARY_LABELS:
@@ -109,19 +110,23 @@ def _excluded_pixels(label_file: LabelFile) -> Array:
     """Return the (n, 2) pixels not to ask about: those that are labelled, were skipped, or are in the random sample."""
     shapes = label_file.shapes[label_file.class_ids > 0]
     labelled, _ = pixels_under(shapes, label_file.cube.grid)[0]
-    return np.vstack([labelled, label_file.skipped, label_file.held_out])
+    return np.vstack([labelled, label_file.skipped, label_file.sample_pixels])
 
 
 def suspects(fitted: FittedMap, label_file: LabelFile) -> Iterator[Place]:
-    """Yield the labels that the map's label check doubts, unless the user has since changed, deleted or kept them."""
+    """Yield the labels that the map's label check doubts, unless the user has since changed, deleted or kept them.
+
+    One that would be shown at a point of the sample is left out too, since that would tell the map's class there.
+    """
+    not_to_visit = np.vstack([label_file.skipped, label_file.sample_pixels])
     if not fitted.label_check:
         return
     class_id = {entry.name: entry.id for entry in fitted.labels.legend}
     for group in fitted.label_check.suspects:
         doubted_ids = [int(feature) for ids in group.features.values() for feature in ids]
         is_unchanged = np.isin(label_file.ids, doubted_ids) & (label_file.class_ids == class_id[group.name])
-        was_kept = (label_file.skipped == (group.row, group.column)).all(axis=1).any()
-        if is_unchanged.any() and not was_kept:
+        may_visit = not (not_to_visit == (group.row, group.column)).all(axis=1).any()
+        if is_unchanged.any() and may_visit:
             yield Place(
                 kind="suspect",
                 row=group.row,

@@ -1,14 +1,17 @@
-"""The app's map, which is fitted again whenever the labels change.
+"""The app's map, which is fitted again whenever the labels change, or the sample's answers that it learns from.
 
 Three threads do the work, and share one `PreparedScene`:
 
 - One fits. There is only ever one fit at a time, always of the newest labels, so a slow fit cannot replace a newer map.
 - One reads the overview block by block, whenever nothing more urgent is to be done.
 - One evaluates the newest map. It abandons that as soon as the labels change.
+
+Beside a map that has learned from the sample, there is always one of the labels alone. Only that one is evaluated, so
+the label check knows nothing of the sample's answers.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -19,13 +22,16 @@ from hsimap.app.fitted_map import FittedMap
 from hsimap.app.overview import Overview
 from hsimap.app.scene.reading import RememberingCube
 from hsimap.app.storage.label_file import LabelFile
-from hsimap.app.storage.workspace import Workspace
+from hsimap.app.storage.sample_copy import sample_copy
+from hsimap.app.storage.sample_file import SampleFile
+from hsimap.app.storage.workspace import Contents, Workspace
 from hsimap.core.labels import Labels
 from hsimap.core.model import Run
 from hsimap.core.parallel import running
 from hsimap.model.library import on_shared_bands
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
+from hsimap.model.sample_training import is_sample_point, join_sample, train_on_sample, with_few_pixels_per_polygon
 
 #: How long an evaluation waits after a fit, so that the page can fetch the new map before the cores are taken.
 _HEAD_START_SECONDS = 0.15
@@ -33,30 +39,51 @@ _HEAD_START_SECONDS = 0.15
 
 @dataclass(frozen=True)
 class FitState:
-    """What has been made of one state of the label file.
+    """What has been made of one state of the label file and of the answers to learn from.
 
     Attributes
     ----------
+    label_file, sample
+        That state. The second is `Contents.training_sample`.
     labels
-        Those of its labels that lie on valid pixels.
-    map, problem
-        Their map, or why the fit failed. With fewer than two classes there is neither.
+        Those of the file's labels that lie on valid pixels.
+    labels_map
+        The map of the labels alone, which gives the estimate and the label check. None with fewer than two classes.
+    learned_map
+        The map of the labels and the sample together.
+    problem
+        Why a fit failed.
     number
         It rises whenever the map changes, so the page can tell whether the map that it shows is still the newest.
     """
 
     label_file: LabelFile | None = None
+    sample: SampleFile | None = None
     labels: Labels | None = None
-    map: FittedMap | None = None
+    labels_map: FittedMap | None = None
+    learned_map: FittedMap | None = None
     number: int = 0
     problem: str = ""
+
+    @property
+    def map(self) -> FittedMap | None:
+        """The map that the page shows."""
+        return self.learned_map or self.labels_map
+
+    @property
+    def answers_learned(self) -> int:
+        return int(is_sample_point(self.learned_map.labels).sum()) if self.learned_map else 0
+
+    def is_of(self, contents: Contents) -> bool:
+        return self.label_file is contents.label_file and self.sample is contents.training_sample
 
 
 @dataclass(frozen=True)
 class _EvaluationTask:
     """A map to evaluate. One that was evaluated on a part of the overview is evaluated again once all has been read."""
 
-    map: FittedMap
+    shown_map: FittedMap
+    labels_map: FittedMap
     on_whole_overview: bool
 
 
@@ -90,8 +117,8 @@ class LiveMap:
 
     @property
     def is_current(self) -> bool:
-        """Whether the newest labels have been dealt with."""
-        return self.latest.label_file is self._workspace.contents.label_file
+        """Whether the newest labels and answers have been dealt with."""
+        return self.latest.is_of(self._workspace.contents)
 
     @property
     def _is_idle(self) -> bool:
@@ -118,13 +145,8 @@ class LiveMap:
             self._start_thread(partial(self._read_overview, overview))
             self._start_thread(partial(self._keep_evaluating, scene))
             while self._activity.wait_until(lambda: not self.is_current):
-                label_file = self._workspace.contents.label_file
-                try:
-                    self.latest = self._fit(label_file, scene, overview)
-                except Abandoned:
-                    raise
-                except Exception as error:
-                    self.latest = FitState(label_file, number=self.latest.number + 1, problem=explained(error))
+                contents = self._workspace.contents
+                self.latest = self._fit(contents, scene, overview)
                 self.fit_progress = None
                 self._activity.changed()
 
@@ -142,17 +164,49 @@ class LiveMap:
             cube, _ = on_shared_bands(cube, labels, self._seed)
         return PreparedScene(make_pipeline("context"), cube, Run(self._seed), labels.positions if labels else None)
 
-    def _fit(self, label_file: LabelFile, scene: PreparedScene, overview: Overview) -> FitState:
+    def _fit(self, contents: Contents, scene: PreparedScene, overview: Overview) -> FitState:
+        """Fit the map of the labels alone, and then any that learns. If only the second fails, the first is shown."""
         earlier = self.latest
-        labels = None if label_file.labels is None else usable_labels(label_file.labels, self.cube)
-        if labels is None or np.count_nonzero(labels.counts + labels.spectrum_counts) < 2:
-            return FitState(label_file, labels, number=earlier.number + 1)
+        label_file = contents.label_file
+        sample = contents.training_sample
+        fit = FitState(label_file, sample)
+        try:
+            labels = None if label_file.labels is None else usable_labels(label_file.labels, self.cube)
+            fit = replace(fit, labels=labels)
+            if labels is not None and np.count_nonzero(labels.counts + labels.spectrum_counts) >= 2:
+                fit = replace(fit, labels_map=self._labels_map(labels, sample, scene, overview))
+                if sample:
+                    fit = replace(fit, learned_map=self._learned_map(label_file, sample, scene, overview))
+        except Abandoned:
+            raise
+        except Exception as error:
+            fit = replace(fit, problem=explained(error))
+        return replace(fit, number=earlier.number if fit.map is earlier.map else earlier.number + 1)
+
+    def _labels_map(
+        self, labels: Labels, sample: SampleFile | None, scene: PreparedScene, overview: Overview
+    ) -> FittedMap:
         _, training = on_shared_bands(self.cube, training_labels(labels, self.cube), self._seed)
         training = subsample_labels(training, self._seed)
-        if earlier.map and _give_the_same_fit(earlier.map.labels, training):
-            return FitState(label_file, labels, earlier.map, earlier.number)
-        fitted = FittedMap(scene.fit(training), training, scene.cube, overview, earlier.map)
-        return FitState(label_file, labels, fitted, earlier.number + 1)
+        earlier = self.latest.labels_map if sample else self.latest.map  # a map that is shown follows the one that was
+        if earlier and _give_the_same_fit(earlier.labels, training):
+            return earlier
+        return FittedMap(scene.fit(training), training, scene.cube, overview, earlier)
+
+    def _learned_map(
+        self, label_file: LabelFile, sample: SampleFile, scene: PreparedScene, overview: Overview
+    ) -> FittedMap:
+        """Train as `classify` does with a sample. A class that only the answers have keeps its id in the app."""
+        assert label_file.labels is not None
+        with sample_copy(self._workspace, sample) as copy:
+            joined = join_sample(label_file.labels, copy.as_labels(self.cube))
+        joined = training_labels(joined.matched_to(label_file.legend), self.cube)
+        _, training = on_shared_bands(self.cube, joined, self._seed)
+        training = with_few_pixels_per_polygon(training, self._seed)
+        earlier = self.latest
+        if earlier.learned_map and _give_the_same_fit(earlier.learned_map.labels, training):
+            return earlier.learned_map
+        return FittedMap(train_on_sample(scene, training).classifier, training, scene.cube, overview, earlier.map)
 
     def _read_overview(self, overview: Overview) -> None:
         with running(self._threads):
@@ -162,11 +216,11 @@ class LiveMap:
 
     def _due_evaluation(self) -> _EvaluationTask | None:
         """Return the evaluation that is wanted now, unless it is done or something more urgent is under way."""
-        fitted = self.latest.map
+        latest = self.latest
         overview = self.overview
-        if not (fitted and overview and overview.is_representative and self._is_idle):
+        if not (latest.map and latest.labels_map and overview and overview.is_representative and self._is_idle):
             return None
-        task = _EvaluationTask(fitted, on_whole_overview=overview.share_read == 1)
+        task = _EvaluationTask(latest.map, latest.labels_map, on_whole_overview=overview.share_read == 1)
         return None if task == self._last_evaluated else task
 
     def _keep_evaluating(self, scene: PreparedScene) -> None:
@@ -184,15 +238,22 @@ class LiveMap:
                 if task is None:
                     continue
                 try:
-                    for _ in task.map.evaluate(scene):
+                    for _ in self._evaluate(task, scene):
                         self._activity.changed()
                         stop_if_outdated()
                 except Abandoned:
                     continue
                 except Exception as error:
-                    task.map.problem = explained(error)
+                    task.shown_map.problem = explained(error)
                 self._last_evaluated = task
                 self._activity.changed()
+
+    def _evaluate(self, task: _EvaluationTask, scene: PreparedScene) -> Iterator[None]:
+        """Yield after each step. After a batch of answers, the map of the labels alone is as it was."""
+        task.shown_map.compare()
+        yield
+        if not self._last_evaluated or replace(self._last_evaluated, shown_map=task.shown_map) != task:
+            yield from task.labels_map.evaluate(scene)
 
 
 def _give_the_same_fit(first: Labels, second: Labels) -> bool:
@@ -203,4 +264,5 @@ def _give_the_same_fit(first: Labels, second: Labels) -> bool:
         and np.array_equal(first.classes, second.classes)
         and np.array_equal(first.groups, second.groups)
         and np.array_equal(first.is_suggested, second.is_suggested)
+        and np.array_equal(np.asarray(first.weights), np.asarray(second.weights))
     )

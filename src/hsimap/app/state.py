@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from hsimap.accuracy.figures import Accuracy
 from hsimap.app.finishing import Finisher
 from hsimap.app.fitted_map import FittedMap
 from hsimap.app.improving import suspects
 from hsimap.app.live_map import FitState, LiveMap
 from hsimap.app.scene.facts import charted_spectrum, scene_facts
 from hsimap.app.session import MOST_WINDOW_PIXELS, Session
+from hsimap.app.storage.counted_answers import answers_until_figures, answers_waiting
 from hsimap.app.storage.label_file import LabelFile
 from hsimap.app.storage.sample_file import SampleFile
 from hsimap.app.storage.workspace import Contents, Step
@@ -34,6 +34,7 @@ Json = dict[str, Any]
 
 _WIDE_RANGE = 0.2  # an estimate whose likely range of accuracy is wider than this needs more labels
 _FEWEST_ADVISED_POINTS = 100  # for a random sample
+_GO_TO_IMPROVE = {"text": "Improve goes to the places where a label helps most.", "step": "improve"}
 
 
 def fixed_state(session: Session) -> Json:
@@ -66,7 +67,7 @@ def state(session: Session, known_revision: int) -> Json:
         "places": label_file.places_digest,
         "undo": _last_title(workspace.undoable),
         "redo": _last_title(workspace.redoable),
-        "fitting": latest.label_file is not label_file,
+        "fitting": not latest.is_of(contents),
         "progress": session.live.fit_progress,
         "map": _map(session.live, latest, label_file),
         "problem": words_for(problem, "app"),
@@ -150,27 +151,40 @@ def _map(live: LiveMap, latest: FitState, label_file: LabelFile) -> Json | None:
     """Describe the newest map, if there is one. The page asks for its pixels separately."""
     fitted = latest.map
     overview = live.overview
-    if not fitted or not overview:
+    labels_map = latest.labels_map
+    if not fitted or not labels_map or not overview:
         return None
-    accuracy = fitted.accuracy
+    accuracy = fitted.accuracy  # a map that has learned from the sample is measured, and has no estimate
+    class_ids = {entry.id for entry in label_file.legend}
+    only_answered = [entry for entry in fitted.labels.legend if entry.id not in class_ids] if latest.learned_map else []
     return {
         "number": latest.number,
         "overview": {"step": overview.step, "shape": overview.window.shape, "read": overview.share_read},
         "changed": fitted.changed,
         "estimate": {"overall": accuracy.overall, "range": accuracy.overall_interval} if accuracy else None,
-        "isChecked": fitted.label_check is not None,
+        "learned": latest.answers_learned,
+        "otherClasses": [{"id": entry.id, "name": entry.name, "colour": entry.colour} for entry in only_answered],
+        "isChecked": labels_map.label_check is not None,
         "problem": words_for(fitted.problem, "app"),
-        "advice": _advice(fitted, accuracy, label_file) if accuracy else None,
+        "advice": _advice(labels_map, label_file, has_learned=bool(latest.learned_map)),
         "notes": [] if latest.labels is None else _in_app_words(latest.labels.notes),
     }
 
 
-def _advice(fitted: FittedMap, accuracy: Accuracy, label_file: LabelFile) -> Json:
-    """Return the most urgent advice as ``text``, with the ``step`` of the app in which to follow it, if any."""
+def _advice(fitted: FittedMap, label_file: LabelFile, has_learned: bool) -> Json | None:
+    """Return the most urgent advice as ``text``, with the ``step`` of the app in which to follow it, if any.
+
+    ``fitted`` is the map of the labels alone. There is no advice until it has its estimate.
+    """
+    accuracy = fitted.accuracy
+    if accuracy is None:
+        return None
     suspect_count = len(list(suspects(fitted, label_file)))
     if suspect_count:
         subject = f"{suspect_count:,} labels look" if suspect_count > 1 else "One label looks"
         return {"text": f"{subject} wrong beside the others.", "step": "improve"}
+    if has_learned:  # the rest is about the estimate, which the sample has replaced
+        return _GO_TO_IMPROVE
 
     # A class may have been renamed since the fit.
     name_by_id = {entry.id: entry.name for entry in label_file.legend}
@@ -189,13 +203,14 @@ def _advice(fitted: FittedMap, accuracy: Accuracy, label_file: LabelFile) -> Jso
         names = f"{current_name[pair.first]} and {current_name[pair.second]}"
         return {"text": f"{names} can hardly be told apart. Merge them, or give them more labels."}
 
-    return {"text": "Improve goes to the places where a label helps most.", "step": "improve"}
+    return _GO_TO_IMPROVE
 
 
 def _measure(finisher: Finisher, contents: Contents, latest: FitState) -> Json:
     """Describe the step Measure: how large a sample to draw, or else how far it is answered and what it gives."""
     sample = contents.sample
-    if sample is None:
+    counted = contents.counted
+    if sample is None or counted is None:
         class_count = len(latest.map.labels.legend) if latest.map else 0
         return {
             "problem": words_for(contents.sample_problem, "app"),
@@ -204,14 +219,18 @@ def _measure(finisher: Finisher, contents: Contents, latest: FitState) -> Json:
         }
     measurement = finisher.measurement
     has_map = finisher.current_result is not None
-    shown = measurement if has_map else None  # figures for earlier labels would mislead
+    # The figures of the batch before stay until the next are there. Those of earlier labels would mislead.
+    shown = measurement if measurement and measurement.lacks_only_answers_of(contents) else None
     return {
         "points": len(sample.ids),
         "answered": len(sample.ids) - len(sample.unanswered),
         "next": _next_point(sample),
-        "lacking": sample.answers_needed,
+        "learns": sample.learns,
+        "cannotTell": len(sample.ids) - len(sample.unanswered) - int(sample.has_class.sum()),
+        "waiting": answers_waiting(counted, sample),
+        "lacking": answers_until_figures(counted, sample),
         "needsMap": not has_map,
-        "isCurrent": measurement is not None and measurement.contents is contents,
+        "isCurrent": measurement is not None and measurement.is_of(contents),
         "problem": words_for(shown.problem, "app") if shown else "",
         "assessment": _assessment(shown.assessment) if shown and shown.assessment else None,
     }

@@ -47,6 +47,7 @@ def app(
     from hsimap.app.server import Server, listen
     from hsimap.app.session import Session
     from hsimap.app.storage.label_file import LABELS_FILE
+    from hsimap.app.storage.sample_file import SAMPLE_FILE
 
     if not labels and label_options != LabelOptions(data=label_options.data):
         raise InputError("The options for labels need LABELS. Give that file after the cube, or leave them out.")
@@ -59,8 +60,14 @@ def app(
             libraries = [source for source in sources if Path(source).name in given.library.name]
             options |= {"labels": libraries, "field": label_options.field}
         options |= {"min_area": min_area, "title": title, "seed": seed or None}
-        command = _classify_command(cube, out / LABELS_FILE, options)
-        settings = Settings(seed=seed, threads=threads, min_area=min_area, title=title, command=command)
+        settings = Settings(
+            seed=seed,
+            threads=threads,
+            min_area=min_area,
+            title=title,
+            command=_classify_command(cube, out / LABELS_FILE, options),
+            command_with_sample=_classify_command(cube, out / LABELS_FILE, {"sample": out / SAMPLE_FILE, **options}),
+        )
         with Session(image, out, given, basemap, settings) as session:
             server = Server(session, listener)
             show_notes(session.notes, quiet)

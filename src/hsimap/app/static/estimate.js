@@ -1,17 +1,19 @@
 // The panel that says how to make a first map, and the one with the map's estimated accuracy and one piece of advice.
 
 import { $, counted, element, fill, fillList, inside, percent, setText, showFigure, showOrHide } from "./dom.js";
-import { app, currentSample, onUpdate } from "./store.js";
+import { app, currentSample, hasConfidence, onUpdate } from "./store.js";
 import { switchStep } from "./tools.js";
 
 /**
- * The last map that had an estimate. Its figures stay, paler, until the newest map has its own.
+ * The last map that had an estimate, or needed none. Its figures stay, paler, until the newest map has its own.
  * @type {LiveMap | null}
  */
 let lastEstimated = null;
 
-/** @param {LiveMap["estimate"] | undefined} estimate */
-function explanation(estimate) {
+/** @param {LiveMap | null} map */
+function explanation(map) {
+  if (map?.learned) return `It has learned from ${counted(map.learned, "answer")} too. Measure gives its accuracy.`;
+  const estimate = map?.estimate;
   if (!estimate) return "Working it out…";
   if (estimate.overall === null) return "Not known yet. It takes two labels of one class that lie apart.";
   return "An estimate for the whole map, from your labels. Only a random sample can measure it.";
@@ -47,12 +49,13 @@ function showFirstSteps() {
 function showEstimate(map) {
   const { fitting } = app.state;
   const estimate = lastEstimated?.estimate;
+  setText($("estimate-title"), lastEstimated?.learned ? "The map" : "Estimated accuracy");
   showFigure($("estimate-figure"), estimate?.overall, estimate?.range, "Likely range");
-  for (const id of ["estimate-figure", "advice"]) $(id).classList.toggle("stale", fitting || !map.estimate);
-  setText($("estimate-text"), map.problem || explanation(estimate));
+  for (const id of ["estimate-figure", "advice"]) $(id).classList.toggle("stale", fitting || !map.advice);
+  setText($("estimate-text"), map.problem || explanation(lastEstimated));
   setText($("changed"), changeText(map.changed ?? lastEstimated?.changed ?? null));
   $("changed").classList.toggle("stale", fitting || map.changed === null);
-  showAdvice(lastEstimated?.advice);
+  if (map.advice || !map.learned) showAdvice(lastEstimated?.advice);
 
   const notes = $("label-notes");
   notes.hidden = !map.notes.length;
@@ -67,7 +70,7 @@ function show() {
   const showsMeasuredInstead = app.step === "finish" && Boolean(currentSample()?.assessment?.overall_interval);
   $("estimate").hidden = !map || app.step === "measure" || showsMeasuredInstead;
   for (const id of ["changed", "advice"]) $(id).hidden = app.step === "finish";
-  if (!map || map.estimate || map.problem) lastEstimated = map;
+  if (!map || hasConfidence() || map.problem) lastEstimated = map;
   if (map) showEstimate(map);
 }
 

@@ -21,13 +21,17 @@ function explanation() {
   ];
   if (minArea) sentences.push(`Patches under ${minArea} join their neighbours.`);
   if (finish.exists) sentences.push("It replaces the earlier result there.");
-  if (!currentSample()?.answered) sentences.push("Without a sample, the report gives the estimate.");
+  const sample = currentSample();
+  if (!sample?.answered) sentences.push("Without a sample, the report gives the estimate.");
+  else if (sample.waiting) sentences.push("It takes in your latest answers too, so the figures may change.");
   return sentences.join(" ");
 }
 
 function showJob() {
   const { job, failed } = app.state;
-  $("job").hidden = !job || (app.step !== "finish" && app.step !== "measure");
+  // The figures say themselves that they are being updated, and should not jump while the user answers.
+  const updatesFigures = app.step === "measure" && job?.name === "measure" && Boolean(currentSample()?.assessment);
+  $("job").hidden = !job || updatesFigures || (app.step !== "finish" && app.step !== "measure");
   if (job) {
     setText($("job-step"), `${job.step}…`);
     if (job.share === null) $("job-progress").removeAttribute("value"); // which makes the bar indeterminate

@@ -5,7 +5,7 @@
 import { contextOf, element } from "./dom.js";
 import { request, showRefusal } from "./server.js";
 import { drawPieces, levelOfView } from "./sheet.js";
-import { app } from "./store.js";
+import { app, hasConfidence, mappedClasses } from "./store.js";
 import { squaresIn, visibleWindow } from "./view.js";
 
 /**
@@ -80,7 +80,7 @@ function closeUp(map) {
  */
 function detailWindows(map) {
   const window = visibleWindow();
-  const isServerBusy = app.state.fitting || !map.estimate;
+  const isServerBusy = app.state.fitting || !hasConfidence();
   if (map.overview.step === 1 || isServerBusy || !window || area(window) > MOST_DETAILED_PIXELS) return [];
   return squaresIn(window, DETAIL_SIDE).map(({ row, column }) => ({
     top: row * DETAIL_SIDE,
@@ -221,7 +221,7 @@ function confidenceColour(percent) {
  */
 function palette() {
   if (app.overlay === "map") {
-    return { plane: "ids", colours: app.state.classes.map((entry) => [entry.id, rgb(entry.colour)]) };
+    return { plane: "ids", colours: mappedClasses().map((entry) => [entry.id, rgb(entry.colour)]) };
   }
   if (app.overlay === "novel") return { plane: "novel", colours: [[1, NOVEL_COLOUR]] };
   return {

@@ -1,6 +1,6 @@
 // The step Measure: the points of the random sample, each answered with one key, and the figures that they give.
 
-import { $, counted, dropFocus, element, fill, number, percent, setText, showFigure } from "./dom.js";
+import { $, counted, dropFocus, element, fill, number, percent, setText, showFigure, showOrHide } from "./dom.js";
 import { act } from "./server.js";
 import { app, currentSample, onUpdate } from "./store.js";
 import { goTo } from "./target.js";
@@ -99,17 +99,35 @@ function areaRows({ classes, total_ha: totalHectares }) {
  * @param {WithSample} sample
  * @param {Assessment} assessment
  */
-function basisText(sample, assessment) {
-  const basis = `From ${counted(assessment.answered, "point")} of a stratified random sample.`;
-  const cannotTell = sample.isCurrent ? sample.answered - assessment.answered : 0;
-  if (cannotTell <= 0) return basis;
-  return `${basis} You could not tell ${number(cannotTell)} more. If those are the hard ones, the figure is too good.`;
+function basisText({ cannotTell }, { answered, held_out: heldOut }) {
+  const sentences = [`From ${counted(answered, "point")} of a stratified random sample.`];
+  if (heldOut) sentences.push("The map learned from them, so each was judged by a model that had not seen it.");
+  if (cannotTell) {
+    sentences.push(`You could not tell ${number(cannotTell)} more. If those are the hard ones, the figure is too good.`);
+  }
+  return sentences.join(" ");
+}
+
+/** @param {Assessment | null} assessment */
+function earlierMapText(assessment) {
+  if (typeof assessment?.before_sample !== "number") return "";
+  const ends = (assessment.before_sample_interval ?? []).map((end) => percent(end));
+  const interval = ends.length ? ` (${ends.join(" to ")})` : "";
+  return `Before the sample: ${percent(assessment.before_sample)}${interval}, measured independently.`;
 }
 
 /** @param {WithSample} sample */
-function whyNoFigures({ needsMap, problem, lacking, assessment }) {
-  if (needsMap) return "The figures follow when the whole scene has been mapped with your newest labels.";
+function nextUpdateText({ isCurrent, lacking, waiting }) {
+  if (!isCurrent) return "Updating the figures…";
+  if (lacking) return `Next update after ${counted(lacking, "more answer")}.`;
+  return waiting ? `Finish takes in the ${counted(waiting, "changed answer")}.` : "";
+}
+
+/** @param {WithSample} sample */
+function whyNoFigures({ needsMap, isCurrent, problem, lacking, assessment }) {
+  if (needsMap) return "The figures follow when the whole scene has been mapped again.";
   if (problem) return problem;
+  if (assessment && !isCurrent) return "Updating the figures…";
   if (lacking) return `The first figures come after ${counted(lacking, "more answer")}.`;
   return assessment?.notes[0] ?? "";
 }
@@ -118,13 +136,25 @@ function whyNoFigures({ needsMap, problem, lacking, assessment }) {
 function showFigures(sample) {
   const figures = sample.assessment?.overall_interval ? sample.assessment : null;
   showFigure($("measured-figure"), figures?.overall, figures?.overall_interval, "95% interval");
+  showOrHide($("measured-before"), earlierMapText(figures));
   fill($("areas"), figures, () => (figures ? areaRows(figures) : []));
   setText($("measured-text"), figures ? basisText(sample, figures) : whyNoFigures(sample));
+  showOrHide($("measured-next"), figures && app.step === "measure" ? nextUpdateText(sample) : "");
+  for (const id of ["measured-figure", "measured-before", "areas"]) $(id).classList.toggle("stale", !sample.isCurrent);
   $("measured").ariaBusy = String(!sample.isCurrent);
 }
 
+/** @param {WithSample} sample */
+function showLearning({ learns }) {
+  if (!app.unsaved.length) $("keep-independent").checked = !learns; // a click shows while it is being saved
+  const text = learns
+    ? "The map learns from your answers. Tick this only if a contract demands reference data that never trained."
+    : "The answers only measure the map, as some contracts demand. Untick this for a better map that learns from them.";
+  setText($("learning-text"), text);
+}
+
 /**
- * The figures are those of the whole scene's map, so have that made if the labels have changed.
+ * The figures are those of the whole scene's map, so have that made if its labels or answers have changed.
  * @param {WithSample} sample
  */
 function requestMapIfNeeded(sample) {
@@ -144,7 +174,9 @@ function show() {
   $("measure-start").hidden = !isHere || Boolean(sample);
   $("measure-ask").hidden = !isHere || !sample;
   $("measured").hidden = !sample || !(isHere || showsInFinish);
+  $("learning").hidden = !isHere || !sample;
   if (sample) {
+    showLearning(sample);
     showFigures(sample);
     requestMapIfNeeded(sample);
   }
@@ -161,6 +193,7 @@ export function startMeasure() {
     dropFocus();
     act("draw sample", { count: $("sample-count").valueAsNumber });
   };
+  $("keep-independent").onchange = () => act("set learning", { learns: !$("keep-independent").checked });
   $("measure-unknown").onclick = () => answerPoint(null);
   $("measure-back").onclick = takeBackAnswer;
   onUpdate(show);

@@ -4,7 +4,7 @@ import { drawSpectra } from "./chart.js";
 import { $, element, fill, setText, swatch } from "./dom.js";
 import { mappedAt } from "./map_layer.js";
 import { ask } from "./server.js";
-import { app, classWith, isMapHidden } from "./store.js";
+import { app, currentSample, hasConfidence, isMapHidden, mappedClasses } from "./store.js";
 
 /** @type {Pixel | null} */
 let hovered = null;
@@ -46,12 +46,12 @@ const classSpectra = new LatestReply("class-spectra");
 const softText = (text) => element("span", { className: "soft" }, text);
 
 /**
- * @param {LandClass} entry
+ * @param {MappedClass} entry
  * @param {{ confidence: number | null, novel: boolean }} mapped
  */
 function showClass(entry, { confidence, novel }) {
   let remarks = "";
-  if (app.state.map?.estimate && confidence !== null) remarks += ` · ${confidence}% sure`;
+  if (hasConfidence() && confidence !== null) remarks += ` · ${confidence}% sure`;
   if (novel) remarks += " · novel";
   fill($("pointer-class"), [entry, remarks], () => [swatch(entry.colour), ` ${entry.name}`, softText(remarks)]);
 }
@@ -66,6 +66,15 @@ function showNoClass(pixel, facts) {
   fill($("pointer-class"), text, () => [softText(text)]);
 }
 
+/**
+ * Of the points that await an answer, the user knows only where the next one lies.
+ * @param {Pixel} pixel
+ */
+function isNextSamplePoint({ row, column }) {
+  const next = currentSample()?.next;
+  return next?.row === row && next.column === column;
+}
+
 /** @param {Pixel | null} underPointer */
 export function showPointer(underPointer) {
   hovered = underPointer;
@@ -74,8 +83,8 @@ export function showPointer(underPointer) {
   if (!app.state.fitting) classSpectra.want({ revision: app.state.revision });
 
   const facts = pixel && pixelFacts.reply;
-  const mapped = pixel && !isMapHidden() ? mappedAt(pixel) : null;
-  const entry = classWith(mapped?.id);
+  const mapped = pixel && !isMapHidden() && !isNextSamplePoint(pixel) ? mappedAt(pixel) : null;
+  const entry = mappedClasses().find(({ id }) => id === mapped?.id);
   setText($("pointer-title"), !hovered && app.target ? "The marked pixel" : "Under the pointer");
   if (mapped && entry) showClass(entry, mapped);
   else showNoClass(pixel, facts);

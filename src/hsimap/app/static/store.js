@@ -42,6 +42,12 @@ export function update(changes = {}) {
 /** @param {number | null | undefined} id */
 export const classWith = (id) => app.state.classes.find((entry) => entry.id === id);
 
+/** The classes that the map can show. */
+export const mappedClasses = () => [...app.state.classes, ...(app.state.map?.otherClasses ?? [])];
+
+/** Whether the map has its own confidence, which comes with its estimate or from the sample's answers. */
+export const hasConfidence = () => Boolean(app.state.map?.estimate || app.state.map?.learned);
+
 /** The map would sway the answers that measure it. */
 export const isMapHidden = () => app.step === "measure";
 

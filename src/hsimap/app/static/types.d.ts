@@ -76,7 +76,7 @@ interface State {
   /** The titles of the edits that can be undone and redone next. */
   undo: string | null;
   redo: string | null;
-  /** Whether the map is still that of earlier labels. */
+  /** Whether the map is still that of earlier labels or answers. */
   fitting: boolean;
   progress: [step: string, share: number] | null;
   map: LiveMap | null;
@@ -89,11 +89,14 @@ interface State {
 
 type JobName = "sample" | "measure" | "finish";
 
-/** A class, with its numbers of labels, labelled pixels and library spectra. */
-interface LandClass {
+interface MappedClass {
   id: number;
   name: string;
   colour: string;
+}
+
+/** A class, with its numbers of labels, labelled pixels and library spectra. */
+interface LandClass extends MappedClass {
   labels: number;
   pixels: number;
   spectra: number;
@@ -107,6 +110,10 @@ interface LiveMap {
   /** The share of the scene that differs from the map before. */
   changed: number | null;
   estimate: { overall: number | null; range: Interval | null } | null;
+  /** How many of the sample's answers it has learned from. With any, it has no estimate. */
+  learned: number;
+  /** Its classes that only those answers have, such as one that was deleted. */
+  otherClasses: MappedClass[];
   /** Whether the labels have been checked for mistakes. */
   isChecked: boolean;
   problem: string;
@@ -130,11 +137,17 @@ interface WithSample {
   points: number;
   answered: number;
   next: (Pixel & { id: number }) | null;
-  /** How many more answers the first figures need. */
+  /** Whether the map learns from the answers. If not, the sample is independent. */
+  learns: boolean;
+  /** How many of the answered points have no class. */
+  cannotTell: number;
+  /** How many answers were given, changed or taken back since the last batch, and do not count yet. */
+  waiting: number;
+  /** How many more answers the next figures need. */
   lacking: number;
-  /** Whether the whole scene has yet to be mapped with the newest labels. */
+  /** Whether the whole scene has yet to be mapped with the newest labels, and any answers that it learns from. */
   needsMap: boolean;
-  /** Whether the figures are those of the newest answers. */
+  /** Whether the figures are those of the newest batch of answers. */
   isCurrent: boolean;
   problem: string;
   assessment: Assessment | null;
@@ -144,6 +157,10 @@ interface WithSample {
 interface Assessment {
   overall: number | null;
   overall_interval: Interval | null;
+  /** How many of the points also trained the map. If any did, the next two are the earlier map's accuracy. */
+  held_out: number;
+  before_sample: number | null;
+  before_sample_interval: Interval | null;
   answered: number;
   total_ha: number | null;
   classes: {
@@ -264,6 +281,7 @@ interface ElementsById {
   help: HTMLDialogElement;
   "class-colour": HTMLInputElement;
   "class-name": HTMLInputElement;
+  "keep-independent": HTMLInputElement;
   "new-name": HTMLInputElement;
   opacity: HTMLInputElement;
   "sample-count": HTMLInputElement;

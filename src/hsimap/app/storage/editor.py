@@ -20,8 +20,6 @@ from hsimap.core.cube import has_data, read_pixels
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass
 from hsimap.io.class_values import as_colour, as_text, garbled_names, value_key
-from hsimap.io.labels.sample_layer import REFERENCE
-from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.outputs.point_layer import layer_coordinates
 from hsimap.io.vectors.app_labels import CLASS, LAYER, SUGGESTED, new_class
 from hsimap.io.vectors.covering import pixels_under
@@ -103,7 +101,13 @@ class Editor:
         """Delete a class and its labels. The sample's answers say what is on the ground, so they stay, as unmapped."""
         entry = self._class_with_id(class_id)
         self._check_not_in_library(entry)
-        self._rename_answers(entry.name, _DELETED_CLASS.format(entry.name))
+        name_in_answers = _DELETED_CLASS.format(entry.name)
+        self._rename_answers(entry.name, name_in_answers)
+        if self._sample and self._sample.learns and value_key(entry.name) in map(value_key, self._sample.answers):
+            self.notice = (
+                f"The map still learns this class from the sample's answers, as '{name_in_answers}'. "
+                "To be rid of it, undo this, and merge it into another."
+            )
         self.edit.delete(CLASSES, class_id)
         self.delete_labels(self._labels_of(entry))
 
@@ -242,7 +246,7 @@ class Editor:
         if not has_data(read_pixels(self._cube, position)).all():
             raise InputError("The image has no data there.")
         if (self.label_file.held_out == position).all(axis=1).any():
-            raise InputError("That pixel is in the random sample, whose points never train. Label one beside it.")
+            raise InputError("That pixel is in the random sample, and is answered in Measure. Label another.")
 
     def _clipped_to_image(self, shape: shapely.Geometry) -> shapely.Geometry:
         """Cut a polygon at the image's edges, and refuse one that covers no data. A point was checked before."""
@@ -316,10 +320,7 @@ class Editor:
 
     def _store_answer(self, point_id: int, answer: str) -> None:
         assert self._sample is not None
-        cells: dict[str, str | None] = {REFERENCE: answer}
-        if NEW_CLASS in self._sample.columns:  # a name that was typed there in a GIS would override the answer
-            cells[NEW_CLASS] = None
-        self.edit.update(self._sample.table, point_id, cells)
+        self.edit.update(self._sample.table, point_id, self._sample.cells_for(answer))
 
 
 def _valid_polygons(shape: shapely.Geometry) -> shapely.Geometry:

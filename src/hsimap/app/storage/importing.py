@@ -52,7 +52,7 @@ def import_labels(workspace: Workspace, labels: Labels) -> list[Note]:
     """Copy those labels into the workspace that it was never given before. Returns notes on what was done."""
     if workspace.sample_path.exists() and any(map(workspace.sample_path.samefile, labels.files)):
         raise InputError(
-            "{file} is this folder's random sample, whose points never train. Leave it out.", file=labels.name
+            "{file} is this folder's random sample, which the app uses by itself. Leave it out.", file=labels.name
         )
     shapes = _as_shapes(labels)
     if len(shapes) > MAX_LABELS:

@@ -20,7 +20,7 @@ from hsimap.app.storage.transactions import Table, Transaction, connect, roll_ba
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
-from hsimap.core.grid import Grid
+from hsimap.core.grid import Grid, transformed
 from hsimap.core.labels import Labels, LandClass, Legend, name_key
 from hsimap.core.messages import Command, File, Message, Option, sentences
 from hsimap.core.process_state import ignoring_warnings
@@ -41,7 +41,7 @@ LABELS_FILE = "labels.gpkg"
 LABELS = Table(LAYER)  # the points and polygons, each with the name of its class
 CLASSES = Table(app_labels.CLASSES)  # the id, name and colour of each class
 ABOUT = Table(app_labels.ABOUT)  # the format's version, and the scene that the file was made for
-SAMPLED = Table(app_labels.SAMPLED)  # the points of the random sample, which must not train
+SAMPLED = Table(app_labels.SAMPLED)  # the points of the random sample, which later labels leave out
 SKIPPED = Table("hsimap_passed")  # the pixels that the user skipped in the step Improve
 IMPORTED = Table("hsimap_imported")  # a digest of each label that was ever copied from a file of the user's
 
@@ -115,8 +115,16 @@ class LabelFile:
 
     @cached_property
     def held_out(self) -> Array:
-        """The (n, 2) pixels that never train, because they are in the random sample."""
+        """The (n, 2) pixels of the random sample that no label may cover. Only their answers can train."""
         return held_out_pixels(self.table, self.cube)
+
+    @cached_property
+    def sample_pixels(self) -> Array:
+        """The (n, 2) pixels of the whole random sample, also those that had a label when it was drawn."""
+        x, y = np.reshape(list(self.sampled), (-1, 2)).T
+        transform = self.cube.grid.transform
+        columns, rows = (x, -y) if transform is None else transformed(~transform, x, y)
+        return np.floor(np.column_stack([rows, columns])).astype(np.int64)
 
     @cached_property
     def places_digest(self) -> str:

@@ -1,8 +1,12 @@
 """``sample.gpkg``, the stratified random sample that measures the map: its points, and their answers so far.
 
 A point's answer is the class that the user sees there, which the file keeps in its column of reference classes.
+
+The map learns from the answers only if the file has a row in the table ``hsimap_learning``. That table is not listed in
+the GeoPackage, so a GIS does not show it. The choice thus belongs to one sample, and no later sample inherits it.
 """
 
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from hsimap.app.storage.transactions import Table
+from hsimap.app.storage.transactions import Table, Transaction, connect
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
@@ -18,6 +22,7 @@ from hsimap.core.messages import File
 from hsimap.io.class_values import value_key
 from hsimap.io.labels.class_column import find_column, with_new_classes
 from hsimap.io.labels.sample_layer import REFERENCE, strata_and_weights
+from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.outputs.point_layer import layer_about
 from hsimap.io.vectors.ogr import read_ogr
 from hsimap.io.vectors.placing import in_pixels, on_image
@@ -26,6 +31,11 @@ SAMPLE_FILE = "sample.gpkg"
 SAMPLE_DATABASE = "drawn"  # its name in SQL, while it is attached to a transaction on the labels
 CANNOT_TELL = "?"
 _ANSWERS_PER_STRATUM = 2  # the fewest that give a variance, and so a confidence interval
+# `classify` trains on no fewer answers than this. It measures its map if the strata without any answer cover at most
+# that share of the ground.
+_FEWEST_TO_TRAIN = 4
+_MOST_UNANSWERED_SHARE = 0.1
+_LEARNING = Table("hsimap_learning", SAMPLE_DATABASE)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -38,6 +48,10 @@ class SampleFile:
         The layer of points, and the names of its columns.
     ids, positions, strata, answers
         For each point its id, its row and column, its stratum, and its answer, which is "" until it has one.
+    weights
+        For each point, its stratum's share of the map.
+    learns
+        Whether the map is to learn from the answers. Otherwise the sample is independent, and only measures the map.
     """
 
     table: Table
@@ -46,13 +60,31 @@ class SampleFile:
     positions: Array
     strata: Array
     answers: Array
+    weights: Array
+    learns: bool
 
     @property
+    def points(self) -> object:
+        """A value that is equal for two snapshots with the same points."""
+        return self.ids.tolist(), self.positions.tolist()
+
+    @cached_property
     def content(self) -> object:
         """A value that is equal for two snapshots with the same points and answers."""
-        return self.ids.tolist(), self.positions.tolist(), self.answers.tolist()
+        return self.points, self.answers.tolist()
 
     @property
+    def is_complete(self) -> bool:
+        return not len(self.unanswered)
+
+    @cached_property
+    def can_train(self) -> bool:
+        """Whether there are enough answers both to train a map and to measure it."""
+        strata = indices_by_key(self.strata)
+        unanswered_share = sum(self.weights[stratum[0]] for stratum in strata if not self.has_class[stratum].any())
+        return bool(self.has_class.sum() >= _FEWEST_TO_TRAIN and unanswered_share <= _MOST_UNANSWERED_SHARE)
+
+    @cached_property
     def has_class(self) -> Array:
         """Whether each point has a class as its answer. One that the user could not tell has none."""
         return np.array([value_key(answer) not in ("", CANNOT_TELL) for answer in self.answers], bool)
@@ -72,6 +104,15 @@ class SampleFile:
         can_wait = (self.answers == "") & ~self._is_needed
         return np.concatenate([np.flatnonzero(self._is_needed), np.flatnonzero(can_wait)])
 
+    @property
+    def asking_order(self) -> Array:
+        """The indices of all points, such that those with a class are in the order in which `unanswered` gave them."""
+        can_wait = np.ones(len(self.ids), bool)
+        for stratum in indices_by_key(self.strata):
+            with_class = stratum[self.has_class[stratum]]
+            can_wait[with_class[:_ANSWERS_PER_STRATUM]] = False
+        return np.argsort(can_wait, kind="stable")
+
     @cached_property
     def _is_needed(self) -> Array:
         """Whether each point is among the first unanswered ones of a stratum that still has too few answers."""
@@ -84,6 +125,30 @@ class SampleFile:
             is_needed[unanswered[:missing]] = True
         return is_needed
 
+    def cells_for(self, answer: str) -> dict[str, str | None]:
+        """Return the cells that give a point this answer."""
+        cells: dict[str, str | None] = {REFERENCE: answer or None}
+        if NEW_CLASS in self.columns:  # a name that was typed there in a GIS would override the answer
+            cells[NEW_CLASS] = None
+        return cells
+
+
+def store_learning(edit: Transaction, learns: bool) -> None:
+    """Record whether the map is to learn from the sample that is attached to the transaction."""
+    edit.connection.execute(f"CREATE TABLE IF NOT EXISTS {_LEARNING} (fid INTEGER PRIMARY KEY)")
+    rows = edit.query(f"SELECT fid FROM {_LEARNING}")
+    if learns and not rows:
+        edit.insert(_LEARNING, {"fid": 1})
+    elif not learns:
+        for row in rows:
+            edit.delete(_LEARNING, row["fid"])
+
+
+def _read_learning(path: Path) -> bool:
+    with closing(connect(path)) as connection:
+        has_table = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [_LEARNING.name]).fetchall()
+        return bool(has_table and connection.execute(f"SELECT 1 FROM {_LEARNING.name}").fetchall())
+
 
 def read_sample_file(path: Path, cube: Cube) -> SampleFile:
     name = File(path.name)
@@ -94,6 +159,7 @@ def read_sample_file(path: Path, cube: Cube) -> SampleFile:
             raise InputError(
                 "{file} is no sample of hsimap's, and is left as it is. Move it out of the folder.", file=name
             )
+        learns = _read_learning(path)
     shapes = in_pixels(table, cube.name, cube.grid)[0]
     points, table_rows = shapely.get_coordinates(shapes, return_index=True)
     are_single_points = len(table_rows) == len(set(table_rows))
@@ -101,7 +167,7 @@ def read_sample_file(path: Path, cube: Cube) -> SampleFile:
         raise InputError(
             "{file} has points that do not lie on {cube}. Move it out of the folder.", file=name, cube=cube.name
         )
-    strata, _ = strata_and_weights(table)
+    strata, weights = strata_and_weights(table)
     answers = table.columns[find_column(name, table.columns, REFERENCE)]
     return SampleFile(
         table=Table(table.layer or "", SAMPLE_DATABASE),
@@ -110,4 +176,6 @@ def read_sample_file(path: Path, cube: Cube) -> SampleFile:
         positions=np.floor(points[:, ::-1]).astype(np.int64),
         strata=strata[table_rows],
         answers=answers[table_rows],
+        weights=weights[table_rows],
+        learns=learns,
     )

@@ -7,12 +7,13 @@ meanwhile is taken in just as one of the app's own is.
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
+from hsimap.app.storage.counted_answers import counted_after_change, counted_at_start, with_renamed_classes
 from hsimap.app.storage.label_file import (
     LABELS_FILE,
     SAMPLED,
@@ -22,7 +23,7 @@ from hsimap.app.storage.label_file import (
     read_label_file,
     update_gis_metadata,
 )
-from hsimap.app.storage.sample_file import SAMPLE_DATABASE, SAMPLE_FILE, SampleFile, read_sample_file
+from hsimap.app.storage.sample_file import SAMPLE_DATABASE, SAMPLE_FILE, SampleFile, read_sample_file, store_learning
 from hsimap.app.storage.transactions import RowChange, Transaction, roll_back_unfinished, transaction
 from hsimap.core.cube import Cube
 from hsimap.core.errors import HsimapError, InputError, OutputError
@@ -44,12 +45,21 @@ class Contents:
         A counter that rises with every change, whoever made it.
     sample, sample_problem
         The random sample, or None. If its file exists but cannot be used, the second says why.
+    counted
+        The sample with only those answers that the figures and the map may use so far. See `counted_answers`.
     """
 
     revision: int
     label_file: LabelFile
     sample: SampleFile | None
     sample_problem: str = ""
+    counted: SampleFile | None = None
+
+    @property
+    def training_sample(self) -> SampleFile | None:
+        """The answers that the map learns from. None if the sample is independent, or too few of them count."""
+        is_learning = self.sample and self.sample.learns and self.counted and self.counted.can_train
+        return self.counted if is_learning else None
 
 
 @dataclass(frozen=True)
@@ -95,7 +105,7 @@ class Workspace:
             if not self.labels_path.exists():
                 create_label_file(self.labels_path, cube)
             check_label_file(self.labels_path, cube)
-            self.contents = self._read(revision=1)
+            self.contents = self._read(earlier=None)
         except BaseException:
             self.close()
             raise
@@ -112,7 +122,7 @@ class Workspace:
         with self.in_use:
             if self._file_stamps() == self._known_stamps:
                 return
-            newer = self._read(self.contents.revision + 1)
+            newer = self._read(self.contents)
             if _comparable(newer) == _comparable(self.contents):
                 return
             self.contents = newer
@@ -133,6 +143,24 @@ class Workspace:
                 self.undoable.append(Step(title, edit.changes))
                 self.redoable = []
         self._on_change()
+
+    def set_learning(self, learns: bool) -> None:
+        """Let the map learn from the sample's answers, or keep the sample independent. This has no undo."""
+        with self.editing(title=None) as edit:
+            if self.contents.sample is None:
+                raise InputError("There is no sample yet. Draw one first.")
+            store_learning(edit, learns)
+
+    def count_all_answers(self) -> Contents:
+        """Count the answers that are waiting for their batch too, and return the snapshot in which they do."""
+        with self.in_use:
+            self.refresh()
+            contents = self.contents
+            if contents.sample and contents.counted and contents.counted.content != contents.sample.content:
+                contents = replace(contents, revision=contents.revision + 1, counted=contents.sample)
+                self.contents = contents
+        self._on_change()
+        return contents
 
     def undo(self) -> str:
         """Undo the last edit, and return its title."""
@@ -168,9 +196,10 @@ class Workspace:
                 update_gis_metadata(edit)
         if edit.changes:
             unchanged_labels = None if labels_changed else self.contents.label_file
-            self.contents = self._read(self.contents.revision + 1, unchanged_labels)
+            self.contents = self._read(self.contents, unchanged_labels)
 
-    def _read(self, revision: int, unchanged_labels: LabelFile | None = None) -> Contents:
+    def _read(self, earlier: Contents | None, unchanged_labels: LabelFile | None = None) -> Contents:
+        """Take the snapshot that follows the ``earlier`` one."""
         stamps = self._file_stamps()  # taken first, so that a change during the reading is noticed later
         label_file = unchanged_labels or read_label_file(self.labels_path, self.cube, self._library)
         sample, problem = self._read_sample()
@@ -178,7 +207,13 @@ class Workspace:
             stamps = self._file_stamps()
             label_file = read_label_file(self.labels_path, self.cube, self._library)
         self._known_stamps = stamps
-        return Contents(revision=revision, label_file=label_file, sample=sample, sample_problem=problem)
+        return Contents(
+            revision=earlier.revision + 1 if earlier else 1,
+            label_file=label_file,
+            sample=sample,
+            sample_problem=problem,
+            counted=_counted_answers(sample, label_file, earlier) if sample else None,
+        )
 
     def _read_sample(self) -> tuple[SampleFile | None, str]:
         """Return the sample if there is a usable one, and otherwise any message that says what is wrong with it."""
@@ -191,7 +226,7 @@ class Workspace:
             return None, error.message
 
     def _record_sample_points(self, sample: SampleFile | None, label_file: LabelFile) -> bool:
-        """List the sample's points in the label file, so that they never train. Returns whether that changed the file.
+        """List the sample's points in the label file, so that no later label covers them. True if that changed it.
 
         A point that fell on an existing label is listed but not held out. That label was made independently of the
         sample, and drawing a sample must not change the map.
@@ -240,8 +275,20 @@ def _lock_folder(folder: Path) -> BaseFileLock:
     return lock
 
 
+def _counted_answers(sample: SampleFile, label_file: LabelFile, earlier: Contents | None) -> SampleFile:
+    """Decide which of the newest answers count, given those that counted in the snapshot before."""
+    if not (earlier and earlier.sample and earlier.counted) or earlier.sample.points != sample.points:
+        return counted_at_start(sample)
+    counted = earlier.counted
+    if label_file.legend != earlier.label_file.legend:
+        names = {entry.name for entry in label_file.legend}
+        lost = tuple(entry for entry in earlier.label_file.legend if entry.name not in names)
+        counted = with_renamed_classes(counted, earlier.sample, sample, lost)
+    return counted_after_change(counted, sample)
+
+
 def _comparable(contents: Contents) -> object:
     """Return a value that is equal for two snapshots that the user could not tell apart."""
     label_file = contents.label_file
-    sample_content = contents.sample.content if contents.sample else None
+    sample_content = (contents.sample.content, contents.sample.learns) if contents.sample else None
     return label_file.legend, label_file.content, sample_content, contents.sample_problem
