@@ -34,7 +34,7 @@ def wrapped(output: str) -> str:
     return "\n".join(line if "  " in line else textwrap.fill(line, 90) for line in output.splitlines())
 
 
-def run_page(page: Path, folder: Path) -> str:
+def run_page(page: Path, folder: Path, fills_in_samples: bool = False) -> str:
     """Return the page with today's output. Blocks that call make are left to CI, which runs those targets itself."""
 
     def run(example: re.Match) -> str:
@@ -44,6 +44,9 @@ def run_page(page: Path, folder: Path) -> str:
         done = subprocess.run([*program, "-c", example["code"]], cwd=folder, capture_output=True, encoding="utf-8")
         if done.returncode:
             raise SystemExit(f"{page.name}:\n{example['code']}\n{done.stderr}")
+        drawn = re.search(r"hsimap sample .* --out (\S+)", example["code"])
+        if drawn and fills_in_samples:  # the page asks its reader to do that
+            subprocess.run([sys.executable, "../docs/tutorial_files.py", drawn[1]], cwd=folder, check=True)
         if not example["opening"]:
             return example[0]
         paragraphs = done.stdout.strip().split("\n\n")[: int(example["paragraphs"] or sys.maxsize)]
@@ -66,8 +69,10 @@ def run_pages(root: Path, write: bool) -> None:
     shutil.copytree(DOCS, root / "docs")
     (folder := root / "tutorial").mkdir()
     tutorial = run_page(DOCS / "walkthrough.md", folder)
-    for page in DOCS.parent / "README.md", DOCS / "python.md":  # on the tutorial's files
-        run_page(page, folder)
+    (root / "examples").mkdir()
+    subprocess.run([sys.executable, "../docs/tutorial_files.py"], cwd=root / "examples", check=True)
+    for page in DOCS.parent / "README.md", DOCS / "python.md":  # on a fresh copy of the tutorial's files
+        run_page(page, root / "examples", fills_in_samples=True)
     if write:
         (DOCS / "walkthrough.md").write_text(tutorial, "utf-8")
         photograph(folder / "first" / "report.html", folder / "report.png")

@@ -394,5 +394,5 @@ def test_strata_of_two_points_that_are_all_right_widen_the_interval_together():
 def test_the_interval_of_a_later_map_holds_where_its_rare_errors_lie_in_every_stratum():
     hits, weights = np.random.default_rng(0).binomial(15, 0.95, (16, 2000)), np.full((16, 1), 1 / 16)
     points = np.full(hits.shape, 15)
-    overall = overall_accuracy(proportion(hits, points, np.full(hits.shape, 1e6)), weights, points, later_map=True)
+    overall = overall_accuracy(proportion(hits, points, np.full(hits.shape, 1e6)), weights, points, is_later_map=True)
     assert np.mean((overall.low <= 0.95) & (overall.high >= 0.95)) > 0.94

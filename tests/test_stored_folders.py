@@ -3,7 +3,7 @@
 Under tests/stored/releases, each release classified `fields(24, 24, bands=8)` with a small forest, drew a sample, and
 assessed it into ``areas``. The answers are the scene's truth. Each also mapped two cubes into ``maps``, of which one is
 kept. 0.2.0 saved its measured result again as ``measured``, and finished a map in the app. tests/stored/3 is such a
-result in format 3, assessed in its own folder.
+result in format 3, assessed in its own folder, beside one that its sample trained.
 """
 
 import json

@@ -124,7 +124,8 @@ def _combined_margin(margins: Array, weights: Array, is_unanimous: Array) -> Arr
     weighted_margins = _weighted(margins, weights)
     mixed_sum_of_squares = (weighted_margins**2 * ~is_unanimous).sum(axis=0)
     largest_unanimous_margin = (weighted_margins * is_unanimous).max(axis=0)
-    # A unanimous stratum's margin tells its number of points. A margin of 1 stands for a stratum with no interval.
+    # A unanimous stratum's margin tells its number of points. `estimate_in_zone` gives the margin 1 to a stratum that
+    # has too few points for an interval, and such a one is not pooled.
     has_small_sample = (margins > _SMALL_SAMPLE_MARGIN) & (margins < 1)
     pooled_margin = _pooled_margin(margins, weights, is_pooled=is_unanimous & has_small_sample)
     unanimous_margin = np.maximum(largest_unanimous_margin, pooled_margin)
@@ -166,7 +167,8 @@ def overall_accuracy(
     widened to include the `kish_interval`.
     """
     stratified = weighted_sum(right, weights)
-    is_uncertain = right.high > right.low  # a stratum that was labelled in full is not
+    # A stratum that was labelled in full adds no variance, so it drops out of Kish's sum. The other weights stay.
+    is_uncertain = right.high > right.low
     simple_random = kish_interval(stratified.value, weights * is_uncertain, points)
     is_widened = is_later_map & np.isfinite(simple_random.low + simple_random.high)
     low = np.where(is_widened, np.minimum(stratified.low, simple_random.low), stratified.low)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 from rasterio.crs import CRS
 
-from hsimap.accuracy.trained_points import check_untrained
-from hsimap.areas.design import Design
+from hsimap.areas.answers import Answers, answers_in
 from hsimap.areas.estimators import (
     MIN_POINTS_PER_STRATUM,
     Estimates,
@@ -22,20 +21,15 @@ from hsimap.areas.estimators import (
     unweighted_estimates,
 )
 from hsimap.areas.held_out import (
-    accuracy_before_sample,
     cross_validated_estimates,
-    with_held_out_classes,
-    with_thin_strata_pooled,
 )
 from hsimap.areas.reference import Reference, read_reference
-from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
-from hsimap.areas.strata import MapSource, Strata, open_strata, result_behind, strata_with_every_class
+from hsimap.areas.reference_classes import ReferenceClasses
+from hsimap.areas.strata import MapSource, Strata, result_behind, strata_to_assess
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
-from hsimap.core.errors import InputError
 from hsimap.core.messages import Command, Option, counted, listing
 from hsimap.core.notes import Note, by_level, caution
-from hsimap.io.class_values import value_key
 from hsimap.io.labels.opening import LabelSource
 from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.user_masks import MaskSource
@@ -136,8 +130,8 @@ def assess(
     Notes
     -----
     Each q_hk gets Wilson's limits, widened beside one or two hits or misses (Brown, Cai and DasGupta 2001). Their
-    distances from the estimate add in quadrature (Zou and Donner 2008). Of the strata in which a class was never found,
-    only the one that could hide most of it counts. Olofsson's standard error is the total area times √(Σ_h W_h²·q_hk(1
+    distances from the estimate add in quadrature (Zou and Donner 2008). The strata in which a class was never found
+    count as one, since few of them can hide it. Olofsson's standard error is the total area times √(Σ_h W_h²·q_hk(1
     − q_hk)/(n_h − 1)).
 
     A point of our sample counts once however often its row was copied, and one that has moved to another stratum is
@@ -180,53 +174,32 @@ def assess(
     2    ·  79
     """
     result = result_behind(class_map)
-    was_trained_on_a_sample = result is not None and result.provenance.trained_sample is not None
-    whole = (
-        strata_with_every_class(result, area) if result and was_trained_on_a_sample else open_strata(class_map, area)
-    )
-    zoning = open_zones(zones, zone_field, whole.map.name, whole.map.grid)
-    labels = read_reference(reference, whole, field, stratified, layer=layer, crs=crs, encoding=encoding)
-    strata = labels.strata  # the part of the map that the reference can speak for
-    if labels.has_area and area is None:
-        whole = strata
+    whole_map = strata_to_assess(class_map, result, area)
+    zoning = open_zones(zones, zone_field, whole_map.map.name, whole_map.map.grid)
+    labels = read_reference(reference, whole_map, field, stratified, layer=layer, crs=crs, encoding=encoding)
+    answers = answers_in(labels, result, stratified)
 
-    classes = _classes_of(labels, result.merged if result else {})
-    is_held_out = np.zeros(len(labels.positions), bool)
-    if result:
-        labels, is_held_out = with_held_out_classes(labels, result)
-    answers = _Answers.of(labels, classes)
-    training_notes = _check_untrained(labels, answers, result, stratified, is_held_out)
-    held_out = int(np.sum(is_held_out & answers.is_used))
-    before_sample, before_sample_interval = None, None
-    if result and held_out:
-        is_in_own_stratum = _agrees_with_stratum(labels, classes, answers, result.merged)
-        labels = with_thin_strata_pooled(labels, answers.is_used)
-        answers = _Answers.of(labels, classes)
-        if is_in_own_stratum is not None:
-            before = accuracy_before_sample(labels.design, answers.stratum, is_in_own_stratum)
-            before_sample, before_sample_interval = before.at()
-
-    class_count = len(classes.names)
+    # The figures are for the sampled ground. That is less than the whole map if the sample was drawn inside an area, or
+    # on a map with more nodata. Zones are counted on the whole map, unless the sample remembers its area.
+    sampled = labels.strata
+    ground_of_zones = sampled if labels.has_area and area is None else whole_map
+    class_count = len(answers.classes.names)
     confusion = cross_tabulate(answers.true, answers.mapped, (class_count, class_count))
     confusion_shares = cross_tabulate(answers.true, answers.mapped, (class_count, class_count), answers.weights)
-    figures = (
-        _estimates(labels.design, answers, class_count, held_out > 0)
-        if labels.is_sample
-        else unweighted_estimates(confusion.T)
-    )
-    overall, overall_interval = figures.overall.at()
+    figures = _estimates(answers) if labels.is_sample else unweighted_estimates(confusion.T)
 
-    # A class is listed if the map shows it on the assessed ground, or if the reference has it.
-    mapped_pixels = whole.pixels if zoning else strata.pixels
-    listed = np.flatnonzero(_padded(mapped_pixels, class_count) + confusion.sum(axis=1) + confusion.sum(axis=0))
-    assessed_classes = tuple(_assessed_class(index, classes, strata, figures, confusion) for index in listed.tolist())
+    # The tables list each class that an answer has, or that the map shows on the ground which they describe.
+    shown_pixels = _padded((ground_of_zones if zoning else sampled).pixels, class_count)
+    listed = np.flatnonzero(shown_pixels + confusion.sum(axis=0) + confusion.sum(axis=1))
     listed_cells = np.ix_(listed, listed)
+    classes = tuple(_assessed_class(index, answers.classes, sampled, figures, confusion) for index in listed.tolist())
 
     by_zone: tuple[Zone, ...] = ()
     zone_notes: list[Note] = []
     if zoning:
-        class_of_label = np.where(answers.is_used, classes.indices, -1)
-        by_zone, zone_notes = assess_zones(zoning, whole, labels, class_of_label, classes.names, listed)
+        true_classes = np.where(answers.is_used, answers.classes.indices, -1)
+        names = answers.classes.names
+        by_zone, zone_notes = assess_zones(zoning, ground_of_zones, answers.reference, true_classes, names, listed)
     elif labels.is_sample and result and result.zones:
         zone_notes = [_ZONES_UNCORRECTED]
 
@@ -234,124 +207,49 @@ def assess(
     empty = int(np.sum(is_on_map & ~answers.is_used))
     outside = int(np.sum(~is_on_map))
     notes = [
-        *_design_notes(assessed_classes, labels, answers.per_stratum),
-        *classes.notes,
-        *labels.notes,
-        *training_notes,
-        *strata.notes,
+        *_design_notes(classes, answers.reference, answers.per_stratum),
+        *answers.notes,
+        *sampled.notes,
         *zone_notes,
         *_skipped_notes(len(answers.true), empty, outside, labels.is_sample),
     ]
+    overall, overall_interval = figures.overall.at()
+    before_sample, before_sample_interval = answers.before_sample.at() if answers.before_sample else (None, None)
     return Assessment(
-        map=strata.map.name,
+        map=sampled.map.name,
         reference=labels.name,
         is_sample=labels.is_sample,
         overall=overall,
         overall_interval=overall_interval,
-        held_out=held_out,
+        held_out=answers.held_out,
         before_sample=before_sample,
         before_sample_interval=before_sample_interval,
-        measured_share=int(strata.pixels.sum()) / int(np.count_nonzero(strata.map.indices)),
+        measured_share=int(sampled.pixels.sum()) / int(np.count_nonzero(sampled.map.indices)),
         answered=len(answers.true),
         empty=empty,
         outside=outside,
-        total_ha=None if strata.hectares is None else float(strata.hectares.sum()),
-        not_seen_ha=strata.unseen_hectares,
-        not_seen_pixels=strata.unseen_pixels,
-        classes=assessed_classes,
+        total_ha=None if sampled.hectares is None else float(sampled.hectares.sum()),
+        not_seen_ha=sampled.unseen_hectares,
+        not_seen_pixels=sampled.unseen_pixels,
+        classes=classes,
         zones=by_zone,
         confusion=_as_tuples(confusion[listed_cells]),
         confusion_shares=_as_tuples(confusion_shares[listed_cells])
         if labels.is_sample and overall is not None
         else None,
         notes=by_level(notes),
-        source=result or strata.map,
+        source=result or sampled.map,
     )
 
 
-def _classes_of(labels: Reference, merged: dict[str, list[str]]) -> ReferenceClasses:
-    """Match what was typed for each reference label to the classes of the map."""
-    class_map = labels.strata.map
-    if labels.design.earlier:
-        return match_later_classes(labels.name, labels.values, labels.design.earlier, class_map, merged)
-    # A class that was renamed since the sample was drawn on this map still answers to its former name.
-    former_names = labels.names_when_drawn or {}
-    merged = dict(merged)
-    for entry in class_map.legend:
-        former_name = former_names.get(entry.id, entry.name)
-        if former_name != entry.name:
-            merged[entry.name] = [*merged.get(entry.name, ()), former_name]
-    return match_classes(labels.name, labels.values, labels.aliases, class_map, labels.is_sample, merged)
-
-
-@dataclass(frozen=True)
-class _Answers:
-    """The reference labels that count: those that are filled in, and lie on the map.
-
-    Attributes
-    ----------
-    is_used
-        Which of all the reference labels those are.
-    stratum, mapped, true
-        For each, the index of the stratum that it was drawn in, of the class on the map, and of its reference class.
-    weights
-        The share of the assessed ground that each stands for.
-    per_stratum
-        How many of them each stratum has.
-    """
-
-    is_used: Array
-    stratum: Array
-    mapped: Array
-    true: Array
-    weights: Array
-    per_stratum: Array
-
-    @classmethod
-    def of(cls, labels: Reference, classes: ReferenceClasses) -> _Answers:
-        is_filled_in = classes.indices >= 0
-        is_used = is_filled_in & (labels.mapped > 0)
-        if not is_filled_in.any():
-            raise InputError(
-                "No reference of {file} is filled in yet. If you are editing it in QGIS, save the layer's edits first.",
-                file=labels.name,
-            )
-        if not is_used.any():
-            raise InputError(
-                "No reference of {file} lies on {map} or in the area. Check that they belong together.",
-                file=labels.name,
-                map=labels.strata.map.name,
-            )
-        stratum = labels.drawn_in[is_used].astype(np.int64) - 1
-        per_stratum = np.bincount(stratum, minlength=len(labels.design.names))
-        return cls(
-            is_used=is_used,
-            stratum=stratum,
-            mapped=labels.mapped[is_used].astype(np.int64) - 1,
-            true=classes.indices[is_used],
-            weights=labels.design.weights[stratum] / per_stratum[stratum],
-            per_stratum=per_stratum,
-        )
-
-
-def _agrees_with_stratum(
-    labels: Reference, classes: ReferenceClasses, answers: _Answers, merged: dict[str, list[str]]
-) -> Array | None:
-    """Which answers name the class that the earlier map had at their point. None if its classes are not known."""
-    merged_into = {value_key(part): value_key(name) for name, parts in merged.items() for part in parts}
-    index_by_name = {value_key(name): index for index, name in enumerate(classes.names)}
-    keys = [value_key(name) for name in labels.design.names]
-    class_of_stratum = np.array([index_by_name.get(merged_into.get(key, key), -1) for key in keys])
-    if (class_of_stratum < 0).all():  # a sample in another format has only the ids of its strata
-        return None
-    return class_of_stratum[answers.stratum] == answers.true
-
-
-def _estimates(design: Design, answers: _Answers, class_count: int, is_cross_validated: bool) -> Estimates:
+def _estimates(answers: Answers) -> Estimates:
+    """The accuracies and the areas that a stratified sample gives, with their intervals."""
+    design = answers.reference.design
+    class_count = len(answers.classes.names)
     counts = tally(answers.stratum, answers.mapped, answers.true, (len(design.names), class_count))
     least_mapped = _padded(design.least_mapped, class_count)
     most_mapped = _padded(design.most_mapped, class_count)
-    if is_cross_validated:
+    if answers.held_out:
         return cross_validated_estimates(counts, design, least_mapped, most_mapped)
     return estimate(counts, design.weights, design.pixels, least_mapped, most_mapped)
 
@@ -393,35 +291,6 @@ def _assessed_class(
         producers_accuracy_interval=producers_interval,
         area_ha_standard_error=None if math.isnan(standard_error) else standard_error,
     )
-
-
-def _check_untrained(
-    labels: Reference, answers: _Answers, result: Result | None, stratified: bool, is_held_out: Array
-) -> list[Note]:
-    """Refuse a sample that trained the map and was not held out, and caution if that cannot be ruled out.
-
-    A sample that we drew on this very map came after its training, and needs no check.
-    """
-    is_of_earlier_map = bool(labels.design.earlier)
-    if not (is_of_earlier_map or stratified):
-        return []
-    notes = []
-    is_checked = ~is_held_out[answers.is_used]
-    if result and result.provenance.training_pixels is not None and is_checked.any():
-        training = result.provenance.training_pixels
-        on_sampled_ground = training[labels.strata.image[tuple(training.T)] > 0]
-        points = labels.positions[answers.is_used][is_checked]
-        ground_pixels = int(labels.strata.pixels.sum())
-        notes = check_untrained(labels.name, points, answers.weights[is_checked], on_sampled_ground, ground_pixels)
-    if is_of_earlier_map and not (result and result.provenance.lists_all_training):
-        unknown = caution(
-            "The figures hold only if no point of {file} trained this map, whose files do not list its training "
-            "labels.",
-            "Check that yourself.",
-            file=labels.name,
-        )
-        notes.append(unknown)
-    return notes
 
 
 def _skipped_notes(answered: int, empty: int, outside: int, is_sample: bool) -> list[Note]:

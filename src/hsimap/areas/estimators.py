@@ -12,7 +12,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hsimap.accuracy.intervals import IntervalEstimate, overall_accuracy, proportion, share_of_sum, weighted_sum
+from hsimap.accuracy.intervals import (
+    VARIANCE_INFLATION,
+    IntervalEstimate,
+    kish_interval,
+    overall_accuracy,
+    proportion,
+    share_of_sum,
+    weighted_sum,
+)
 from hsimap.core.arrays import Array, chunks, indices_by_key
 
 #: Each stratum gets at least this many points, if the sample is large enough.
@@ -60,10 +68,12 @@ def allocate(sizes: Array, weights: Array, count: int) -> Array:
     return points
 
 
-def sample_size_for_margin(margin: float, accuracy: float, sizes: Array, weights: Array, most: int) -> int:
+def sample_size_for_margin(
+    margin: float, accuracy: float, sizes: Array, weights: Array, most: int, is_cross_validated: bool = False
+) -> int:
     """Return the smallest sample size, up to ``most``, that gives the overall accuracy to within ± ``margin``.
 
-    Every stratum is assumed to have the given ``accuracy``.
+    Every stratum is assumed to have the given ``accuracy``. A sample that also trains the map needs more points.
 
     >>> sample_size_for_margin(0.05, 0.5, np.array([10**6]), np.array([1.0]), 10**6)
     381
@@ -72,6 +82,8 @@ def sample_size_for_margin(margin: float, accuracy: float, sizes: Array, weights
     def suffices(count: int) -> bool:
         points = allocate(sizes, weights, count)
         overall = weighted_sum(proportion(accuracy * points, points, sizes), weights)
+        if is_cross_validated:
+            overall = kish_interval(overall.value, weights, points / VARIANCE_INFLATION)
         return bool(overall.high - overall.low <= 2 * margin)
 
     fewest = 2 * len(sizes)  # an interval needs two points in each stratum

@@ -76,7 +76,7 @@ class Sample:
         return as_html([self._table()], self.notes)
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
-        """Write the points with an empty column ``reference``. Fill in their true classes, and give it to `assess`.
+        """Write the points with an empty column ``reference``. Fill in their true classes for `classify` or `assess`.
 
         In QGIS that column is a drop-down of the map's classes. Any other class is typed into ``new_class``.
         A sample that was extended keeps all that its file holds, and the new rows follow.
@@ -334,8 +334,9 @@ def _count_for_margin(margin: float, strata: Strata, result: Result | None) -> t
     if result and result.accuracy.overall_interval and (result.accuracy.is_estimate or result.accuracy.is_measured):
         assumed = min(max(result.accuracy.overall_interval[0], 0.5), _HIGHEST_ASSUMED_ACCURACY)
     is_present = strata.pixels > 0
+    is_cross_validated = result is not None and result.provenance.trained_sample is not None
     count = sample_size_for_margin(
-        margin / 100, assumed, strata.pixels[is_present], strata.weights[is_present], MAX_POINTS
+        margin / 100, assumed, strata.pixels[is_present], strata.weights[is_present], MAX_POINTS, is_cross_validated
     )
     condition = "whatever it is" if assumed == 0.5 else f"if it is at least {assumed:.0%}, as the map's report expects"
     finding = f"{count:,} points give the overall accuracy to within about {margin:g} percentage points, {condition}."

@@ -57,9 +57,14 @@ def open_strata(source: MapSource, area: MaskSource | None) -> Strata:
     return strata_of(class_map, area)
 
 
-def strata_with_every_class(result: Result, area: MaskSource | None) -> Strata:
-    """The strata of a result, with an empty one for each class that no pixel has. A held-out point may have it."""
-    return strata_of(_class_map_of(result, every_class=True), area)
+def strata_to_assess(source: MapSource, result: Result | None, area: MaskSource | None) -> Strata:
+    """Do what `open_strata` does. A map that a sample trained also gets an empty stratum for each class without pixels.
+
+    That is because a held-out point may have such a class. ``result`` is the `result_behind` the source.
+    """
+    if result and result.provenance.trained_sample:
+        return strata_of(_class_map_of(result, every_class=True), area)
+    return open_strata(source, area)
 
 
 def result_behind(source: MapSource) -> Result | None:

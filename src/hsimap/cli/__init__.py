@@ -56,11 +56,10 @@ def _options(
     \b
     The usual order of the job:
       1. inspect   check that the cube and the labels are read as you expect
-      2. classify  make the map, with an estimate of its accuracy
-      3. suggest   find where to add labels, then classify again
-      4. sample    draw random points, and fill in their true classes
-      5. assess    measure the accuracy and each class's area from those
-      6. export    write polygons, or a page to print
+      2. classify  make a first map from a few labels
+      3. sample    draw random points on it, and fill in their true classes
+      4. classify  again with --sample: a far better map, with measured accuracy and areas
+      5. export    write polygons, or a page to print
 
     `hsimap app` does the job in your browser, and `hsimap demo` needs no data of yours. Add --help to a command for
     its options and an example.

@@ -66,4 +66,6 @@ def sample(
     print(drawn)
     of_them_new = f", {drawn.added:,} of them new" if extend else ""
     print(f"\n{len(drawn.positions):,} points{of_them_new}: {path}")
-    print(f"Fill in the column 'reference' with each point's true class, then run: hsimap assess {class_map} {path}")
+    print("Fill in the column 'reference' with each point's true class.")
+    print(f"Then repeat `hsimap classify` with --sample {path}, for a better map and its measured accuracy.")
+    print(f"Or, to measure the map as it is: hsimap assess {class_map} {path}")

@@ -157,6 +157,8 @@ def classify(
 
         result = with_zones(result, zoning)
         result = with_figure_notes(result, _missing_class_notes(result))
+
+        # A random sample measures the map through `assess`, whether it was given as ``sample`` or as ``test``.
         if inputs.measuring_sample is not None:
             assessment = assess(result, inputs.measuring_sample, zones=zones, zone_field=zone_field)
             result = _with_measured_figures(result, assessment, inputs)
@@ -175,9 +177,11 @@ def _map_from_labels(scene: PreparedScene, inputs: ClassifyInputs, tile: int | N
     mapped = finished(mapped, evaluation.classifier, probabilities)
     result = _new_result(mapped, scene, evaluation.classifier, inputs, training, probabilities)
 
-    if inputs.test is None or inputs.test.is_sample:  # `assess` will put a sample's figures in the estimate's place
-        accuracy = evaluation.accuracy
+    accuracy = evaluation.accuracy
+    if inputs.test is None:
         notes = estimate_notes(accuracy, training, inputs.merge)
+    elif inputs.test.is_sample:
+        notes = []  # `assess` will replace the estimate
     else:
         merged_labels = inputs.merge.labels(inputs.labels)
         accuracy, notes = by_test_labels(result.map, merged_labels, inputs.test, evaluation.accuracy, seed)
@@ -247,10 +251,10 @@ def _new_result(
 def _with_measured_figures(result: Result, assessment: Assessment, inputs: ClassifyInputs) -> Result:
     """Give a result what a random sample measured. If it has too few answers for that, its notes say so."""
     if not assessment.has_intervals:
-        return with_figure_notes(result, list(assessment.notes))
-    # The cautions about the estimate go with it.
-    outdated = estimate_notes(result.accuracy, inputs.labels, inputs.merge) if inputs.test else []
-    result = replace(result, notes=tuple(note for note in result.notes if note not in outdated))
+        notes = list(assessment.notes)
+        if inputs.test:  # the estimate stays after all, and so needs its cautions
+            notes += estimate_notes(result.accuracy, inputs.labels, inputs.merge)
+        return with_figure_notes(result, notes)
     result = with_assessment(result, assessment)
     if inputs.test:
         baseline = nearest_label_accuracy(inputs.merge.labels(inputs.labels), inputs.test)
