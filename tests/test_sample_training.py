@@ -103,7 +103,7 @@ def test_the_map_that_is_refitted_without_a_point_has_its_held_out_class(monkeyp
     solve = with_sample.solve
     monkeypatch.setattr(with_sample, "solve", lambda *arguments: solved.append(arguments) or solve(*arguments))
     fit = train_on_sample(scene, labels)
-    held_out = cleaned_held_out_classes(scene, fit, map_scene(fit.classifier, scene.cube, None).ids)
+    held_out = cleaned_held_out_classes(fit, map_scene(fit.classifier, scene.cube, None).ids)
 
     rows, *settings = solved[0]
     refitted = []
@@ -144,6 +144,15 @@ def test_on_noise_with_random_answers_the_measured_accuracy_is_chance(options):
 @pytest.mark.parametrize("method", ["svm", "forest@trees=10", "position", "pca:3+context"])
 def test_every_kind_of_method_is_measured(method):
     assert_measured(hsimap.classify("scene.tif", LABELS, method, sample="sample.gpkg", min_area="4px"))
+
+
+@pytest.mark.parametrize("stack", [None, TRUTH + np.random.default_rng(0).normal(0, 1, TRUTH.shape)])
+def test_points_that_lie_far_apart_train_on_the_narrow_views_alone(monkeypatch, stack):
+    monkeypatch.setattr("hsimap.methods.context.learner._SPARSE_SPACING", 1)
+    cube = hsimap.open_cube("scene.tif", stack=None if stack is None else write_tiff(Path("height.tif"), stack))
+    result = hsimap.classify(cube, LABELS, sample="sample.gpkg", min_area="4px")
+    assert result.classifier.model.reach < 20
+    assert_measured(result)
 
 
 def test_a_classifier_of_ones_own_is_measured():

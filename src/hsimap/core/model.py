@@ -170,6 +170,9 @@ class SampleFit(Protocol):
 class SampleLearner(Learner, Protocol):
     """A learner that makes the most of a random sample. Any other takes its points as plain labels, in folds."""
 
+    def for_sample(self, positions: Array) -> SampleLearner:
+        """The learner that is to gather and fit for a sample at these (n, 2) positions. It may be this one."""
+
     def fit_with_sample(self, features: Features, classes: Array, groups: Array, in_sample: Array) -> SampleFit:
         """Fit on the features of labels and of a sample. ``in_sample`` says which rows are the sample's."""
 

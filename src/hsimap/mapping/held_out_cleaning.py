@@ -14,7 +14,6 @@ from hsimap.core.parallel import each
 from hsimap.core.scores import decide
 from hsimap.mapping.cleaning import clean, min_patch_pixels
 from hsimap.mapping.mapped_window import encode_gaps
-from hsimap.model.prepared_scene import PreparedScene
 from hsimap.model.sample_training import SampleTraining
 
 #: The features of about so many pixels are held at once.
@@ -22,9 +21,9 @@ _PIXELS_AT_ONCE = 150_000
 _LARGEST_RADIUS = 40
 
 
-def cleaned_held_out_classes(scene: PreparedScene, training: SampleTraining, mapped_ids: Array) -> Array:
+def cleaned_held_out_classes(training: SampleTraining, mapped_ids: Array) -> Array:
     """Return each point's held-out class after cleaning. ``mapped_ids`` is the map, with 0 for nodata."""
-    patch_pixels = min_patch_pixels(training.classifier.min_area, scene.cube.grid)
+    patch_pixels = min_patch_pixels(training.classifier.min_area, training.scene.cube.grid)
     classes = training.held_out_classes.copy()
     if patch_pixels == 1:
         return classes
@@ -38,14 +37,15 @@ def cleaned_held_out_classes(scene: PreparedScene, training: SampleTraining, map
     points_at_once = len(positions) if small_scene else max(1, _PIXELS_AT_ONCE // (2 * radius + 1) ** 2)
     for batch in chunks(len(tile_by_tile), points_at_once):
         points = tile_by_tile[batch]
-        classes[points] = _cleaned_classes(scene, training, points, mapped_ids, radius, patch_pixels)
+        classes[points] = _cleaned_classes(training, points, mapped_ids, radius, patch_pixels)
     return classes
 
 
 def _cleaned_classes(
-    scene: PreparedScene, training: SampleTraining, points: Array, mapped_ids: Array, radius: int, patch_pixels: int
+    training: SampleTraining, points: Array, mapped_ids: Array, radius: int, patch_pixels: int
 ) -> list[int]:
     """Do so for some points, whose surroundings are read together."""
+    scene = training.scene
     grid = scene.cube.grid
     merge = training.classifier.merge
     class_count = len(merge.legend)

@@ -6,6 +6,7 @@ again after every new label, and cross-validation can fit once for each fold, at
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +23,7 @@ from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.merging import Merge
-from hsimap.core.model import Features, Model, Run
+from hsimap.core.model import Features, Model, Run, SampleLearner
 from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
@@ -112,6 +113,18 @@ class PreparedScene:
         )
         self._pixel_cache: _GatheredPixels | None = None
         self._library_cache: _GatheredLibrary | None = None
+
+    def for_sample(self, positions: Array) -> PreparedScene:
+        """The scene with the learner that suits a random sample at (n, 2) positions. It may be this very one."""
+        learner = self.learner.learner
+        suited = learner.for_sample(positions) if isinstance(learner, SampleLearner) else learner
+        if suited is learner:
+            return self
+        scene = copy(self)
+        scene.learner = LearnerOverParts(suited)
+        scene._pixel_cache = None
+        scene._library_cache = None
+        return scene
 
     def fit(self, labels: Labels) -> Classifier:
         """Fit a classifier on all the labels. It has no calibration until `evaluate` gives it one."""

@@ -93,6 +93,8 @@ class SampleTraining:
 
     Attributes
     ----------
+    scene
+        The scene whose learner gathers the features that these models take.
     classifier
         Its confidence is calibrated on the held-out points, with their weights.
     positions, held_out_classes
@@ -103,6 +105,7 @@ class SampleTraining:
         Models that each lack a part of the sample, which show what the map depends on.
     """
 
+    scene: PreparedScene
     classifier: Classifier
     positions: Array
     held_out_classes: Array
@@ -115,6 +118,7 @@ def train_on_sample(scene: PreparedScene, labels: Labels) -> SampleTraining:
     if scene.pipeline.method.whole_scene:
         labels.refuse_library(f"train {scene.pipeline.method.name}")
     points = np.flatnonzero(is_sample_point(labels))
+    scene = scene.for_sample(labels.positions[points])
     training = scene.cross_validation(labels)
     groups = training.groups.copy()
     groups[points] = groups.max() + 1 + np.arange(len(points))  # each point is a group of its own
@@ -139,6 +143,7 @@ def train_on_sample(scene: PreparedScene, labels: Labels) -> SampleTraining:
         held_out.margins, is_right, np.asarray(labels.weights)[points], len(training.merge.legend)
     )
     return SampleTraining(
+        scene=scene,
         classifier=scene.classifier_with(outcome.model.model, labels, training.merge).calibrated(calibration),
         positions=labels.positions[points],
         held_out_classes=held_out.predicted,

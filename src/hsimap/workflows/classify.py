@@ -205,14 +205,14 @@ def _map_with_sample(scene: PreparedScene, inputs: ClassifyInputs, tile: int | N
     training = with_few_pixels_per_polygon(inputs.labels, scene.seed)
     fit = train_on_sample(scene, training)
     mapped = map_scene(fit.classifier, scene.cube, tile, inputs.area.inside, probabilities=probabilities)
-    held_out_classes = cleaned_held_out_classes(scene, fit, mapped.ids)
+    held_out_classes = cleaned_held_out_classes(fit, mapped.ids)
     class_ids = np.array([entry.id for entry in fit.classifier.legend])
 
     result = _new_result(mapped, scene, fit.classifier, replace(inputs, labels=training), training, probabilities)
     return replace(
         result,
         provenance=replace(result.provenance, trained_sample=TrainedSample(fit.positions, class_ids[held_out_classes])),
-        importance=band_importance(scene, training, fit.folds, inputs.merge),
+        importance=band_importance(fit.scene, training, fit.folds, inputs.merge),
     )
 
 

@@ -24,12 +24,13 @@ from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.leave_out import ClosedForm, ContextLeaveOut
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.ridge import fit_coefficients, one_hot, tune
-from hsimap.methods.context.views import Views
+from hsimap.methods.context.views import NARROW_VIEWS, Views
 from hsimap.methods.context.with_sample import ContextSampleFit, SampleRows, fit_with_sample
 
 _OFF_IMAGE = -(10**6)  # the row and column of a spectrum that has no place in the scene, such as a library's
 _GLIMPSE_TILE = 64  # pixels on a side
 _GLIMPSE_HALO = 40  # pixels, where the widest view needs 105
+_SPARSE_SPACING = 40  # pixels: the scale of the widest smoothing
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,15 @@ class ContextLearner:
         For each feature of a view, the number of the stack's layer that it comes from.
     max_centres
         The most training pixels that may serve as the kernel's centres.
+    gathered_views
+        The numbers of the views that `gather` computes, if not all. The others are left as zeros.
     """
 
     views: Views
     feature_layers: Array
     max_centres: int
     seed: int
+    gathered_views: tuple[int, ...] | None = None
 
     @classmethod
     def of(cls, sample: SceneSample, bands: Bands, feature_count: int, max_centres: int, seed: int) -> ContextLearner:
@@ -62,8 +66,13 @@ class ContextLearner:
         projection = scaling.then(np.hstack([axes.glms, axes.pca]))
         return cls(Views.of(projection, axes.edge_weights, sample), axes.layers, max_centres, seed)
 
+    @property
+    def _view_numbers(self) -> list[int]:
+        return list(self.gathered_views or range(self.views.shape[0]))
+
     def gather(self, cube: Cube, positions: Array) -> Array:
-        tiles = windows_around(positions, TILE)
+        # Narrow views need little halo, so small tiles around the pixels save reading the ground between them.
+        tiles = windows_around(positions, _GLIMPSE_TILE if self.gathered_views else TILE)
         return self._gather(cube, positions, tiles, progress_title="Reading around the labels")
 
     def gather_roughly(self, cube: Cube, positions: Array) -> Array:
@@ -79,15 +88,15 @@ class ContextLearner:
         progress_title: str | None = None,
     ) -> Array:
         """Make the pixels' records. Each tile is a window and the indices of the positions that lie in it."""
-        features = np.empty(len(positions), [("views", np.float32, self.views.shape), ("position", np.int64, 2)])
+        features = np.zeros(len(positions), [("views", np.float32, self.views.shape), ("position", np.int64, 2)])
         features["position"] = positions + cube.corner if cube.corner else _OFF_IMAGE
-        all_views = range(self.views.shape[0])
+        view_numbers = self._view_numbers
 
         def gather_tile(tile: tuple[Window, Array]) -> None:
             window, indices = tile
             rows, columns = (positions[indices] - (window.top, window.left)).T
-            images = self.views.read(cube, window, all_views, halo)
-            features["views"][indices] = images[:, rows, columns].swapaxes(0, 1)
+            images = self.views.read(cube, window, view_numbers, halo)
+            features["views"][np.ix_(indices, view_numbers)] = images[:, rows, columns].swapaxes(0, 1)
 
         each(gather_tile, tiles, progress_title, at_most=2)
         return features
@@ -118,9 +127,20 @@ class ContextLearner:
         coefficients = fit_coefficients(kernel, ridge, views, classes)
         return ContextModel(self.views.with_gains(gains), kernel, coefficients, far, ridge, gains)
 
+    def for_sample(self, positions: Array) -> ContextLearner:
+        """Use only the narrow views, and fewer centres, if a sample's points lie too far apart for the wide views.
+
+        The wide views help by telling which labelled field a pixel is in. Where most fields hold no point they add
+        little, and on a scene so large they would take most of the time.
+        """
+        if group_spacing(positions, np.arange(len(positions))) <= _SPARSE_SPACING:
+            return self
+        centres = max(self.max_centres // 3, min(self.max_centres, len(positions) // 4))
+        return replace(self, gathered_views=NARROW_VIEWS, max_centres=centres)
+
     def fit_with_sample(self, features: Array, classes: Array, groups: Array, in_sample: Array) -> ContextSampleFit:
         rows = SampleRows(features["views"], features["position"], classes, groups, in_sample)
-        return fit_with_sample(rows, self.views, self.feature_layers, self.max_centres, self.seed)
+        return fit_with_sample(rows, self.views, self._view_numbers, self.feature_layers, self.max_centres, self.seed)
 
     def shifted(self, features: Array, change: Array) -> Array:
         """The records that pixels would have if (n, side, side, bands) were added to the patches around them."""

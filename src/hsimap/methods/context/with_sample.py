@@ -133,22 +133,30 @@ class SampleSettings:
 
 
 def fit_with_sample(
-    rows: SampleRows, views: Views, feature_layers: Array, max_centres: int, seed: int
+    rows: SampleRows, views: Views, view_numbers: list[int], feature_layers: Array, max_centres: int, seed: int
 ) -> ContextSampleFit:
-    """Tune and fit the near model, which maps all the sampled ground, and the far model, which maps other scenes."""
+    """Tune and fit the near model, which maps all the sampled ground, and the far model, which maps other scenes.
+
+    ``view_numbers`` are the views that the rows have, and that the kernel may use.
+    """
     tuning = rows.thinned(_TUNING_POINTS, _TUNING_LABELS, seed)
     gains = layer_gains(tuning.views, feature_layers, tuning.classes, tuning.groups, seed)
     rows = replace(rows, views=apply_gains(rows.views, gains))
     tuning = replace(tuning, views=apply_gains(tuning.views, gains))
 
-    label_count = min(int(np.sum(~rows.in_sample)), max(max_centres // 4, max_centres - int(rows.in_sample.sum())))
+    # The sample's points come first as centres, but a quarter of the places is kept for the labels.
+    room_for_labels = max(max_centres // 4, max_centres - int(rows.in_sample.sum()))
+    label_count = min(int(np.sum(~rows.in_sample)), room_for_labels)
     centres = rows.thinned(max_centres - label_count, label_count, seed)
     sample_positions = rows.positions[rows.in_sample]
     spacing = group_spacing(sample_positions, rows.groups[rows.in_sample])
     origin = np.median(sample_positions, axis=0).astype(np.int64)
-    view_weights, widths, place_weight, ridge = _tune(tuning, PlaceKernel.of(tuning.positions, origin, spacing))
-    used = np.flatnonzero(view_weights).astype(np.int64)
-    kernel = Kernel(used, view_weights[used], widths[used], centres.views[:, used])
+    view_weights, widths, place_weight, ridge = _tune(
+        replace(tuning, views=tuning.views[:, view_numbers]), PlaceKernel.of(tuning.positions, origin, spacing)
+    )
+    is_used = view_weights > 0
+    used_views = np.array(view_numbers, np.int64)[is_used]
+    kernel = Kernel(used_views, view_weights[is_used], widths[is_used], centres.views[:, used_views])
     settings = SampleSettings(gains, kernel, PlaceKernel.of(centres.positions, origin, spacing, place_weight), ridge)
 
     far = FarModel.fit(
