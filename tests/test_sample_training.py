@@ -105,10 +105,15 @@ def test_the_map_that_is_refitted_without_a_point_has_its_held_out_class(monkeyp
     fit = train_on_sample(scene, labels)
     held_out = cleaned_held_out_classes(fit, map_scene(fit.classifier, scene.cube, None).ids)
 
-    rows, *settings = solved[0]
+    rows, centre_rows, settings, *others = solved[0]
     refitted = []
     for position in fit.positions:
-        model = solve(rows[(rows.positions != position).any(axis=1)], *settings).model
+        is_kept = (rows.positions != position).any(axis=1)
+        is_centre_kept = is_kept[centre_rows]
+        kernel = replace(settings.kernel, centres=settings.kernel.centres[is_centre_kept])
+        place_kernel = replace(settings.place.kernel, centres=settings.place.kernel.centres[is_centre_kept])
+        same = replace(settings, kernel=kernel, place=replace(settings.place, kernel=place_kernel))
+        model = solve(rows[is_kept], np.cumsum(is_kept)[centre_rows[is_centre_kept]] - 1, same, *others).model
         refitted.append(map_scene(replace(fit.classifier, model=model), scene.cube, None).ids[tuple(position)] - 1)
     assert np.mean(refitted == held_out) >= 0.98
     assert (held_out + 1 != TRUTH[tuple(fit.positions.T)]).any()  # or any map would pass
@@ -119,8 +124,8 @@ def test_the_closed_form_is_the_gaussian_process_with_its_noise(monkeypatch):
     solve = with_sample.solve
     monkeypatch.setattr(with_sample, "solve", lambda *arguments: solved.append(arguments) or solve(*arguments))
     hsimap.classify("scene.tif", LABELS, sample="sample.gpkg")
-    rows, settings, *others = solved[0]
-    fit = solve(rows, settings, *others)
+    rows, _, settings, *_ = solved[0]
+    fit = solve(*solved[0])
     gram = replace(settings.kernel, centres=rows.views[:, settings.kernel.views]).gram()
     gram += replace(settings.place.kernel, centres=settings.place.cells_of(rows.positions)[:, None]).gram()
     is_label = ~rows.in_sample
@@ -228,6 +233,13 @@ def test_a_class_that_only_the_sample_has_is_learned_and_one_with_a_single_point
     by_name = {entry.name: entry for entry in result.classes}
     assert np.mean(result.map[26:] == by_name["lake"].id) > 0.8
     assert lone[0] > 23 or by_name["rock"].recall == 0
+
+
+def test_the_first_maps_accuracy_is_left_out_once_its_classes_have_other_names():
+    answered("first", "renamed.gpkg", answer=lambda *at: 7 if TRUTH[at] == 3 else TRUTH[at])
+    result = hsimap.classify("scene.tif", np.where(LABELS == 3, 7, LABELS), sample="renamed.gpkg")
+    assert result.accuracy.is_measured
+    assert result.accuracy.before_sample is None
 
 
 def test_a_label_under_a_point_or_the_sample_as_labels_gives_no_advantage():

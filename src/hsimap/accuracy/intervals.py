@@ -22,7 +22,8 @@ import scipy
 
 from hsimap.core.arrays import Array
 
-#: The quantile of the normal distribution for a two-sided 95% interval.
+#: The probability in each tail of a two-sided 95% interval, and the normal distribution's quantile there.
+_TAIL = 0.025
 _Z = 1.96
 #: The tail probability of a one-sided 95% limit.
 _ONE_SIDED_TAIL = 0.05
@@ -31,7 +32,7 @@ _FEW_HITS = 2
 #: With no hit, Wilson's upper limit exceeds this exactly if the stratum has at most 8 points.
 _SMALL_SAMPLE_MARGIN = 0.3
 #: A point that trained the map and was held out counts as 1 / this many independent ones. Chosen by simulation.
-VARIANCE_INFLATION = 1.5
+VARIANCE_INFLATION = 1.35
 #: Keeps a denominator from being zero.
 _TINY = 1e-300
 
@@ -164,26 +165,38 @@ def overall_accuracy(
     ``is_later_map`` says that the sample was stratified by an earlier map, and not by the one that is assessed. It is
     an array if the other arguments hold several samples, as in a simulation. The errors of a later map may be scattered
     thinly over all strata, so that many are unanimous and `weighted_sum` gives too narrow an interval. It is then
-    widened to include the `kish_interval`.
+    widened to include Wilson's interval for a simple random sample of the same effective size.
     """
     stratified = weighted_sum(right, weights)
     # A stratum that was labelled in full adds no variance, so it drops out of Kish's sum. The other weights stay.
     is_uncertain = right.high > right.low
-    simple_random = kish_interval(stratified.value, weights * is_uncertain, points)
+    size = _effective_size(weights * is_uncertain, points)
+    with np.errstate(invalid="ignore"):
+        simple_random = proportion(stratified.value * size, size, sizes=np.array(np.inf))
     is_widened = is_later_map & np.isfinite(simple_random.low + simple_random.high)
     low = np.where(is_widened, np.minimum(stratified.low, simple_random.low), stratified.low)
     high = np.where(is_widened, np.maximum(stratified.high, simple_random.high), stratified.high)
     return IntervalEstimate(stratified.value, low, high)
 
 
-def kish_interval(value: Array, weights: Array, points: Array) -> IntervalEstimate:
-    """Give a proportion Wilson's interval for a simple random sample that is as precise as the stratified one.
-
-    That sample's size, the effective size, is 1 / Σ (W_h² / n_h) for the strata's weights and points (Kish 1965).
-    """
+def _effective_size(weights: Array, points: Array) -> Array:
+    """The size of a simple random sample that is as precise as a stratified one: 1 / Σ (W_h² / n_h) (Kish 1965)."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        effective_size = 1 / np.where(weights > 0, weights**2 / points, 0).sum(axis=0)
-        return proportion(value * effective_size, effective_size, sizes=np.array(np.inf))
+        return 1 / np.where(weights > 0, weights**2 / points, 0).sum(axis=0)
+
+
+def cross_validated_accuracy(value: Array, weights: Array, points: Array) -> IntervalEstimate:
+    """Give the overall accuracy its interval, where the sample also trained the map and its points were held out.
+
+    It is the exact binomial interval of Clopper and Pearson, for the sample's effective size (Korn and Graubard 1998).
+    That size is first divided by `VARIANCE_INFLATION`, since held-out points that lie together tend to err together.
+    """
+    size = _effective_size(weights, points) / VARIANCE_INFLATION
+    hits = value.clip(0, 1) * size
+    misses = size - hits
+    low = np.where(hits > 0, scipy.special.betaincinv(hits, misses + 1, _TAIL), 0)
+    high = np.where(misses > 0, scipy.special.betaincinv(hits + 1, misses, 1 - _TAIL), 1)
+    return IntervalEstimate(value, low, high)
 
 
 def share_of_sum(part: IntervalEstimate, rest: IntervalEstimate, correlation: Array | float = 0) -> IntervalEstimate:

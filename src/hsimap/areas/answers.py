@@ -75,7 +75,7 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
         # A stratum is a class of the earlier map. That must be read off before strata are pooled.
         earlier_classes = _classes_of_strata(reference, classes, merged)[reference.drawn_in[is_used] - 1]
         reference = with_thin_strata_pooled(reference, is_used)
-        if (earlier_classes >= 0).any():
+        if (earlier_classes >= 0).all():  # otherwise a class was renamed or dropped, and cannot be compared
             strata = reference.drawn_in[is_used].astype(np.int64) - 1
             before_sample = accuracy_before_sample(reference.design, strata, earlier_classes == true)
 

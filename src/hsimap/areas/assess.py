@@ -20,9 +20,7 @@ from hsimap.areas.estimators import (
     tally,
     unweighted_estimates,
 )
-from hsimap.areas.held_out import (
-    cross_validated_estimates,
-)
+from hsimap.areas.held_out import cross_validated_estimates
 from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses
 from hsimap.areas.strata import MapSource, Strata, result_behind, strata_to_assess
@@ -33,7 +31,7 @@ from hsimap.core.notes import Note, by_level, caution
 from hsimap.io.labels.opening import LabelSource
 from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.user_masks import MaskSource
-from hsimap.io.zone_files import ZoneSource, open_zones
+from hsimap.io.zone_files import ZoneSource, Zoning, open_zones
 from hsimap.mapping.zonal_areas import Zone
 from hsimap.results.measured_areas import AssessedClass, MeasuredAreas
 from hsimap.results.other_maps import result_of_class_map
@@ -174,71 +172,85 @@ def assess(
     2    ·  79
     """
     result = result_behind(class_map)
-    whole_map = strata_to_assess(class_map, result, area)
-    zoning = open_zones(zones, zone_field, whole_map.map.name, whole_map.map.grid)
-    labels = read_reference(reference, whole_map, field, stratified, layer=layer, crs=crs, encoding=encoding)
-    answers = answers_in(labels, result, stratified)
+    asked_ground = strata_to_assess(class_map, result, area)
+    zoning = open_zones(zones, zone_field, asked_ground.map.name, asked_ground.map.grid)
+    reference_labels = read_reference(
+        reference, asked_ground, field, stratified, layer=layer, crs=crs, encoding=encoding
+    )
+    answers = answers_in(reference_labels, result, stratified)
 
-    # The figures are for the sampled ground. That is less than the whole map if the sample was drawn inside an area, or
-    # on a map with more nodata. Zones are counted on the whole map, unless the sample remembers its area.
-    sampled = labels.strata
-    ground_of_zones = sampled if labels.has_area and area is None else whole_map
+    # A sample that was drawn inside an area remembers it. That area holds unless the caller has given another.
+    if reference_labels.has_area and area is None:
+        asked_ground = reference_labels.strata
+    return _assessment(answers, result, zoning, asked_ground)
+
+
+def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, asked_ground: Strata) -> Assessment:
+    """Estimate every figure from the answers.
+
+    The figures of the classes are for the ground from which the sample was drawn. The zones divide the ground that the
+    user asked about. The first is smaller than the second if the sample was drawn on a map that had more nodata.
+    """
+    reference = answers.reference
+    sampled_ground = reference.strata
     class_count = len(answers.classes.names)
     confusion = cross_tabulate(answers.true, answers.mapped, (class_count, class_count))
     confusion_shares = cross_tabulate(answers.true, answers.mapped, (class_count, class_count), answers.weights)
-    figures = _estimates(answers) if labels.is_sample else unweighted_estimates(confusion.T)
+    figures = _estimates(answers) if reference.is_sample else unweighted_estimates(confusion.T)
 
     # The tables list each class that an answer has, or that the map shows on the ground which they describe.
-    shown_pixels = _padded((ground_of_zones if zoning else sampled).pixels, class_count)
+    shown_pixels = _padded((asked_ground if zoning else sampled_ground).pixels, class_count)
     listed = np.flatnonzero(shown_pixels + confusion.sum(axis=0) + confusion.sum(axis=1))
     listed_cells = np.ix_(listed, listed)
-    classes = tuple(_assessed_class(index, answers.classes, sampled, figures, confusion) for index in listed.tolist())
+    classes = tuple(
+        _assessed_class(index, answers.classes, sampled_ground, figures, confusion) for index in listed.tolist()
+    )
 
     by_zone: tuple[Zone, ...] = ()
     zone_notes: list[Note] = []
     if zoning:
         true_classes = np.where(answers.is_used, answers.classes.indices, -1)
         names = answers.classes.names
-        by_zone, zone_notes = assess_zones(zoning, ground_of_zones, answers.reference, true_classes, names, listed)
-    elif labels.is_sample and result and result.zones:
+        by_zone, zone_notes = assess_zones(zoning, asked_ground, reference, true_classes, names, listed)
+    elif reference.is_sample and result and result.zones:
         zone_notes = [_ZONES_UNCORRECTED]
 
-    is_on_map = labels.mapped > 0
+    is_on_map = reference.mapped > 0
     empty = int(np.sum(is_on_map & ~answers.is_used))
     outside = int(np.sum(~is_on_map))
     notes = [
-        *_design_notes(classes, answers.reference, answers.per_stratum),
+        *_design_notes(classes, reference, answers.per_stratum),
         *answers.notes,
-        *sampled.notes,
+        *sampled_ground.notes,
         *zone_notes,
-        *_skipped_notes(len(answers.true), empty, outside, labels.is_sample),
+        *_skipped_notes(len(answers.true), empty, outside, reference.is_sample),
     ]
     overall, overall_interval = figures.overall.at()
     before_sample, before_sample_interval = answers.before_sample.at() if answers.before_sample else (None, None)
     return Assessment(
-        map=sampled.map.name,
-        reference=labels.name,
-        is_sample=labels.is_sample,
+        map=sampled_ground.map.name,
+        reference=reference.name,
+        is_sample=reference.is_sample,
         overall=overall,
         overall_interval=overall_interval,
         held_out=answers.held_out,
         before_sample=before_sample,
         before_sample_interval=before_sample_interval,
-        measured_share=int(sampled.pixels.sum()) / int(np.count_nonzero(sampled.map.indices)),
+        measured_share=int(sampled_ground.pixels.sum()) / int(np.count_nonzero(sampled_ground.map.indices)),
         answered=len(answers.true),
         empty=empty,
         outside=outside,
-        total_ha=None if sampled.hectares is None else float(sampled.hectares.sum()),
-        not_seen_ha=sampled.unseen_hectares,
-        not_seen_pixels=sampled.unseen_pixels,
+        total_ha=None if sampled_ground.hectares is None else float(sampled_ground.hectares.sum()),
+        not_seen_ha=sampled_ground.unseen_hectares,
+        not_seen_pixels=sampled_ground.unseen_pixels,
         classes=classes,
         zones=by_zone,
         confusion=_as_tuples(confusion[listed_cells]),
         confusion_shares=_as_tuples(confusion_shares[listed_cells])
-        if labels.is_sample and overall is not None
+        if reference.is_sample and overall is not None
         else None,
         notes=by_level(notes),
-        source=result or sampled.map,
+        source=result or sampled_ground.map,
     )
 
 
@@ -307,17 +319,17 @@ def _skipped_notes(answered: int, empty: int, outside: int, is_sample: bool) -> 
     return notes
 
 
-def _design_notes(classes: tuple[AssessedClass, ...], labels: Reference, per_stratum: Array) -> list[Note]:
+def _design_notes(classes: tuple[AssessedClass, ...], reference: Reference, per_stratum: Array) -> list[Note]:
     """Why some figures are missing or rough."""
-    notes = [] if labels.is_sample else [_NOT_A_SAMPLE]
+    notes = [] if reference.is_sample else [_NOT_A_SAMPLE]
     unmapped = [entry.name for entry in classes if not entry.mapped_pixels and entry.area_share != 0]
     if unmapped:
         finding = f"In the reference, but nowhere on the map: {listing(unmapped)}."
         notes.append(caution(finding, "Correct any typing error, and leave a row empty where you cannot tell."))
-    if not labels.is_sample:
+    if not reference.is_sample:
         return notes
 
-    design = labels.design
+    design = reference.design
     strata = "classes of the earlier map" if design.earlier else "mapped classes"
     with_none = np.array(design.names)[(per_stratum == 0) & (design.pixels > 0)]
     with_one = np.array(design.names)[(per_stratum == 1) & (design.pixels > 1)]

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsimap.accuracy.intervals import (
-    VARIANCE_INFLATION,
     IntervalEstimate,
-    kish_interval,
+    cross_validated_accuracy,
     overall_accuracy,
     proportion,
     share_of_sum,
@@ -83,7 +82,7 @@ def sample_size_for_margin(
         points = allocate(sizes, weights, count)
         overall = weighted_sum(proportion(accuracy * points, points, sizes), weights)
         if is_cross_validated:
-            overall = kish_interval(overall.value, weights, points / VARIANCE_INFLATION)
+            overall = cross_validated_accuracy(overall.value, weights, points)
         return bool(overall.high - overall.low <= 2 * margin)
 
     fewest = 2 * len(sizes)  # an interval needs two points in each stratum

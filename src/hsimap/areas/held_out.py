@@ -9,7 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from hsimap.accuracy.intervals import VARIANCE_INFLATION, IntervalEstimate, kish_interval, proportion, weighted_sum
+from hsimap.accuracy.intervals import (
+    VARIANCE_INFLATION,
+    IntervalEstimate,
+    cross_validated_accuracy,
+    proportion,
+    weighted_sum,
+)
 from hsimap.areas.design import Design
 from hsimap.areas.estimators import Estimates, Tally, estimate
 from hsimap.areas.reference import Reference
@@ -21,49 +27,49 @@ from hsimap.results.result import Result
 #: Reference data with no more than this share of the trained points, and of their own, have those only by chance.
 _SHARED_BY_CHANCE = 0.1
 #: Strata without any answer may be pooled with others if they cover at most this share of the ground.
-_MOST_UNANSWERED = 0.1
+MOST_UNANSWERED = 0.1
 
 
-def with_held_out_classes(labels: Reference, result: Result) -> tuple[Reference, Array]:
+def with_held_out_classes(reference: Reference, result: Result) -> tuple[Reference, Array]:
     """Put the held-out classes in place of the mapped ones, if the reference is the sample that trained the map.
 
     Also returns which reference labels those are. Any others were answered later, so the map itself never saw them.
     """
-    none = np.zeros(len(labels.positions), bool)
+    none = np.zeros(len(reference.positions), bool)
     trained = result.provenance.trained_sample
-    if trained is None or not labels.is_sample:
-        return labels, none
+    if trained is None or not reference.is_sample:
+        return reference, none
     grid = result.grid
     _, of_reference, of_trained = np.intersect1d(
-        grid.flatten(labels.positions), grid.flatten(trained.positions), return_indices=True
+        grid.flatten(reference.positions), grid.flatten(trained.positions), return_indices=True
     )
-    if len(of_reference) <= _SHARED_BY_CHANCE * min(len(labels.positions), len(trained.positions)):
-        return labels, none
+    if len(of_reference) <= _SHARED_BY_CHANCE * min(len(reference.positions), len(trained.positions)):
+        return reference, none
 
     is_held_out = none
     is_held_out[of_reference] = True
-    map_ids = [entry.id for entry in labels.strata.map.legend]
-    held_out = np.zeros(len(labels.positions), np.int64)
+    map_ids = [entry.id for entry in reference.strata.map.legend]
+    held_out = np.zeros(len(reference.positions), np.int64)
     held_out[of_reference] = np.searchsorted(map_ids, trained.held_out_ids[of_trained]) + 1
-    mapped = np.where(is_held_out & (labels.mapped > 0), held_out, labels.mapped)
+    mapped = np.where(is_held_out & (reference.mapped > 0), held_out, reference.mapped)
     # The map no longer limits which classes a stratum's points can be given.
-    design = labels.design
+    design = reference.design
     design = replace(
         design, least_mapped=np.zeros_like(design.least_mapped), most_mapped=np.ones_like(design.most_mapped)
     )
-    return replace(labels, mapped=mapped, design=design), is_held_out
+    return replace(reference, mapped=mapped, design=design), is_held_out
 
 
-def with_thin_strata_pooled(labels: Reference, is_answered: Array) -> Reference:
+def with_thin_strata_pooled(reference: Reference, is_answered: Array) -> Reference:
     """Pool the strata that have fewer than two answers, so that a sample that is partly answered still has intervals.
 
     If they have too few together, the smallest other stratum joins them.
     """
-    design = labels.design
-    answers = np.bincount(labels.drawn_in[is_answered], minlength=len(design.names) + 1)[1:]
+    design = reference.design
+    answers = np.bincount(reference.drawn_in[is_answered], minlength=len(design.names) + 1)[1:]
     is_pooled = (answers < np.minimum(2, design.pixels)) & (design.pixels > 0)
-    if not is_pooled.any() or design.weights[answers == 0].sum() > _MOST_UNANSWERED:
-        return labels
+    if not is_pooled.any() or design.weights[answers == 0].sum() > MOST_UNANSWERED:
+        return reference
     thin_names = listing(np.array(design.names)[is_pooled])
     if answers[is_pooled].sum() < 2:
         is_pooled[np.where(answers >= 2, design.weights, np.inf).argmin()] = True
@@ -83,7 +89,7 @@ def with_thin_strata_pooled(labels: Reference, is_answered: Array) -> Reference:
         "Fill in more points.",
         strata=thin_names,
     )
-    return replace(labels, design=pooled, drawn_in=new_number[labels.drawn_in], notes=(*labels.notes, note))
+    return replace(reference, design=pooled, drawn_in=new_number[reference.drawn_in], notes=(*reference.notes, note))
 
 
 def cross_validated_estimates(counts: Tally, design: Design, least_mapped: Array, most_mapped: Array) -> Estimates:
@@ -91,15 +97,11 @@ def cross_validated_estimates(counts: Tally, design: Design, least_mapped: Array
     plain = estimate(counts, design.weights, design.pixels, least_mapped, most_mapped)
     fewer = Tally(*(table / VARIANCE_INFLATION for table in (counts.mapped, counts.reference, counts.right)))
     widened = estimate(fewer, design.weights, design.pixels / VARIANCE_INFLATION, least_mapped, most_mapped)
-    points = fewer.reference.sum(axis=1, keepdims=True)
-    overall = kish_interval(plain.overall.value, design.weights[:, None], points)
-    has_interval = np.isfinite(plain.overall.low)
-    return replace(
-        plain,
-        overall=overall if has_interval.all() else plain.overall,
-        users=widened.users,
-        producers=widened.producers,
-    )
+    overall = plain.overall
+    if np.isfinite(overall.low).all():  # every stratum has enough answers for an interval
+        points = counts.reference.sum(axis=1, keepdims=True)
+        overall = cross_validated_accuracy(overall.value, design.weights[:, None], points)
+    return replace(plain, overall=overall, users=widened.users, producers=widened.producers)
 
 
 def accuracy_before_sample(design: Design, strata: Array, is_right: Array) -> IntervalEstimate:

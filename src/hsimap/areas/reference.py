@@ -14,7 +14,7 @@ from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import Labels
 from hsimap.core.messages import Command, File, Option, counted, listing
-from hsimap.core.notes import Note, caution
+from hsimap.core.notes import Note, caution, with_name_replaced
 from hsimap.io.class_values import refuse_garbled_names, value_key
 from hsimap.io.labels.class_column import find_column, is_from_suggest, is_suggested, only_candidate
 from hsimap.io.labels.from_library import read_library
@@ -71,18 +71,10 @@ def read_reference(
     source: LabelSource, strata: Strata, field: str | None, stratified: bool, **options: Any
 ) -> Reference:
     """Read reference data of any kind. ``options`` are the ``layer``, ``crs`` and ``encoding`` of `open_labels`."""
-    if isinstance(source, Labels) and source.is_sample and len(source.files) == 1:
-        # Our own GeoPackage knows more than its labels do: its empty rows, and the names and the map of its strata.
-        (file,) = source.files
-        try:
-            reference = (
-                read_reference(file, strata, source.field, False, **options) if file.suffix.lower() == ".gpkg" else None
-            )
-            if reference and reference.is_sample:
-                return replace(reference, name=source.name)
-        except InputError:
-            if read_sampled_ground(file) is not None:  # without that map, the weights alone may still serve
-                raise
+    if isinstance(source, Labels) and source.is_sample:
+        reference = _from_file_of(source, strata, **options)
+        if reference:
+            return reference
 
     name = File(source) if isinstance(source, str | Path) else "<reference>"
     table, record = _read_table(source, strata, **options)
@@ -106,6 +98,27 @@ def read_reference(
     if isinstance(source, Labels) and labels.is_sample:
         return _from_weighted_labels(labels, strata)
     return _from_labels(name, labels, strata, stratified)
+
+
+def _from_file_of(sample: Labels, strata: Strata, **options: Any) -> Reference | None:
+    """Read a sample that was opened as labels again from its file, if that is a GeoPackage of ours.
+
+    The file knows more than the labels do: its empty rows, and the names and the map of its strata.
+    """
+    if len(sample.files) != 1 or sample.files[0].suffix.lower() != ".gpkg":
+        return None
+    (file,) = sample.files
+    try:
+        reference = read_reference(file, strata, sample.field, False, **options)
+    except InputError:
+        if read_sampled_ground(file) is not None:
+            raise
+        return None  # without the map of its strata, the weights alone may still serve
+    if not reference.is_sample:
+        return None
+    # ``file`` is a full path, which must not get into a report in place of the name that the user gave.
+    notes = tuple(with_name_replaced(note, reference.name, sample.name) for note in reference.notes)
+    return replace(reference, name=sample.name, notes=notes)
 
 
 def _read_table(

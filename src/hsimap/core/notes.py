@@ -133,6 +133,12 @@ def one_of_each_kind(notes_by_cube: Mapping[str, Iterable[Note]]) -> tuple[Note,
     return by_level(summary)
 
 
+def with_name_replaced(note: Note, old_name: str, new_name: str) -> Note:
+    """The note with another name wherever it had ``old_name`` as a value, such as that of a file."""
+    finding = _renamed(note.finding, old_name, new_name)
+    return Note(finding, _renamed(note.remedy, old_name, new_name), note.level, audience=note.audience)
+
+
 def _renamed(text: str, old_name: str, new_name: str) -> str:
     """The message with another value wherever it had ``old_name`` as a value."""
     if text == old_name:

@@ -60,6 +60,7 @@ _PATCH_SIDE = 6
 #: by their distance on the ground to this weak power.
 _GROUND_DISTANCE_POWER = 0.25
 #: A pixel of the map is itself a label if its distance to one is below this multiple of the largest such distance.
+#: The test is relative, since a distance in feature space has no unit, and rounding leaves it a little above zero.
 _ZERO_DISTANCE_TOLERANCE = 1e-3
 
 

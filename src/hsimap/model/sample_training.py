@@ -32,7 +32,7 @@ PIXELS_PER_POLYGON = 8
 #: The folds of a method without a closed form, and of a network. Fewer folds make the measured accuracy a little low.
 FOLDS = 10
 NETWORK_FOLDS = 5
-_FEWEST_ANSWERS = 4
+FEWEST_ANSWERS = 4
 
 
 def join_sample(labels: Labels, sample: Labels) -> Labels:
@@ -70,7 +70,7 @@ def with_few_pixels_per_polygon(labels: Labels, seed: int) -> Labels:
     """Keep all the sample's points, and a few random pixels of each polygon or patch of the other labels."""
     rng = np.random.default_rng(seed)
     is_kept = is_sample_point(labels)
-    if is_kept.sum() < _FEWEST_ANSWERS:
+    if is_kept.sum() < FEWEST_ANSWERS:
         raise InputError(
             "Only {count} of the sample's points are answered and lie on the image. Fill in more, or leave out "
             "{sample}.",
@@ -124,13 +124,14 @@ def train_on_sample(scene: PreparedScene, labels: Labels) -> SampleTraining:
     groups[points] = groups.max() + 1 + np.arange(len(points))  # each point is a group of its own
     training = replace(training, groups=groups)
 
-    fold_count = NETWORK_FOLDS if scene.pipeline.method.single_fold else FOLDS
+    is_slow_to_train = scene.pipeline.method.single_fold
+    fold_count = NETWORK_FOLDS if is_slow_to_train else FOLDS
     shuffled = np.random.default_rng(scene.seed).permutation(points)
     folds = [np.sort(fold) for fold in np.array_split(shuffled, min(fold_count, len(points)))]
     if isinstance(scene.learner.learner, SampleLearner):
         outcome = _in_closed_form(scene.learner.learner, training, points, folds)
     else:
-        if scene.pipeline.method.single_fold:
+        if is_slow_to_train:
             logging.getLogger("hsimap").warning(
                 f"{scene.pipeline.method.name} is trained {len(folds) + 1} times: once for the map, and once without "
                 f"each of {len(folds)} parts of the sample."

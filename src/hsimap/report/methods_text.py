@@ -218,7 +218,8 @@ def _cross_validation(result: Result, figure: str) -> list[str]:
         f"With the {accuracy.tested_pixels:,} points weighted by the areas of their strata (Olofsson et al. 2014; "
         f"Stehman 2014), the overall accuracy was {figure}.{measured_part(accuracy.measured_share)}",
         "Neighbouring points err together, so the intervals of all accuracies were widened, by taking the sample as "
-        f"{VARIANCE_INFLATION} times smaller than it is. The areas rest only on the answers and the strata.",
+        f"{VARIANCE_INFLATION} times smaller than it is (after Korn and Graubard 1998). "
+        "The areas rest only on the answers and the strata.",
     ]
     if accuracy.before_sample is not None and accuracy.before_sample_interval is not None:
         span = "{:.1%} to {:.1%}".format(*accuracy.before_sample_interval)
@@ -257,6 +258,8 @@ _WORKS = {
     "Information Processing Systems 16.",
     "He et al. 2005": "He, X., Cai, D., Yan, S. and Zhang, H.-J. (2005). Neighborhood preserving embedding. IEEE "
     "International Conference on Computer Vision.",
+    "Korn and Graubard 1998": "Korn, E. L. and Graubard, B. I. (1998). Confidence intervals for proportions with small "
+    "expected number of positive counts estimated from survey data. Survey Methodology 24(2), 193–201.",
     "Li et al. 2020": "Li, R., Zheng, S., Duan, C. et al. (2020). Classification of hyperspectral "
     "image based on double-branch dual-attention mechanism network. Remote Sensing 12(3), 582. doi:10.3390/rs12030582",
     "Meyer and Pebesma 2021": "Meyer, H. and Pebesma, E. (2021). Predicting into unknown space? Estimating the area of "

@@ -81,8 +81,8 @@ _TABLES = (AREAS_FILE, ASSESSMENT_FILE)
 _DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REPORT_FILE)
 #: The last is the record, which leaves a folder first and arrives last.
 _ALL_FILES = (*_MAP_FILES, ZONES_FILE, *_TABLES, *_DOCUMENTS)
-#: The files that each record stood for before records had digests.
-_FILES_OF_FORMAT_1 = {
+#: Each record lists its files with their digests. One of format 1 does not, and stands for these files instead.
+_FILES_OF_RECORD = {
     REPORT_FILE: (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE),
     ASSESSMENT_FILE: _TABLES,
 }
@@ -202,7 +202,7 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
     """Put a result together from its record and its files. A file that was deleted leaves its part unknown."""
 
     def is_present(name: str) -> bool:
-        is_part_of_it = name in record.get("files", _FILES_OF_FORMAT_1[REPORT_FILE])
+        is_part_of_it = name in record.get("files", _FILES_OF_RECORD[REPORT_FILE])
         return is_part_of_it and (folder / name).exists()
 
     def bands_of(name: str) -> Array | None:
@@ -289,8 +289,7 @@ def save_result(
     folder = Path(folder).expanduser()
     reader: Reader = "terminal" if result.command else "python"
     checkpoints = checkpoint_folder(folder)
-    with running(threads):
-        _write_folder(folder, overwrite, result, result.areas or tables, reader)
+    _write_folder(folder, overwrite, result, result.areas or tables, reader, threads=threads)
     delete_checkpoints(checkpoints)
     return folder
 
@@ -298,35 +297,46 @@ def save_result(
 def save_assessment(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
     """Do the work of `Assessment.save`, and return the names of the files that were written.
 
-    In a folder that holds the ``assessed`` map, the map's files stay and its documents are written again. Any other
-    folder gets a copy of the whole result if a sample has measured it, and otherwise only the tables.
+    What is written depends on what the folder holds:
+
+    - The ``assessed`` map: the map's files stay, and its documents are written again.
+    - No result, or only a copy that an earlier assessment made: the folder gets a copy of the whole result if a sample
+      has measured it, and otherwise only the tables.
+    - Any other result: the folder is refused.
     """
     check_assessment_folder(folder, overwrite)
-    record = _record_in(folder)
-    is_copy = bool(record and record.get("provenance", {}).get("is_copy"))
-    result_there = _result_with_map_in(folder, assessed)
-    if record and not (result_there or is_copy):
+    report = _record_in(folder)
+    holds_copy = bool(report and report.get("provenance", {}).get("is_copy"))
+    same_result = _result_with_map_in(folder, assessed)
+    if report and not (same_result or holds_copy):
         raise OutputError(
             "{folder} holds another map, whose report would be replaced. Choose another {out}.",
             folder=folder,
             out=Option("out"),
         )
-    if result_there and result_there.areas and not areas.has_intervals:
-        logging.getLogger("hsimap").warning(
-            Message(
-                "{reference} does not measure the map, so the report in {folder} no longer has measured figures.",
-                reference=areas.reference,
-                folder=folder,
-            )
-        )
-    with running(None):
-        if result_there and (record or areas.has_intervals):
-            # A copy is taken afresh from the result that was assessed, whose title or zones may have changed.
-            keeps_map = not is_copy or result_there.provenance.is_edited
-            result = with_assessment(result_there if keeps_map else assessed, areas)
-            return _write_folder(folder, True, result, areas, reader, keeps_map=keeps_map, is_copy=is_copy)
+    if same_result and same_result.areas and not areas.has_intervals:
+        _warn_of_lost_figures(areas, folder)
+
+    # Another tool's map has no report, and gets one only if there are measured figures to put in it.
+    if not same_result or not (report or areas.has_intervals):
         copy = with_assessment(assessed, areas) if areas.has_intervals else None
         return _write_folder(folder, overwrite, copy, areas, reader, is_copy=True)
+
+    # From here on the folder holds the assessed map. A new report is what was asked for, so it needs no ``overwrite``.
+    if holds_copy and not same_result.provenance.is_edited:
+        # The copy is made afresh, since the title or the zones of the original may have changed.
+        return _write_folder(folder, True, with_assessment(assessed, areas), areas, reader, is_copy=True)
+    measured = with_assessment(same_result, areas)
+    return _write_folder(folder, True, measured, areas, reader, keeps_map=True, is_copy=holds_copy)
+
+
+def _warn_of_lost_figures(areas: MeasuredAreas, folder: Path) -> None:
+    warning = Message(
+        "{reference} does not measure the map, so the report in {folder} no longer has measured figures.",
+        reference=areas.reference,
+        folder=folder,
+    )
+    logging.getLogger("hsimap").warning(warning)
 
 
 def _result_with_map_in(folder: Path, assessed: Result) -> Result | None:
@@ -367,7 +377,7 @@ def _output(kind: str, folder: Path, written: Sequence[str], inputs: Inputs = ()
 
 def _is_untouched(path: Path) -> bool:
     """Whether a record in the file's folder shows that it is as hsimap wrote it."""
-    return any(vouches_for(path.parent / record, path.name, names) for record, names in _FILES_OF_FORMAT_1.items())
+    return any(vouches_for(path.parent / record, path.name, names) for record, names in _FILES_OF_RECORD.items())
 
 
 def _write_folder(
@@ -379,8 +389,13 @@ def _write_folder(
     *,
     keeps_map: bool = False,
     is_copy: bool = False,
+    threads: int | None = None,
 ) -> list[str]:
-    """Write a result, the tables of an assessment, or both, all in one step. Returns the names of the files."""
+    """Write a result, the tables of an assessment, or both, all in one step. Returns the names of the files.
+
+    With ``keeps_map``, the map's files are in the folder already and stay as they are. With ``is_copy``, the report
+    records that an assessment made the folder, so that a later assessment may replace it.
+    """
     model_file = model_file_of(result) if result and not keeps_map else None
     if result and isinstance(result.materials, RunMaterials) and not (model_file or keeps_map):
         result = replace(result, notes=by_level([*result.notes, _MODEL_NOT_SAVED]))
@@ -399,7 +414,7 @@ def _write_folder(
     inputs = result.files if result else ()
     output = _output("assessment" if is_copy or keeps_map else "result", folder, written, inputs, kept)
 
-    with staged(output, overwrite) as draft:
+    with running(threads), staged(output, overwrite) as draft:
         if zones:
             (draft / ZONES_FILE).write_bytes(zones_csv(zones))
         if areas:
@@ -413,7 +428,7 @@ def _write_folder(
             elif STYLE_FILE in written:
                 write_style(draft / STYLE_FILE, result.legend)
             each(operator.call, jobs)
-            kept_digests = listed_digests(folder / REPORT_FILE, kept, _FILES_OF_FORMAT_1[REPORT_FILE])
+            kept_digests = listed_digests(folder / REPORT_FILE, kept, _FILES_OF_RECORD[REPORT_FILE])
             write_record(draft / REPORT_FILE, as_json(report_record(result, reader, is_copy)), kept_digests)
     return written
 

@@ -213,6 +213,7 @@ def _map_with_sample(scene: PreparedScene, inputs: ClassifyInputs, tile: int | N
         result,
         provenance=replace(result.provenance, trained_sample=TrainedSample(fit.positions, class_ids[held_out_classes])),
         importance=band_importance(fit.scene, training, fit.folds, inputs.merge),
+        unused_pixels=result.unused_pixels + len(inputs.labels) - len(training),
     )
 
 

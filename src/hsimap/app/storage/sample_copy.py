@@ -17,8 +17,8 @@ from hsimap.app.storage.workspace import Workspace
 from hsimap.core.cube import Cube
 from hsimap.core.errors import reading
 from hsimap.core.labels import Labels
-from hsimap.core.messages import File, Message
-from hsimap.core.notes import Note
+from hsimap.core.messages import File
+from hsimap.core.notes import Note, with_name_replaced
 from hsimap.io.labels.opening import open_labels
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.result import Result
@@ -53,17 +53,7 @@ class SampleCopy:
         )
 
     def _notes_on_original(self, notes: tuple[Note, ...]) -> tuple[Note, ...]:
-        return tuple(
-            Note(self._renamed(note.finding), self._renamed(note.remedy), note.level, audience=note.audience)
-            for note in notes
-        )
-
-    def _renamed(self, text: str) -> str:
-        if text == str(self.path):
-            return File(self.original)
-        if isinstance(text, Message) and str(self.path) in text:
-            return Message.of_parts(map(self._renamed, text.parts))
-        return text
+        return tuple(with_name_replaced(note, str(self.path), File(self.original)) for note in notes)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ import numpy as np
 import shapely
 
 from hsimap.app.storage.transactions import Table, Transaction, connect
+from hsimap.areas.held_out import MOST_UNANSWERED
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
@@ -26,15 +27,12 @@ from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.outputs.point_layer import layer_about
 from hsimap.io.vectors.ogr import read_ogr
 from hsimap.io.vectors.placing import in_pixels, on_image
+from hsimap.model.sample_training import FEWEST_ANSWERS
 
 SAMPLE_FILE = "sample.gpkg"
 SAMPLE_DATABASE = "drawn"  # its name in SQL, while it is attached to a transaction on the labels
 CANNOT_TELL = "?"
 _ANSWERS_PER_STRATUM = 2  # the fewest that give a variance, and so a confidence interval
-# `classify` trains on no fewer answers than this. It measures its map if the strata without any answer cover at most
-# that share of the ground.
-_FEWEST_TO_TRAIN = 4
-_MOST_UNANSWERED_SHARE = 0.1
 _LEARNING = Table("hsimap_learning", SAMPLE_DATABASE)
 
 
@@ -82,7 +80,7 @@ class SampleFile:
         """Whether there are enough answers both to train a map and to measure it."""
         strata = indices_by_key(self.strata)
         unanswered_share = sum(self.weights[stratum[0]] for stratum in strata if not self.has_class[stratum].any())
-        return bool(self.has_class.sum() >= _FEWEST_TO_TRAIN and unanswered_share <= _MOST_UNANSWERED_SHARE)
+        return bool(self.has_class.sum() >= FEWEST_ANSWERS and unanswered_share <= MOST_UNANSWERED)
 
     @cached_property
     def has_class(self) -> Array:

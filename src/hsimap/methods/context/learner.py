@@ -96,7 +96,7 @@ class ContextLearner:
             window, indices = tile
             rows, columns = (positions[indices] - (window.top, window.left)).T
             images = self.views.read(cube, window, view_numbers, halo)
-            features["views"][np.ix_(indices, view_numbers)] = images[:, rows, columns].swapaxes(0, 1)
+            features["views"][indices[:, None], view_numbers] = images[:, rows, columns].swapaxes(0, 1)
 
         each(gather_tile, tiles, progress_title, at_most=2)
         return features

@@ -31,7 +31,7 @@ from hsimap.methods.context.kernel import Kernel, view_gram
 from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.place import PlaceKernel
-from hsimap.methods.context.ridge import group_batches, one_hot
+from hsimap.methods.context.ridge import one_hot
 from hsimap.methods.context.views import Views
 
 #: A view's width, as a share of the median squared distance. Many points can afford a narrower kernel than few labels.
@@ -65,10 +65,10 @@ class ContextSampleFit:
 
     Attributes
     ----------
-    kernel_rows
-        R, the kernel between each training pixel and the centres.
-    inverse
-        The inverse of the normal matrix, (RᵀN⁻¹R + K)⁻¹.
+    kernel_rows, centre_of_row
+        R, the kernel between each training row and the centres; and the centre that each row is, or −1.
+    inverse, influence
+        The inverse of the normal matrix, A⁻¹ = (RᵀN⁻¹R + K)⁻¹; and RA⁻¹.
     coefficients, residuals
         c in float64, and Y − Rc.
     """
@@ -76,28 +76,38 @@ class ContextSampleFit:
     model: ContextModel
     ridge: float
     kernel_rows: Array
+    centre_of_row: Array
     inverse: Array
+    influence: Array
     coefficients: Array
     residuals: Array
 
     def without(self, rows: Array) -> ContextModel:
         """The model that would have been fitted without some rows of the sample, with the same kernel and λ."""
-        influence = self.inverse @ self.kernel_rows[rows].T
-        remaining_noise = self.ridge * np.eye(len(rows)) - self.kernel_rows[rows] @ influence
-        change = influence @ np.linalg.solve(remaining_noise, self.residuals[rows])
-        return replace(self.model, coefficients=(self.coefficients - change).astype(np.float32))
+        directions, amounts = self._change_without(rows)
+        return replace(self.model, coefficients=(self.coefficients - directions.T @ amounts).astype(np.float32))
 
     def held_out_scores(self, rows: Array, points: Array) -> Array:
         """Score each of some rows of the sample by the model `without` all the rows that have its point's number."""
-        kernel_rows = self.kernel_rows[rows]
-        influence = kernel_rows @ self.inverse
-        scores = kernel_rows @ self.coefficients
-        residuals = self.residuals[rows]
-        for batch in group_batches(points):  # points with the same number of rows are solved together
-            leverage = influence[batch] @ kernel_rows[batch].transpose(0, 2, 1)
-            remaining_noise = self.ridge * np.eye(batch.shape[1]) - leverage
-            scores[batch] -= leverage @ np.linalg.solve(remaining_noise, residuals[batch])
+        scores = self.kernel_rows[rows] @ self.coefficients
+        for of_point in indices_by_key(points):
+            directions, amounts = self._change_without(rows[of_point])
+            scores[of_point] -= self.kernel_rows[rows[of_point]] @ directions.T @ amounts
         return scores
+
+    def _change_without(self, rows: Array) -> tuple[Array, Array]:
+        """Find what to take off the coefficients to leave some rows out: (k, centres) directions, and their amounts.
+
+        A row that is left out no longer counts in the fit. If it is a centre, it also stops being one, since the map's
+        pixels are none either. So its coefficient becomes 0. Woodbury's identity gives both changes in one small solve.
+        """
+        centres = self.centre_of_row[rows]
+        centres = centres[centres >= 0]
+        directions = np.vstack([self.influence[rows], self.inverse[centres]])
+        # What each direction does to the scores of the rows, and to the coefficients of the centres.
+        effects = np.hstack([directions @ self.kernel_rows[rows].T, directions[:, centres]])
+        effects[np.arange(len(rows)), np.arange(len(rows))] -= self.ridge
+        return directions, np.linalg.solve(effects, np.vstack([-self.residuals[rows], self.coefficients[centres]]))
 
 
 @dataclass(frozen=True)
@@ -113,13 +123,13 @@ class SampleRows:
     def __getitem__(self, rows: Array) -> SampleRows:
         return SampleRows(**{name: values[rows] for name, values in vars(self).items()})
 
-    def thinned(self, most_points: int, most_labels: int, seed: int) -> SampleRows:
-        """Some of the sample's rows, followed by some of the others."""
+    def choose(self, most_points: int, most_labels: int, seed: int) -> Array:
+        """The indices of some of the sample's rows, followed by those of some of the others."""
         rng = np.random.default_rng(seed)
         points = rng.permutation(np.flatnonzero(self.in_sample))[:most_points]
         labels = np.flatnonzero(~self.in_sample)
         labels = labels[thin(self.classes[labels], self.groups[labels], most_labels, rng)]
-        return self[np.concatenate([points, labels])]
+        return np.concatenate([points, labels])
 
 
 @dataclass(frozen=True)
@@ -139,7 +149,7 @@ def fit_with_sample(
 
     ``view_numbers`` are the views that the rows have, and that the kernel may use.
     """
-    tuning = rows.thinned(_TUNING_POINTS, _TUNING_LABELS, seed)
+    tuning = rows[rows.choose(_TUNING_POINTS, _TUNING_LABELS, seed)]
     gains = layer_gains(tuning.views, feature_layers, tuning.classes, tuning.groups, seed)
     rows = replace(rows, views=apply_gains(rows.views, gains))
     tuning = replace(tuning, views=apply_gains(tuning.views, gains))
@@ -147,7 +157,8 @@ def fit_with_sample(
     # The sample's points come first as centres, but a quarter of the places is kept for the labels.
     room_for_labels = max(max_centres // 4, max_centres - int(rows.in_sample.sum()))
     label_count = min(int(np.sum(~rows.in_sample)), room_for_labels)
-    centres = rows.thinned(max_centres - label_count, label_count, seed)
+    centre_rows = rows.choose(max_centres - label_count, label_count, seed)
+    centres = rows[centre_rows]
     sample_positions = rows.positions[rows.in_sample]
     spacing = group_spacing(sample_positions, rows.groups[rows.in_sample])
     origin = np.median(sample_positions, axis=0).astype(np.int64)
@@ -167,11 +178,13 @@ def fit_with_sample(
         label_positions=rows.positions[rows.positions[:, 0] >= 0],
         near_range=max(NEAR_SPACINGS * spacing, _widest_gap(sample_positions)),
     )
-    return solve(rows, settings, views.with_gains(gains), replace(far, peak_share=_PEAK_NEAR_SHARE))
+    return solve(rows, centre_rows, settings, views.with_gains(gains), replace(far, peak_share=_PEAK_NEAR_SHARE))
 
 
-def solve(rows: SampleRows, settings: SampleSettings, views: Views, far: FarModel) -> ContextSampleFit:
-    """Find the coefficients, given the settings. The views of the ``rows`` must have the settings' gains."""
+def solve(
+    rows: SampleRows, centre_rows: Array, settings: SampleSettings, views: Views, far: FarModel
+) -> ContextSampleFit:
+    """Find the coefficients. ``centre_rows`` are the rows that are the kernels' centres. All must have the gains."""
     kernel = settings.kernel
     place = settings.place
     pixels = rows.views[:, kernel.views]
@@ -185,7 +198,11 @@ def solve(rows: SampleRows, settings: SampleSettings, views: Views, far: FarMode
     coefficients = inverse @ (weighted_rows.T @ targets)
     model = ContextModel(views, kernel, coefficients.astype(np.float32), far, gains=settings.gains, place=place)
     residuals = targets - kernel_rows @ coefficients
-    return ContextSampleFit(model, settings.ridge, kernel_rows, inverse, coefficients, residuals)
+    centre_of_row = np.full(len(kernel_rows), -1)
+    centre_of_row[centre_rows] = np.arange(len(centre_rows))
+    return ContextSampleFit(
+        model, settings.ridge, kernel_rows, centre_of_row, inverse, kernel_rows @ inverse, coefficients, residuals
+    )
 
 
 def _divided_by_noise(values: Array, rows: SampleRows, ridge: float) -> Array:
