@@ -278,6 +278,75 @@ def test_a_sample_that_was_saved_as_csv_gives_the_same_map_and_figure(run):
     result = hsimap.classify("scene.tif", LABELS, sample="sample.gpkg")
     assert_array_equal(from_csv.map, result.map)
     assert from_csv.accuracy.overall == pytest.approx(result.accuracy.overall, abs=1e-3)
+    assert hsimap.assess("csv", table, crs="EPSG:32633").overall == pytest.approx(from_csv.accuracy.overall)
+
+
+@pytest.mark.parametrize("argument", ["sample", "test"])
+def test_a_sample_of_an_area_in_another_format_needs_that_area(argument):
+    stripes = np.broadcast_to(np.arange(48) % 4 < 2, TRUTH.shape)  # its points still reach every edge
+    first = hsimap.classify("scene.tif", LABELS, area=stripes)
+    hsimap.sample(first, 100).save("part.gpkg")
+    hsimap.sample(first, 120, extend="part.gpkg").save("part.gpkg")
+    fill_in(Path("part.gpkg"), "reference", lambda *at: TRUTH[at])
+    table = hsimap.open_labels(saved_as_csv(Path("part.gpkg")), "scene.tif", crs="EPSG:32633")
+    with pytest.raises(hsimap.InputError, match="drawn from 864 pixels"):
+        hsimap.classify("scene.tif", LABELS, **FOREST, **{argument: table})
+    from_csv = hsimap.classify("scene.tif", LABELS, area=stripes, **FOREST, **{argument: table})
+    assert from_csv.areas.total_ha == pytest.approx(hsimap.assess(first, "part.gpkg").total_ha)
+
+
+def test_ids_are_refused_where_the_sample_has_lost_their_names():
+    names = {1: "corn", 2: "grass", 3: "wood"}
+    rows, columns = np.nonzero(LABELS)
+    points = [on_map(shapely.Point(column + 0.5, row + 0.5)) for row, column in zip(rows, columns, strict=True)]
+    labels = write_vector(Path("named.gpkg"), points, crop=[names[value] for value in LABELS[rows, columns]])
+    first = hsimap.classify("scene.tif", labels, field="crop")
+    answered(first, "mixed.gpkg", answer=lambda *at: TRUTH[at] if at[0] < 6 else names[TRUTH[at]])
+    assert len(hsimap.classify("scene.tif", labels, field="crop", sample="mixed.gpkg").classes) == 3
+    table = hsimap.open_labels(saved_as_csv(Path("mixed.gpkg")), "scene.tif", crs="EPSG:32633")
+    with pytest.raises(hsimap.InputError, match="answers that are numbers"):
+        hsimap.classify("scene.tif", labels, field="crop", sample=table)
+
+
+def test_coarser_answers_without_a_merge_give_no_accuracy_of_the_first_map():
+    answered("first", "coarse.gpkg", answer=lambda *at: "crop" if TRUTH[at] < 3 else TRUTH[at])
+    assert hsimap.classify("scene.tif", LABELS, sample="coarse.gpkg").accuracy.before_sample is None
+
+
+def test_assess_keeps_the_zones_that_the_same_answers_corrected():
+    final = hsimap.classify("scene.tif", LABELS, sample="sample.gpkg", zones="zones.gpkg").save("final")
+    corrected = (final / "zones.csv").read_bytes()
+    hsimap.assess(final, "sample.gpkg").save(final, overwrite=True)
+    assert (final / "zones.csv").read_bytes() == corrected
+
+    other = hsimap.assess(final, answered(final, "fresh.gpkg"))
+    assert not other.zones
+    assert any("not corrected" in note for note in other.notes)
+
+
+def test_a_fresh_sample_of_a_trained_map_does_not_repeat_its_points():
+    clean = write_tiff(Path("clean.tif"), fields(noise=0.1)[0])  # both maps are then nearly the same
+    answered(hsimap.classify(clean, LABELS), "trained.gpkg", count=60)
+    final = hsimap.classify(clean, LABELS, sample="trained.gpkg")
+    fresh = set(map(tuple, hsimap.sample(final, 60).positions))
+    assert len(fresh & set(map(tuple, final.provenance.trained_sample.positions))) <= 6
+
+
+def test_the_report_names_the_sample_as_it_was_given_and_counts_the_missing_answers():
+    answered("first", "part.gpkg", answer=lambda *at: "?" if at[0] < 6 else TRUTH[at])
+    result = hsimap.classify("scene.tif", LABELS, sample="part.gpkg")
+    final = result.save("final")
+    assert str(Path.cwd()) not in (final / "report.json").read_text("utf-8")
+    assert f"Another {result.areas.empty} points had no answer" in (final / "report.html").read_text("utf-8")
+
+
+def test_two_samples_or_an_unanswered_one_are_refused(run):
+    twice = "--sample", "sample.gpkg", "--sample", "sample.gpkg"
+    status, _, error = run("classify", "scene.tif", "labels.tif", *twice, "--out", "final")
+    assert status != 0
+    assert "Give one --sample" in error
+    with pytest.raises(hsimap.InputError, match="no answers yet"):
+        hsimap.classify("scene.tif", LABELS, sample=hsimap.sample("first", 60))
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])

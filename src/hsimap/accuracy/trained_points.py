@@ -45,9 +45,10 @@ def check_untrained(name: str, points: Array, weights: Array, training: Array, g
 
 def trained_error(name: str, is_hit: Array) -> InputError:
     return InputError(
-        "{file} leaves nothing to test on: {hits:,} of its {points:,} points are training labels too, and the rest are "
-        "no random sample. Train without it, or draw a new sample.",
+        "{file} leaves nothing to test on: {hits:,} of its {points:,} points are training labels too{rest}. Train "
+        "without it, or draw a new sample.",
         file=name,
+        rest="" if is_hit.all() else ", and the rest are no random sample",
         hits=is_hit.sum(),
         points=len(is_hit),
     )

@@ -75,7 +75,7 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
         # A stratum is a class of the earlier map. That must be read off before strata are pooled.
         earlier_classes = _classes_of_strata(reference, classes, merged)[reference.drawn_in[is_used] - 1]
         reference = with_thin_strata_pooled(reference, is_used)
-        if (earlier_classes >= 0).all():  # otherwise a class was renamed or dropped, and cannot be compared
+        if _is_comparable(earlier_classes, true):
             strata = reference.drawn_in[is_used].astype(np.int64) - 1
             before_sample = accuracy_before_sample(reference.design, strata, earlier_classes == true)
 
@@ -136,6 +136,17 @@ def _classes_of_strata(reference: Reference, classes: ReferenceClasses, merged: 
     index_by_name = {value_key(name): index for index, name in enumerate(classes.names)}
     keys = [value_key(name) for name in reference.design.names]
     return np.array([index_by_name.get(merged_into.get(key, key), -1) for key in keys])
+
+
+def _is_comparable(earlier_classes: Array, true: Array) -> bool:
+    """Whether the answers are in the legend of the earlier map, whose class at each of their points is given.
+
+    They are not if a class has been dropped. Nor are they if no answer names a class while others name a new one, since
+    it may have been renamed or merged. In both cases the earlier map would seem far worse than it was.
+    """
+    has_lost_class = not np.isin(earlier_classes, true).all()
+    has_new_class = not np.isin(true, earlier_classes).all()
+    return bool((earlier_classes >= 0).all()) and not (has_lost_class and has_new_class)
 
 
 def _check_untrained(answers: Answers, result: Result | None, is_checked: Array) -> list[Note]:

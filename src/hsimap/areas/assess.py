@@ -174,15 +174,27 @@ def assess(
     result = result_behind(class_map)
     asked_ground = strata_to_assess(class_map, result, area)
     zoning = open_zones(zones, zone_field, asked_ground.map.name, asked_ground.map.grid)
+    was_trained_on_sample = bool(result and result.provenance.trained_sample)
     reference_labels = read_reference(
-        reference, asked_ground, field, stratified, layer=layer, crs=crs, encoding=encoding
+        reference, asked_ground, field, stratified, was_trained_on_sample, layer=layer, crs=crs, encoding=encoding
     )
     answers = answers_in(reference_labels, result, stratified)
 
     # A sample that was drawn inside an area remembers it. That area holds unless the caller has given another.
     if reference_labels.has_area and area is None:
         asked_ground = reference_labels.strata
-    return _assessment(answers, result, zoning, asked_ground)
+    assessment = _assessment(answers, result, zoning, asked_ground)
+    if zoning is None and assessment.is_sample and result and result.zones:
+        return _with_zones_of(result, assessment)
+    return assessment
+
+
+def _with_zones_of(result: Result, assessment: Assessment) -> Assessment:
+    """Keep the corrected zones that a result has from the very same answers, or else say that they are missing."""
+    earlier = result.areas
+    if earlier and earlier.zones and (earlier.classes, earlier.confusion) == (assessment.classes, assessment.confusion):
+        return dataclasses.replace(assessment, zones=earlier.zones)
+    return dataclasses.replace(assessment, notes=by_level([*assessment.notes, _ZONES_UNCORRECTED]))
 
 
 def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, asked_ground: Strata) -> Assessment:
@@ -212,8 +224,6 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
         true_classes = np.where(answers.is_used, answers.classes.indices, -1)
         names = answers.classes.names
         by_zone, zone_notes = assess_zones(zoning, asked_ground, reference, true_classes, names, listed)
-    elif reference.is_sample and result and result.zones:
-        zone_notes = [_ZONES_UNCORRECTED]
 
     is_on_map = reference.mapped > 0
     empty = int(np.sum(is_on_map & ~answers.is_used))
@@ -309,7 +319,7 @@ def _skipped_notes(answered: int, empty: int, outside: int, is_sample: bool) -> 
     notes = []
     if empty:
         finding = (
-            f"Skipped {empty:,} of {answered + empty:,} rows that are still empty. If those are the points that are "
+            f"Skipped {empty:,} of {answered + empty:,} rows that have no answer. If those are the points that are "
             "hard to tell, the figures are too good."
         )
         notes.append(caution(finding) if empty > _MANY_EMPTY * (answered + empty) else Note(finding))
@@ -362,7 +372,7 @@ _NOT_A_SAMPLE = caution(
     area=Option("area"),
 )
 _ZONES_UNCORRECTED = Note(
-    "The map's areas by zone are still uncorrected.",
+    "The map's areas by zone are not corrected with these answers.",
     "To correct them, give the same {zones} here.",
     zones=Option("zones"),
 )

@@ -33,7 +33,7 @@ _USE_THE_GEOPACKAGE = Message(
 )
 
 #: Two maps cover the same ground if they differ by no more than this share of it.
-_GROUND_TOLERANCE = 0.005
+GROUND_TOLERANCE = 0.005
 
 # For `is_spread_over`. The points' extents along these four directions outline them as an octagon.
 _OUTLINE_DIRECTIONS = np.array([(1, 0), (0, 1), (1, 1), (1, -1)])
@@ -235,7 +235,7 @@ def _cut_to_sampled_ground(
     """Return the part of the map on which the sample's points could fall, and a note on any rest."""
     shared = narrowed(strata, ground.image > 0)
     unsampled_share = 1 - shared.pixels.sum() / strata.pixels.sum()
-    is_substantial = unsampled_share > _GROUND_TOLERANCE
+    is_substantial = unsampled_share > GROUND_TOLERANCE
     areas_differ = about["area"] and strata.area and about["area"] != strata.area
     if unsampled_share == 1 or (areas_differ and is_substantial):
         raise _another_area_error(name)
@@ -293,13 +293,13 @@ def _refuse_other_ground(points: _Points, strata: Strata, recorded: Strata) -> N
     All that can be checked is that the map is as large as the ``recorded`` strata, and that the points lie on it.
     """
     is_off_map = ~points.on_map | (points.values_in(strata.image) == 0)
-    has_lost_points = is_off_map.sum() > np.ceil(_GROUND_TOLERANCE * len(is_off_map))
+    has_lost_points = is_off_map.sum() > np.ceil(GROUND_TOLERANCE * len(is_off_map))
     pixels_now = int(strata.pixels.sum())
     pixels_then = int(recorded.pixels.sum())
     size_ratios = [pixels_now / pixels_then]
     if strata.hectares is not None and recorded.hectares is not None:
         size_ratios.append(strata.hectares.sum() / recorded.hectares.sum())
-    if has_lost_points or any(abs(ratio - 1) > _GROUND_TOLERANCE for ratio in size_ratios):
+    if has_lost_points or any(abs(ratio - 1) > GROUND_TOLERANCE for ratio in size_ratios):
         raise InputError(
             "{map} has changed since {file} was drawn, and covers other ground: {now:,} pixels in place of {then:,}, "
             "without {lost:,} of the points. This sample stores no copy of the map that it was drawn on, so a later "

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from hsimap.areas.design import Design, design_by_totals, same_map_design
-from hsimap.areas.drawn_sample import is_spread_over, recover_design
+from hsimap.areas.drawn_sample import GROUND_TOLERANCE, is_spread_over, recover_design
 from hsimap.areas.strata import Strata
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
@@ -68,9 +68,12 @@ class Reference:
 
 
 def read_reference(
-    source: LabelSource, strata: Strata, field: str | None, stratified: bool, **options: Any
+    source: LabelSource, strata: Strata, field: str | None, stratified: bool, may_have_trained: bool, **options: Any
 ) -> Reference:
-    """Read reference data of any kind. ``options`` are the ``layer``, ``crs`` and ``encoding`` of `open_labels`."""
+    """Read reference data of any kind. ``options`` are the ``layer``, ``crs`` and ``encoding`` of `open_labels`.
+
+    ``may_have_trained`` says that a sample trained the map, so that this one may be of an earlier map in any format.
+    """
     if isinstance(source, Labels) and source.is_sample:
         reference = _from_file_of(source, strata, **options)
         if reference:
@@ -91,6 +94,10 @@ def read_reference(
         is_ours = record.get("kind") == "sample" or has_our_columns
         if field is None and any(column.lower() == REFERENCE for column in table.columns):
             field = REFERENCE
+        if has_our_columns and not record and may_have_trained:
+            labels = open_labels(source, strata.map, field, **options)
+            if labels.is_sample:
+                return _from_weighted_labels(labels, strata)
         if is_ours or stratified:
             return _from_points(name, table, strata, field, record if is_ours else None)
 
@@ -109,7 +116,7 @@ def _from_file_of(sample: Labels, strata: Strata, **options: Any) -> Reference |
         return None
     (file,) = sample.files
     try:
-        reference = read_reference(file, strata, sample.field, False, **options)
+        reference = read_reference(file, strata, sample.field, stratified=False, may_have_trained=False, **options)
     except InputError:
         if read_sampled_ground(file) is not None:
             raise
@@ -177,6 +184,19 @@ def _from_weighted_labels(labels: Labels, strata: Strata) -> Reference:
         if np.allclose(shares, shares_on_map, rtol=0, atol=_ROUNDING_OF_WEIGHTS):
             return reference
 
+    # The sample is of an earlier map, so its weights cannot show whether it covers the ground of this one.
+    pixels_now = int(strata.pixels.sum())
+    if labels.population and pixels_now > labels.population * (1 + GROUND_TOLERANCE):
+        raise InputError(
+            "{file} was drawn from {then:,} pixels, and this map has {now:,}. Give the {area} of the map that it was "
+            "drawn on, or give the GeoPackage that {sample} wrote, which remembers that area.",
+            then=labels.population,
+            now=pixels_now,
+            file=labels.name,
+            area=Option("area"),
+            sample=Command("sample"),
+        )
+    _check_spread(labels.name, strata, reference.positions[reference.mapped > 0])
     names = {int(stratum): str(stratum) for stratum in stratum_ids}
     points = np.bincount(stratum_of_point, reference.mapped > 0)
     pixels = np.maximum(np.rint(shares * strata.pixels.sum()), points).astype(np.int64)
@@ -213,14 +233,8 @@ def _from_points(
         notes += [*drawn.notes, *copy_notes]
 
     mapped = np.where(is_on_image, strata.image[tuple(positions.T)], 0)
-    if record is None and mapped.any() and not is_spread_over(strata, positions[mapped > 0]):
-        raise InputError(
-            "The points of {file} lie in only a part of {ground}, so they cannot give the areas of all of it. Give the "
-            "boundary that they were drawn in as {area}.",
-            file=table.name,
-            ground="the area" if strata.area else "the map",
-            area=Option("area"),
-        )
+    if record is None:
+        _check_spread(table.name, strata, positions[mapped > 0])
     return Reference(
         name=name,
         strata=strata,
@@ -235,6 +249,18 @@ def _from_points(
         names_when_drawn={entry["id"]: str(entry["name"]) for entry in record["strata"]} if record else None,
         notes=tuple(notes),
     )
+
+
+def _check_spread(name: str, strata: Strata, positions: Array) -> None:
+    """Refuse a sample that does not say where it was drawn, if its points plainly cover only a part of the ground."""
+    if len(positions) and not is_spread_over(strata, positions):
+        raise InputError(
+            "The points of {file} lie in only a part of {ground}, so they cannot give the areas of all of it. Give the "
+            "boundary that they were drawn in as {area}.",
+            file=name,
+            ground="the area" if strata.area else "the map",
+            area=Option("area"),
+        )
 
 
 def _place_points(table: FeatureTable, strata: Strata) -> tuple[Array, Array, Array, list[Note]]:

@@ -16,7 +16,15 @@ from hsimap.core.errors import InputError
 from hsimap.core.messages import Option, listing
 from hsimap.core.model import Run
 from hsimap.core.notes import Note
-from hsimap.io.labels.sample_layer import FORMAT_VERSION, REFERENCE, STRATUM, WEIGHT, SampledGround
+from hsimap.io.labels.sample_layer import (
+    FORMAT_VERSION,
+    POPULATION,
+    REFERENCE,
+    STRATUM,
+    WEIGHT,
+    SampledGround,
+    stated_population,
+)
 from hsimap.io.outputs.layer_form import Form
 from hsimap.io.outputs.point_layer import extend_layer, write_layer
 from hsimap.io.user_masks import MaskSource
@@ -100,6 +108,9 @@ class Sample:
         new_positions = self.positions[-self.added :]
         stratum_of_point = strata.image[tuple(new_positions.T)].astype(np.int64) - 1
         columns = {STRATUM: ids[stratum_of_point], WEIGHT: strata.weights[stratum_of_point]}
+        population = self._population_to_state()
+        if population:
+            columns[POPULATION] = np.full(len(new_positions), population)
         if self.earlier:
             addition = self.earlier.layer.addition(strata.map.grid, new_positions, columns, ground, self.seed)
             return extend_layer(path, addition, overwrite)
@@ -107,6 +118,12 @@ class Sample:
         form = Form(REFERENCE, names, hidden=list(columns))
         record = self._record()
         return write_layer(path, strata.map.grid, self.positions, form, columns, record, overwrite, ground.to_bytes())
+
+    def _population_to_state(self) -> int | None:
+        """The number of pixels that were sampled, unless they are the whole image. Further rows follow the first."""
+        if self.earlier:
+            return stated_population(self.earlier.layer.table)
+        return None if self.strata.image.all() else int(self.strata.pixels.sum())
 
     def _record(self) -> dict[str, object]:
         """What the layer's metadata say of the design."""
@@ -209,10 +226,11 @@ def sample(
     zoning = open_zones(zones, zone_field, current.map.name, current.map.grid)
     earlier = None if extend is None else open_earlier_sample(extend, current)
     strata = earlier.strata if earlier else current
+    result = result_behind(class_map)
     notes = list(current.notes)
 
     if margin is not None:
-        count, note = _count_for_margin(margin, strata, result_behind(class_map))
+        count, note = _count_for_margin(margin, strata, result)
         notes.append(note)
     if zoning:
         count, zone_notes = _count_with_zones(count or 0, zoning, current, earlier)
@@ -229,7 +247,7 @@ def sample(
         notes += earlier.notes
     else:
         points = allocate_further(strata, np.zeros_like(strata.pixels), count)
-        positions = draw(strata.image, strata.pixels, points, np.random.default_rng(seed))
+        positions = draw(strata.image, strata.pixels, points, _random_numbers(seed, result))
     return Sample(
         strata=strata,
         positions=positions,
@@ -238,6 +256,15 @@ def sample(
         notes=(*notes, *_allocation_notes(strata, points, count)),
         earlier=earlier,
     )
+
+
+def _random_numbers(seed: int, result: Result | None) -> np.random.Generator:
+    """The generator for a new sample of a map.
+
+    If a sample trained that map, the seed alone would repeat that sample's random numbers, and so many of its points.
+    """
+    trained = result.provenance.trained_sample if result else None
+    return np.random.default_rng(seed if trained is None else [seed, int(trained.positions.sum())])
 
 
 def _check_count(count: int, strata: Strata) -> None:

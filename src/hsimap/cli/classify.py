@@ -28,6 +28,8 @@ from hsimap.cli.options import (
     parse_settings,
 )
 from hsimap.cli.output import progress_bars, save_and_show
+from hsimap.core import messages
+from hsimap.core.errors import InputError
 
 
 @with_option_groups
@@ -51,9 +53,10 @@ def classify(
         ),
     ] = None,
     settings: Settings = None,
-    sample: Annotated[
-        str | None,
+    samples: Annotated[
+        list[str] | None,
         Option(
+            "--sample",
             metavar="FILE",
             help="A filled-in sample from `hsimap sample`. Its answers train the map, and still measure its accuracy "
             "and its areas.",
@@ -98,6 +101,14 @@ def classify(
     from hsimap.results.store import check_result_folder
     from hsimap.workflows import classify as workflow
 
+    if samples and len(samples) > 1:
+        raise InputError(
+            "Give one {sample}. To add points to it, run {command} with {extend}.",
+            sample=messages.Option("sample"),
+            command=messages.Command("sample"),
+            extend=messages.Option("extend"),
+        )
+    sample = samples[0] if samples else None
     inputs = cube, *(cubes or []), *cube_options.files, labels, *label_options.files, sample, test, area, zones
     check_result_folder(out, overwrite, inputs, zones=bool(zones), probabilities=probabilities)
     image = cube_options.open_all(cube, cubes, threads)

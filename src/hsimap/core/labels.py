@@ -139,6 +139,8 @@ class Labels:
         A number that the pixels of one polygon share, or those of one group before some were left out; or −1.
     strata, weights
         For the points of a stratified sample, the stratum and the share of the map that each stands for; else 0.
+    population
+        How many pixels such a sample was drawn from, if it says so.
     split_rule
         The rule by which these pixels were drawn from a ground truth, if they were.
     library
@@ -183,6 +185,7 @@ class Labels:
     split_rule: str | None = None
     files: tuple[Path, ...] = ()
     library: LibrarySpectra | None = None
+    population: int | None = None
 
     def __len__(self) -> int:
         return len(self.classes)

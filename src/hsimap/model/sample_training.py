@@ -19,7 +19,7 @@ from hsimap.accuracy.folds import CrossValidation, FittedFold, HeldOut
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels
-from hsimap.core.messages import Command, Option
+from hsimap.core.messages import Command, Option, listing
 from hsimap.core.model import SampleLearner
 from hsimap.core.notes import Note
 from hsimap.core.spelling import slips_for
@@ -56,9 +56,24 @@ def join_sample(labels: Labels, sample: Labels) -> Labels:
     points = sample.without_empty_classes().matched_to(labels.legend)
     known_names = [entry.name for entry in labels.legend]
     new_names = [entry.name for entry in points.legend[len(labels.legend) :]]
+    _refuse_ids_among_names(sample, new_names, known_names)
     # What there is to say of the sample's file and its empty rows, `assess` says.
     points = replace(points, notes=tuple(slips_for(sample.name, new_names, known_names)), coverage=(), losses=())
     return labels.followed_by(points).settled()
+
+
+def _refuse_ids_among_names(sample: Labels, new_names: list[str], known_names: list[str]) -> None:
+    """Refuse an answer that is a class id of the sampled map, if the sample no longer has that map's names."""
+    stratum_ids = set(map(str, np.unique(np.asarray(sample.strata)).tolist()))
+    ids = [name for name in new_names if name in stratum_ids]
+    if ids and not any(name.isdigit() for name in known_names):
+        raise InputError(
+            "{file} has answers that are numbers ({numbers}), and the labels have names. Type the names, or give the "
+            "GeoPackage that {sample} wrote, which knows what its numbers mean.",
+            file=sample.name,
+            numbers=listing(ids),
+            sample=Command("sample"),
+        )
 
 
 def is_sample_point(labels: Labels) -> Array:

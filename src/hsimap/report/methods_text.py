@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from hsimap.accuracy.intervals import VARIANCE_INFLATION
-from hsimap.core.messages import listing, words_for
+from hsimap.core.messages import counted, listing, words_for
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods import METHODS
@@ -101,11 +101,15 @@ def _labels(result: Result) -> str:
     sample = result.provenance.trained_sample
     if sample:
         points = len(sample.positions)
-        labels = f"{pixels - points:,} labelled pixels, at most {PIXELS_PER_POLYGON} of any one polygon"
-        library = f", on {spectra:,} spectra of a library" if spectra else ""
+        sources = []
+        if pixels > points:
+            sources.append(f"{pixels - points:,} labelled pixels, at most {PIXELS_PER_POLYGON} of any one polygon")
+        if spectra:
+            sources.append(f"{spectra:,} spectra of a library")
+        sources.append(f"the {points:,} answered points of a random sample")
         return (
-            f"The model was trained on {labels}{library}, and on the {points:,} answered points of a random sample, "
-            "which was stratified by the classes of an earlier map."
+            f"The model was trained on {', and on '.join(sources)}, which was stratified by the classes of an earlier "
+            "map."
         )
     kinds = []
     if pixels == groups > 0:
@@ -186,6 +190,11 @@ def _accuracy(result: Result) -> list[str]:
             f"overall accuracy was {overall} (likely range {span}{kappa}). The range is a Bayesian bootstrap (Rubin "
             "1981) over whole polygons, points or patches. These pixels were not a probability sample of the map."
         ]
+    if result.areas and result.areas.empty:
+        sentences.append(
+            f"Another {counted(result.areas.empty, 'point')} had no answer. Points without one were taken to be "
+            "missing at random within their strata."
+        )
     if accuracy.position_only is not None:
         sentences.append(f"A baseline that copies the class of the nearest label scored {accuracy.position_only:.1%}.")
     if accuracy.line_left_out is not None:
@@ -212,9 +221,12 @@ def _cross_validation(result: Result, figure: str) -> list[str]:
     cleaned = (
         " That class was cleaned to the minimum mapping unit as the map was." if result.description.min_area else ""
     )
+    untrained = result.areas.answered - result.areas.held_out if result.areas else 0
+    later = f" Those that were answered later ({untrained:,}) were compared with the map itself." if untrained else ""
     sentences = [
         "The reference data are not independent of the map, so its accuracy was cross-validated on that probability "
-        f"sample. Each point was compared with the class from a model that was fitted {how}.{cleaned}",
+        "sample. Each point that trained was compared with the class from a model that was fitted "
+        f"{how}.{cleaned}{later}",
         f"With the {accuracy.tested_pixels:,} points weighted by the areas of their strata (Olofsson et al. 2014; "
         f"Stehman 2014), the overall accuracy was {figure}.{measured_part(accuracy.measured_share)}",
         "Neighbouring points err together, so the intervals of all accuracies were widened, by taking the sample as "

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.usable_labels import training_labels
+from hsimap.areas.sample import Sample
 from hsimap.core.cube import Cube
+from hsimap.core.errors import InputError
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge, MergeSource
@@ -72,6 +74,8 @@ def open_inputs(
     area: MaskSource | None,
     merge: MergeSource | None,
 ) -> ClassifyInputs:
+    if isinstance(sample, Sample):
+        raise InputError("This sample has no answers yet. Save it, fill in its column 'reference', and give that file.")
     opened_labels = open_labels(labels, cube, field)
     study_area = open_area(area, cube)
     opened_sample = None if sample is None else open_labels(sample, cube)

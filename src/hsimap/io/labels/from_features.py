@@ -31,7 +31,15 @@ from hsimap.io.labels.class_column import (
     is_suggested,
     only_candidate,
 )
-from hsimap.io.labels.sample_layer import REFERENCE, STRATUM, WEIGHT, as_class_names, is_sample, point_weights
+from hsimap.io.labels.sample_layer import (
+    REFERENCE,
+    STRATUM,
+    WEIGHT,
+    as_class_names,
+    is_sample,
+    point_weights,
+    stated_population,
+)
 from hsimap.io.styles import given_style, vector_style
 from hsimap.io.vectors.covering import pixels_under, single_parts
 from hsimap.io.vectors.feature_table import FeatureTable
@@ -134,7 +142,7 @@ def feature_labels(
     )
     if is_stratified_sample:
         strata, weights = point_weights(table, features, coverage.pixels[kept])
-        labels = replace(labels, strata=strata, weights=weights)
+        labels = replace(labels, strata=strata, weights=weights, population=stated_population(table))
     is_held_out = np.isin(coverage.pixels[kept], cube.grid.flatten(held_out_pixels(table, cube)))
     return labels.without(is_held_out, "points of the random sample")
 

@@ -30,6 +30,9 @@ from hsimap.io.vectors.ogr import read_ogr
 
 FORMAT_VERSION = 2
 REFERENCE, STRATUM, WEIGHT = SAMPLE_COLUMNS
+#: A sample of only a part of the image has this column too, with the number of pixels that it was drawn from. That
+#: number then survives in a format without metadata.
+POPULATION = "population"
 #: What people type where they cannot tell.
 NO_ANSWER = {"", "?", "??", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"}
 _MAX_TOTAL_WEIGHT = 1.1  # shares of a map add up to 1, but may have been rounded
@@ -172,6 +175,18 @@ def refuse_lost_classes(sample: str, unknown: Iterable[str], earlier: Iterable[s
 
 def has_sample_columns(table: FeatureTable) -> bool:
     return has_columns(table.columns, SAMPLE_COLUMNS)
+
+
+def stated_population(table: FeatureTable) -> int | None:
+    """How many pixels a sample was drawn from, if its columns say so."""
+    if not has_columns(table.columns, (POPULATION,)):
+        return None
+    try:
+        counts = _numbers_in(table, POPULATION)
+    except ValueError:  # a column of the user's own may have that name
+        return None
+    distinct_counts = np.unique(counts[np.isfinite(counts)])
+    return int(distinct_counts[0]) if len(distinct_counts) == 1 else None
 
 
 def strata_and_weights(table: FeatureTable) -> tuple[Array, Array]:
