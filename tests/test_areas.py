@@ -139,8 +139,9 @@ def test_each_stratum_gets_30_points_where_it_can(sizes, count):
 
 def test_a_sample_is_drawn_filled_in_and_assessed(run):
     status, output, _ = run("sample", "map.tif", "--count", 150, "--out", "points.gpkg")
-    _, _, _, (reference, strata, weights, _) = pyogrio.raw.read("points.gpkg", layer=0)
+    _, _, _, (reference, strata, weights, population, _) = pyogrio.raw.read("points.gpkg", layer=0)
     assert status == 0
+    assert set(population) == {np.count_nonzero(MAP)}
     assert "玉米" in output
     assert set(reference) == {None}
     assert np.unique(strata, return_counts=True)[1].tolist() == [80, 40, 30]

@@ -268,7 +268,8 @@ def test_the_report_is_written_again_and_the_result_opens_with_the_measured_figu
         assert [entry.precision for entry in result.classes] == pytest.approx([c.users_accuracy for c in found.classes])
 
     assert run("assess", "result", "sample.gpkg", "--out", out, "--overwrite")[0] == 0
-    assert "area_ha" not in Path(out, "zones.csv").read_text()
+    # Only a result that was itself assessed with the zones has their corrected areas to keep.
+    assert ("area_ha" in Path(out, "zones.csv").read_text()) == (out == "result")
     hsimap.classify("scene.tif", squares(TRUTH), "position").save("result", overwrite=True)
     assert hsimap.open_result("result").areas is None
     if out == "areas":

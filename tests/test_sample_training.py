@@ -295,6 +295,16 @@ def test_a_sample_of_an_area_in_another_format_needs_that_area(argument):
     assert from_csv.areas.total_ha == pytest.approx(hsimap.assess(first, "part.gpkg").total_ha)
 
 
+def test_a_few_held_out_errors_do_not_rule_out_a_perfect_class():
+    clean = write_tiff(Path("clean.tif"), fields(noise=0.1)[0])
+    slip = tuple(hsimap.sample("first", 120).positions[0])
+    answered("first", "slip.gpkg", answer=lambda *at: TRUTH[at] % 3 + 1 if at == slip else TRUTH[at])
+    classes = hsimap.classify(clean, LABELS, sample="slip.gpkg").areas.classes
+    assert min(entry.users_accuracy for entry in classes) < 1
+    assert min(entry.users_accuracy_interval[1] for entry in classes) == 1
+    assert min(entry.producers_accuracy_interval[1] for entry in classes) == 1
+
+
 def test_ids_are_refused_where_the_sample_has_lost_their_names():
     names = {1: "corn", 2: "grass", 3: "wood"}
     rows, columns = np.nonzero(LABELS)

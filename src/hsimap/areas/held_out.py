@@ -28,6 +28,9 @@ from hsimap.results.result import Result
 _SHARED_BY_CHANCE = 0.1
 #: Strata without any answer may be pooled with others if they cover at most this share of the ground.
 MOST_UNANSWERED = 0.1
+#: The map has learned from each held-out point, which often mends the very error that the point shows. So the upper
+#: limit of a class's accuracy is found without this many of the class's errors. The number was chosen by simulation.
+_MENDED_ERRORS = 2
 
 
 def with_held_out_classes(reference: Reference, result: Result) -> tuple[Reference, Array]:
@@ -94,14 +97,33 @@ def with_thin_strata_pooled(reference: Reference, is_answered: Array) -> Referen
 
 def cross_validated_estimates(counts: Tally, design: Design, least_mapped: Array, most_mapped: Array) -> Estimates:
     """Do what `estimate` does, but widen the intervals of the accuracies."""
+
+    def with_fewer_points(mapped: Array, right: Array) -> Estimates:
+        fewer = Tally(*(table / VARIANCE_INFLATION for table in (mapped, counts.reference, right)))
+        return estimate(fewer, design.weights, design.pixels / VARIANCE_INFLATION, least_mapped, most_mapped)
+
     plain = estimate(counts, design.weights, design.pixels, least_mapped, most_mapped)
-    fewer = Tally(*(table / VARIANCE_INFLATION for table in (counts.mapped, counts.reference, counts.right)))
-    widened = estimate(fewer, design.weights, design.pixels / VARIANCE_INFLATION, least_mapped, most_mapped)
     overall = plain.overall
     if np.isfinite(overall.low).all():  # every stratum has enough answers for an interval
         points = counts.reference.sum(axis=1, keepdims=True)
         overall = cross_validated_accuracy(overall.value, design.weights[:, None], points)
-    return replace(plain, overall=overall, users=widened.users, producers=widened.producers)
+
+    widened = with_fewer_points(counts.mapped, counts.right)
+    mended_commissions = _mended(counts.mapped - counts.right)
+    mended_omissions = _mended(counts.reference - counts.right)
+    best_users = with_fewer_points(counts.mapped - mended_commissions, counts.right).users
+    best_producers = with_fewer_points(counts.mapped + mended_omissions, counts.right + mended_omissions).producers
+    return replace(
+        plain,
+        overall=overall,
+        users=replace(widened.users, high=np.fmax(widened.users.high, best_users.high)),
+        producers=replace(widened.producers, high=np.fmax(widened.producers.high, best_producers.high)),
+    )
+
+
+def _mended(errors: Array) -> Array:
+    """The part of the (strata, classes) counts of held-out errors that the map itself may not have."""
+    return errors * _MENDED_ERRORS / errors.sum(axis=0).clip(_MENDED_ERRORS)
 
 
 def accuracy_before_sample(design: Design, strata: Array, is_right: Array) -> IntervalEstimate:

@@ -11,7 +11,6 @@ from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods import METHODS
 from hsimap.methods.context import Context
-from hsimap.model.sample_training import FOLDS, NETWORK_FOLDS, PIXELS_PER_POLYGON
 from hsimap.report.text import library_alone, mapped_ground, measured_part, novel_share
 
 if TYPE_CHECKING:
@@ -100,6 +99,8 @@ def _labels(result: Result) -> str:
     spectra = sum(entry.library_spectra for entry in result.classes)
     sample = result.provenance.trained_sample
     if sample:
+        from hsimap.model.sample_training import PIXELS_PER_POLYGON  # which is slow to load for `predict`
+
         points = len(sample.positions)
         sources = []
         if pixels > points:
@@ -210,6 +211,8 @@ def _accuracy(result: Result) -> list[str]:
 
 def _cross_validation(result: Result, figure: str) -> list[str]:
     """Describe how a sample measured the map that it trained, so that an auditor can judge it."""
+    from hsimap.model.sample_training import FOLDS, NETWORK_FOLDS  # which is slow to load for `predict`
+
     assert result.description
     accuracy = result.accuracy
     method = METHODS.get(result.description.method)
@@ -231,6 +234,7 @@ def _cross_validation(result: Result, figure: str) -> list[str]:
         f"Stehman 2014), the overall accuracy was {figure}.{measured_part(accuracy.measured_share)}",
         "Neighbouring points err together, so the intervals of all accuracies were widened, by taking the sample as "
         f"{VARIANCE_INFLATION} times smaller than it is (after Korn and Graubard 1998). "
+        "A point may also mend its own error, so the upper limit of a class's accuracy disregards two of its errors. "
         "The areas rest only on the answers and the strata.",
     ]
     if accuracy.before_sample is not None and accuracy.before_sample_interval is not None:
