@@ -295,6 +295,12 @@ def test_a_sample_of_an_area_in_another_format_needs_that_area(argument):
     assert from_csv.areas.total_ha == pytest.approx(hsimap.assess(first, "part.gpkg").total_ha)
 
 
+@pytest.mark.parametrize("cell", ["1234567", "1234567.0", "1,234,567", "1.234.567", "1 234 567"])
+def test_a_spreadsheet_may_format_the_sampled_pixels(cell):
+    Path("one.csv").write_text(f'row;column;reference;stratum;weight;population\n3;4;1;1;1;"{cell}"\n')
+    assert hsimap.open_labels("one.csv", "scene.tif").population == 1234567
+
+
 def test_a_few_held_out_errors_do_not_rule_out_a_perfect_class():
     clean = write_tiff(Path("clean.tif"), fields(noise=0.1)[0])
     slip = tuple(hsimap.sample("first", 120).positions[0])

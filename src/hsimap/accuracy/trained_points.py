@@ -11,6 +11,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.notes import Note
 
+#: This is so strict because the test is made once for each stratum's weight.
 _SIGNIFICANCE = 1e-4
 _ROW_STEP = 1 << 32  # a pixel's number is its row times this, plus its column
 _NEIGHBOUR_STEPS = [down * _ROW_STEP + across for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
@@ -61,9 +62,13 @@ def _pixel_numbers(positions: Array) -> Array:
 def _chance_of_hits(hit_weights: Array, all_weights: Array, trained_share: float) -> float:
     """The probability that chance puts so much of a sample's weight on the training pixels.
 
-    The weights of the hits are expected to add up to the ``trained_share`` of the ground. Divided by the weight of one
-    point, that sum is about a Poisson count. Strata have different weights, so the test is made for each of
-    ``all_weights``, with the hits that weigh no more than it. The smallest probability is returned.
+    A *hit* is a point on a training pixel. If each point had the weight w, the number of hits would be about a Poisson
+    count with the mean ``trained_share`` / w. For example, 200 points on ground of which 1% trained give 2 hits.
+
+    But a point of a rare class has a small weight, so one w cannot serve. With the largest, a leak among the rare
+    classes would go unnoticed. With the smallest, one chance hit in a common class would count as many. So each of
+    ``all_weights`` serves as w in turn. Heavier hits are then left out, and lighter ones count as a fraction of a hit,
+    both of which err towards chance. The smallest of these probabilities is returned.
     """
     totals = np.array([hit_weights[hit_weights <= weight].sum() for weight in all_weights])
     chances = gammainc(totals / all_weights, trained_share / all_weights)  # the upper tail of Poisson's distribution

@@ -185,7 +185,7 @@ def _novel(result: Result) -> str:
 
 
 def _next_step(result: Result) -> str:
-    """The step to take next. No labels help a map more than random points do, and those also measure it."""
+    """The step to take next. Random points are the labels that help a map most, and they also measure it."""
     if result.areas:
         return ""
     accuracy = result.accuracy

@@ -295,48 +295,61 @@ def save_result(
 
 
 def save_assessment(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
-    """Do the work of `Assessment.save`, and return the names of the files that were written.
-
-    What is written depends on what the folder holds:
-
-    - The ``assessed`` map: the map's files stay, and its documents are written again.
-    - No result, or only a copy that an earlier assessment made: the folder gets a copy of the whole result if a sample
-      has measured it, and otherwise only the tables.
-    - Any other result: the folder is refused.
-    """
+    """Do the work of `Assessment.save`, and return the names of the files that were written."""
     check_assessment_folder(folder, overwrite)
-    report = _record_in(folder)
-    holds_copy = bool(report and report.get("provenance", {}).get("is_copy"))
-    same_result = _result_with_map_in(folder, assessed)
-    if report and not (same_result or holds_copy):
+    result_there = _result_with_map_in(folder, assessed)
+    has_report = _record_in(folder) is not None
+    if has_report and result_there is None and not _holds_copy(folder):
         raise OutputError(
             "{folder} holds another map, whose report would be replaced. Choose another {out}.",
             folder=folder,
             out=Option("out"),
         )
-    if same_result and same_result.areas and not areas.has_intervals:
-        _warn_of_lost_figures(areas, folder)
+    if not has_report and not areas.has_intervals:  # there are no measured figures to start a report with
+        return _write_folder(folder, overwrite, None, areas, reader, is_copy=True)
+    if result_there is None:
+        return _save_with_copy(areas, assessed, folder, overwrite, reader)
 
-    # Another tool's map has no report, and gets one only if there are measured figures to put in it.
-    if not same_result or not (report or areas.has_intervals):
-        copy = with_assessment(assessed, areas) if areas.has_intervals else None
-        return _write_folder(folder, overwrite, copy, areas, reader, is_copy=True)
-
-    # From here on the folder holds the assessed map. A new report is what was asked for, so it needs no ``overwrite``.
-    if holds_copy and not same_result.provenance.is_edited:
-        # The copy is made afresh, since the title or the zones of the original may have changed.
-        return _write_folder(folder, True, with_assessment(assessed, areas), areas, reader, is_copy=True)
-    measured = with_assessment(same_result, areas)
-    return _write_folder(folder, True, measured, areas, reader, keeps_map=True, is_copy=holds_copy)
+    _warn_of_lost_figures(result_there, areas, folder)
+    if _holds_copy(folder) and not result_there.provenance.is_edited:
+        return _renew_copy(areas, assessed, folder, reader)
+    return _renew_report(areas, result_there, folder, reader)
 
 
-def _warn_of_lost_figures(areas: MeasuredAreas, folder: Path) -> None:
-    warning = Message(
-        "{reference} does not measure the map, so the report in {folder} no longer has measured figures.",
-        reference=areas.reference,
-        folder=folder,
+def _holds_copy(folder: Path) -> bool:
+    """Whether an assessment made the result in a folder, by copying it from elsewhere. Another may then replace it."""
+    record = _record_in(folder) or {}
+    return bool(record.get("provenance", {}).get("is_copy"))
+
+
+def _save_with_copy(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
+    """Save the tables in a folder that lacks the assessed map, with a copy of its result if a sample measured it."""
+    copy = with_assessment(assessed, areas) if areas.has_intervals else None
+    return _write_folder(folder, overwrite, copy, areas, reader, is_copy=True)
+
+
+def _renew_copy(areas: MeasuredAreas, assessed: Result, folder: Path, reader: Reader) -> list[str]:
+    """Replace an earlier copy of the assessed result, since the title or the zones of the original may have changed."""
+    copy = with_assessment(assessed, areas)
+    return _write_folder(folder, overwrite=True, result=copy, areas=areas, reader=reader, is_copy=True)
+
+
+def _renew_report(areas: MeasuredAreas, result_there: Result, folder: Path, reader: Reader) -> list[str]:
+    """Write the tables and the report in the folder of the assessed map, and leave the map's own files as they are."""
+    measured = with_assessment(result_there, areas)
+    return _write_folder(
+        folder, overwrite=True, result=measured, areas=areas, reader=reader, keeps_map=True, is_copy=_holds_copy(folder)
     )
-    logging.getLogger("hsimap").warning(warning)
+
+
+def _warn_of_lost_figures(result_there: Result, areas: MeasuredAreas, folder: Path) -> None:
+    if result_there.areas and not areas.has_intervals:
+        warning = Message(
+            "{reference} does not measure the map, so the report in {folder} no longer has measured figures.",
+            reference=areas.reference,
+            folder=folder,
+        )
+        logging.getLogger("hsimap").warning(warning)
 
 
 def _result_with_map_in(folder: Path, assessed: Result) -> Result | None:
@@ -402,6 +415,7 @@ def _write_folder(
         logging.getLogger("hsimap").warning(_MODEL_NOT_SAVED)
     zones = (areas.zones if areas else ()) or (result.zones if result else ())
 
+    # First list the files, so that the folder can be checked before anything is written.
     written = [ZONES_FILE] if zones else []
     written += _TABLES if areas else ()
     written += _DOCUMENTS if result else ()
@@ -414,6 +428,7 @@ def _write_folder(
     inputs = result.files if result else ()
     output = _output("assessment" if is_copy or keeps_map else "result", folder, written, inputs, kept)
 
+    # Then write them into a draft. The report comes last, since it lists the digests of the others.
     with running(threads), staged(output, overwrite) as draft:
         if zones:
             (draft / ZONES_FILE).write_bytes(zones_csv(zones))

@@ -1,7 +1,7 @@
 """A rough forecast of how long runs will take, which `reproduce` announces before it starts.
 
 Each method has an empirical formula for the seconds that one run takes. The coefficients are seconds on one core of
-an AMD EPYC without AVX-512, and mean nothing beyond that.
+an AMD EPYC without AVX-512, and mean nothing beyond that. A constant term is the time that a method takes to start.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,10 @@ class _Cost(NamedTuple):
 
 #: For the networks that convolve along the spectrum, the unit is one band of one pixel.
 _SPECTRAL_NETWORKS = {"sdln": _Cost(1.7e-5, 6e-6), "dbda": _Cost(4.5e-6, 3e-6), "ssrn": _Cost(1.8e-6, 1e-6)}
+#: For pResNet, the unit is one pixel of a patch.
+_PRESNET = _Cost(2e-5, 1e-5)
+#: The seconds that any network spends on a training patch, whatever its size.
+_PATCH_OVERHEAD = 2e-3
 #: For reducers, the unit is 1,000 pixels.
 _SLOW_REDUCERS = {"spp": _Cost(17, 0), "isomap": _Cost(1, 0.2), "lle": _Cost(0.7, 0.1), "le": _Cost(0.7, 0.1)}
 _OTHER_REDUCERS = _Cost(0.25, 0)
@@ -59,23 +63,38 @@ def _method_seconds(job: Job, pixels: int, bands: int) -> float:
     patch_area = settings.get("patch", 1) ** 2
     if name in _SPECTRAL_NETWORKS:
         cost = _SPECTRAL_NETWORKS[name]
-        training = settings["epochs"] * labels * (2e-3 + cost.fit * patch_area * features)
-        return training + cost.apply * pixels * features + 1
+        patches_trained = settings["epochs"] * labels
+        seconds_per_patch = _PATCH_OVERHEAD + cost.fit * patch_area * features
+        mapping = cost.apply * pixels * features
+        return 1 + patches_trained * seconds_per_patch + mapping
     if name == "presnet":
-        training = settings["epochs"] * labels * (2e-3 + 2e-5 * patch_area)
-        return training + 1e-5 * pixels * patch_area
+        patches_trained = settings["epochs"] * labels
+        seconds_per_patch = _PATCH_OVERHEAD + _PRESNET.fit * patch_area
+        mapping = _PRESNET.apply * pixels * patch_area
+        return patches_trained * seconds_per_patch + mapping
     if name == "sdln-lite":
         steps = settings["epochs"] * labels / settings["batch"] if settings["epochs"] else settings["steps"]
-        return steps * (0.012 + 2.4e-4 * patch_area) + 2
-    if name == "mdgcn":
-        return settings["steps"] * 0.145 * (settings["superpixels"] / 1500) ** 2 + 3
+        seconds_per_step = 0.012 + 2.4e-4 * patch_area
+        return 2 + steps * seconds_per_step
+    if name == "mdgcn":  # its graph joins every pair of superpixels
+        seconds_per_step = 0.145 * (settings["superpixels"] / 1500) ** 2
+        return 3 + settings["steps"] * seconds_per_step
     if name == "svm":
-        grid_search = 0 if settings["c"] else 7 * min(labels / 1000, 1) ** 1.5
-        training_and_mapping = labels * (2.5e-8 * labels + 1e-8 * pixels) * (1 + features / 150)
-        return 0.3 + grid_search + training_and_mapping
+        return _svm_seconds(labels, pixels, features, is_tuned=not settings["c"])
     if name == "context":
-        return 1 + 1.5e-4 * pixels
+        seconds_per_pixel = 1.5e-4
+        return 1 + seconds_per_pixel * pixels
     return 1
+
+
+def _svm_seconds(labels: int, pixels: int, features: int, is_tuned: bool) -> float:
+    """Return an SVM's seconds. Unless its penalty C is given, it is tuned by a grid search on up to 1,000 labels."""
+    grid_search: float = 7 * min(labels / 1000, 1) ** 1.5 if is_tuned else 0
+    # Training compares each label with every other, and mapping compares it with every pixel.
+    slowdown_by_features = 1 + features / 150
+    training = 2.5e-8 * labels**2 * slowdown_by_features
+    mapping = 1e-8 * labels * pixels * slowdown_by_features
+    return 0.3 + grid_search + training + mapping
 
 
 def in_words(seconds: float) -> str:
@@ -90,7 +109,7 @@ def in_words(seconds: float) -> str:
         return f"about {_two_digits(seconds / _HOUR)} hours"
     if seconds >= 90:
         return f"about {seconds / 60:.0f} minutes"
-    return "a minute or less"
+    return "about a minute" if seconds > 60 else "a minute or less"
 
 
 def _two_digits(number: float) -> str:

@@ -5,6 +5,7 @@ The layer may come back in another format. The original GeoPackage also holds a 
 sample can assess a later map of the same ground.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from io import BytesIO
@@ -35,6 +36,7 @@ REFERENCE, STRATUM, WEIGHT = SAMPLE_COLUMNS
 POPULATION = "population"
 #: What people type where they cannot tell.
 NO_ANSWER = {"", "?", "??", "-", "na", "n/a", "#n/a", "nan", "null", "unknown"}
+_THOUSANDS_SEPARATOR = re.compile(r"\D(?=\d{3})")
 _MAX_TOTAL_WEIGHT = 1.1  # shares of a map add up to 1, but may have been rounded
 _MIN_WEIGHT = 1e-9  # for a stratum whose tiny share was rounded to 0
 _WAY_OUT = "Change nothing in it but the reference."
@@ -181,12 +183,12 @@ def stated_population(table: FeatureTable) -> int | None:
     """How many pixels a sample was drawn from, if its columns say so."""
     if not has_columns(table.columns, (POPULATION,)):
         return None
-    try:
-        counts = _numbers_in(table, POPULATION)
-    except ValueError:  # a column of the user's own may have that name
+    cells = table.columns[find_column(table.name, table.columns, POPULATION)]
+    counts = {_THOUSANDS_SEPARATOR.sub("", cell).removesuffix(".0") for cell in cells if cell}
+    if len(counts) != 1:  # a column of the user's own may have that name
         return None
-    distinct_counts = np.unique(counts[np.isfinite(counts)])
-    return int(distinct_counts[0]) if len(distinct_counts) == 1 else None
+    (count,) = counts
+    return int(count) if count.isdecimal() else None
 
 
 def strata_and_weights(table: FeatureTable) -> tuple[Array, Array]:
