@@ -295,21 +295,19 @@ def save_result(
 
 
 def save_assessment(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
-    """Do the work of `Assessment.save`, and return the names of the files that were written."""
+    """Do the work of `Assessment.save`, and return the names of the files that were written.
+
+    The tables always end up beside the map that they describe, unless the reference data do not measure it. So in the
+    folder of that map, its report is renewed. Any other folder gets a copy of the map.
+    """
     check_assessment_folder(folder, overwrite)
     result_there = _result_with_map_in(folder, assessed)
-    has_report = _record_in(folder) is not None
-    if has_report and result_there is None and not _holds_copy(folder):
-        raise OutputError(
-            "{folder} holds another map, whose report would be replaced. Choose another {out}.",
-            folder=folder,
-            out=Option("out"),
-        )
-    if not has_report and not areas.has_intervals:  # there are no measured figures to start a report with
-        return _write_folder(folder, overwrite, None, areas, reader, is_copy=True)
     if result_there is None:
-        return _save_with_copy(areas, assessed, folder, overwrite, reader)
+        return _save_elsewhere(areas, assessed, folder, overwrite, reader)
 
+    is_bare_map = _record_in(folder) is None  # another tool's map, which has no report yet
+    if is_bare_map and not areas.has_intervals:
+        return _save_tables_alone(areas, folder, overwrite, reader)
     _warn_of_lost_figures(result_there, areas, folder)
     if _holds_copy(folder) and not result_there.provenance.is_edited:
         return _renew_copy(areas, assessed, folder, reader)
@@ -322,10 +320,22 @@ def _holds_copy(folder: Path) -> bool:
     return bool(record.get("provenance", {}).get("is_copy"))
 
 
-def _save_with_copy(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
-    """Save the tables in a folder that lacks the assessed map, with a copy of its result if a sample measured it."""
-    copy = with_assessment(assessed, areas) if areas.has_intervals else None
-    return _write_folder(folder, overwrite, copy, areas, reader, is_copy=True)
+def _save_elsewhere(areas: MeasuredAreas, assessed: Result, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
+    """Save an assessment in a folder that lacks the assessed map. A result of its own there is never replaced."""
+    if _record_in(folder) and not _holds_copy(folder):
+        raise OutputError(
+            "{folder} holds another map, whose report would be replaced. Choose another {out}.",
+            folder=folder,
+            out=Option("out"),
+        )
+    if not areas.has_intervals:
+        return _save_tables_alone(areas, folder, overwrite, reader)
+    return _write_folder(folder, overwrite, with_assessment(assessed, areas), areas, reader, is_copy=True)
+
+
+def _save_tables_alone(areas: MeasuredAreas, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
+    """Save an assessment that does not measure its map, and so has nothing to put in a report."""
+    return _write_folder(folder, overwrite, result=None, areas=areas, reader=reader)
 
 
 def _renew_copy(areas: MeasuredAreas, assessed: Result, folder: Path, reader: Reader) -> list[str]:
@@ -426,7 +436,8 @@ def _write_folder(
     elif result:
         written += _map_files_of(result, model_file)
     inputs = result.files if result else ()
-    output = _output("assessment" if is_copy or keeps_map else "result", folder, written, inputs, kept)
+    is_new_result = result is not None and not (is_copy or keeps_map)
+    output = _output("result" if is_new_result else "assessment", folder, written, inputs, kept)
 
     # Then write them into a draft. The report comes last, since it lists the digests of the others.
     with running(threads), staged(output, overwrite) as draft:

@@ -49,7 +49,8 @@ _HEMISPHERES = {
     **dict.fromkeys("cdefghjklm", "South"),
     **dict.fromkeys("npqrstuvwx", "North"),
 }
-# The latitude band S lies from 32° to 40° north. But some write S for South, which a far larger northing shows.
+# After a UTM zone, S may mean South, or the latitude band S, which lies from 32° to 40° north. It is read as South only
+# if the northing is far too large for that band. The user is cautioned whenever the northing lies outside the band.
 _NORTHINGS_OF_BAND_S = (3_500_000, 4_500_000)  # metres
 _NORTHING_SURELY_SOUTH = 6_000_000  # metres
 _ZONE_THEN_S = re.compile(r"[\d,] ?s ?(,|$)", re.IGNORECASE)
@@ -102,14 +103,15 @@ def open_with_header(image: Path, header: Header) -> Raster:
 def data_of(header: Path, length: int | None = None) -> Path:
     """Find a header's data file among the files of the same name.
 
-    It is one with a usual ending for raw data, or else one of ``length`` bytes, or else a GeoTIFF or JPEG 2000 image.
+    ``length`` is the number of bytes that the header describes.
     """
     raw_files = _named_alike(header, RAW_ENDINGS)
+    # Each line is tried only if those above it found nothing.
     found = (
-        [path for path in raw_files if header_of(path) == header]
-        or raw_files
-        or [path for path in _named_alike(header) if path.stat().st_size == length]
-        or _named_alike(header, _IMAGE_ENDINGS)
+        [path for path in raw_files if header_of(path) == header]  # a raw file that has no nearer header of its own
+        or raw_files  # any with a usual ending for raw data
+        or [path for path in _named_alike(header) if path.stat().st_size == length]  # any of just the right size
+        or _named_alike(header, _IMAGE_ENDINGS)  # a GeoTIFF or a JPEG 2000 image
     )
     # A gzipped file does not count if it lies there unpacked too.
     found = [path for path in found if path == without_gz(path) or without_gz(path) not in found]
@@ -229,9 +231,11 @@ def _check_length(header: Header, data: Path, size: int, order: Order) -> None:
         )
     excess = size - expected
     image_bytes = expected - _header_offset(header)
-    # How many bytes one more step along each stored axis would add.
+    # If the header undercounts one axis, the excess is a multiple of the bytes that one more step along it would add.
+    # In a BSQ file, for example, the outer axis is that of the bands, and the inner ones are the lines and the samples.
     outer_step, *inner_steps = [image_bytes // header.shape[axis] for axis in order]
     # A few more steps along the outer axis come at the end, and do no harm. Along an inner one they shear the image.
+    # An excess that fits no axis is only a trailer, which some programs append.
     is_harmless = excess % outer_step == 0 and excess < image_bytes
     if not is_harmless and any(excess % step == 0 for step in inner_steps):
         raise InputError(
