@@ -332,3 +332,12 @@ def test_the_changelog_has_the_upgrade_steps_for_0_1_tables_and_comparisons():
     steps = release.partition("## 0.1.0")[0].splitlines()
     assert any("areas.csv" in step and "area_ha_cautious_" in step for step in steps)
     assert any("`compare`" in step and "0.1" in step and "--overwrite" in step for step in steps)
+
+
+def test_a_map_that_was_assigned_another_crs_has_its_hectares_counted_again(tmp_path):
+    cube, truth = fields()
+    saved = hsimap.classify(write_tiff(tmp_path / "utm.tif", cube), squares(truth), "position").save(tmp_path / "moved")
+    before = sum(entry.mapped_ha for entry in hsimap.open_result(saved).classes)
+    with rasterio.open(saved / "map.tif", "r+", IGNORE_COG_LAYOUT_BREAK="YES") as raster:
+        raster.crs = "EPSG:3857"  # whose metres are far shorter on the ground at this latitude
+    assert sum(entry.mapped_ha for entry in hsimap.open_result(saved).classes) < 0.6 * before

@@ -28,6 +28,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
@@ -168,7 +169,7 @@ def _verified_result(folder: Path, record: Record) -> Result:
     """Open a result, and make sure that its figures are those of the map that the folder holds now."""
     raster = open_gdal(folder / MAP_FILE)
     if not _is_on_recorded_grid(raster.grid, record):
-        # The other rasters and the training pixels do not fit a map that was cropped or reprojected.
+        # The other rasters and the training pixels do not fit a map that was cropped, reprojected or moved.
         return result_of_class_map(open_class_map(folder))
     ids = raster.read(raster.grid.window)[..., 0]
     is_plain = raster.bands == 1 and ids.dtype in (np.uint8, np.uint16) and raster.nodata in (0, None)
@@ -193,9 +194,19 @@ def _is_on_recorded_grid(grid: Grid, record: Record) -> bool:
     then = record["image"]
     if (now["rows"], now["columns"]) != (then["rows"], then["columns"]):
         return False
+    if now["crs"] != then["crs"] and _has_other_epsg_code(grid, then["crs"]):
+        return False
     if grid.transform is None or then["transform"] is None:
         return grid.transform is None and then["transform"] is None
     return bool(np.allclose(tuple(grid.transform)[:6], then["transform"], rtol=1e-9, atol=0))
+
+
+def _has_other_epsg_code(grid: Grid, recorded_crs: str | None) -> bool:
+    """Whether a map was assigned another CRS. Only codes are compared, as a GeoTIFF may respell a CRS without one."""
+    if grid.crs is None or recorded_crs is None:
+        return False
+    codes = {grid.crs.to_epsg(), CRS.from_user_input(recorded_crs).to_epsg()}
+    return len(codes - {None}) == 2
 
 
 def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:

@@ -163,13 +163,18 @@ def extend_layer(path: str | Path, addition: Addition, overwrite: bool) -> Path:
 
 
 def _about_with_new_digest(addition: Addition) -> dict[str, object]:
-    """Return the new metadata. Only an unedited layer gets a new digest, so an edited one is still never replaced."""
+    """Return the metadata for the extended layer.
+
+    They still hold the digest of the rows as hsimap last wrote them. If the rows are unchanged, it is renewed to cover
+    the added ones too. If the user has edited them, it stays as it is, so that the layer goes on counting as edited.
+    """
     about = dict(addition.about)
     with ignoring_warnings():
         layer, _, shapes, columns = pyogrio.raw.read(addition.source, layer=addition.layer)
     names = list(layer["fields"])
     points = shapely.from_wkb(shapes)
-    if about.get("digest") == _digest(points, names, columns):
+    is_unedited = about.get("digest") == _digest(points, names, columns)
+    if is_unedited:
         empty = np.full(len(addition.coordinates), None, object)
         new_columns = [addition.columns.get(name, empty) for name in names]
         all_columns = [np.concatenate(parts) for parts in zip(columns, new_columns, strict=True)]
@@ -177,9 +182,9 @@ def _about_with_new_digest(addition: Addition) -> dict[str, object]:
     return about
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
     """Open a database without ever creating it. The slashes are quoted, or a network drive would look like a host."""
-    uri = f"file:{quote(bytes(path), safe='')}?mode=rw"
+    uri = f"file:{quote(bytes(path), safe='')}?mode={mode}"
     return sqlite3.connect(uri, _BUSY_SECONDS, uri=True, isolation_level=None)
 
 
@@ -233,7 +238,10 @@ def _insert_points(database: sqlite3.Connection, addition: Addition) -> None:
 
 
 def _exchange_about(database: sqlite3.Connection, layer: str, about: Mapping[str, object]) -> object:
-    """Store a layer's new metadata in both of their places. Return those that `layer_about` gave until now."""
+    """Store a layer's new metadata, and return the former ones, so that the caller can see if they have changed.
+
+    The metadata are kept twice: in a table of our own, and in GDAL's XML. Where both exist, GDAL's count.
+    """
     copies = json.loads(_unlisted_content(database, _METADATA_TABLE) or "{}")
     before = copies.get(layer)
     _replace_unlisted(database, _METADATA_TABLE, json.dumps(copies | {layer: about}).encode())
@@ -286,7 +294,7 @@ def _replace_unlisted(database: sqlite3.Connection, table: str, content: bytes) 
 
 
 def _read_unlisted(path: Path, table: str) -> bytes | None:
-    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+    with closing(_connect(path.absolute(), "ro")) as database:
         return _unlisted_content(database, table)
 
 
