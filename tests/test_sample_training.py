@@ -79,7 +79,9 @@ def test_one_command_gives_a_better_map_its_accuracy_its_areas_and_the_first_map
     assert final.accuracy.before_sample == pytest.approx(independent.overall)
     assert final.accuracy.before_sample_interval == pytest.approx(independent.overall_interval)
     for trained, untrained in zip(final.areas.classes, independent.classes, strict=True):
-        assert trained.area_ha_interval == pytest.approx(untrained.area_ha_interval)
+        assert trained.area_ha == pytest.approx(untrained.area_ha)
+        assert trained.area_ha_interval[0] < untrained.area_ha_interval[0]
+        assert trained.area_ha_interval[1] == pytest.approx(untrained.area_ha_interval[1])
     assert final.areas.zones[0].area_ha == pytest.approx(independent.zones[0].area_ha)
 
     assert "cross-validated" in printed

@@ -1,8 +1,9 @@
 """Assessing a map with the very sample that trained it.
 
 The map's class at a point that trained it says nothing, so the point's held-out class stands in for it. The estimators
-are then those for a later map. The areas need only the answers and the strata, so they are as for any sample. The
-intervals of the accuracies are wider, because neighbouring points helped to predict each other, and so err together.
+are then those for a later map. The areas need only the answers and the strata, so their estimates are as for any
+sample. The intervals of the accuracies are wider, because neighbouring points helped to predict each other, and so err
+together.
 """
 
 from dataclasses import replace
@@ -96,7 +97,7 @@ def with_thin_strata_pooled(reference: Reference, is_answered: Array) -> Referen
 
 
 def cross_validated_estimates(counts: Tally, design: Design, least_mapped: Array, most_mapped: Array) -> Estimates:
-    """Do what `estimate` does, but widen the intervals of the accuracies."""
+    """Do what `estimate` does, but widen the intervals."""
 
     def with_fewer_points(mapped: Array, right: Array) -> Estimates:
         fewer = Tally(*(table / VARIANCE_INFLATION for table in (mapped, counts.reference, right)))
@@ -116,6 +117,8 @@ def cross_validated_estimates(counts: Tally, design: Design, least_mapped: Array
     return replace(
         plain,
         overall=overall,
+        # In simulations, the plain lower limit of a rare class's area was too often above the truth.
+        share=replace(plain.share, low=np.minimum(plain.share.low, widened.share.low)),
         users=replace(widened.users, high=np.fmax(widened.users.high, best_users.high)),
         producers=replace(widened.producers, high=np.fmax(widened.producers.high, best_producers.high)),
     )

@@ -235,7 +235,7 @@ def _cross_validation(result: Result, figure: str) -> list[str]:
         "Neighbouring points err together, so the intervals of all accuracies were widened, by taking the sample as "
         f"{VARIANCE_INFLATION} times smaller than it is (after Korn and Graubard 1998). "
         "A point may also mend its own error, so the upper limit of a class's accuracy disregards two of its errors. "
-        "The areas rest only on the answers and the strata.",
+        "The areas rest only on the answers and the strata, and just their lower limits were widened in that way.",
     ]
     if accuracy.before_sample is not None and accuracy.before_sample_interval is not None:
         span = "{:.1%} to {:.1%}".format(*accuracy.before_sample_interval)
