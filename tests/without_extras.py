@@ -20,7 +20,7 @@ class WithoutExtras:
     def pytest_runtest_call(self):
         with pytest.MonkeyPatch.context() as patch:
             # At its making, since the command and `compare` would catch the error itself.
-            patch.setattr(MissingExtraError, "__init__", lambda _, message: pytest.skip(message))
+            patch.setattr(MissingExtraError, "__init__", lambda _, message, **values: pytest.skip(message))
             try:
                 return (yield)
             except ModuleNotFoundError as error:
