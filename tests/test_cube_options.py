@@ -1,5 +1,8 @@
 """What a user can say of a cube, and the further places where files keep their bands."""
 
+import pickle
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pytest
@@ -12,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.crs import CRS
 
 from hsimap import InputError, open_cube
+from hsimap.core.messages import Message
+from hsimap.io.rasters.raster import array_raster
 
 CODED = coded().astype("i2")
 CENTRES = (450.56, 550, 650)
@@ -263,3 +268,34 @@ def test_a_given_crs_overrules_the_files_and_keeps_its_transform(tmp_path):
 def test_a_bad_place_or_wavelength_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
         open_cube(coded(), **options)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(0.5, 0), ("0.5", 0), ((0.5, -3), -3), ("0.5, -3", -3)])
+def test_a_given_scale_replaces_the_files_own_also_in_a_worker(tmp_path, scale, offset):
+    path = write_envi(tmp_path / "x.img", CODED, reflectance_scale_factor=9)
+    cube = open_cube(path, scale=scale, stack=np.ones(CODED.shape[:2]))
+    for opened in (cube, pickle.loads(pickle.dumps(cube))):
+        assert_allclose(opened.read()[..., :3], 0.5 * CODED + offset)
+        assert_array_equal(opened.read()[..., 3], 1)
+
+
+@pytest.mark.parametrize("scale", [0, -1, "", "a", "1,2,3", (1, np.nan), {}])
+def test_a_scale_that_is_no_gain_and_offset_is_refused(scale):
+    with pytest.raises(InputError, match="scale="):
+        open_cube(CODED, scale=scale)
+
+
+def test_a_scale_that_the_reader_cannot_tell_must_be_given(tmp_path, monkeypatch):
+    def unsure_reader(path, request):
+        return replace(array_raster(path.name, CODED), unknown_scale=Message("The cause."))
+
+    monkeypatch.setattr("hsimap.io.cubes.open_raster", unsure_reader)
+    path = write_tiff(tmp_path / "x.tif", CODED)
+    with pytest.raises(InputError, match=r"The cause.*\(scale="):
+        open_cube(path)
+    assert_allclose(open_cube(path, scale=2).read(), 2 * CODED)
+    with pytest.raises(InputError, match=r"The cause.*stack_scale="):
+        open_cube(CODED, stack=path, scale=2)
+    assert_allclose(open_cube(CODED, stack=path, stack_scale=2).read(), np.dstack([CODED, 2 * CODED]))
+    with pytest.raises(InputError, match="stack_scale="):
+        open_cube(CODED, stack=CODED, stack_scale=2)

@@ -37,6 +37,13 @@ class CubeOptions:
         Option(metavar="ORDER", help="The order of the axes, if the file does not say, such as bands,rows,columns."),
     ] = None
     nodata: Annotated[float | None, Option(metavar="VALUE", help="A stored value that marks nodata.")] = None
+    scale: Annotated[
+        str | None,
+        Option(metavar="GAIN[,OFFSET]", help="Read the cube as stored value × gain + offset, whatever it says itself."),
+    ] = None
+    stack_scale: Annotated[
+        str | None, Option(metavar="GAIN[,OFFSET]", help="The same for stacked files whose scale cannot be told.")
+    ] = None
     drop_bands: Annotated[
         list[str] | None,
         Option(

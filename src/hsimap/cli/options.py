@@ -116,7 +116,9 @@ _MAX_OPTIONS_WITHOUT_HEADINGS = 12
 _OPTIONS_BY_HEADING = {
     "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --title",
     "Options for reading the labels": "--labels --group-field --layer --crs --point-radius --style --encoding",
-    "Options for reading the cube": "--cube --stack --mask --clouds --drop-bands --nodata --variable --axes --data",
+    "Options for reading the cube": (
+        "--cube --stack --mask --clouds --drop-bands --nodata --scale --stack-scale --variable --axes --data"
+    ),
     "Options for the run": "--seed --device --threads --tile --scheduler --overwrite --quiet --help",
 }
 

@@ -38,6 +38,7 @@ from hsimap.io.user_masks import MaskSource, open_mask
 from hsimap.io.vectors.geodata import is_geodata
 
 CubeSource = Cube | Array | Xarray | str | Path | Sequence[str | Path]
+Scale = float | Sequence[float] | str
 
 # For each value of ``clouds``, the provider's masks that are not applied.
 _IGNORED_MASKS = {"mask": ("cirrus", "haze"), "strict": (), "keep": ("cloud", "cloud shadow", "cirrus", "haze")}
@@ -53,6 +54,8 @@ def open_cube(
     crs: CRS | str | int | None = None,
     wavelengths: ArrayLike | None = None,
     nodata: float | None = None,
+    scale: Scale | None = None,
+    stack_scale: Scale | None = None,
     drop_bands: str | Iterable[int] | None = None,
     mask: MaskSource | None = None,
     clouds: str = "mask",
@@ -85,6 +88,11 @@ def open_cube(
         what the source states.
     nodata
         A stored value that marks nodata, besides any that the source declares.
+    scale
+        A gain, a pair of gain and offset, or text such as ``0.0001,-0.1``. Each band is then read as stored value ×
+        gain + offset, in place of what the source states.
+    stack_scale
+        The same for the stacked files whose scale cannot be told. To give each another, stack cubes that are open.
     drop_bands
         Band numbers from 1, or text such as ``1-5,104,1340-1450nm``.
     mask
@@ -142,7 +150,7 @@ def open_cube(
             given=clouds,
         )
     if isinstance(source, Cube):
-        options = variable, axes, transform, crs, wavelengths, nodata, drop_bands, mask
+        options = variable, axes, transform, crs, wavelengths, nodata, scale, drop_bands, mask
         if clouds != "mask" or any(option is not None for option in options):
             raise InputError("{cube} is open already. Give these options with its path or array.", cube=source.name)
     opener = _Opener(
@@ -152,11 +160,30 @@ def open_cube(
         crs=None if crs is None else parse_crs(crs, "EPSG:32633"),
         wavelengths=wavelengths,
         nodata=nodata,
+        scale=_gain_and_offset(scale, "scale"),
+        stack_scale=_gain_and_offset(stack_scale, "stack_scale"),
         mask=mask,
         clouds=clouds,
         data=data,
     )
     return _open_with_layers(opener, stacked_sources(stack), drop_bands)
+
+
+def _gain_and_offset(scale: Scale | None, option: str) -> tuple[float, float] | None:
+    if scale is None:
+        return None
+    try:
+        numbers = np.array(scale.split(",") if isinstance(scale, str) else scale, np.float64).ravel()
+    except (TypeError, ValueError):
+        numbers = np.empty(0)
+    if len(numbers) not in (1, 2) or not np.isfinite(numbers).all() or numbers[0] <= 0:
+        raise InputError(
+            "{option} takes a gain above 0 and perhaps an offset, such as 0.0001 or 0.0001,-0.1, not '{given}'.",
+            option=Option(option),
+            given=scale,
+        )
+    offset = numbers[1] if len(numbers) == 2 else 0
+    return float(numbers[0]), float(offset)
 
 
 def stacked_sources(stack: CubeSource | Sequence[CubeSource] | None) -> list[CubeSource]:
@@ -184,6 +211,11 @@ def _open_with_layers(opener: _Opener, layer_sources: list[CubeSource], drop_ban
         opener.for_layer(source, number, main_image) for number, source in enumerate(layer_sources, start=2)
     ]
     images = [main_image, *(layer_opener.open() for layer_opener in layer_openers)]
+    if opener.stack_scale and not any(isinstance(image, Raster) and image.unknown_scale for image in images[1:]):
+        raise InputError(
+            "{option} is for a stacked file whose scale cannot be told, and there is none. Leave it out.",
+            option=Option("stack_scale"),
+        )
     if drop_bands is not None:
         images = _without_bands(images, drop_bands)
 
@@ -259,18 +291,21 @@ class _Opener:
     crs: CRS | None = None
     wavelengths: ArrayLike | None = None
     nodata: float | None = None
+    scale: tuple[float, float] | None = None
+    stack_scale: tuple[float, float] | None = None
     mask: MaskSource | None = None
     stacked_on: _MainImage | None = None
     layer_number: int = 1
 
     def for_layer(self, source: CubeSource, number: int, main_image: Raster | Cube) -> _Opener:
-        """Return the opener of a layer to stack on this one's image. It inherits only ``clouds`` and ``data``."""
+        """Return the opener of a layer to stack on this one's image. It inherits few of the options."""
         stored_bands = main_image.bands if isinstance(main_image, Raster) else main_image.bands.stored
         return _Opener(
             source=source,
             request=Request(or_one_band=True),
             clouds=self.clouds,
             data=self.data,
+            stack_scale=self.stack_scale,
             stacked_on=_MainImage(main_image.name, main_image.grid, stored_bands),
             layer_number=number,
         )
@@ -297,6 +332,7 @@ class _Opener:
     def _open_raster(self) -> Raster:
         raster = self._open_as_stored()
         raster = self._with_given_metadata(raster)
+        raster = self._with_given_scale(raster)
         raster = self._without_ignored_masks(raster)
         raster = self._with_given_mask(raster)
         if self.stacked_on is None:
@@ -357,6 +393,28 @@ class _Opener:
             given=listing(given),
         )
         return raster.noting(note)
+
+    def _with_given_scale(self, raster: Raster) -> Raster:
+        """Put the user's gain and offset in place of the source's. Refuse a source whose scale nobody states."""
+        is_layer_in_need = self.stacked_on is not None and raster.unknown_scale is not None
+        scale = self.stack_scale if is_layer_in_need else self.scale
+        if scale is None:
+            if raster.unknown_scale is None:
+                return raster
+            raise InputError(
+                "{cause} Give the gain, and any offset after a comma, with {option}. A value is then read as the "
+                "stored one × gain + offset.",
+                cause=raster.unknown_scale,
+                option=Option("stack_scale" if is_layer_in_need else "scale"),
+            )
+        gain, offset = scale
+        note = Note(
+            "{file} is read with a given gain of {gain:g} and offset of {offset:g}, in place of any of its own.",
+            file=raster.name,
+            gain=gain,
+            offset=offset,
+        )
+        return replace(raster, gain=gain, offset=offset).noting(note)
 
     def _without_ignored_masks(self, raster: Raster) -> Raster:
         """Remove those of the provider's masks that ``clouds`` says not to apply."""

@@ -16,6 +16,7 @@ from hsimap.core.cube import Mask, Quantity, if_any_stated
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 from hsimap.core.labels import Styles
+from hsimap.core.messages import Message
 from hsimap.core.notes import Note
 from hsimap.io.rasters.axes import BANDS_LAST, Order, order_for, order_of_dimensions
 from hsimap.io.rasters.unpacking import Blocks
@@ -74,6 +75,9 @@ class Raster:
         One for each band, with NaN or empty text for a band that has none.
     gain, offset
         A true value is the stored value × gain + offset. Each is one number, or one for each band.
+    unknown_scale
+        Why the reader cannot tell the gain and the offset, as whole sentences that name the file and give no advice.
+        `open_cube` then refuses, unless the user gives a scale.
     masks
         The pixels to leave out, such as the provider's clouds.
     origins
@@ -118,6 +122,7 @@ class Raster:
     independent_bands: bool = False
     files: tuple[Path, ...] = ()
     blocks: Blocks | None = None
+    unknown_scale: Message | None = None
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "biuf":
@@ -233,6 +238,7 @@ def joined(
         wavelengths_nm=centres if centres_differ else None,
         gain=np.hstack([band.gain for band in bands]),
         offset=np.hstack([band.offset for band in bands]),
+        unknown_scale=next((band.unknown_scale for band in bands if band.unknown_scale), None),
         notes=tuple(dict.fromkeys(note for band in bands for note in band.notes)),
         quantity=bands[0].quantity,
         names=tuple(names),
