@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pytest
 import scipy.io
@@ -9,6 +12,8 @@ from rasterio.warp import transform
 from shapely import Point, box
 
 from hsimap import InputError, join_labels, open_cube, open_labels
+from hsimap.io.user_masks import open_area
+from hsimap.io.zone_files import open_zones
 
 
 @pytest.fixture
@@ -108,6 +113,17 @@ def test_labels_of_another_image_are_not_joined(tmp_path, cube):
     moved = write_tiff(tmp_path / "y.tif", coded(10, 14).astype("i2"), Affine(30, 0, 500_000, 0, -30, 5_800_000))
     with pytest.raises(InputError, match="another image"):
         join_labels([open_labels(np.eye(10, 14), image) for image in (cube, moved)])
+
+
+@pytest.mark.parametrize("stated_count", [0, 1, 9])
+def test_every_row_of_a_geopackage_is_read_whatever_count_it_states(tmp_path, cube, stated_count):
+    squares = [on_map(box(column, 0, column + 1, 1)) for column in range(3)]
+    path = write_vector(tmp_path / "x.gpkg", squares, crop=["a", "b", "c"])
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", (stated_count,))
+    assert len(open_labels(path, cube)) == 3
+    assert list(open_zones(path, None, cube.name, cube.grid).polygons) == ["a", "b", "c"]
+    assert open_area(path, cube).inside.sum() == 3
 
 
 def test_one_of_several_layers_must_be_named(tmp_path, cube):

@@ -32,6 +32,8 @@ _KML_TECHNICAL_COLUMNS = {
     "icon",
 }
 _ZIPPED_ENDINGS = (".gpkg", ".geojson", ".kml", ".gml", ".fgb", ".gdb", ".tab", ".mif", ".gpx")
+# Without a filter, pyogrio reads only as many rows as the file says it has, and QGIS can leave that count too low.
+_EVERY_ROW = "1 = 1"
 
 
 def is_vector(path: Path) -> bool:
@@ -124,6 +126,7 @@ def read_layer(path: Path | str, layer: str | int, encoding: str | None = None) 
             path,
             layer=layer,
             encoding="ISO-8859-1" if encoding else None,  # which hands over the bytes as they are
+            where=_EVERY_ROW,
             force_2d=True,
             return_fids=True,
             datetime_as_string=True,
