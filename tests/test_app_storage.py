@@ -36,6 +36,7 @@ from hsimap.app.session import Session
 from hsimap.app.state import state
 from hsimap.app.storage import transactions
 from hsimap.core.messages import Command, File, Option
+from hsimap.io import geopackage
 from hsimap.io.styles import vector_style
 
 CUBE = scene()
@@ -251,7 +252,7 @@ def test_what_a_gis_changes_meanwhile_is_taken_in_and_kept(session):
             pytest.MonkeyPatch.context() as patch,
             pytest.raises(hsimap.OutputError, match="Another program is writing"),
         ):
-            patch.setattr(transactions, "_BUSY_SECONDS", 0)
+            patch.setattr(geopackage, "_BUSY_SECONDS", 0)
             do(session, "add point", 1, row=1, column=1)
     assert len(hsimap.open_labels(path, CUBE, layer="labels")) == len(MIDDLES) - 1
     assert pyogrio.read_info(path, layer="roads")["features"] == 1

@@ -4,14 +4,10 @@ QGIS calls the style of a vector layer with one symbol for each class "categoris
 """
 
 import glob
-import os
-import sqlite3
 from collections.abc import Collection, Iterator
-from contextlib import closing
 from functools import cache
 from itertools import chain
 from pathlib import Path
-from urllib.parse import quote
 from xml.etree.ElementTree import Element
 
 import rasterio
@@ -21,6 +17,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.labels import ClassStyle, Styles, name_key
 from hsimap.core.messages import Message, Option
 from hsimap.io.class_values import as_colour, as_text, value_key
+from hsimap.io.geopackage import select, table_names
 from hsimap.io.text_files import MAX_XML_MB, parse_xml, read_xml
 from hsimap.io.vectors.shapefiles import shapefiles_in
 
@@ -120,22 +117,16 @@ def _styles_in_archive(path: Path, layer: str | None, field: str) -> Iterator[tu
 
 def _styles_in_geopackage(path: Path, layer: str | None) -> Iterator[tuple[str, Element]]:
     """Yield a name and the XML of each style that QGIS saved with a GeoPackage's layer, the default one first."""
-    if path.suffix.lower() != ".gpkg":
+    if path.suffix.lower() != ".gpkg" or "layer_styles" not in table_names(path):
         return
-    # Slashes are quoted too, or SQLite would take the server of a network drive for a host, which it refuses.
-    # Immutable, so that no journal files appear beside it. A style saved a moment ago may then be missed.
-    uri = f"file:{quote(os.fsencode(path), safe='')}?immutable=1"
-    with closing(sqlite3.connect(uri, uri=True)) as database:
-        style_table = database.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'layer_styles'")
-        if not style_table.fetchone():
-            return
-        query = (
-            "SELECT styleQML FROM layer_styles WHERE f_table_name = ? AND length(styleQML) BETWEEN 1 AND ? "
-            "ORDER BY useAsDefault DESC"
-        )
-        rows = database.execute(query, (layer, _MAX_STYLE_BYTES)).fetchall()
-    for (text,) in rows:
-        yield "its own style", parse_xml(Message("The style inside {file}", file=path), text)
+    layers, styles = select(
+        path,
+        f"f_table_name, styleQML FROM layer_styles WHERE length(styleQML) BETWEEN 1 AND {_MAX_STYLE_BYTES} "
+        "ORDER BY useAsDefault DESC",
+    )
+    for styled_layer, text in zip(layers, styles, strict=True):
+        if styled_layer == layer:
+            yield "its own style", parse_xml(Message("The style inside {file}", file=path), text)
 
 
 def _categorised_styles(root: Element, field: str | None) -> Styles:

@@ -14,12 +14,13 @@ import shapely
 from hsimap.app.storage.colours import natural_colour
 from hsimap.app.storage.label_file import CLASSES, LABELS, SKIPPED, image_outline
 from hsimap.app.storage.sample_file import CANNOT_TELL
-from hsimap.app.storage.transactions import Transaction, geometry_blob
+from hsimap.app.storage.transactions import Transaction
 from hsimap.app.storage.workspace import Workspace
 from hsimap.core.cube import has_data, read_pixels
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass
 from hsimap.io.class_values import as_colour, as_text, garbled_names, value_key
+from hsimap.io.geopackage import geometry_blob, geometry_column
 from hsimap.io.outputs.point_layer import layer_coordinates
 from hsimap.io.vectors.app_labels import CLASS, LAYER, SUGGESTED, new_class
 from hsimap.io.vectors.covering import pixels_under
@@ -58,9 +59,7 @@ class Editor:
         self._cube = workspace.cube
         self._sample = workspace.contents.sample
         self._legend = list(self.label_file.legend)
-        (geometry,) = edit.query("SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = ?", LAYER)
-        self._geometry_column = geometry["column_name"]
-        self._srs_id = geometry["srs_id"]
+        self._geometry_column, self._srs_id = geometry_column(edit.connection, LAYER)
         self._store_classes_typed_in_gis()
 
     # Classes

@@ -16,7 +16,7 @@ import numpy as np
 import pyogrio
 import shapely
 
-from hsimap.app.storage.transactions import Table, Transaction, connect, roll_back_unfinished
+from hsimap.app.storage.transactions import Table, Transaction, roll_back_unfinished
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
@@ -24,6 +24,7 @@ from hsimap.core.grid import Grid, transformed
 from hsimap.core.labels import Labels, LandClass, Legend, name_key
 from hsimap.core.messages import Command, File, Message, Option, sentences
 from hsimap.core.process_state import ignoring_warnings
+from hsimap.io.geopackage import connect, has_table, record_change
 from hsimap.io.labels.from_features import feature_labels, held_out_pixels
 from hsimap.io.labels.opening import join_labels
 from hsimap.io.outputs.digests import digest_of
@@ -230,16 +231,9 @@ def _grid_text(grid: Grid) -> str:
 
 
 def update_gis_metadata(edit: Transaction) -> None:
-    """After an edit, update what only a GIS reads: the layer's extent, and our style unless the user has replaced it.
-
-    The extent is cleared, so that the GIS computes it again.
-    """
-    edit.connection.execute(
-        "UPDATE gpkg_contents SET min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL, "
-        "last_change = strftime('%Y-%m-%dT%H:%M:%fZ', 'now') WHERE table_name = ?",
-        [LAYER],
-    )
-    if edit.query("SELECT 1 FROM sqlite_master WHERE name = ?", STYLES_TABLE):
+    """After an edit, update what only a GIS reads: the layer's extent and count, and our style if it is still ours."""
+    record_change(edit.connection, LAYER)
+    if has_table(edit.connection, STYLES_TABLE):
         classes = edit.query(f"SELECT name, colour FROM {CLASSES} WHERE name NOT NULL AND colour NOT NULL ORDER BY id")
         edit.connection.execute(
             f"UPDATE {STYLES_TABLE} SET styleQML = :style WHERE description = :ours AND styleQML IS NOT :style",

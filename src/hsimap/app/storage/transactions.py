@@ -5,31 +5,22 @@ styles that the GIS added stay as they are. A transaction records each row as it
 """
 
 import sqlite3
-import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
-
-import shapely
 
 from hsimap.core.errors import OutputError
 from hsimap.core.messages import File
+from hsimap.io.geopackage import connect, database_uri, quoted
 
-_BUSY_SECONDS = 3  # how long to wait for another program that is writing
 _PRIMARY_ERROR_CODE = 0xFF  # the bits of an extended SQLite error code that hold the kind of error
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some space on that disk, and try again.",
     sqlite3.SQLITE_IOERR: "Check the space on that disk, and try again.",
     sqlite3.SQLITE_BUSY: "Another program is writing to it. Try again.",
 }
-_BOUND_FUNCTIONS = ("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")  # in the order of Shapely's bounds
-# A GeoPackage geometry is a header, an optional envelope, and then well-known binary.
-_HEADER_BYTES = 8
-_ENVELOPE_BYTES = (0, 32, 48, 48, 64)  # for each kind of envelope
 
 Row = dict[str, Any]
 
@@ -42,7 +33,7 @@ class Table:
     database: str = "main"
 
     def __str__(self) -> str:
-        return f"{self.database}.{_quoted(self.name)}"
+        return f"{self.database}.{quoted(self.name)}"
 
 
 @dataclass(frozen=True)
@@ -66,7 +57,7 @@ class Transaction:
 
     def insert(self, table: Table, cells: Mapping[str, object]) -> int:
         """Add a row, and return its id."""
-        columns = ", ".join(map(_quoted, cells))
+        columns = ", ".join(map(quoted, cells))
         placeholders = ", ".join("?" * len(cells))
         statement = f"INSERT INTO {table} ({columns}) VALUES ({placeholders})"
         rowid = self.connection.execute(statement, list(cells.values())).lastrowid
@@ -81,7 +72,7 @@ class Transaction:
             return
         changed = {column: cell for column, cell in cells.items() if column not in before or before[column] != cell}
         if changed:
-            assignments = ", ".join(f"{_quoted(column)} = ?" for column in changed)
+            assignments = ", ".join(f"{quoted(column)} = ?" for column in changed)
             self.connection.execute(f"UPDATE {table} SET {assignments} WHERE rowid = ?", [*changed.values(), rowid])
             self.changes.append(RowChange(table, rowid, before))
 
@@ -113,7 +104,7 @@ def transaction(path: Path, attached: Mapping[str, Path] | None = None) -> Itera
     try:
         with closing(connect(path)) as connection:
             for name, other_path in (attached or {}).items():
-                connection.execute(f"ATTACH ? AS {name}", [_uri(other_path)])
+                connection.execute(f"ATTACH ? AS {name}", [database_uri(other_path)])
             connection.execute("BEGIN IMMEDIATE")
             yield Transaction(connection)
             connection.execute("COMMIT")
@@ -130,42 +121,3 @@ def roll_back_unfinished(path: Path) -> None:
     if path.with_name(f"{path.name}-journal").exists():
         with transaction(path):
             pass  # SQLite rolls back from the journal when a transaction begins
-
-
-def connect(path: Path) -> sqlite3.Connection:
-    """Open an existing GeoPackage, and define the SQL functions that the triggers of a spatial index call."""
-    connection = sqlite3.connect(_uri(path), _BUSY_SECONDS, uri=True, isolation_level=None)
-    connection.row_factory = sqlite3.Row
-    connection.create_function("ST_IsEmpty", 1, lambda blob: blob and _shape_of(blob).is_empty)
-    for side, name in enumerate(_BOUND_FUNCTIONS):
-        connection.create_function(name, 1, partial(_bound, side))
-    return connection
-
-
-def geometry_blob(shape: shapely.Geometry, srs_id: int) -> bytes:
-    """Encode a shape as a GeoPackage stores it."""
-    version = 0
-    flags = 1  # little-endian, and no envelope
-    return struct.pack("<2sBBi", b"GP", version, flags, srs_id) + shapely.to_wkb(shape)
-
-
-def _shape_of(blob: bytes) -> shapely.Geometry:
-    flags = blob[3]
-    envelope_kind = (flags >> 1) & 0b111
-    return shapely.from_wkb(blob[_HEADER_BYTES + _ENVELOPE_BYTES[envelope_kind] :])
-
-
-def _bound(side: int, blob: bytes) -> float:
-    return _shape_of(blob).bounds[side]
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def _uri(path: Path) -> str:
-    """Return a URI with which SQLite opens a file but never creates it.
-
-    The slashes are quoted too, or the server of a network drive would be taken for the URI's host.
-    """
-    return f"file:{quote(bytes(path), safe='')}?mode=rw"

@@ -11,6 +11,7 @@ import pyogrio
 
 from hsimap.core.errors import OutputError
 from hsimap.core.messages import Option
+from hsimap.io.geopackage import select
 
 STYLES_TABLE = "layer_styles"
 _RESERVED = re.compile(rf"^(gpkg|sqlite_|{STYLES_TABLE}$)", re.IGNORECASE)
@@ -100,4 +101,5 @@ def write_style(path: Path, layer: str, qml: str, description: str = "The form t
 
 
 def read_styles(path: Path) -> list[str]:
-    return pyogrio.raw.read(path, layer=STYLES_TABLE, columns=["styleQML"])[3][0].tolist()
+    (styles,) = select(path, f"styleQML FROM {STYLES_TABLE}")
+    return styles.tolist()

@@ -30,6 +30,7 @@ from hsimap.core.grid import Grid
 from hsimap.core.labels import ClassStyle, LandClass, Legend, make_legend
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_colour, as_text, value_key
+from hsimap.io.geopackage import select
 from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 
 FORMAT_VERSION = 1
@@ -62,7 +63,7 @@ def as_app_labels(path: Path, table: FeatureTable, grid: Grid) -> FeatureTable:
     legend = _with_unlisted_classes(_listed_classes(path), class_names)
     id_of_name = {value_key(entry.name): str(entry.id) for entry in legend}
     class_ids = np.array([id_of_name.get(value_key(name), "") for name in class_names], object)
-    x, y = _select(path, f"x, y FROM {SAMPLED} WHERE held_out")
+    x, y = select(path, f"x, y FROM {SAMPLED} WHERE held_out")
     held_out = shapely.points(x, y)
     if grid.transform is None and table.frame is None:  # then y is minus the row, as QGIS shows such an image
         table = replace(table, shapes=_with_y_negated(table.shapes), frame=Pixels())
@@ -90,7 +91,7 @@ def new_class(name: str, others: Sequence[LandClass]) -> LandClass:
 
 
 def _check_format(path: Path, table: FeatureTable) -> None:
-    keys, values = _select(path, f"key, value FROM {ABOUT}")
+    keys, values = select(path, f"key, value FROM {ABOUT}")
     version = dict(zip(keys, values, strict=True))["format_version"]
     if int(version) > FORMAT_VERSION:
         raise InputError("{file} is in format {version}, which is too new. Upgrade hsimap.", file=path, version=version)
@@ -104,7 +105,7 @@ def _check_format(path: Path, table: FeatureTable) -> None:
 
 def _listed_classes(path: Path) -> Legend:
     """Read the table of classes. Rows without a name, and repeats of a name, are skipped."""
-    ids, names, colours = _select(path, f"id + 0, name, colour FROM {CLASSES} ORDER BY id")  # OGR hides a bare id
+    ids, names, colours = select(path, f"id + 0, name, colour FROM {CLASSES} ORDER BY id")  # OGR hides a bare id
     by_name: dict[str, LandClass] = {}
     for class_id, name_cell, colour_cell in zip(ids, names, colours, strict=True):
         name = as_text(name_cell)
@@ -124,10 +125,3 @@ def _with_unlisted_classes(legend: Legend, class_names: Array) -> Legend:
 
 def _with_y_negated(shapes: Array) -> Array:
     return shapely.transform(shapes, lambda points: points * (1, -1))
-
-
-def _select(path: Path, query: str) -> list[Array]:
-    """Run an SQL query, given without its SELECT, and return an array for each column."""
-    with ignoring_warnings():
-        _, _, _, columns = pyogrio.raw.read(path, sql=f"SELECT {query}", read_geometry=False)
-    return list(columns)
