@@ -1,5 +1,6 @@
 """What the app keeps on disk: it is what `classify` reads, and no accident or other program loses any of it."""
 
+import os
 import shutil
 import sqlite3
 import sys
@@ -256,6 +257,30 @@ def test_what_a_gis_changes_meanwhile_is_taken_in_and_kept(session):
             do(session, "add point", 1, row=1, column=1)
     assert len(hsimap.open_labels(path, CUBE, layer="labels")) == len(MIDDLES) - 1
     assert pyogrio.read_info(path, layer="roads")["features"] == 1
+
+
+def test_labels_that_a_gis_saves_during_an_answer_are_taken_in(session, monkeypatch):
+    label_fields(session)
+    draw_sample(session, 12)
+    connect = transactions.connect
+
+    def after_another_program(path):
+        with closing(connect(path)) as other:
+            other.execute("INSERT INTO labels (geom, class) SELECT geom, 'rye' FROM labels LIMIT 1")
+            other.execute("UPDATE gpkg_ogr_contents SET feature_count = 7 WHERE table_name = 'labels'")
+        return connect(path)
+
+    monkeypatch.setattr(transactions, "connect", after_another_program)
+    answer(session, 1)
+    assert len(session.workspace.contents.label_file.ids) == len(MIDDLES) + 1
+
+
+def test_a_file_whose_log_was_just_written_is_read_again(tmp_path):
+    log = tmp_path / "x.gpkg-wal"
+    log.write_bytes(b"a commit")
+    assert transactions.file_stamp(tmp_path / "x.gpkg") != transactions.file_stamp(tmp_path / "x.gpkg")
+    os.utime(log, (0, 0))
+    assert transactions.file_stamp(tmp_path / "x.gpkg") == transactions.file_stamp(tmp_path / "x.gpkg")
 
 
 def test_a_full_disk_refuses_the_edit_and_loses_nothing(session, monkeypatch):

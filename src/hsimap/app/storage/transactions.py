@@ -5,8 +5,9 @@ styles that the GIS added stay as they are. A transaction records each row as it
 """
 
 import sqlite3
+import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ _REMEDIES = {
     sqlite3.SQLITE_IOERR: "Check the space on that disk, and try again.",
     sqlite3.SQLITE_BUSY: "Another program is writing to it. Try again.",
 }
+_SETTLING_SECONDS = 2  # a commit that another program has written to its log can be read after this at the latest
 
 Row = dict[str, Any]
 
@@ -121,3 +123,22 @@ def roll_back_unfinished(path: Path) -> None:
     if path.with_name(f"{path.name}-journal").exists():
         with transaction(path):
             pass  # SQLite rolls back from the journal when a transaction begins
+
+
+def file_stamp(path: Path) -> object:
+    """Return a value that differs from an earlier one whenever a GeoPackage may have changed between the two.
+
+    A GIS commits to a write-ahead log, and readers see a commit only a moment after it was written there. So while that
+    log is fresh, the stamp is equal to no other.
+    """
+    log_path = path.with_name(f"{path.name}-wal")
+    stamp = []
+    for file in path, log_path:
+        with suppress(OSError):
+            status = file.stat()
+            if not status.st_size:
+                continue
+            if file == log_path and abs(time.time() - status.st_mtime) < _SETTLING_SECONDS:
+                return object()
+            stamp.append((file, status.st_ino, status.st_size, status.st_mtime_ns))
+    return stamp

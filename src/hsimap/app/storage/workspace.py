@@ -6,7 +6,7 @@ meanwhile is taken in just as one of the app's own is.
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from hsimap.app.storage.label_file import (
     update_gis_metadata,
 )
 from hsimap.app.storage.sample_file import SAMPLE_DATABASE, SAMPLE_FILE, SampleFile, read_sample_file, store_learning
-from hsimap.app.storage.transactions import RowChange, Transaction, roll_back_unfinished, transaction
+from hsimap.app.storage.transactions import RowChange, Transaction, file_stamp, roll_back_unfinished, transaction
 from hsimap.core.cube import Cube
 from hsimap.core.errors import HsimapError, InputError, OutputError
 from hsimap.core.labels import Labels
@@ -99,7 +99,7 @@ class Workspace:
         self.outside_edits = 0
         self._library = library
         self._on_change = on_change
-        self._known_stamps: list[object] = []
+        self._known_stamps: dict[Path, object] = {}
         self._folder_lock = _lock_folder(folder)
         try:
             if not self.labels_path.exists():
@@ -195,13 +195,15 @@ class Workspace:
             if labels_changed:
                 update_gis_metadata(edit)
         if edit.changes:
-            unchanged_labels = None if labels_changed else self.contents.label_file
-            self.contents = self._read(self.contents, unchanged_labels)
+            self.contents = self._read(self.contents, labels_changed)
 
-    def _read(self, earlier: Contents | None, unchanged_labels: LabelFile | None = None) -> Contents:
+    def _read(self, earlier: Contents | None, labels_changed: bool = False) -> Contents:
         """Take the snapshot that follows the ``earlier`` one."""
         stamps = self._file_stamps()  # taken first, so that a change during the reading is noticed later
-        label_file = unchanged_labels or read_label_file(self.labels_path, self.cube, self._library)
+        if earlier and not labels_changed and stamps[self.labels_path] == self._known_stamps[self.labels_path]:
+            label_file = earlier.label_file
+        else:
+            label_file = read_label_file(self.labels_path, self.cube, self._library)
         sample, problem = self._read_sample()
         if not problem and self._record_sample_points(sample, label_file):
             stamps = self._file_stamps()
@@ -248,15 +250,8 @@ class Workspace:
                     edit.insert(SAMPLED, {"x": x, "y": y, "held_out": held_out})
         return True
 
-    def _file_stamps(self) -> list[object]:
-        """Return values that differ whenever a file may have changed. A GIS writes to a write-ahead log first."""
-        stamps: list[object] = []
-        for name in LABELS_FILE, f"{LABELS_FILE}-wal", SAMPLE_FILE, f"{SAMPLE_FILE}-wal":
-            with suppress(OSError):
-                status = (self.folder / name).stat()
-                if status.st_size:
-                    stamps.append((name, status.st_ino, status.st_size, status.st_mtime_ns))
-        return stamps
+    def _file_stamps(self) -> dict[Path, object]:
+        return {path: file_stamp(path) for path in (self.labels_path, self.sample_path)}
 
 
 def _lock_folder(folder: Path) -> BaseFileLock:
