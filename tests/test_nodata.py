@@ -60,8 +60,15 @@ def test_a_white_border_is_nodata_and_white_roofs_are_not():
     values[LEFT] = values[5:8, 7:10] = values[:2, 11:13] = 255
     cube = pickle.loads(pickle.dumps(open_cube(values)))
     assert_array_equal(nodata(cube), LEFT)
-    assert "nodata=0" in cube.notes[0].remedy
+    assert "nodata=" in cube.notes[0].remedy
     assert not nodata(open_cube(values, nodata=0)).any()
+
+
+def test_a_nodata_of_nan_turns_off_every_guess():
+    values = ramps(12)
+    values[LEFT] = values[..., 3] = 0
+    values[5, 9, 0] = -9999
+    assert_array_equal(open_cube(values, nodata=np.nan).read(), values)
 
 
 def test_snow_that_saturates_in_a_corner_is_data():

@@ -31,12 +31,16 @@ HEIGHT = (100 + 3 * TRUTH + np.random.default_rng(0).normal(0, 2, TRUTH.shape)).
 QUICK = {"method": "forest", "settings": {"trees": 10}}
 
 
-def write(path, values, centres=(), unit=None, **options):
+def write(path, values, centres=(), unit=None, names=None, colours=None, **options):
     with rasterio.open(write_tiff(Path(path), values, **options), "r+") as file:
         for band, centre in enumerate(centres, start=1):
             file.update_tags(band, wavelength=centre)
         if unit:
             file.set_band_unit(file.count, unit)
+        if names:
+            file.descriptions = names
+        if colours:
+            file.write_colormap(1, {code: (code, 200, 0) for code in colours})
     return str(path)
 
 
@@ -127,14 +131,113 @@ def test_a_layer_that_covers_a_part_leaves_the_rest_unmapped_and_one_that_misses
             open_cube(files[0], stack=[layer])
 
 
-@pytest.mark.parametrize("bands", [1, 2])
+@pytest.mark.parametrize("bands", [1, 2, 8, 9])
 def test_zero_and_negative_heights_are_data_unless_declared(files, bands):
     canopy = np.repeat(np.where(TRUTH == 1, HEIGHT, 2 - TRUTH)[..., None], bands, axis=2).astype("f4")
     cube = open_cube(files[0], stack=[write("canopy.tif", canopy)])
     assert_array_equal(cube.read()[..., 8:], canopy)
-    assert not cube.notes
+    assert not cube.notes or bands > 1
+    assert not any(note.words_for("client") for note in cube.notes)
     declared = open_cube(files[0], stack=[write("declared.tif", canopy, nodata=0)])
     assert_array_equal(np.isnan(declared.read()[..., 0]), TRUTH == 2)
+
+
+@pytest.mark.parametrize(
+    ("facts", "is_spectrum"),
+    [
+        ({}, False),
+        ({"names": [f"zq{band}0" for band in range(8)]}, False),
+        ({"names": [f"b{band + 1}" for band in range(8)]}, False),
+        ({"names": [f"B{band + 2}" for band in range(8)]}, True),
+        ({"centres": CENTRES}, True),
+    ],
+)
+def test_a_layer_is_a_spectrum_only_if_its_file_says_so(files, facts, is_spectrum):
+    layer = write("layer.tif", SECOND, **facts)
+    for stack in layer, open_cube(layer):
+        assert [layer.is_spectrum for layer in open_cube(files[0], stack=stack).bands.layers] == [True, is_spectrum]
+
+
+def test_lower_trees_are_no_darker_scene_whether_stacked_or_alone(files):
+    heights = np.float32((TRUTH[..., None] - 1) * np.arange(8))  # open ground is 0, as is the first band throughout
+
+    def in_metres(path, values):
+        with rasterio.open(write(path, values), "r+") as file:
+            file.units = ["m"] * 8
+        return path
+
+    for opened in (
+        lambda values: open_cube(np.ones((*TRUTH.shape, 2)), stack=write("heights.tif", values)),
+        lambda values: open_cube(in_metres("metres.tif", values)),
+    ):
+        model = hsimap.classify(opened(heights), LABELS, **QUICK).save("result", overwrite=True)
+        assert_array_equal(hsimap.predict(model, opened(heights.clip(max=np.arange(8)))).map, TRUTH.clip(max=2))
+
+
+@pytest.mark.parametrize(("fill", "dtype"), [(-32767, "i2"), (-999, "f4"), (65535, "u2"), (9999, "f4")])
+def test_an_undeclared_fill_far_from_the_heights_is_nodata(files, fill, dtype):
+    heights = np.where(TRUTH == 2, fill, HEIGHT).astype(dtype)
+    layer = write("voids.tif", heights)
+    cube = open_cube(files[0], stack=layer)
+    assert_array_equal(np.isnan(cube.read()[..., 8]), TRUTH == 2)
+    assert str(fill) in cube.notes[0]
+    assert_array_equal(open_cube(files[0], stack=layer, nodata=np.nan).read()[..., 8], heights)
+
+
+def test_a_depth_of_999_among_other_depths_is_data(files):
+    depths = -np.arange(TRUTH.size, dtype="f4").reshape(TRUTH.shape)
+    assert_array_equal(open_cube(files[0], stack=depths).read()[..., 8], depths)
+
+
+def soil(path, codes, metres=30, left=0):
+    grid = Affine(metres, 0, NORTH_UP.c + left, 0, -metres, NORTH_UP.f)
+    return write(path, np.uint8(codes), colours=range(100), transform=grid)
+
+
+def test_a_map_of_classes_takes_the_nearest_code_or_the_commonest(files):
+    codes = np.random.default_rng(0).choice([0, 10, 90], (12, 16))
+    on_grid = codes.repeat(3, axis=0).repeat(3, axis=1)
+    finer = on_grid.repeat(3, axis=0).repeat(3, axis=1)
+    finer[1::3] = 10  # through the centre of each of the cube's pixels
+    for layer in soil("coarse.tif", codes, 90), soil("same.tif", on_grid), soil("fine.tif", finer, 10):
+        cube = pickle.loads(pickle.dumps(open_cube(files[0], stack=[layer, files[2]])))
+        assert cube.bands.names[8:11] == ("0", "10", "90")
+        assert cube.bands.used[8:] == (8, 8, 8, 9)
+        assert_array_equal(cube.read()[..., 8:11], on_grid[..., None] == [0, 10, 90])
+
+
+def test_a_code_means_the_same_in_a_later_scene_with_other_codes(files):
+    def with_soil(path, codes):
+        return open_cube(np.ones((*TRUTH.shape, 2)), stack=soil(path, np.take([0, *codes], TRUTH)))
+
+    model = hsimap.classify(with_soil("soil.tif", [10, 50, 90]), LABELS, **QUICK).save("result")
+    fewer = hsimap.predict(model, with_soil("fewer.tif", [90, 50, 50]))
+    assert_array_equal(fewer.map, np.where(TRUTH == 1, 3, 2))
+    assert "caution" not in map(level_of, fewer.notes)
+    other = hsimap.predict(model, with_soil("other.tif", [7, 90, 10]))
+    assert_array_equal(other.map[TRUTH > 1], np.where(TRUTH == 2, 3, 1)[TRUTH > 1])
+    assert any(": 7." in note for note in other.notes if level_of(note) == "caution")
+    with pytest.raises(InputError, match=r"plain.tif .* soil.tif"):
+        hsimap.predict(model, open_cube(np.ones((*TRUTH.shape, 2)), stack=write("plain.tif", np.uint8(TRUTH))))
+
+
+def test_a_model_that_took_codes_as_numbers_goes_on_doing_so(files):
+    codes = np.uint8(TRUTH[::2, ::2] * 30)
+    plain = write("plain.tif", codes, transform=Affine(60, 0, NORTH_UP.c, 0, -60, NORTH_UP.f))
+    fitted = hsimap.classify(open_cube(files[0], stack=plain), LABELS, **QUICK)
+    again = hsimap.predict(fitted, open_cube(files[0], stack=soil("soil.tif", codes, 60)))
+    assert_array_equal(again.confidence, fitted.confidence)
+
+
+def test_a_mosaic_has_the_codes_of_all_its_lines(files):
+    codes = np.tile(np.repeat([90, 50, 10], 16), (36, 1))
+    east = write("east.tif", FIRST[:, 24:], CENTRES, transform=Affine(30, 0, NORTH_UP.c + 720, 0, -30, NORTH_UP.f))
+    lines = [
+        open_cube(line, stack=soil("soil.tif", codes)) for line in (write("west.tif", FIRST[:, :24], CENTRES), east)
+    ]
+    mosaic = hsimap.open_mosaic(lines)
+    assert mosaic.bands.names[8:] == ("50", "90", "10")
+    assert_array_equal(mosaic.read()[..., 8:], codes[..., None] == [50, 90, 10])
 
 
 def test_a_file_with_a_height_keeps_its_wavelengths_and_its_layers_apart(files):

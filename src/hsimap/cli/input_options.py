@@ -36,7 +36,9 @@ class CubeOptions:
         str | None,
         Option(metavar="ORDER", help="The order of the axes, if the file does not say, such as bands,rows,columns."),
     ] = None
-    nodata: Annotated[float | None, Option(metavar="VALUE", help="A stored value that marks nodata.")] = None
+    nodata: Annotated[
+        float | None, Option(metavar="VALUE", help="A stored value that marks nodata. With 'nan', none is inferred.")
+    ] = None
     scale: Annotated[
         str | None,
         Option(metavar="GAIN[,OFFSET]", help="Read the cube as stored value × gain + offset, whatever it says itself."),
@@ -50,6 +52,9 @@ class CubeOptions:
             metavar="LIST", help="Bands to leave out, by number from 1 or by wavelength, as in 1-5,104,1340-1450nm."
         ),
     ] = None
+    match_bands: Annotated[
+        str, Option(metavar="CHOICE", help="Match bands without wavelengths by their 'name' or their 'order'.")
+    ] = "name"
     mask: Annotated[
         str | None,
         Option(metavar="FILE", help="Leave out the pixels in these polygons, or where this raster is not 0."),

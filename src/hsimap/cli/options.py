@@ -117,7 +117,8 @@ _OPTIONS_BY_HEADING = {
     "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --title",
     "Options for reading the labels": "--labels --group-field --layer --crs --point-radius --style --encoding",
     "Options for reading the cube": (
-        "--cube --stack --mask --clouds --drop-bands --nodata --scale --stack-scale --variable --axes --data"
+        "--cube --stack --mask --clouds --drop-bands --nodata --scale --stack-scale --match-bands --variable "
+        "--axes --data"
     ),
     "Options for the run": "--seed --device --threads --tile --scheduler --overwrite --quiet --help",
 }

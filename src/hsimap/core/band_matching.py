@@ -2,7 +2,7 @@
 
 Where both sides have wavelengths, each wanted band is the cube's band with the same centre, or is interpolated linearly
 between the two around it. In a stack of several dates, that is done date by date. Bands without wavelengths are matched
-by their numbers, file by file.
+file by file: by their names, or by their numbers if either file has no names.
 
 Throughout, ``offered`` is what the cube has, and ``wanted`` is what the model or the other cube has.
 """
@@ -15,16 +15,18 @@ from functools import partial
 import numpy as np
 
 from hsimap.core.arrays import Array
+from hsimap.core.band_names import places_by_name, plain_name, tell_nothing
 from hsimap.core.cube import Bands, Cube, CubeView, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.layers import FARTHEST_NM, SAME_NM, dates_of, earlier_repeats
 from hsimap.core.messages import Command, Message, Option, counted, listing, sentences
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, caution
 
 #: How the unit of a reducer's features begins.
 FEATURES_OF = "features of "
+LENGTH_UNITS = ("m", "cm", "mm", "ft")
 #: No scale that is learned from the values turns one of these units into another.
-_DISTINCT_UNITS = ("m", "cm", "mm", "ft", "radiance", "reflectance")
+_DISTINCT_UNITS = (*LENGTH_UNITS, "radiance", "reflectance")
 _USE_THE_SAME_BANDS = Message(
     "Use a cube with the same bands, or fit a model on this one with {classify}.", classify=Command("classify")
 )
@@ -36,17 +38,29 @@ class BandMatch:
 
     The wanted band is (1 − ``other_weight``) × the cube's band ``nearest`` + ``other_weight`` × its band ``other``.
     ``distance_nm`` is how far the nearest centre lies from the wanted one. It is infinite where there is no match.
+    ``is_by_name`` says that a name found the band. ``is_absent`` marks a code that the cube's map of classes does not
+    have, so that its band is 0 throughout.
     """
 
     nearest: Array
     other: Array
     other_weight: Array
     distance_nm: Array
+    is_by_name: Array
+    is_absent: Array
 
     @classmethod
-    def picking(cls, indices: Array, found: Array) -> BandMatch:
+    def picking(cls, indices: Array, found: Array | bool, by_name: bool = False) -> BandMatch:
         """Take the cube's bands ``indices`` as they are. Where ``found`` is false, the wanted band has no match."""
-        return cls(indices, indices.copy(), np.zeros(len(indices), np.float32), np.where(found, 0, np.inf))
+        count = len(indices)
+        return cls(
+            nearest=indices,
+            other=indices.copy(),
+            other_weight=np.zeros(count, np.float32),
+            distance_nm=np.where(found, np.zeros(count), np.inf),
+            is_by_name=np.full(count, by_name),
+            is_absent=np.zeros(count, bool),
+        )
 
     @property
     def covered(self) -> Array:
@@ -59,11 +73,15 @@ class BandMatch:
         self.other[wanted_bands] = offered_bands[partial_match.other]
         self.other_weight[wanted_bands] = partial_match.other_weight
         self.distance_nm[wanted_bands] = partial_match.distance_nm
+        self.is_by_name[wanted_bands] = partial_match.is_by_name
+        self.is_absent[wanted_bands] = partial_match.is_absent
 
     def interpolate(self, spectra: Array) -> Array:
         """Turn (n, offered bands) spectra into (n, wanted bands)."""
         weight = self.other_weight
-        return (1 - weight) * spectra.take(self.nearest, axis=1) + weight * spectra.take(self.other, axis=1)
+        matched = (1 - weight) * spectra.take(self.nearest, axis=1) + weight * spectra.take(self.other, axis=1)
+        matched[:, self.is_absent] = 0
+        return matched
 
 
 def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]:
@@ -71,15 +89,22 @@ def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]
 
     ``whose`` names the owner of the wanted bands in messages: ``the model``, or the name of another cube.
     """
+    if not any(source.categorical for source in wanted.stack):
+        cube = cube.with_codes_as_numbers()
+    refuse_other_names(cube, wanted, whose)
     match = match_bands(cube.bands, wanted)
     if not match.covered.all():
         cause = _missing_layers(cube, wanted, whose, match) or _missing_bands(cube, wanted, whose, ~match.covered)
         raise InputError(cause)
     _check_units(cube, wanted, whose, match)
-    notes = [*_stack_notes(cube.bands, wanted, whose, match), *_wavelength_notes(cube, wanted, whose, match)]
+    notes = [
+        *_stack_notes(cube.bands, wanted, whose, match),
+        *_new_code_notes(cube.bands, wanted, whose),
+        *_wavelength_notes(cube, wanted, whose, match),
+    ]
 
     bands = replace(wanted, reducer=cube.bands.reducer, quantity=cube.bands.quantity)
-    if match.other_weight.any():
+    if match.other_weight.any() or match.is_absent.any():
         return DerivedCube(cube, match.interpolate, bands), notes
     if not np.array_equal(match.nearest, np.arange(len(cube.bands))):
         return DerivedCube(cube, partial(np.take, indices=match.nearest, axis=1), bands), notes
@@ -89,21 +114,28 @@ def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]
 
 
 def match_bands(offered: Bands, wanted: Bands) -> BandMatch:
-    """Match the bands that have wavelengths by those, and the rest by their numbers. Some may find no match."""
-    match = BandMatch.picking(np.zeros(len(wanted), np.int64), found=np.zeros(len(wanted), bool))
-    offered_files = _split_by_file(offered, order_of=wanted)
-    wanted_files = _split_by_file(wanted, order_of=wanted)
+    """Match the bands that have wavelengths by those, and the rest by name or by number. Some may find no match."""
+    match = BandMatch.picking(np.zeros(len(wanted), np.int64), found=False)
     if offered.wavelengths_nm and wanted.wavelengths_nm:
         offered_spectral, wanted_spectral = _spectral_bands_of_both(offered, wanted)
         match.fill_in(wanted_spectral.bands, offered_spectral.bands, _by_wavelength(offered_spectral, wanted_spectral))
-        offered_files = _without_wavelengths(offered, offered_files)
-        wanted_files = _without_wavelengths(wanted, wanted_files)
-    for offered_file, wanted_file in _pair_files(offered_files, wanted_files):
-        match.fill_in(wanted_file.bands, offered_file.bands, _by_number(offered_file, wanted_file))
+    for offered_file, wanted_file in _paired_files(offered, wanted):
+        if file_match := _match_files(offered_file, wanted_file):
+            match.fill_in(wanted_file.bands, offered_file.bands, file_match)
     return match
 
 
-# Matching by number
+def with_codes_of(offered: Bands, wanted: Bands) -> Bands:
+    """Return the wanted bands, with one more for each code that only an offered map of classes has."""
+    added = [(int(file.bands[-1]), code) for _, file, codes in _new_codes(offered, wanted) for code in codes]
+    if not added:
+        return wanted
+    assert wanted.names is not None
+    indices, names = zip(*sorted([*enumerate(wanted.names), *added], key=lambda band: band[0]), strict=True)
+    return replace(wanted.take(indices), names=names)
+
+
+# Matching by name and by number
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,24 +143,32 @@ class _FileBands:
     """The bands of a cube that come from one file.
 
     ``bands`` are their indices among the cube's usable bands. ``numbers`` are their indices within the file, which
-    holds ``stored`` bands in all.
+    holds ``stored`` bands in all. It ``is_named`` if the bands' ``names`` tell more than their numbers do.
     """
 
     name: str
     bands: Array
     numbers: Array
     stored: int
+    names: tuple[str, ...]
+    is_named: bool
+    categorical: bool = False
 
 
 def _split_by_file(bands: Bands, order_of: Bands) -> list[_FileBands]:
     """Split bands by their file. The files that ``order_of`` names too are put in its order, and the others stay."""
     files = []
     first_number = 0
+    band_names = bands.names or ("",) * len(bands)
     for source_number, source in enumerate(bands.sources):
         indices = np.flatnonzero(bands.source_numbers == source_number)
         if len(indices):
             numbers = np.take(bands.used, indices) - first_number
-            files.append(_FileBands(source.name, indices, numbers, source.stored))
+            own_names = tuple(band_names[band] for band in indices)
+            is_named = not source.categorical and not tell_nothing(own_names, numbers.tolist())
+            files.append(
+                _FileBands(source.name, indices, numbers, source.stored, own_names, is_named, source.categorical)
+            )
         first_number += source.stored
 
     names = [source.name for source in order_of.sources]
@@ -143,45 +183,107 @@ def _without_wavelengths(bands: Bands, files: list[_FileBands]) -> list[_FileBan
     """Keep only the bands that have no wavelength. If a file has both kinds, those are numbered afresh."""
     kept = []
     for file in files:
-        unknown = file.bands[np.isnan(bands.centres[file.bands])]
+        unknown = np.flatnonzero(np.isnan(bands.centres[file.bands]))
         if len(unknown) == len(file.bands):
             kept.append(file)
         elif len(unknown):
-            kept.append(_FileBands(file.name, unknown, np.arange(len(unknown)), len(unknown)))
+            names = tuple(file.names[band] for band in unknown)
+            is_named = file.is_named and not tell_nothing(names, file.numbers[unknown].tolist())
+            kept.append(_FileBands(file.name, file.bands[unknown], np.arange(len(names)), len(names), names, is_named))
     return kept
 
 
-def _pair_files(offered: list[_FileBands], wanted: list[_FileBands]) -> list[tuple[_FileBands, _FileBands]]:
-    """Return (offered, wanted) pairs. Files pair by name, and the rest in their order if both sides have as many."""
+def _paired_files(offered_bands: Bands, wanted_bands: Bands) -> list[tuple[_FileBands, _FileBands]]:
+    """Return (offered, wanted) pairs of files, with the bands that cannot be matched by wavelength.
+
+    Files pair by their own names, then by those of their bands, and the rest in their order if both sides have as many.
+    """
+    offered = _split_by_file(offered_bands, order_of=wanted_bands)
+    wanted = _split_by_file(wanted_bands, order_of=wanted_bands)
+    if offered_bands.wavelengths_nm and wanted_bands.wavelengths_nm:
+        offered = _without_wavelengths(offered_bands, offered)
+        wanted = _without_wavelengths(wanted_bands, wanted)
     if not (offered and wanted):
         return []
     offered_sizes = sorted(file.stored for file in offered)
     wanted_sizes = sorted(file.stored for file in wanted)
-    if sum(offered_sizes) == sum(wanted_sizes) and offered_sizes != wanted_sizes:
+    has_classes = any(file.categorical for file in (*offered, *wanted))
+    if sum(offered_sizes) == sum(wanted_sizes) and offered_sizes != wanted_sizes and not has_classes:
         return [(_as_one_file(offered), _as_one_file(wanted))]  # the same bands, divided otherwise among files
 
     pairs = []
-    spare = list(offered)
-    unpaired = []
-    for file in wanted:
-        namesake = next((other for other in spare if other.name == file.name), None)
-        if namesake:
-            pairs.append((namesake, file))
-            spare.remove(namesake)
-        else:
-            unpaired.append(file)
-    if len(spare) == len(unpaired):
-        pairs += zip(spare, unpaired, strict=True)
-    elif len(spare) < len(unpaired):  # then only a size that no other file has tells which one is meant
-        sizes = [file.stored for file in unpaired]
-        pairs += [(file, unpaired[sizes.index(file.stored)]) for file in spare if sizes.count(file.stored) == 1]
+    for belong_together in (_are_namesakes, _have_same_band_names):
+        for file in list(wanted):
+            partner = next((other for other in offered if belong_together(other, file)), None)
+            if partner:
+                pairs.append((partner, file))
+                offered.remove(partner)
+                wanted.remove(file)
+    if len(offered) == len(wanted):
+        for files in (offered, wanted):  # so that a map of classes pairs with one of its kind
+            files.sort(key=lambda file: file.categorical)
+        pairs += zip(offered, wanted, strict=True)
+    elif len(offered) < len(wanted):  # then only a size that no other file has tells which one is meant
+        sizes = [file.stored for file in wanted]
+        pairs += [(file, wanted[sizes.index(file.stored)]) for file in offered if sizes.count(file.stored) == 1]
     return pairs
+
+
+def _are_namesakes(offered: _FileBands, wanted: _FileBands) -> bool:
+    return offered.name == wanted.name
+
+
+def _have_same_band_names(offered: _FileBands, wanted: _FileBands) -> bool:
+    return offered.is_named and wanted.is_named and places_by_name(offered.names, wanted.names) is not None
 
 
 def _as_one_file(files: list[_FileBands]) -> _FileBands:
     starts = np.cumsum([0, *(file.stored for file in files)])
-    numbers = [file.numbers + start for file, start in zip(files, starts, strict=False)]
-    return _FileBands("", np.concatenate([file.bands for file in files]), np.concatenate(numbers), int(starts[-1]))
+    return _FileBands(
+        name="",
+        bands=np.concatenate([file.bands for file in files]),
+        numbers=np.concatenate([file.numbers + start for file, start in zip(files, starts, strict=False)]),
+        stored=int(starts[-1]),
+        names=tuple(name if file.is_named else "" for file in files for name in file.names),
+        is_named=any(file.is_named for file in files),
+    )
+
+
+def _match_files(offered: _FileBands, wanted: _FileBands) -> BandMatch | None:
+    """Match the bands of two files. Return None if their names, or their kinds, show that they hold other things."""
+    if offered.categorical or wanted.categorical:
+        return _by_code(offered, wanted) if offered.categorical == wanted.categorical else None
+    by_number = _by_number(offered, wanted)
+    are_both_named = offered.is_named and wanted.is_named
+    if are_both_named and offered.stored == wanted.stored and _names_agree(offered, wanted, by_number):
+        return replace(by_number, is_by_name=by_number.covered)  # which allows for bands that either file left out
+
+    places = places_by_name(offered.names, wanted.names)
+    # Names that only count the bands still show if the other file has the very same ones in another order.
+    is_reordered = offered.is_named != wanted.is_named and offered.stored == wanted.stored
+    if places is not None and (are_both_named or is_reordered):
+        return BandMatch.picking(np.array(places), found=True, by_name=True)
+    return None if are_both_named else by_number
+
+
+def _names_agree(offered: _FileBands, wanted: _FileBands, match: BandMatch) -> bool:
+    """Whether no two bands that are matched have different names."""
+    pairs = [(offered.names[match.nearest[band]], wanted.names[band]) for band in np.flatnonzero(match.covered)]
+    return all(plain_name(one) == plain_name(other) for one, other in pairs if one and other)
+
+
+def _by_code(offered: _FileBands, wanted: _FileBands) -> BandMatch:
+    same = np.array(wanted.names)[:, None] == np.array(offered.names)
+    return replace(BandMatch.picking(same.argmax(axis=1), found=True, by_name=True), is_absent=~same.any(axis=1))
+
+
+def _new_codes(offered: Bands, wanted: Bands) -> list[tuple[_FileBands, _FileBands, list[str]]]:
+    """Return each (offered, wanted) pair of maps of classes, with the codes that only the offered one has."""
+    return [
+        (offered_file, wanted_file, [code for code in offered_file.names if code not in wanted_file.names])
+        for offered_file, wanted_file in _paired_files(offered, wanted)
+        if offered_file.categorical and wanted_file.categorical
+    ]
 
 
 def _by_number(offered: _FileBands, wanted: _FileBands) -> BandMatch:
@@ -190,7 +292,7 @@ def _by_number(offered: _FileBands, wanted: _FileBands) -> BandMatch:
         return BandMatch.picking(same.argmax(axis=1), found=np.isin(wanted.numbers, offered.numbers))
     # One of the files may have had its bad bands taken out. So they match in order, if they have as many usable bands.
     count = len(wanted.bands)
-    return BandMatch.picking(np.arange(count) % len(offered.bands), found=np.full(count, len(offered.bands) == count))
+    return BandMatch.picking(np.arange(count) % len(offered.bands), found=len(offered.bands) == count)
 
 
 # Matching by wavelength
@@ -252,14 +354,14 @@ def _ranges_overlap(some: Array, others: Array) -> bool:
 def _by_wavelength(offered: _SpectralBands, wanted: _SpectralBands) -> BandMatch:
     count = len(wanted.centres)
     if len(offered.centres) == count and np.abs(offered.centres - wanted.centres).max() <= SAME_NM:
-        return BandMatch.picking(np.arange(count), found=np.ones(count, bool))
+        return BandMatch.picking(np.arange(count), found=True)
 
     offsets = np.subtract.outer(wanted.centres, offered.centres)  # (wanted, offered), in nm
     if offered.date_count != wanted.date_count:
         # Which date is meant is unknown, unless each band has exactly one partner.
         same = np.abs(offsets) <= SAME_NM
         is_one_to_one = (same.sum(axis=1) == 1).all() and same.sum(axis=0).max() == 1
-        return BandMatch.picking(same.argmax(axis=1), found=np.full(count, is_one_to_one))
+        return BandMatch.picking(same.argmax(axis=1), found=is_one_to_one)
 
     offsets[np.not_equal.outer(wanted.dates, offered.dates)] = np.inf
     # This breaks ties between equal centres: the first goes to the first, and the second to the second.
@@ -278,8 +380,12 @@ def _by_wavelength(offered: _SpectralBands, wanted: _SpectralBands) -> BandMatch
     tolerance_nm = _tolerance_nm(offered, wanted)
     is_interpolated = (nearest_nm > SAME_NM) & (other_nm <= 2 * tolerance_nm)
     other_weight = np.divide(nearest_nm, nearest_nm + other_nm, out=np.zeros(count), where=is_interpolated)
-    distance_nm = np.where(nearest_nm <= tolerance_nm, nearest_nm, np.inf)
-    return BandMatch(nearest, other, other_weight.astype(np.float32), distance_nm)
+    return replace(
+        BandMatch.picking(nearest, found=True),
+        other=other,
+        other_weight=other_weight.astype(np.float32),
+        distance_nm=np.where(nearest_nm <= tolerance_nm, nearest_nm, np.inf),
+    )
 
 
 def _tolerance_nm(offered: _SpectralBands, wanted: _SpectralBands) -> float:
@@ -288,6 +394,45 @@ def _tolerance_nm(offered: _SpectralBands, wanted: _SpectralBands) -> float:
 
 
 # What the user is told
+
+
+def refuse_other_names(cube: Cube, wanted: Bands, whose: str) -> None:
+    """Refuse a file whose bands have other names than those wanted, or a map of classes paired with a measurement."""
+    for offered_file, wanted_file in _paired_files(cube.bands, wanted):
+        if _match_files(offered_file, wanted_file):
+            continue
+        file = offered_file.name or cube.name
+        if offered_file.categorical != wanted_file.categorical:
+            raise InputError(
+                "{file} stands for {layer} of {whose}, but only one of the two is a map of classes. Give both a colour "
+                "table or class names, or neither.",
+                file=file,
+                layer=wanted_file.name or "the cube",
+                whose=whose,
+            )
+        raise InputError(
+            "The bands of {file} are named {offered}, and those of {whose} {wanted}. Give the same bands. If they are "
+            "the same, and in the same order, say so with {option}.",
+            file=file,
+            offered=listing(filter(None, offered_file.names), 12),
+            whose=whose,
+            wanted=listing(filter(None, wanted_file.names), 12),
+            option=Option("match_bands", "order"),
+        )
+
+
+def _new_code_notes(offered: Bands, wanted: Bands, whose: str) -> list[Note]:
+    return [
+        caution(
+            "{file} has codes that {whose} has not seen: {codes}. Ground with those is mapped without their help.",
+            "Label some of that ground, and fit again.",
+            file=file.name,
+            whose=whose,
+            codes=listing(codes),
+        )
+        for file, _, codes in _new_codes(offered, wanted)
+        if codes
+    ]
 
 
 def _check_units(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> None:
@@ -329,7 +474,9 @@ def _stack_notes(offered: Bands, wanted: Bands, whose: str, match: BandMatch) ->
 
 
 def _wavelength_notes(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> list[Note]:
-    """Say if the bands were matched without wavelengths, or were resampled."""
+    """Say if the bands were matched by their order alone, or were resampled."""
+    if match.is_by_name.all():
+        return []
     if not (cube.bands.wavelengths_nm and wanted.wavelengths_nm):
         return [
             Note(

@@ -37,6 +37,8 @@ class Bands:
         How many bands the files store, and which of them are used, from 0.
     wavelengths_nm
         The centre of each band that is used, or None for one that has none. None itself if no band has one.
+    fwhm_nm
+        Likewise, the full width of each band at half of its maximum.
     names, units
         Likewise, as far as the files state them, with empty text for the rest.
     reducer
@@ -48,6 +50,8 @@ class Bands:
         The files that were stacked on the cube's own.
     undivided
         Whether the bands count as one layer whatever they hold, as in a model file of format 1.
+    spectral
+        Whether the cube's own file is an image of light, and not of measurements such as height.
     """
 
     stored: int
@@ -59,6 +63,8 @@ class Bands:
     units: tuple[str, ...] | None = field(default=None, compare=False)
     stack: tuple[Source, ...] = ()
     undivided: bool = False
+    spectral: bool = True
+    fwhm_nm: tuple[float | None, ...] | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.used)
@@ -80,7 +86,7 @@ class Bands:
             number = int(source_numbers[bands[0]])
             layers += layers_of(self.sources[number], number, bands, self.centres, units, self.titles)
         if self.undivided or len(layers) == 1:
-            return (Layer(WHOLE_CUBE, list(range(len(self))), is_spectrum=True),)
+            return (Layer(WHOLE_CUBE, list(range(len(self))), is_spectrum=self.spectral),)
         return tuple(layers)
 
     @property
@@ -98,7 +104,7 @@ class Bands:
     def sources(self) -> tuple[Source, ...]:
         """The cube's own file, and then the stacked ones."""
         stacked_bands = sum(source.stored for source in self.stack)
-        return Source("", self.stored - stacked_bands), *self.stack
+        return Source("", self.stored - stacked_bands, self.spectral), *self.stack
 
     @property
     def source_numbers(self) -> Array:
@@ -115,6 +121,7 @@ class Bands:
             self,
             used=tuple(self.used[band] for band in bands),
             wavelengths_nm=taken(self.wavelengths_nm),
+            fwhm_nm=taken(self.fwhm_nm),
             names=taken(self.names),
             units=taken(self.units),
         )
@@ -239,6 +246,10 @@ class Cube(ABC):
     def through(self, view: Callable[[Cube], Cube]) -> Cube:
         """Apply a function to the cube of each part, and return the cube that the results form."""
         return view(self)
+
+    def with_codes_as_numbers(self) -> Cube:
+        """Return the cube with any stacked map of classes read as a measurement, for a model that was fitted so."""
+        return self
 
     def origins(self, positions: Array) -> Array:
         """Give an id to the sensor's measurement at each of (n, 2) positions.

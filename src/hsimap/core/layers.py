@@ -35,11 +35,15 @@ class Source:
         How many bands the file holds, usable or not.
     spectral
         Whether it is an image of light, and not of measurements such as height and slope.
+    categorical
+        Whether it is a map of classes. Its one stored band then gives the cube a band for each code, which is named by
+        that code and is 1 where the map has it, and otherwise 0.
     """
 
     name: str
     stored: int
     spectral: bool = True
+    categorical: bool = False
 
 
 @dataclass(frozen=True)

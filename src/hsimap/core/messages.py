@@ -28,7 +28,7 @@ _OPTIONS_IN_PYTHON = {"cube": "a list of cubes", "labels": "join_labels()", "out
 #: The keywords that only one call takes, although nearly every command has them as options.
 _CALL_WITH_KEYWORD = {
     **dict.fromkeys(("axes", "clouds", "data", "drop_bands", "mask", "nodata", "stack", "variable"), "open_cube"),
-    **dict.fromkeys(("scale", "stack_scale"), "open_cube"),
+    **dict.fromkeys(("match_bands", "scale", "stack_scale"), "open_cube"),
     **dict.fromkeys(("group_field", "point_radius", "style"), "open_labels"),
 }
 _COMMANDS_WITHOUT_A_CALL = ("app", "demo")

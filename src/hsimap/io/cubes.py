@@ -7,6 +7,7 @@ becomes a `StoredCube`, which scales the values and finds the nodata. Last, a `S
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from numpy.typing import ArrayLike
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
+from hsimap.core.band_matching import LENGTH_UNITS
+from hsimap.core.band_names import without_shared_words
 from hsimap.core.cube import Cube, Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Grid
@@ -34,6 +37,7 @@ from hsimap.io.rasters.xarrays import Xarray
 from hsimap.io.scenes.catalogue import SCENES, scene_cube, unwrap_if_ksc
 from hsimap.io.stacks.opening import is_list_of_paths, open_band_files
 from hsimap.io.stacks.stack import Stack, as_layer
+from hsimap.io.styles import raster_style
 from hsimap.io.user_masks import MaskSource, open_mask
 from hsimap.io.vectors.geodata import is_geodata
 
@@ -42,6 +46,7 @@ Scale = float | Sequence[float] | str
 
 # For each value of ``clouds``, the provider's masks that are not applied.
 _IGNORED_MASKS = {"mask": ("cirrus", "haze"), "strict": (), "keep": ("cloud", "cloud shadow", "cirrus", "haze")}
+_UNITS_OF_MEASUREMENTS = {*LENGTH_UNITS, "dB", "degree", "degrees"}
 
 
 def open_cube(
@@ -57,6 +62,7 @@ def open_cube(
     scale: Scale | None = None,
     stack_scale: Scale | None = None,
     drop_bands: str | Iterable[int] | None = None,
+    match_bands: str = "name",
     mask: MaskSource | None = None,
     clouds: str = "mask",
     data: str | Path | None = None,
@@ -74,8 +80,8 @@ def open_cube(
         Or an xarray DataArray or Dataset, which stays lazy. Or an array of rows × columns × bands, with NaN for nodata.
     stack
         More bands for the same ground, such as a height model or another date: a list of anything that ``source``
-        can be, with one band or many. Each is brought to the cube's grid. Of the other options, only ``clouds`` and
-        ``drop_bands`` apply to them too.
+        can be, with one band or many. Each is brought to the cube's grid. Of the other options, only ``clouds``,
+        ``drop_bands``, ``match_bands`` and a ``nodata`` of NaN apply to them too.
     variable
         Which array of a .mat file, an HDF5 file or a Dataset, if it has several.
     axes
@@ -87,7 +93,7 @@ def open_cube(
         The centre of each band, dropped ones included, in nm or µm, or None for a band that has none. They overrule
         what the source states.
     nodata
-        A stored value that marks nodata, besides any that the source declares.
+        A stored value that marks nodata, besides any that the source declares. With NaN, no other is inferred.
     scale
         A gain, a pair of gain and offset, or text such as ``0.0001,-0.1``. Each band is then read as stored value ×
         gain + offset, in place of what the source states.
@@ -95,6 +101,9 @@ def open_cube(
         The same for the stacked files whose scale cannot be told. To give each another, stack cubes that are open.
     drop_bands
         Band numbers from 1, or text such as ``1-5,104,1340-1450nm``.
+    match_bands
+        ``name`` matches bands without wavelengths to those of a model or a mosaic by their names, if both sides have
+        any. ``order`` ignores the names.
     mask
         Where pixels are to be left out: polygons, as a file, a GeoDataFrame, a GeoSeries or a Shapely shape; or a
         raster, an xarray object or an array that is not 0 there.
@@ -113,10 +122,10 @@ def open_cube(
     A folder leaves out files that a word such as ``QA``, ``mask``, ``preview`` or ``labels`` sets apart from the rest.
     Each file keeps its own type, scale and nodata value, and a name such as ``red_668nm.tif`` gives a wavelength.
 
-    The *layers* of a cube are its dates and its stacked files. Only spectra are normalised, rescaled or filled. A
-    stacked file counts as one if it has wavelengths. Without them it must state no unit other than of light, and have
-    the cube's number of bands, over seven, or three or four bands of bytes. In any other, 0 is data unless it is
-    declared as nodata.
+    The *layers* of a cube are its dates and its stacked files. Only spectra are normalised, rescaled or filled. The
+    source is one unless its unit is a length, an angle or dB. A stacked file is one if it states wavelengths,
+    reflectance or radiance, or names its bands by colour or as a sensor's. One with a colour table or class names is a
+    map of classes, and gives a band of 0 and 1 for each code. In all but spectra, 0 is data unless declared as nodata.
 
     An ENVI data file must have the length that its header implies. Floats that span 30 orders of magnitude are refused
     as having the wrong byte order.
@@ -142,16 +151,11 @@ def open_cube(
     >>> [(layer.name, layer.bands) for layer in cube.bands.layers]
     [('the cube', [0, 1, 2]), ('<layer 2>', [3])]
     """
-    if clouds not in _IGNORED_MASKS:
-        raise InputError(
-            "{option} takes {choices}, not '{given}'.",
-            option=Option("clouds"),
-            choices=listing(_IGNORED_MASKS),
-            given=clouds,
-        )
+    _check_choice("clouds", clouds, list(_IGNORED_MASKS))
+    _check_choice("match_bands", match_bands, ["name", "order"])
     if isinstance(source, Cube):
         options = variable, axes, transform, crs, wavelengths, nodata, scale, drop_bands, mask
-        if clouds != "mask" or any(option is not None for option in options):
+        if clouds != "mask" or match_bands != "name" or any(option is not None for option in options):
             raise InputError("{cube} is open already. Give these options with its path or array.", cube=source.name)
     opener = _Opener(
         source=source,
@@ -164,9 +168,17 @@ def open_cube(
         stack_scale=_gain_and_offset(stack_scale, "stack_scale"),
         mask=mask,
         clouds=clouds,
+        ignores_names=match_bands == "order",
         data=data,
     )
     return _open_with_layers(opener, stacked_sources(stack), drop_bands)
+
+
+def _check_choice(option: str, given: str, choices: list[str]) -> None:
+    if given not in choices:
+        raise InputError(
+            "{option} takes {choices}, not '{given}'.", option=Option(option), choices=listing(choices), given=given
+        )
 
 
 def _gain_and_offset(scale: Scale | None, option: str) -> tuple[float, float] | None:
@@ -196,15 +208,13 @@ def stacked_sources(stack: CubeSource | Sequence[CubeSource] | None) -> list[Cub
 def _open_with_layers(opener: _Opener, layer_sources: list[CubeSource], drop_bands: str | Iterable[int] | None) -> Cube:
     """Open the main image and the layers to stack on it, drop the unwanted bands, and join them into one cube."""
     main_image = opener.open()
-    if isinstance(main_image, Raster) and main_image.bands == 1:
-        if not layer_sources:
-            raise InputError(
-                "{file} has one band, so it is no cube. Give the cube first, then the labels. For a scene with one "
-                "file a band, give their folder. To add a layer such as a height to a cube, use {stack}.",
-                file=main_image.name,
-                stack=Option("stack"),
-            )
-        main_image = replace(main_image, independent_bands=True)
+    if isinstance(main_image, Raster) and main_image.bands == 1 and not layer_sources:
+        raise InputError(
+            "{file} has one band, so it is no cube. Give the cube first, then the labels. For a scene with one "
+            "file a band, give their folder. To add a layer such as a height to a cube, use {stack}.",
+            file=main_image.name,
+            stack=Option("stack"),
+        )
     _refuse_repeated_files(opener.source, *layer_sources)
 
     layer_openers = [
@@ -273,7 +283,6 @@ class _MainImage:
 
     name: str
     grid: Grid
-    stored_bands: int
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -286,6 +295,7 @@ class _Opener:
     source: CubeSource
     request: Request
     clouds: str
+    ignores_names: bool
     data: str | Path | None
     transform: Affine | None = None
     crs: CRS | None = None
@@ -299,14 +309,16 @@ class _Opener:
 
     def for_layer(self, source: CubeSource, number: int, main_image: Raster | Cube) -> _Opener:
         """Return the opener of a layer to stack on this one's image. It inherits few of the options."""
-        stored_bands = main_image.bands if isinstance(main_image, Raster) else main_image.bands.stored
+        infers_no_nodata = self.nodata is not None and math.isnan(self.nodata)
         return _Opener(
             source=source,
             request=Request(or_one_band=True),
             clouds=self.clouds,
+            ignores_names=self.ignores_names,
+            nodata=math.nan if infers_no_nodata else None,
             data=self.data,
             stack_scale=self.stack_scale,
-            stacked_on=_MainImage(main_image.name, main_image.grid, stored_bands),
+            stacked_on=_MainImage(main_image.name, main_image.grid),
             layer_number=number,
         )
 
@@ -335,9 +347,19 @@ class _Opener:
         raster = self._with_given_scale(raster)
         raster = self._without_ignored_masks(raster)
         raster = self._with_given_mask(raster)
-        if self.stacked_on is None:
+        if self.ignores_names:
+            raster = replace(raster, names=None)
+        if self.stacked_on is not None:
+            return as_layer(self._with_style_beside(raster), self.stacked_on.name, self.stacked_on.grid)
+        states_measurements = raster.wavelengths_nm is None and set(raster.units or [""]) <= _UNITS_OF_MEASUREMENTS
+        return replace(raster, independent_bands=True) if raster.bands == 1 or states_measurements else raster
+
+    def _with_style_beside(self, raster: Raster) -> Raster:
+        """Add the classes that a QGIS style beside a file of one band gives."""
+        if raster.bands > 1 or raster.styles or not isinstance(self.source, str | Path):
             return raster
-        return as_layer(raster, self.stacked_on.name, self.stacked_on.grid, self.stacked_on.stored_bands)
+        styles, _ = raster_style(Path(self.source).expanduser())
+        return replace(raster, styles=styles)
 
     def _open_as_stored(self) -> Raster:
         """Hand the source to the reader for its kind: a benchmark scene, band files, one file, or an array."""
@@ -351,6 +373,8 @@ class _Opener:
                     raise InputError(
                         "{scene} has a file for each band, so a variable or axes do not apply to it.", scene=raster.name
                     )
+                if raster.names and raster.wavelengths_nm is None:  # the files' names also name the scene
+                    raster = replace(raster, names=without_shared_words(raster.names))
                 return raster
         if isinstance(source, str | Path):
             path = existing(source)

@@ -8,22 +8,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import cast
 
 import numpy as np
 
-from hsimap.core.arrays import Array
-from hsimap.core.band_matching import match_bands, with_bands
-from hsimap.core.cube import Bands, Cube, CubePart, CubeView
+from hsimap.core.band_matching import match_bands, refuse_other_names, with_bands, with_codes_of
+from hsimap.core.band_names import tell_nothing
+from hsimap.core.cube import Bands, Cube, CubePart
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window, transformed
 from hsimap.core.messages import Command, Message, Option, joined, listing, sentences
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution, said_once
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.rasters.alignment import mask_on, part_of, reader_on, values_beneath
-from hsimap.io.rasters.raster import Raster, check_size
+from hsimap.io.rasters.alignment import Regridded, part_of
+from hsimap.io.rasters.raster import check_size
 from hsimap.io.stacks.opening import is_list_of_bands
 from hsimap.io.vectors.placing import to_pixels
 
@@ -47,8 +47,8 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
     Parameters
     ----------
     sources
-        Anything that `open_cube` takes. They must share at least half of the first one's bands. A list of files with
-        one band each is one cube.
+        Anything that `open_cube` takes. They must share at least half of the first one's bands, and all those
+        that have a name but no wavelength. A list of files with one band each is one cube.
 
     Returns
     -------
@@ -83,6 +83,8 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
     duplicates = [other.cube for other in placements[1:] if _is_same_ground(other.window, placements[0].window)]
     bands = _shared_bands(cubes, further_advice=_ADVICE_TO_STACK if duplicates else "")
     notes = _notes_on_the_whole(first, bands, duplicates)
+    for cube in cubes[1:]:
+        bands = with_codes_of(cube.bands, bands)
 
     parts = []
     notes_by_line: dict[str, list[Note]] = {}
@@ -203,9 +205,19 @@ def _shared_bands(cubes: Sequence[Cube], further_advice: str) -> Bands:
         raise InputError(sentences(problem, further_advice))
 
     first = cubes[0]
+    bands = first.bands
+    named_by = first.name
     is_shared = np.ones(len(first.bands), bool)
     for cube in cubes[1:]:
-        is_shared &= match_bands(cube.bands, first.bands).covered
+        try:
+            refuse_other_names(cube, bands, named_by)
+        except InputError as error:
+            raise InputError(sentences(error.message, further_advice)) from None
+        match = match_bands(cube.bands, bands)
+        if not (bands.wavelengths_nm or _has_names(bands)) and _has_names(cube.bands):
+            bands = replace(bands, names=cube.bands.take(match.nearest).names)  # for the further cubes to match
+            named_by = cube.name
+        is_shared &= match.covered
         is_shared &= cube.bands.reducer == first.bands.reducer
         if is_shared.mean() < _LEAST_SHARED_BANDS:
             problem = Message(
@@ -217,7 +229,11 @@ def _shared_bands(cubes: Sequence[Cube], further_advice: str) -> Bands:
                 first=first.name,
             )
             raise InputError(sentences(problem, further_advice))
-    return first.bands.take(np.flatnonzero(is_shared))
+    return bands.take(np.flatnonzero(is_shared))
+
+
+def _has_names(bands: Bands) -> bool:
+    return not tell_nothing(bands.names or (), bands.used)
 
 
 def _notes_on_the_whole(first: Cube, shared_bands: Bands, duplicates: Sequence[Cube]) -> list[Note]:
@@ -252,21 +268,4 @@ def _as_line(placement: _Placement, first: Cube, bands: Bands) -> tuple[Cube, li
         cube=cube.name,
         first=first.name,
     )
-    return _Regridded(line, part_of(first.grid, placement.window)), [*notes, note]
-
-
-class _Regridded(CubeView):
-    """A cube resampled to another grid by the nearest pixel. It is NaN where the cube does not reach."""
-
-    def __init__(self, source: Cube, grid: Grid) -> None:
-        super().__init__(source)
-        self.grid = grid
-        raster = Raster(source.name, "cube", source.grid, len(source.bands), np.dtype(np.float32), source.read)
-        self._read = reader_on(raster, grid, outside=np.nan)
-        self.masks = tuple(mask_on(grid, mask, source.grid) for mask in source.masks)
-
-    def read(self, window: Window | None = None) -> Array:
-        return self._read(window or self.grid.window).astype(np.float32)
-
-    def origins(self, positions: Array) -> Array:
-        return values_beneath(self.grid, positions, self.source.grid, self.source.origins, -1)
+    return Regridded(line, part_of(first.grid, placement.window)), [*notes, note]

@@ -268,15 +268,19 @@ def _bands(stored: int, used: list[int], **facts: Any) -> Bands:
         int(stored),
         tuple(map(int, used)),
         wavelengths_nm=listed("wavelengths_nm", lambda centre: centre and _finite(centre)),
+        fwhm_nm=listed("fwhm_nm", lambda width: width and _finite(width)),
         reducer=facts.get("reducer") and str(facts["reducer"]),
         quantity=facts.get("quantity"),
         names=listed("names", str),
         units=listed("units", str),
         stack=tuple(
-            Source(File(str(entry["name"])), int(entry["stored"]), bool(entry["spectral"]))
+            Source(
+                File(str(entry["name"])), int(entry["stored"]), bool(entry["spectral"]), bool(entry.get("categorical"))
+            )
             for entry in facts.get("stack", ())
         ),
         undivided=bool(facts.get("undivided")),
+        spectral=bool(facts.get("spectral", True)),
     )
     if min(source.stored for source in bands.sources) < 1 or not 0 <= min(bands.used) <= max(bands.used) < bands.stored:
         raise ValueError("its bands are malformed")

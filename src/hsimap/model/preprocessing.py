@@ -20,8 +20,8 @@ from hsimap.core.scene_sample import SceneSample, sample_scene
 from hsimap.features.catalogue import SceneReducer
 from hsimap.model.scale import on_one_scale
 
-#: The values of the setting ``brightness``.
-BRIGHTNESS = ("keep", "normalise")
+#: The setting ``brightness``. ``keep`` brings other lines and cubes to one scale, and ``stored`` does not.
+BRIGHTNESS = ("keep", "normalise", "stored")
 
 
 @dataclass(frozen=True)
@@ -102,14 +102,14 @@ def parse_brightness(value: object) -> str:
 
 def with_brightness(cube: Cube, brightness: str) -> Cube:
     """Apply the brightness step to a cube."""
-    if brightness == "keep":
+    if brightness != "normalise":
         return cube
     return DerivedCube(cube, partial(normalised, bands=cube.bands), cube.bands)
 
 
 def spectra_with_brightness(spectra: Array, bands: Bands, brightness: str) -> Array:
     """Apply the brightness step to (n, bands) spectra that have already been read."""
-    return spectra if brightness == "keep" else normalised(spectra, bands)
+    return normalised(spectra, bands) if brightness == "normalise" else spectra
 
 
 def normalised(spectra: Array, bands: Bands) -> Array:

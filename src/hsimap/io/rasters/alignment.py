@@ -6,12 +6,13 @@ Resampling is by nearest neighbour: each pixel takes the value that lies beneath
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from affine import Affine
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Mask
+from hsimap.core.cube import Cube, CubeView, Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Grid, Window, transformed, windows_around
 from hsimap.io.coordinate_systems import reprojected
@@ -128,6 +129,26 @@ def reader_on(raster: Raster, grid: Grid, outside: float = 0) -> Callable[[Windo
         return values.reshape(*window.shape, -1)
 
     return read
+
+
+class Regridded(CubeView):
+    """A cube resampled to another grid by the nearest pixel. It is NaN where the cube does not reach."""
+
+    def __init__(self, source: Cube, grid: Grid) -> None:
+        super().__init__(source)
+        self.grid = grid
+        raster = Raster(source.name, "cube", source.grid, len(source.bands), np.dtype(np.float32), source.read)
+        self._read = reader_on(raster, grid, outside=np.nan)
+        self.masks = tuple(mask_on(grid, mask, source.grid) for mask in source.masks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Regridded, (self.source, self.grid)
+
+    def read(self, window: Window | None = None) -> Array:
+        return self._read(window or self.grid.window).astype(np.float32)
+
+    def origins(self, positions: Array) -> Array:
+        return values_beneath(self.grid, positions, self.source.grid, self.source.origins, -1)
 
 
 def _rows_and_columns_beneath(grid: Grid, other: Grid) -> tuple[Array, Array] | None:

@@ -15,6 +15,9 @@ from hsimap.io.rasters.raster import Raster, stored_value
 HUGE = 1e30  # only fill values are this large
 #: These are nodata whether or not a file says so.
 USUAL_FILLS = (-9999, -32768)
+#: In a measurement, these are nodata if they lie beyond its other values, by more than this share of their range.
+_RARER_FILLS = (-99999, -32767, -999, 9999, 32767, 65535, 99999)
+_LEAST_GAP_TO_FILL = 0.1
 
 # The compiled loop that gathers spectra from band-ordered values handles these types, and pays only on large windows.
 _COMPILED_TYPES = (np.int16, np.uint16, np.float32)
@@ -65,6 +68,8 @@ class NodataValues:
 
     Attributes
     ----------
+    infers
+        Whether values may be nodata that nobody declared. The user turns that off by giving NaN.
     declared
         The nodata values that the file or the user states, in ascending order.
     zero_declared
@@ -74,6 +79,8 @@ class NodataValues:
 
     def __init__(self, raster: Raster, given: float | None) -> None:
         _check_given_value(raster, given)
+        self.infers = given is None or not np.isnan(given)
+        self._band_count = raster.bands
         for_all_bands = [_as_read(raster.nodata, raster), _as_read(given, raster)]
         self._by_band = []
         # An alpha band is ignored here, since it seldom declares the value that all the others do.
@@ -87,10 +94,29 @@ class NodataValues:
                 self._by_band.append(by_band)
         self.zero_declared = 0 in for_all_bands and not raster.independent_bands
         self.declared = _distinct_numbers(for_all_bands, *self._by_band)
-        self._for_all_bands = _distinct_numbers(for_all_bands, np.array(USUAL_FILLS))
+        self._for_all_bands = _distinct_numbers(for_all_bands, np.array(USUAL_FILLS if self.infers else ()))
         if self.zero_declared:
             self._for_all_bands.remove(0)
         self._for_any_band = _distinct_numbers(self._for_all_bands, *self._by_band)
+
+    def add_outlying_fills(self, measurements: Array, bands: Array) -> list[float]:
+        """Take as nodata each rarer fill value that lies well outside a band's range, and return those that occur.
+
+        ``measurements`` are (n, bands) typical stored values of these ``bands`` of the file.
+        """
+        is_no_data = self.missing(measurements, bands) | np.isin(measurements, _RARER_FILLS)
+        low, high = extremes(measurements, is_no_data, axis=0)
+        margin = _LEAST_GAP_TO_FILL * np.maximum(high - low, 0)
+        occurring = []
+        for fill in _RARER_FILLS:
+            is_outlying = (fill < low - margin) | (fill > high + margin)
+            by_band = np.full(self._band_count, np.nan, np.float32)
+            by_band[bands[is_outlying]] = fill
+            self._by_band.append(by_band)
+            if fill not in self.declared and (measurements[:, is_outlying] == fill).any():
+                occurring.append(float(fill))
+        self._for_any_band = _distinct_numbers(self._for_all_bands, *self._by_band)
+        return occurring
 
     def suspects(self, low: Array, high: Array) -> Array:
         """Return which pixels may have a missing value, judged only by their minimum and maximum."""
@@ -194,10 +220,10 @@ class CutOffSpectra:
         return np.asarray(dark_count > np.count_nonzero(next_to_fill, axis=1) / 2)
 
 
-def find_cut_offs(typical: Array, zero_declared: bool) -> list[CutOffSpectra]:
+def find_cut_offs(typical: Array, nodata: NodataValues) -> list[CutOffSpectra]:
     """Return a test for a declared 0, and one for each undeclared fill value at which typical spectra are cut off."""
-    tests = [CutOffSpectra(typical, 0, declared=True)] if zero_declared else []
-    if typical.shape[1] <= FEWEST_BANDS:
+    tests = [CutOffSpectra(typical, 0, declared=True)] if nodata.zero_declared else []
+    if typical.shape[1] <= FEWEST_BANDS or not nodata.infers:
         return tests
     # A fill value lies below or above all measurements, so it is the minimum or the maximum of its spectrum.
     for extreme in typical.min(axis=1), typical.max(axis=1):

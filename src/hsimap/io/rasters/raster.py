@@ -71,7 +71,7 @@ class Raster:
         More such values. Each array has one for each band, or NaN for a band that has none.
     unused
         For each reason to leave bands out, such as `MARKED_BAD`, a boolean for each band.
-    wavelengths_nm, names, units
+    wavelengths_nm, fwhm_nm, names, units
         One for each band, with NaN or empty text for a band that has none.
     gain, offset
         A true value is the stored value × gain + offset. Each is one number, or one for each band.
@@ -90,8 +90,8 @@ class Raster:
     alpha
         Which bands the file calls transparency. `StoredCube` checks that against their values.
     independent_bands
-        Whether the bands are unrelated layers, and no spectrum. Then only the declared values are nodata, and a
-        pixel that lacks one band is nodata as a whole.
+        Whether the bands cannot stand in for one another. Then 0 is data unless it is declared as nodata, and a pixel
+        that lacks one band is nodata as a whole. Without wavelengths, such bands are measurements and no spectrum.
     files
         The files that the image was put together from, if there are several.
     blocks
@@ -123,6 +123,7 @@ class Raster:
     files: tuple[Path, ...] = ()
     blocks: Blocks | None = None
     unknown_scale: Message | None = None
+    fwhm_nm: Array | None = None
 
     def __post_init__(self) -> None:
         if self.dtype.kind not in "biuf":
@@ -226,6 +227,7 @@ def joined(
     centres = np.array([np.nan if band.wavelengths_nm is None else band.wavelengths_nm[0] for band in bands])
     # If all bands state the same centre, they only inherited it from the image that they were cut from.
     centres_differ = len(np.unique(centres)) > 1
+    widths = np.array([np.nan if band.fwhm_nm is None else band.fwhm_nm[0] for band in bands])
     return Raster(
         name,
         bands[0].format,
@@ -236,11 +238,13 @@ def joined(
         further_nodata=further_nodata,
         unused={MARKED_BAD: np.array([np.any(band.unused.get(MARKED_BAD)) for band in bands], bool)},
         wavelengths_nm=centres if centres_differ else None,
+        fwhm_nm=widths if centres_differ else None,
         gain=np.hstack([band.gain for band in bands]),
         offset=np.hstack([band.offset for band in bands]),
         unknown_scale=next((band.unknown_scale for band in bands if band.unknown_scale), None),
         notes=tuple(dict.fromkeys(note for band in bands for note in band.notes)),
         quantity=bands[0].quantity,
+        styles=bands[0].styles if len(bands) == 1 else {},
         names=tuple(names),
         units=if_any_stated([band.units[0] if band.units else "" for band in bands]),
     )

@@ -1,7 +1,8 @@
 """From a raster as stored to a cube: drop bad bands, mask nodata, scale, and fill small gaps.
 
 What depends on values is judged on 32 rows spread over the image. A *fill value* is 0, any negative number, 32767 or
-65535.
+65535. The rules are for spectra. In a measurement such as a height, 0 is data, and a value such as −999 is nodata only
+if it lies well outside the range of the others.
 
 - A band is dropped if it is flagged, is nodata in over half of the pixels that hold any data, or has one fill value
   throughout.
@@ -24,8 +25,8 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, if_any_stated
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
-from hsimap.core.messages import Option, listing
-from hsimap.core.notes import Note
+from hsimap.core.messages import Message, Option, listing
+from hsimap.core.notes import Note, caution
 from hsimap.core.parallel import each
 from hsimap.io.rasters.borders import find_border
 from hsimap.io.rasters.gaps import LayerFiller, longest_gap
@@ -50,6 +51,9 @@ _FEWEST_PIXELS_FOR_CONSTANT_BAND = 20
 _PIXELS_TO_JUDGE_GAPS = 2000
 # Blank pixels must make up more than this share to be nodata in a file that declares another nodata value.
 _LEAST_BLANK_SHARE = 0.01
+_IF_IT_IS_DATA = Message(
+    "If that is data, give {nodata}.", nodata=Option("nodata", math.nan, python='open_cube(nodata=float("nan"))')
+)
 
 
 class StoredCube(Cube):
@@ -91,9 +95,7 @@ class StoredCube(Cube):
 
         surveyed_rows, spectra = self._survey()
         self._refuse_wrong_byte_order(spectra)
-        undeclared_fills = [
-            fill for fill in USUAL_FILLS if fill not in self._nodata.declared and (spectra == fill).any()
-        ]
+        undeclared_fills = self._find_undeclared_fills(spectra) if self._nodata.infers else []
         self.fills = [*self._nodata.declared, *undeclared_fills]
         spectra = self._drop_empty_bands(spectra)
         self.bands = self._describe_bands()
@@ -101,7 +103,7 @@ class StoredCube(Cube):
         has_data, blank = self._data_and_blanks(spectra)
         declares_another_fill = any(self.fills) and 0 not in self.fills
         blanks_are_common = blank.sum() > _LEAST_BLANK_SHARE * has_data.sum()
-        self._blank_is_nodata = self._has_spectra and (blanks_are_common or not declares_another_fill)
+        self._blank_is_nodata = self._seeks_blanks and (blanks_are_common or not declares_another_fill)
 
         self._gain = as_float(np.broadcast_to(raster.gain, raster.bands)[self._used])
         self._offset = as_float(np.broadcast_to(raster.offset, raster.bands)[self._used])
@@ -171,6 +173,10 @@ class StoredCube(Cube):
     def _has_spectra(self) -> bool:
         """Whether a pixel has several related bands, so that one value in all of them is a sign of nodata."""
         return self._is_spectral and len(self._used) > 1
+
+    @property
+    def _seeks_blanks(self) -> bool:
+        return self._has_spectra and (self._nodata.infers or self._nodata.zero_declared)
 
     def _bands_of_spectral_layers(self) -> list[list[int]]:
         """In a file of several layers, such as dates, return the bands of each layer that is a spectrum."""
@@ -278,7 +284,7 @@ class StoredCube(Cube):
         low[may_have_gaps], high[may_have_gaps] = extremes(with_gaps, self._nodata.missing(with_gaps, self._used))
         blank = is_blank(low, high)
         has_values = low <= high
-        has_data = has_values & ~blank if self._has_spectra else has_values
+        has_data = has_values & ~blank if self._seeks_blanks else has_values
         return has_data, blank
 
     def _refuse_wrong_byte_order(self, spectra: Array) -> None:
@@ -295,6 +301,21 @@ class StoredCube(Cube):
                 file=self.name,
             )
 
+    def _find_undeclared_fills(self, spectra: Array) -> list[float]:
+        """Return the values in the survey that are taken as nodata, though nobody declared them."""
+        fills: list[float] = [
+            fill for fill in USUAL_FILLS if fill not in self._nodata.declared and (spectra == fill).any()
+        ]
+        measured = self._measured_bands()
+        if measured.any():
+            fills += self._nodata.add_outlying_fills(spectra[:, measured], self._used[measured])
+        return fills
+
+    def _measured_bands(self) -> Array:
+        """Return which of the used bands are part of no spectrum."""
+        spectral = [band for layer in self._describe_bands().layers if layer.is_spectrum for band in layer.bands]
+        return ~np.isin(np.arange(len(self._used)), spectral)
+
     def _drop_empty_bands(self, spectra: Array) -> Array:
         """Leave out the bands that hold no data in the survey, and return its spectra without them."""
         surveyed_bands = self._used
@@ -307,24 +328,25 @@ class StoredCube(Cube):
             raise InputError(
                 "{file} has no valid pixel: all are nodata or blank. Check its nodata value.", file=self.name
             )
-        if len(with_data) >= _FEWEST_PIXELS_FOR_CONSTANT_BAND:
+        if len(with_data) >= _FEWEST_PIXELS_FOR_CONSTANT_BAND and self._nodata.infers:
             low, high = extremes(with_data, missing, axis=0)
             low, high = low[~mostly_missing], high[~mostly_missing]
             if np.count_nonzero(low < high) > 1:  # otherwise too little would be left
-                self._drop(is_blank(low, high), "one fill value throughout")
+                self._drop(is_blank(low, high) & ~self._measured_bands(), "one fill value throughout")
         return spectra.compress(np.isin(surveyed_bands, self._used), axis=1)
 
     def _describe_bands(self) -> Bands:
         raster = self.raster
-        centres = [] if raster.wavelengths_nm is None else raster.wavelengths_nm.tolist()
         all_bands = Bands(
             raster.bands,
             tuple(range(raster.bands)),
-            if_any_stated([centre if centre > 0 else None for centre in centres]),
+            _stated_lengths(raster.wavelengths_nm),
+            fwhm_nm=_stated_lengths(raster.fwhm_nm),
             reducer=raster.reducer,
             quantity=raster.quantity,
             names=raster.names,
             units=raster.units,
+            spectral=self._is_spectral or (raster.bands > 1 and raster.wavelengths_nm is not None),
         )
         return all_bands.take(self._used)
 
@@ -340,7 +362,7 @@ class StoredCube(Cube):
         missing = self._nodata.missing(spectra, self._used)
         has_gaps = missing.any(axis=1)
         complete = spectra[~has_gaps]
-        self._cut_offs = find_cut_offs(complete, self._nodata.zero_declared)
+        self._cut_offs = find_cut_offs(complete, self._nodata)
         notes = [
             Note(
                 "{file}: pixels with the nodata value {fill:g} in much of their spectrum are left out.",
@@ -373,6 +395,7 @@ class StoredCube(Cube):
         if undeclared_fills:
             yield Note(
                 "{file}: {fills} is taken as nodata, though the file does not say so.",
+                _IF_IT_IS_DATA,
                 file=self.name,
                 fills=listing(undeclared_fills),
             )
@@ -392,18 +415,25 @@ class StoredCube(Cube):
         if self._blank_is_nodata and blank.any():
             yield Note(
                 "{file}: pixels that are {fill:g} in every band are taken as nodata.",
+                "" if self._nodata.zero_declared else _IF_IT_IS_DATA,
                 file=self.name,
                 fill=np.nanmax(spectra[blank]),
             )
         elif self._blank_is_nodata and has_blank_layers:
             yield Note("{file}: pixels that have one fill value in a whole layer are taken as nodata.", file=self.name)
-        if self._border:
+        elif not (self.bands.spectral or self.bands.units) and len(self._used) > 1 and (spectra[blank] == 0).any():
             yield Note(
+                "{file} does not say that it holds spectra, so pixels that are 0 in every band are taken as data.",
+                "If they lie outside the image, declare 0 as its nodata value.",
+                audience="analyst",
+                file=self.name,
+            )
+        if self._border:
+            yield caution(
                 "{file}: the border that is {value:g} in every band is taken as nodata.",
-                "If it is part of the scene, give {nodata}.",
+                _IF_IT_IS_DATA,
                 file=self.name,
                 value=self._border.value,
-                nodata=Option("nodata", 0),
             )
 
     def _mask_notes(self, surveyed_rows: list[Window], has_data: Array) -> Iterator[Note]:
@@ -425,6 +455,10 @@ class StoredCube(Cube):
                 share=approximate_share(share),
                 keep=Option("clouds", "keep"),
             )
+
+
+def _stated_lengths(lengths_nm: Array | None) -> tuple[float | None, ...] | None:
+    return None if lengths_nm is None else if_any_stated([nm if nm > 0 else None for nm in lengths_nm.tolist()])
 
 
 def _is_blank_in(values: Array, bands: list[int]) -> Array:

@@ -1,11 +1,13 @@
 """A cube with further layers for the same ground, such as a height model or another date.
 
 Each layer is opened as a cube of its own, brought to the main cube's grid, and its bands are appended to that one's.
+A layer is a spectrum or a map of classes if its file says so, and is otherwise a measurement.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -13,31 +15,43 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.band_matching import FEATURES_OF
-from hsimap.core.cube import Bands, Cube, CubeView, has_data, if_any_stated, pick_bands
+from hsimap.core.band_names import are_names_of_light
+from hsimap.core.cube import Bands, Cube, CubeView, DerivedCube, has_data, if_any_stated, pick_bands
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
+from hsimap.core.labels import MAX_CLASSES
 from hsimap.core.layers import Source
-from hsimap.core.messages import File, joined
+from hsimap.core.messages import File, counted, joined
 from hsimap.core.notes import Note
 from hsimap.core.parallel import each
-from hsimap.io.rasters.alignment import cropped, lines_up, mask_on
-from hsimap.io.rasters.gaps import FEWEST_BANDS
+from hsimap.io.rasters.alignment import Regridded, cropped, lines_up, mask_on
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.stored_cube import StoredCube, approximate_share, evenly_spaced_rows
 from hsimap.io.stacks.resampling import footprint, pixel_ratio, resampler
 
 _SURVEY_ROWS = 32  # that are read to estimate how much of the cube a layer covers
+_FINER_PIXEL_RATIO = 1.1  # a layer is finer than the cube if it has more than so many pixels for each of the cube's
 
 
 class Stack(CubeView):
-    """The bands of ``source``, followed by those of each ``stacked`` cube. A pixel that any of them lacks is nodata."""
+    """The bands of ``source``, followed by those of each ``stacked`` cube. A pixel that any of them lacks is nodata.
 
-    def __init__(self, source: Cube, stacked: Sequence[Cube]) -> None:
+    A map of classes gives a band for each of its codes, unless it is to be read with its ``codes_as_numbers``.
+    """
+
+    def __init__(self, source: Cube, stacked: Sequence[Cube], codes_as_numbers: bool = False) -> None:
         super().__init__(source)
         self.stacked = tuple(stacked)
-        self._layers_on_grid = [_on_grid_of(source, layer) for layer in stacked]
+        self._layers_on_grid = []
         for layer, name in zip(stacked, _short_names(stacked), strict=True):
-            self.bands = _with_bands_of(layer, name, after=self.bands)
+            _window_under_cube(layer.name, layer.grid, source.name, source.grid)  # for one that was open already
+            is_categorical = _is_class_map(layer) and not codes_as_numbers
+            on_grid = _as_categories(layer, source.grid) if is_categorical else _as_numbers(layer, source.grid)
+            on_grid.notes += _georeference_notes(layer, source)
+            self._layers_on_grid.append(on_grid)
+            is_spectral = layer.bands.spectral and _states_light(layer.bands)
+            file = Source(name, layer.bands.sources[0].stored, is_spectral, is_categorical)
+            self.bands = _with_bands_of(on_grid.bands, file, after=self.bands)
             self.files += layer.files
         for layer in self._layers_on_grid:
             self.masks += layer.masks
@@ -50,6 +64,11 @@ class Stack(CubeView):
         is_complete = np.all([has_data(layer) for layer in layers], axis=0)
         values[~is_complete] = np.nan
         return values
+
+    def with_codes_as_numbers(self) -> Cube:
+        if not any(file.categorical for file in self.bands.stack):
+            return self
+        return Stack(self.source.with_codes_as_numbers(), self.stacked, codes_as_numbers=True)
 
     def _coverage_notes(self) -> tuple[Note, ...]:
         """Tell of each layer that lacks data where the main cube has some."""
@@ -74,7 +93,7 @@ def _has_data_in(cube: Cube, rows: list[Window]) -> Array:
     return has_data(np.concatenate(each(first_band.read, rows)))
 
 
-def as_layer(raster: Raster, cube_name: str, cube_grid: Grid, cube_bands: int) -> Raster:
+def as_layer(raster: Raster, cube_name: str, cube_grid: Grid) -> Raster:
     """Prepare a raster for stacking on a cube: crop it to the cube's ground, and decide whether it holds spectra.
 
     If it holds none, its bands are marked as independent, so that a gap in one is never filled from the others.
@@ -82,20 +101,23 @@ def as_layer(raster: Raster, cube_name: str, cube_grid: Grid, cube_bands: int) -
     needed = _window_under_cube(raster.name, raster.grid, cube_name, cube_grid)
     if needed != raster.grid.window:
         raster = cropped(raster, needed)
-    return raster if _holds_spectra(raster, cube_bands) else replace(raster, independent_bands=True)
+    return raster if raster.bands > 1 and _states_light(raster) else replace(raster, independent_bands=True)
 
 
-def _holds_spectra(raster: Raster, cube_bands: int) -> bool:
-    """Whether a raster is an image of light, and not of measurements such as height and slope."""
-    if raster.bands == 1:
+def _states_light(file: Raster | Bands) -> bool:
+    """Whether a file says that it is an image of light: by wavelengths, by a quantity or unit, or by band names."""
+    if file.reducer:
         return False
-    if raster.wavelengths_nm is not None:
+    if file.wavelengths_nm is not None or file.quantity or {"reflectance", "radiance"} & set(file.units or ()):
         return True
-    other_units = set(raster.units or ()) - {"", "reflectance", "radiance"}
-    if other_units:
+    return file.names is not None and are_names_of_light(file.names)
+
+
+def _is_class_map(layer: Cube) -> bool:
+    """Whether a layer's file has class names or a colour table."""
+    if not isinstance(layer, StoredCube) or layer.raster.bands > 1:
         return False
-    is_photograph = raster.dtype == np.uint8 and raster.bands in (3, 4)
-    return is_photograph or raster.bands == cube_bands or raster.bands > FEWEST_BANDS
+    return any(style.name or style.colour for style in layer.raster.styles.values())
 
 
 def _window_under_cube(layer_name: str, layer_grid: Grid, cube_name: str, cube_grid: Grid) -> Window:
@@ -120,21 +142,71 @@ def _window_under_cube(layer_name: str, layer_grid: Grid, cube_name: str, cube_g
     return window
 
 
-def _on_grid_of(cube: Cube, layer: Cube) -> Cube:
-    """Return the layer on the cube's grid: resampled if it has another, or else matched pixel for pixel."""
-    _window_under_cube(layer.name, layer.grid, cube.name, cube.grid)  # checks a layer that did not pass `as_layer`
-    if not lines_up(layer.grid, cube.grid):
-        return _Resampled(layer, cube.grid)
-    view = CubeView(layer)
-    only_one_is_georeferenced = (layer.grid.transform is None) != (cube.grid.transform is None)
-    if layer.files and only_one_is_georeferenced:
-        note = Note(
-            "Only one of {layer} and {cube} has a georeference, so they are matched pixel for pixel.",
-            layer=layer.name,
-            cube=cube.name,
+def _georeference_notes(layer: Cube, cube: Cube) -> tuple[Note, ...]:
+    if not layer.files or (layer.grid.transform is None) == (cube.grid.transform is None):
+        return ()
+    finding = "Only one of {layer} and {cube} has a georeference, so they are matched pixel for pixel."
+    return (Note(finding, layer=layer.name, cube=cube.name),)
+
+
+def _as_numbers(layer: Cube, grid: Grid) -> Cube:
+    """Return a layer on a grid: resampled if it has another, or else matched pixel for pixel."""
+    if lines_up(layer.grid, grid):
+        return CubeView(layer)
+    view = CubeView(_Resampled(layer, grid))
+    ratio = pixel_ratio(grid, layer.grid)
+    has_same_pixel_size = 0.99 < ratio < 1.01
+    if not has_same_pixel_size or layer.grid.crs != grid.crs:
+        method = "averaging" if ratio > _FINER_PIXEL_RATIO else "interpolation"
+        view.notes += (
+            Note("{layer}: it was brought to the cube's grid by {method}.", layer=layer.name, method=method),
         )
-        view.notes += (note,)
     return view
+
+
+def _as_categories(layer: Cube, grid: Grid) -> Cube:
+    """Return a map of classes on a grid, with a band for each of its codes that is 1 where the map has that code.
+
+    A pixel takes the code at its centre, or from a finer map the code that covers most of it.
+    """
+    codes = _codes_in(layer)
+    names = tuple(np.format_float_positional(code, trim="-") for code in codes)
+    bands = Bands(1, (0,) * len(codes), names=names)
+    indicators = partial(np.equal, codes)
+    if lines_up(layer.grid, grid):
+        view = DerivedCube(layer, indicators, bands)
+    elif pixel_ratio(grid, layer.grid) > _FINER_PIXEL_RATIO:
+        shares = _Resampled(DerivedCube(layer, indicators, bands), grid)
+        view = DerivedCube(shares, _is_largest, bands)
+    else:
+        view = DerivedCube(Regridded(layer, grid), indicators, bands)
+    note = Note(
+        "{layer} has a colour table or class names, so it is used as a map of {classes}.",
+        "If its values are amounts, save it without those.",
+        layer=layer.name,
+        classes=counted(len(codes), "class", "classes"),
+    )
+    view.notes += (note,)
+    return view
+
+
+def _codes_in(layer: Cube) -> Array:
+    found = np.unique(np.concatenate(each(lambda strip: np.unique(layer.read(strip)), layer.strips(layer.grid.window))))
+    codes = found[~np.isnan(found)]
+    if len(codes) > MAX_CLASSES:
+        raise InputError(
+            "{layer} has a colour table or class names, but {count:,} values, and a map of classes may have {limit}. "
+            "Merge its classes. If its values are amounts, save it without the table and the names.",
+            layer=layer.name,
+            count=len(codes),
+            limit=MAX_CLASSES,
+        )
+    return codes
+
+
+def _is_largest(shares: Array) -> Array:
+    """Mark the largest of each of (n, codes) shares. Of shares that are equal but for rounding, the first wins."""
+    return np.asarray(shares.round(4).argmax(axis=1)[:, None] == np.arange(shares.shape[1]))
 
 
 class _Resampled(CubeView):
@@ -149,12 +221,6 @@ class _Resampled(CubeView):
             return source.read(window).transpose(2, 0, 1)
 
         self._read_planes = resampler(read_source, len(self.bands), source.grid, grid)
-        ratio = pixel_ratio(grid, source.grid)
-        has_same_pixel_size = 0.99 < ratio < 1.01
-        if not has_same_pixel_size or source.grid.crs != grid.crs:
-            method = "averaging" if ratio > 1.1 else "interpolation"
-            note = Note("{layer}: it was brought to the cube's grid by {method}.", layer=self.name, method=method)
-            self.notes += (note,)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Have another process resample for itself, since the results here lie in this one's temporary file."""
@@ -171,36 +237,23 @@ def _short_names(cubes: Sequence[Cube]) -> list[str]:
     return [joined(map(File, path.parts[-2:]), "/") if counts[path.name] > 1 else File(path.name) for path in paths]
 
 
-def _with_bands_of(layer: Cube, name: str, after: Bands) -> Bands:
+def _with_bands_of(added: Bands, file: Source, after: Bands) -> Bands:
     """Append the bands of a layer, which may be a stack itself, to those of a stack so far."""
-    added = layer.bands
+
+    def both(facts_of: Callable[[Bands], Sequence[Any] | None], unstated: object) -> tuple[Any, ...] | None:
+        return if_any_stated([fact for bands in (after, added) for fact in facts_of(bands) or [unstated] * len(bands)])
+
     return Bands(
         after.stored + added.stored,
         (*after.used, *(after.stored + band for band in added.used)),
-        if_any_stated([*_centres(after), *_centres(added)]),
+        both(lambda bands: bands.wavelengths_nm, None),
+        fwhm_nm=both(lambda bands: bands.fwhm_nm, None),
         quantity=after.quantity,
-        names=if_any_stated([*_names(after), *_names(added)]),
-        units=if_any_stated([*_units(after), *_units(added)]),
-        stack=(*after.stack, Source(name, added.sources[0].stored, _is_spectral(layer)), *added.stack),
+        names=both(lambda bands: bands.names, ""),
+        units=both(_units, ""),
+        stack=(*after.stack, file, *added.stack),
+        spectral=after.spectral,
     )
-
-
-def _is_spectral(layer: Cube) -> bool:
-    """Whether an opened layer is an image of light, and not a reducer's features or measurements such as height."""
-    if layer.reduced:
-        return False
-    if not isinstance(layer, StoredCube) or not layer.raster.independent_bands:
-        return True
-    # The bands of Landsat and Sentinel-2 are marked as independent too, but they have wavelengths.
-    return layer.raster.wavelengths_nm is not None and layer.raster.bands > 1
-
-
-def _centres(bands: Bands) -> Sequence[float | None]:
-    return bands.wavelengths_nm or [None] * len(bands)
-
-
-def _names(bands: Bands) -> Sequence[str]:
-    return bands.names or [""] * len(bands)
 
 
 def _units(bands: Bands) -> Sequence[str]:
