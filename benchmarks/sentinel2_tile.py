@@ -4,6 +4,7 @@ The tile is Indian Pines at Sentinel-2's wavelengths, mirrored, with noise. One 
 ESA's folder of lossless JPEG 2000, and `tif` a catalogue's folder of deflated GeoTIFFs.
 """
 
+import json
 import resource
 import struct
 import time
@@ -80,6 +81,8 @@ def write_tile(folder: Path, side: int, layout: str) -> Path:
         if not (path := product / (in_safe if layout == "safe" else f"{band}.tif")).exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             write_band(path, block_of(band, metres // 10), side * 10 // metres, metres, layout)
+    item = {"stac_version": "1.0.0", "properties": {"s2:processing_baseline": "04.00"}}
+    (product / "item.json").write_text(json.dumps(item))
     return product
 
 

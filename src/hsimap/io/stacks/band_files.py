@@ -1,11 +1,12 @@
-"""Joining files of one band each into one raster, and the steps that the readers of such products share.
+"""Joining files of one band each into one raster.
 
 The joined raster has the grid of the band with the smallest pixels, and the other bands are resampled to it.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +17,12 @@ from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import Option, listing
 from hsimap.core.notes import Note
 from hsimap.io.rasters.alignment import lines_up
-from hsimap.io.rasters.nodata import NodataValues, as_float
+from hsimap.io.rasters.nodata import NodataValues, as_float, is_blank
 from hsimap.io.rasters.raster import Raster, joined
-from hsimap.io.rasters.stored_cube import evenly_spaced_rows
 from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, SMALL_BYTES, Unpacked, has_room
 from hsimap.io.stacks.delivery import Delivery
 from hsimap.io.stacks.resampling import Planes, footprint, pixel_ratio, resampler
 
-_SAMPLED_ROWS = 8
-_LEAST_MEDIAN_OF_COUNTS = 10  # reflectance has a far lower median, and raw counts a higher one
 _LEAST_SHARED_GROUND = 0.5  # of each of two bands of one image
 _FINER_PIXEL_RATIO = 1.01  # a grid is finer than another if it has more than so many pixels for each of that one's
 
@@ -55,6 +53,14 @@ def join_bands(name: str, bands: Sequence[Raster], band_names: Sequence[str], no
     groups = _grouped_by_grid(bands)
     grid = _finest_grid(name, [bands[indices[0]] for indices in groups])
 
+    notes = []
+    if nodata is None and len(groups) > 1:
+        nodata = _fill_in_a_corner(bands)
+        if nodata is not None:
+            finding = "{scene}: {fill:g} fills a corner of every band, and is taken as nodata."
+            remedy = "If it is data, name the true nodata value with {nodata}."
+            notes.append(Note(finding, remedy, scene=name, fill=nodata, nodata=Option("nodata")))
+
     readers = []
     resampled_indices = []
     for indices in groups:
@@ -84,7 +90,22 @@ def join_bands(name: str, bands: Sequence[Raster], band_names: Sequence[str], no
         scene=name,
         bands=listing(band_names[index] for index in sorted(resampled_indices)),
     )
-    return raster.noting(note)
+    return raster.noting(note, *notes)
+
+
+def _fill_in_a_corner(bands: Sequence[Raster]) -> float | None:
+    """Find the fill value of counts that declare none, which resampling would otherwise blend into the scene's edge."""
+    if any(band.nodata is not None or band.dtype.kind == "f" for band in bands):
+        return None
+    for is_bottom, is_right in product((False, True), repeat=2):
+        values = []
+        for band in bands:
+            row = band.grid.rows - 1 if is_bottom else 0
+            column = band.grid.columns - 1 if is_right else 0
+            values.append(band.read(Window(row, column, row + 1, column + 1)).item())
+        if is_blank(np.min(values), np.max(values)):
+            return float(values[0])
+    return None
 
 
 def _grouped_by_grid(bands: Sequence[Raster]) -> list[list[int]]:
@@ -190,17 +211,6 @@ def _with_nodata_as_nan(read: Planes, bands: Sequence[Raster], nodata: float | N
     return read_floats
 
 
-def open_product_bands(
-    delivery: Delivery, sensor: str, files: dict[str, Path], centres_nm: Sequence[float], nodata: float | None
-) -> Raster:
-    """Join the bands of a known sensor's product. ``files`` has the file of each band by its name, in band order."""
-    bands = [open_band(delivery, file) for file in files.values()]
-    # All these products mark nodata with 0, and few say so in the file.
-    bands = [replace(band, nodata=0) if band.nodata is None else band for band in bands]
-    raster = join_bands(delivery.name, bands, list(files), nodata)
-    return replace(raster, format=sensor, wavelengths_nm=np.array(centres_nm, np.float64), units=None)
-
-
 def open_quality_layer(delivery: Delivery, image: Path) -> Raster:
     """Open the layer in which a product flags its clouds and its nodata."""
     layer = open_band(delivery, image)
@@ -208,40 +218,15 @@ def open_quality_layer(delivery: Delivery, image: Path) -> Raster:
     return replace(layer, read=lambda window: read(window).transpose(1, 2, 0))
 
 
-def typical_spectra(raster: Raster) -> Array:
-    """Return (n, bands) stored values from a few rows spread over the image, of the pixels with data in every band."""
-    spectra = np.concatenate([raster.read(row)[0] for row in evenly_spaced_rows(raster.grid, _SAMPLED_ROWS)])
-    has_data = np.isfinite(spectra) & (spectra != 0) & (spectra > -9999)
-    return spectra[has_data.all(axis=1)]
-
-
-def is_scaled(raster: Raster) -> bool:
-    """Whether the files state a scale themselves, or someone has already turned their counts into reflectance."""
-    if np.any(raster.gain != 1) or np.any(raster.offset):
-        return True
-    if raster.dtype.kind != "f":
-        return False
-    spectra = typical_spectra(raster)
-    return len(spectra) > 0 and np.median(spectra) < _LEAST_MEDIAN_OF_COUNTS
-
-
-def notes_on_unused_images(
-    delivery: Delivery, used: Iterable[Path], name_of: Callable[[Path], str] = lambda image: image.name
-) -> list[Note]:
-    """Return a note that lists the delivery's images that were not used, or no note if all were.
-
-    ``name_of`` gives what the note calls an image. Images with the same such name count as one.
-    """
-    used_names = {name_of(image) for image in used}
-    all_names = dict.fromkeys(name_of(image) for image in delivery.images)
-    unused_names = [name for name in all_names if name not in used_names]
-    if not unused_names:
+def notes_on_left_out(delivery: Delivery, names: Sequence[str]) -> list[Note]:
+    """Return a note that lists the delivery's images that were not used, or no note if all were."""
+    if not names:
         return []
     note = Note(
         "{scene}: left out {images}.",
         "{stack} adds any such file.",
         scene=delivery.name,
-        images=listing(unused_names, 8),
+        images=listing(names, 8),
         stack=Option("stack"),
     )
     return [note]

@@ -8,13 +8,15 @@ images by their names into the *parts* of a scene, such as the band ``B02`` or t
 from __future__ import annotations
 
 import glob
+import json
 import os
 import re
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
@@ -23,41 +25,49 @@ from hsimap.core.messages import File, Option, listing
 from hsimap.io.rasters.formats import existing, open_raster
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.rasters.raster import Raster, Request
+from hsimap.io.stacks.stac import Item, item_of
 from hsimap.io.text_files import MAX_XML_MB
 
 #: Of two files with one name, such as an image and its header, the earlier ending is taken.
 IMAGE_ENDINGS = (".tif", ".tiff", ".geotiff", ".jp2", ".img", ".asc", ".hdr", ".png")
-# Sentinel-2's, and the MTL file of Landsat and Hyperion, whose name begins with that of its scene.
-_METADATA_FILE = re.compile(
-    r"MTD_MSIL\w+\.xml|manifest\.safe|(?P<scene>.+)_MTL(_L1\w+)?\.(txt|xml|json)", re.IGNORECASE
-)
+#: The metadata of Landsat and Hyperion. Its name begins with that of its scene, unless a catalogue has renamed it.
+MTL_FILE = re.compile(r"((?P<scene>.+)[_.])?MTL(_L1\w+)?\.(txt|xml|json)", re.IGNORECASE)
+_SENTINEL2_METADATA_FILE = re.compile(r"MTD_MSIL\w+\.xml|manifest\.safe", re.IGNORECASE)
 # The names of the folders that hold a product, and of those that lead down to Sentinel-2's images.
-_PRODUCT_FOLDER = re.compile(r".*\.SAFE|S2[A-D]_.*|L[COTEM]0\d_.*|EO1H.*|GRANULE|L[12][AC]_.*|IMG_DATA|R\d0m", re.I)
+_PRODUCT_FOLDER = re.compile(
+    r".*\.SAFE|S2[A-D]_.*|L[COTEM]0\d_.*|HLS\..*|EO1H.*|GRANULE|L[12][AC]_.*|IMG_DATA|R\d0m", re.I
+)
 _INNER_SENTINEL2_FOLDER = re.compile(r"GRANULE|IMG_DATA|R\d0m")
 _DEEPEST_SEARCH = 6  # in levels of folders
 
 
+class SceneKey(NamedTuple):
+    """What the images of one scene share: their folder, and their name less the part. That of ``B02.tif`` is empty."""
+
+    folder: Path
+    name: str
+
+
 class ScenePart(NamedTuple):
-    """What an image's path tells of it.
+    """What an image's path tells of it. ``part`` is like ``B02``, and ``metres`` is its pixel size, if stated."""
 
-    ``scene`` is its folder with its name less the part, which all images of one scene share. ``part`` is like ``B02``.
-    """
-
-    scene: str
+    scene: SceneKey
     part: str
+    metres: int = 0
 
 
 @dataclass(frozen=True)
 class Scene:
-    """The images of one scene, by the name of their part. A part may have several, as at several resolutions.
+    """The images of one scene, by the name of their part. Of a part at several resolutions, it has the finest.
 
     ``given`` has those that the user pointed to. ``delivered`` also has the other parts that lie with them, so that a
-    cloud mask is found even if only bands were given.
+    cloud mask is found even if only bands were given. ``other_images`` were given too, but are no part of the scene.
     """
 
-    name: str
-    given: dict[str, list[Path]]
-    delivered: dict[str, list[Path]]
+    key: SceneKey
+    given: dict[str, Path]
+    delivered: dict[str, Path]
+    other_images: list[Path]
 
 
 @dataclass(frozen=True)
@@ -91,10 +101,15 @@ class Delivery:
         """Return the delivery in a folder, beside a metadata file or in an archive. Any other file gives None."""
         if path.is_dir():
             return cls(File(path), _images_among(_files_in(path)), _files_of_product(path))
-        if metadata := _METADATA_FILE.fullmatch(path.name):
-            scene_name = metadata["scene"] or ""
-            files = [file for file in _files_in(path.parent) if file.name.startswith(scene_name)]
-            return cls(File(path), _images_among(files), _files_of_product(path.parent))
+        mtl = MTL_FILE.fullmatch(path.name)
+        if mtl or _SENTINEL2_METADATA_FILE.fullmatch(path.name):
+            beside = cls(File(path), _images_among(_files_in(path.parent)), _files_of_product(path.parent))
+            if not mtl or not mtl["scene"]:
+                return beside
+            # The folder may hold several scenes. This one's images have its name, or are listed in its MTL.
+            text = beside.read_metadata(path).decode(errors="replace")
+            own = [image for image in beside.images if image.name.startswith(mtl["scene"]) or image.name in text]
+            return replace(beside, images=own or beside.images)
         archived = _files_in_archive(path)
         if archived is None:
             return None
@@ -138,26 +153,75 @@ class Delivery:
                 assert stream is not None
                 yield stream
 
-    def scene(self, identify: Callable[[Path], ScenePart | None]) -> Scene | None:
-        """Find the one scene of a sensor among the images. Returns None if no scene has at least two parts there.
+    @cached_property
+    def item(self) -> Item:
+        """The STAC item that was saved with the images. It is empty if there is none."""
+        items = []
+        for file in self.files_named(r".*\.(geo)?json"):
+            content = None
+            with suppress(InputError, ValueError, RecursionError):  # any other JSON is none of our business
+                content = json.loads(self.read_metadata(file))
+            if isinstance(content, dict) and {"stac_version", "properties"} <= content.keys():
+                with reading(file, "a STAC item"):
+                    items.append(Item.of(file, content))
+        return item_of(self.images, items, _images_among(self.files))
 
-        ``identify`` knows how that sensor's images are named, and gives None for any other image.
+    def product_id(self, pattern: re.Pattern[str], scene: SceneKey) -> re.Match[str] | None:
+        """Find a provider's id for the scene: in its files' names, or else as the id of its STAC item.
+
+        The folder's name counts too, but only for files that are named by their band alone.
         """
-        scenes = {name: parts for name, parts in _by_scene_and_part(self.images, identify).items() if len(parts) > 1}
-        if not scenes:
-            return None
+        folder_name = "" if scene.name else scene.folder.name
+        return pattern.search(scene.name) or pattern.search(self.item.id) or pattern.search(folder_name)
+
+    def scenes(self, identify: Callable[[Path], ScenePart | None]) -> list[Scene]:
+        """Sort the images into scenes of two parts or more. Whose scenes they are is for the caller to establish.
+
+        ``identify`` knows how one sensor's images are named, and gives None for any other image.
+        """
+        parts = {image: identify(image.absolute()) for image in self.images}
+        parts_in_product = {image: identify(image.absolute()) for image in _images_among(self.files)}
+        delivered = _by_scene_and_part(parts_in_product)
+        scenes = []
+        for key, given in _by_scene_and_part(parts).items():
+            if len(given) > 1:
+                other_images = [image for image, found in parts.items() if found is None or found.scene != key]
+                scenes.append(Scene(key, given, delivered.get(key, {}) | given, other_images))
+        return scenes
+
+    def only(self, scenes: Sequence[Scene]) -> Scene | None:
+        """Return the one scene, or None if there is none. Several are refused."""
         if len(scenes) > 1:
             raise InputError(
                 "{delivery} holds several scenes: {scenes}. Give one, in a folder of its own or as a pattern in "
                 "quotes. Add another date with {stack}, more ground with {cube}.",
                 delivery=self.name,
-                scenes=listing((Path(name).name for name in scenes), 4),
+                scenes=listing((scene.key.name or scene.key.folder.name for scene in scenes), 4),
                 stack=Option("stack"),
                 cube=Option("cube"),
             )
-        name, given = scenes.popitem()
-        in_product = _by_scene_and_part(_images_among(self.files), identify).get(name, {})
-        return Scene(Path(name).name, given, delivered=in_product | given)
+        return scenes[0] if scenes else None
+
+
+def split_name(image: Path, *part_patterns: str) -> ScenePart | None:
+    """Split an image's name at the last word that names a part, by the first pattern that finds one.
+
+    >>> found = split_name(Path("R20m/T33UUU_b8a_20m.jp2"), "B8A|SCL")
+    >>> found.scene.name, found.part, found.metres
+    ('T33UUU', 'B8A', 20)
+    """
+    for pattern in part_patterns:
+        word = rf"(?<![a-z0-9])(?P<part>{pattern})([-_](?P<metres>\d0)m)?(?![a-z0-9])"
+        matches = list(re.finditer(word, image.stem, re.IGNORECASE))
+        if not matches:
+            continue
+        match = matches[-1]
+        name = (image.stem[: match.start()] + image.stem[match.end() :]).strip("_-. ")
+        resolution_folder = re.fullmatch(r"R(\d0)m", image.parent.name)
+        if resolution_folder:
+            return ScenePart(SceneKey(image.parent.parent, name), match["part"].upper(), int(resolution_folder[1]))
+        return ScenePart(SceneKey(image.parent, name), match["part"].upper(), int(match["metres"] or 0))
+    return None
 
 
 def images_matching(source: str | Path) -> list[Path]:
@@ -186,15 +250,12 @@ def natural_order(paths: Sequence[Path]) -> list[Path]:
     return sorted(paths, key=key)
 
 
-def _by_scene_and_part(
-    images: Sequence[Path], identify: Callable[[Path], ScenePart | None]
-) -> dict[str, dict[str, list[Path]]]:
-    scenes: dict[str, dict[str, list[Path]]] = {}
-    for image in images:
-        found = identify(image.absolute())
-        if found is not None:
-            parts = scenes.setdefault(found.scene, {})
-            parts.setdefault(found.part, []).append(image)
+def _by_scene_and_part(parts: dict[Path, ScenePart | None]) -> dict[SceneKey, dict[str, Path]]:
+    """Keep the finest image of each part. One whose name states no pixel size is the original."""
+    identified = [(found, image) for image, found in parts.items() if found]
+    scenes: dict[SceneKey, dict[str, Path]] = {}
+    for found, image in sorted(identified, key=lambda pair: pair[0].metres):
+        scenes.setdefault(found.scene, {}).setdefault(found.part, image)
     return scenes
 
 

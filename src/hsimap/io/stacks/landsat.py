@@ -1,144 +1,171 @@
-"""Reading Landsat Collection 2 products, which have one GeoTIFF for each band.
+"""Reading Landsat products of any collection, which have one GeoTIFF for each band.
 
-Level 2 is read as surface reflectance, and Level 1 as reflectance at the top of the atmosphere. The thermal,
-panchromatic and cirrus bands are left out. The file QA_PIXEL gives the masks of clouds and nodata.
+Level 2 is read as surface reflectance, and Level 1 by its MTL file. The thermal, panchromatic and cirrus bands are left
+out. The files have the USGS's names, such as ``SR_B4``, or those of a STAC catalogue's assets, such as ``red``.
 """
 
-import math
 import re
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from hsimap.core.arrays import Array
-from hsimap.core.cube import Mask
-from hsimap.core.errors import reading
-from hsimap.core.messages import File, Option
+from hsimap.core.messages import Message
 from hsimap.core.notes import Note
-from hsimap.io.rasters.alignment import flag_mask
 from hsimap.io.rasters.raster import Raster
-from hsimap.io.stacks.band_files import is_scaled, notes_on_unused_images, open_product_bands, open_quality_layer
-from hsimap.io.stacks.delivery import Delivery, Scene, ScenePart
+from hsimap.io.rasters.sensors import satellites
+from hsimap.io.rasters.sensors.satellites import Band, Flags
+from hsimap.io.stacks.delivery import Delivery, Scene, SceneKey, ScenePart, split_name
+from hsimap.io.stacks.landsat_metadata import Mtl
+from hsimap.io.stacks.products import Scale, open_scene, scale_in_item, with_scale
 
-# The id of a scene, such as LC08_L2SP_193023_20200601_20200824_02, or of a tile of the Analysis Ready Data.
-_PRODUCT_ID = re.compile(r"L(?P<sensor>[COTEM])0(?P<satellite>\d)_\w{2,4}_\d{6}_\d{8}_\d{8}_02", re.IGNORECASE)
-# The part is a band (B4, SR_B4), a quality layer (QA_PIXEL), another layer of Level 2 (ST_TRAD) or an angle (SZA).
-_FILE_NAME = re.compile(
-    r"(?P<before>|.*?_)"
-    r"(?P<part>(?:S[RT]_)?B\d+(?:_VCID_\d)?|(?:S[RT]_)?QA_[A-Z]+|S[RT]_[A-Z_]+|[SV][AZ]A)"
-    r"(?P<after>|[^a-z0-9].*)",
+# The id of a scene or a tile, such as LC08_L2SP_193023_20200601_20200824_02, which catalogues shorten in several ways.
+# Or that of a scene from before the collections, such as LT51930232010190KIS01.
+_PRODUCT_ID = re.compile(
+    r"L(?P<sensor>[COTEM])0?(?P<satellite>[1-9])"
+    r"((_L(?P<level>[12])\w\w|_\w\w)?_\d{6}(_\d{8}){1,2}(_0(?P<collection>[12]))?|(?P<early>\d{13}[A-Z]{3}\d\d))",
     re.IGNORECASE,
 )
-# The centre of each reflective band, by its number. ETM+ has the bands of TM.
-_OLI_NM = {1: 443, 2: 482, 3: 562, 4: 655, 5: 865, 6: 1609, 7: 2201}
-_TM_NM = {1: 485, 2: 560, 3: 660, 4: 830, 5: 1650, 7: 2215}
-_MSS_NM = (550, 650, 750, 950)  # bands 4 to 7 on Landsat 1 to 3, and bands 1 to 4 after that
-# Surface reflectance is count × gain + offset.
-_LEVEL_2_GAIN = 2.75e-5
-_LEVEL_2_OFFSET = -0.2
-# The bits of QA_PIXEL that make each mask. Bit 1, the rim of a cloud, counts as cloud.
-_QA_BITS = {"nodata": 0b1, "cloud": 0b1010, "cloud shadow": 0b10000, "cirrus": 0b100}
+_SATELLITE = re.compile(r"landsat[-_ ]?([1-9])", re.IGNORECASE)
+# A band or its gap mask, a quality layer, another layer of Level 2, or an angle.
+_USGS_PARTS = (
+    r"((SR|ST|GM|TOA|BT)_)?B(AND)?\d+(_VCID_\d)?|(S[RT]_)?QA_[A-Z]+|BQA|PIXEL_QA"
+    r"|ST_[A-Z]{2,5}|SR_ATMOS_OPACITY|SR_CLOUD_QA|[SV][AZ]A"
+)
+_ASSET_PARTS = r"coastal|blue|green|red|nir(0[89])?|swir(16?|22?)|lwir\d*"
+_ASSET_SYNONYMS = {"NIR": "NIR08", "SWIR1": "SWIR16", "SWIR2": "SWIR22"}
+# Surface reflectance, by how its files' names begin. Before Collection 2 it was made on demand, as signed integers.
+_LEVEL_2_SCALES = {"SR_B": Scale(2.75e-5, -0.2), "SR_BAND": Scale(1e-4)}
+_SIGNED_FILL = -9999
+
+
+@dataclass(frozen=True)
+class _Product:
+    """Which Landsat product a scene is. ``collection`` is 0 before the collections. ``level`` is None if unknown."""
+
+    satellite: int
+    is_mss: bool = False
+    collection: int = 2
+    level: int | None = None
+
+    @property
+    def bands(self) -> Mapping[int, Band]:
+        if self.is_mss:
+            return dict(enumerate(satellites.MSS_BANDS, start=4 if self.satellite <= 3 else 1))
+        return satellites.OLI_BANDS if self.satellite >= 8 else satellites.TM_BANDS
 
 
 def open_product(delivery: Delivery, nodata: float | None) -> Raster | None:
-    """Open the delivery as Landsat reflectance with its masks. Returns None if it lacks two bands of Landsat."""
-    scene = delivery.scene(_identify)
+    """Open the delivery as Landsat with its masks. Returns None unless it is known to have two bands of Landsat."""
+    mtls = Mtl.all_in(delivery)
+    scenes = delivery.scenes(lambda image: _identify(image, mtls))
+    scene = delivery.only([scene for scene in scenes if _product_of(scene, delivery, mtls)])
     if scene is None:
         return None
-    is_level_2 = any(part.startswith("SR_B") for part in scene.given)
-    prefix = "SR_B" if is_level_2 else "B"
-    centres = {f"{prefix}{number}": centre for number, centre in _centres_by_number(scene).items()}
-    files = {band: scene.given[band][0] for band in centres if band in scene.given}
-    if len(files) < 2:
+    product = _product_of(scene, delivery, mtls)
+    assert product is not None
+    prefix, parts = _reflective_parts(scene, product)
+    if len(parts) < 2:
         return None
-    raster = open_product_bands(delivery, "Landsat", files, [centres[band] for band in files], nodata)
+
+    centres = {part: product.bands[number].centre_nm for number, part in parts.items()}
+    quality_layers = _cloud_layer(scene, product) | {f"GM_B{number}": satellites.GAP_MASK for number in parts}
+    fill = _SIGNED_FILL if prefix == "SR_BAND" else 0
+    raster = open_scene(delivery, scene, "Landsat", centres, quality_layers, nodata, fill)
     raster = replace(raster, independent_bands=True)
+    if prefix in _LEVEL_2_SCALES or product.level == 2:
+        scale = _LEVEL_2_SCALES.get(prefix, _LEVEL_2_SCALES["SR_B"])
+        return with_scale(replace(raster, quantity="reflectance"), scale)
 
-    if is_level_2:
-        raster = _as_surface_reflectance(raster)
-    elif not is_scaled(raster):
-        raster = _as_top_of_atmosphere_reflectance(raster, delivery, scene)
-    raster = _with_masks(raster, delivery, scene)
-    used = [*files.values(), *scene.delivered.get("QA_PIXEL", ())]
-    return raster.noting(*notes_on_unused_images(delivery, used, _part_name))
-
-
-def _identify(image: Path) -> ScenePart | None:
-    match = _FILE_NAME.fullmatch(image.stem)
-    if not match:
-        return None
-    part = match["part"].upper()
-    # Any camera may call a band B4, so such a name counts only after a product's id.
-    if not (_PRODUCT_ID.search(match["before"]) or part.startswith(("SR_", "ST_", "QA_"))):
-        return None
-    scene_name = (match["before"] + match["after"]).strip("_")
-    return ScenePart(str(image.parent / scene_name), part)
-
-
-def _part_name(image: Path) -> str:
-    found = _identify(image)
-    return found.part if found else image.name
-
-
-def _centres_by_number(scene: Scene) -> dict[int, int]:
-    """Return the centre in nm of each reflective band of the scene's sensor, or nothing if the sensor is unknown."""
-    product_id = _PRODUCT_ID.search(scene.name)
-    if not product_id:
-        if "SR_B6" in scene.delivered:  # before Landsat 8, band 6 is thermal
-            return _OLI_NM
-        return _TM_NM if {"SR_B1", "SR_B7"} <= scene.delivered.keys() else {}
-    satellite = int(product_id["satellite"])
-    if product_id["sensor"].upper() == "M":
-        return dict(enumerate(_MSS_NM, start=4 if satellite <= 3 else 1))
-    return _OLI_NM if satellite >= 8 else _TM_NM
-
-
-def _as_surface_reflectance(raster: Raster) -> Raster:
-    if not is_scaled(raster):
-        raster = replace(raster, gain=_LEVEL_2_GAIN, offset=_LEVEL_2_OFFSET)
-    return replace(raster, quantity="reflectance")
-
-
-def _as_top_of_atmosphere_reflectance(raster: Raster, delivery: Delivery, scene: Scene) -> Raster:
-    """Scale Level 1 by its MTL file: reflectance is (count × gain + offset) / the sine of the sun's elevation."""
-    product_id = _PRODUCT_ID.search(scene.name)
-    mtl_files = delivery.files_named(rf".*{product_id[0]}.*_MTL\.txt") if product_id else []
-    if not mtl_files:
-        return raster.noting(
-            Note("{scene} is Level 1 and has no MTL.txt beside it, so its counts are not scaled.", scene=raster.name)
-        )
-    text = delivery.read_metadata(mtl_files[0]).decode(errors="replace")
-    entries = dict(re.findall(r"(\w+) = (\S+)", text))
-    numbers = [band.removeprefix("B") for band in raster.names or ()]
-    with reading(mtl_files[0], "Landsat metadata"):
-        sine = math.sin(math.radians(float(entries["SUN_ELEVATION"])))
-        gain = np.array([float(entries[f"REFLECTANCE_MULT_BAND_{number}"]) for number in numbers])
-        offset = np.array([float(entries[f"REFLECTANCE_ADD_BAND_{number}"]) for number in numbers])
-        if sine <= 0:
-            raise ValueError("the sun is below the horizon")
-    note = Note("{scene} is Level 1: its reflectance is that at the top of the atmosphere.", scene=raster.name)
-    return replace(raster, gain=gain / sine, offset=offset / sine, quantity="reflectance").noting(note)
-
-
-def _with_masks(raster: Raster, delivery: Delivery, scene: Scene) -> Raster:
-    if "QA_PIXEL" not in scene.delivered:
-        note = Note(
-            "{scene} has no QA_PIXEL file, so clouds are not masked.",
-            "Put that file beside the bands, or give {mask}.",
+    mtl = _mtl_of(scene.key, mtls)
+    if mtl:
+        note = Note("{scene} is Level 1, so it is not corrected for the atmosphere.", scene=raster.name)
+        return with_scale(raster, mtl.level_1_scale(list(parts))).noting(note)
+    in_item = scale_in_item(delivery, [scene.given[part] for part in parts.values()])
+    if in_item:
+        return with_scale(raster, replace(in_item, quantity=None))  # some catalogues scale Level 1 to radiance
+    if product.level is None:
+        cause = Message(
+            "{scene} is Landsat, but nothing states its level. Level 2 has a gain of 0.0000275 and an offset of -0.2.",
             scene=raster.name,
-            mask=Option("mask"),
         )
-        return raster.noting(note)
-    qa_file = scene.delivered["QA_PIXEL"][0]
-    qa_layer = open_quality_layer(delivery, qa_file)
+        return with_scale(raster, cause)
+    note = Note(
+        "{scene} is Level 1, and lacks the MTL file that turns its counts into reflectance.",
+        "To use one model on several scenes, put each scene's MTL beside its bands.",
+        scene=raster.name,
+    )
+    return raster.noting(note)
 
-    def mask_of(reason: str, bits: int) -> Mask:
-        def is_flagged(values: Array) -> Array:
-            flags = np.nan_to_num(values[..., 0]).astype(np.int32)
-            return (flags & bits) != 0
 
-        return flag_mask(reason, File(qa_file.name), qa_layer, raster.grid, is_flagged)
+def _identify(image: Path, mtls: Sequence[Mtl]) -> ScenePart | None:
+    for mtl in mtls:
+        number = mtl.band_stored_in(image)
+        if number:
+            return ScenePart(SceneKey(image.parent, mtl.scene_name), f"B{number}")
+    found = split_name(image, _USGS_PARTS, _ASSET_PARTS)
+    if found is None:
+        return None
+    part = re.sub(r"^B(AND)?0?(?=\d)", "B", found.part)  # BAND4 and B04 are B4
+    return found._replace(part=_ASSET_SYNONYMS.get(part, part))
 
-    masks = tuple(mask_of(reason, bits) for reason, bits in _QA_BITS.items())
-    return replace(raster, masks=masks, files=(*raster.files, *qa_layer.files))
+
+def _mtl_of(scene: SceneKey, mtls: Sequence[Mtl]) -> Mtl | None:
+    """Find the MTL that has the scene's name. Where either of the two has no name, it must be the only MTL."""
+    for mtl in mtls:
+        if mtl.scene_name and mtl.scene_name.lower() in scene.name.lower():
+            return mtl
+    if len(mtls) == 1 and "" in (scene.name, mtls[0].scene_name):
+        return mtls[0]
+    return None
+
+
+def _product_of(scene: Scene, delivery: Delivery, mtls: Sequence[Mtl]) -> _Product | None:
+    """Tell the product by its MTL, its id, its STAC item or its layers. Without those it may be any camera's."""
+    mtl = _mtl_of(scene.key, mtls)
+    in_mtl = _SATELLITE.fullmatch(mtl.entries.get("SPACECRAFT_ID", "")) if mtl else None
+    # The files' own names come first, since a script may have cut the MTL down.
+    if mtl and in_mtl and not _PRODUCT_ID.search(scene.key.name):
+        collection = {"01": 1, "02": 2}.get(mtl.entries.get("COLLECTION_NUMBER", "").zfill(2), 0)
+        return _Product(int(in_mtl[1]), mtl.entries.get("SENSOR_ID") == "MSS", collection, 2 if mtl.is_level_2 else 1)
+
+    item = delivery.item
+    in_item = _SATELLITE.search(item.platform)
+    if item.platform and "landsat" not in item.platform and not _PRODUCT_ID.search(scene.key.name):
+        return None
+    product_id = delivery.product_id(_PRODUCT_ID, scene.key)
+    if product_id:
+        product = _Product(int(product_id["satellite"]), is_mss=product_id["sensor"].upper() == "M")
+        if product_id["early"]:
+            return replace(product, collection=0, level=1)
+        level = int(product_id["level"]) if product_id["level"] else None
+        return replace(product, collection=int(product_id["collection"] or 2), level=level)
+    if in_item:
+        level = {"L1": 1, "L2": 2}.get(str(item.properties.get("landsat:correction"))[:2])
+        return _Product(int(in_item[1]), is_mss="mss" in str(item.properties.get("instruments")).lower(), level=level)
+
+    parts = scene.delivered.keys()
+    if "QA_PIXEL" not in parts:  # no other provider has a layer of this name
+        return None
+    if parts & {"SR_B6", "COASTAL"}:  # before Landsat 8, band 6 is thermal
+        return _Product(satellite=8)
+    is_tm = "ST_B6" in parts or {f"SR_B{number}" for number in satellites.TM_BANDS} <= parts
+    return _Product(satellite=5) if is_tm else None
+
+
+def _reflective_parts(scene: Scene, product: _Product) -> tuple[str, dict[int, str]]:
+    """Return how the names of the scene's bands begin, and the name of each by its number. Level 2 is preferred."""
+    for prefix in *_LEVEL_2_SCALES, "B", "TOA_B":
+        parts = {number: f"{prefix}{number}" for number in product.bands if f"{prefix}{number}" in scene.given}
+        if parts:
+            return prefix, parts
+    assets = {number: band.common_name.upper() for number, band in product.bands.items()}
+    return "", {number: part for number, part in assets.items() if part in scene.given}
+
+
+def _cloud_layer(scene: Scene, product: _Product) -> dict[str, Flags]:
+    """Return the name and the flags of the quality layer that the scene has, or else should have."""
+    if "PIXEL_QA" in scene.delivered:
+        return {"PIXEL_QA": satellites.PIXEL_QA}
+    if product.collection == 2 or "QA_PIXEL" in scene.delivered:
+        return {"QA_PIXEL": satellites.QA_PIXEL}
+    return {"BQA": satellites.BQA if product.collection == 1 else satellites.BQA_BEFORE_COLLECTIONS}

@@ -1,7 +1,7 @@
 """Opening a scene that has one file for each band.
 
-The readers of Landsat, Hyperion and Sentinel-2 are asked first, since they know the wavelengths, the scale and the
-masks. If none knows the files, they are joined in the order of their names, without those that seem to be no bands.
+The readers of HLS, Landsat, Hyperion and Sentinel-2 are asked first. Each takes only files that are known to be its
+provider's. Any others are joined in the order of their names, with only what they and their STAC item state.
 """
 
 import re
@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeGuard
 
+import numpy as np
+
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import File, Option, listing
@@ -20,15 +22,17 @@ from hsimap.io.rasters.formats import CONTAINER_ENDINGS, existing, open_raster
 from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.rasters.sensors.enmap_desis import Product
 from hsimap.io.rasters.wavelengths import centres_with_units
-from hsimap.io.stacks import hyperion, landsat, sentinel2
-from hsimap.io.stacks.band_files import join_bands, notes_on_unused_images, open_band
+from hsimap.io.stacks import hls, hyperion, landsat, sentinel2
+from hsimap.io.stacks.band_files import join_bands, notes_on_left_out, open_band
 from hsimap.io.stacks.delivery import IMAGE_ENDINGS, Delivery, images_matching
+from hsimap.io.stacks.stac import Asset
 
 # Each of these modules has `open_product(delivery, nodata)`, which gives None for the files of another sensor.
-_SENSORS = (landsat, hyperion, sentinel2)
-# Words in the names of the masks, previews and labels that often lie beside the bands.
+_SENSORS = (hls, landsat, hyperion, sentinel2)
+# Words in the names of the masks, angles, previews and labels that often lie beside the bands.
 _WORD_FOR_NO_BAND = re.compile(
-    "b?qa|qc|quality|scl|f?masks?|msk|clouds?|aot|wvp|tci|rgb|visual|preview|thumb(nail)?|browse|quicklook"
+    "b?qa|qc|quality|flags?|state|scl|[cf]?masks?|msk|udm|clouds?|aot|wvp"
+    "|[sv][az]a|[sv]zen|raz|[a-z]*(zenith|azimuth)|angles?|tci|rgb|visual|preview|thumb(nail)?|browse|quicklook"
     "|labels?|gt|(ground)?truth|train(ing)?|test|class(es)?|rois?|reference"
 )
 
@@ -103,13 +107,19 @@ def _open_unknown_sensor(delivery: Delivery, nodata: float | None) -> Raster | N
     images = _likely_bands(delivery.images)
     if len(images) < 2:
         return None
+    assets = {image: delivery.item.asset(image) for image in images}
+    listed_with_centre = [image for image, asset in assets.items() if asset and asset.centre_nm]
+    if len(listed_with_centre) > 1:  # then the item's other assets are layers such as quality flags and angles
+        images = [image for image in images if image in listed_with_centre or assets[image] is None]
     bands = []
     for image in images:
         band = open_band(delivery, image)
         if band.bands > 1:
             return None
-        bands.append(band)
+        bands.append(_with_asset(band, assets[image]))
     names = [image.stem for image in images]
+    if len(set(names)) < len(names):  # then each band has a folder of its own
+        names = [f"{image.absolute().parent.name}/{image.stem}" for image in images]
     raster = replace(join_bands(delivery.name, bands, names, nodata), format="one file a band")
     if raster.wavelengths_nm is None:
         raster = replace(raster, wavelengths_nm=centres_with_units(names))
@@ -119,7 +129,23 @@ def _open_unknown_sensor(delivery: Delivery, nodata: float | None) -> Raster | N
         count=len(images),
         names=listing(names, 12),
     )
-    return raster.noting(order_note, *notes_on_unused_images(delivery, images))
+    left_out = [image.name for image in delivery.images if image not in images]
+    return raster.noting(order_note, *notes_on_left_out(delivery, left_out))
+
+
+def _with_asset(band: Raster, asset: Asset | None) -> Raster:
+    """Add what a STAC item states of a band, where its own file is silent."""
+    if asset is None:
+        return band
+    if band.wavelengths_nm is None and asset.centre_nm:
+        band = replace(band, wavelengths_nm=np.array([asset.centre_nm]))
+    if band.nodata is None:
+        band = replace(band, nodata=asset.nodata)
+    holds_counts = band.dtype.kind != "f" and np.all(np.equal(band.gain, 1)) and not np.any(band.offset)
+    if asset.scale and holds_counts:
+        gain, offset = asset.scale
+        band = replace(band, gain=gain, offset=offset)
+    return band
 
 
 def _likely_bands(images: list[Path]) -> list[Path]:

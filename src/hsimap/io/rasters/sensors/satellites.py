@@ -97,6 +97,8 @@ BQA: Flags = {
 }
 #: Level 1 of Landsat 8 from before the collections, which flags no shadows.
 BQA_BEFORE_COLLECTIONS: Flags = {"nodata": _any_bit(0), "cloud": _high_confidence(14), "cirrus": _high_confidence(12)}
+#: Landsat 7's gap masks are 0 where the scanner left a gap, even if a value was interpolated there.
+GAP_MASK: Flags = {"nodata": _one_of(0)}
 #: HLS 2.0. Bit 2, the surroundings of a cloud or a shadow, counts as cloud, like Landsat's rim.
 FMASK: Flags = {"nodata": _one_of(255), "cloud": _any_bit(1, 2), "cloud shadow": _any_bit(3)}
 
