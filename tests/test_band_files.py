@@ -259,6 +259,18 @@ def test_landsat_under_the_names_of_stac_assets_is_landsat(tmp_path):
     assert cube.bands.wavelengths_nm == (485, 660, 830, 1650)
 
 
+def test_the_mtl_of_level_2_tells_the_level_of_files_that_are_named_by_their_band_alone(tmp_path):
+    counts = (9000 + coded(bands=2)).astype("u2")
+    write_bands(tmp_path, ("red", "nir08"), counts)
+    groups = {
+        "IMAGE_ATTRIBUTES": {"SPACECRAFT_ID": "LANDSAT_9", "SUN_ELEVATION": "30"},
+        "LEVEL1_RADIOMETRIC_RESCALING": for_bands((4, 5), REFLECTANCE_MULT_BAND_=2e-5, REFLECTANCE_ADD_BAND_=-0.1),
+        "LEVEL2_PROCESSING_RECORD": {},
+    }
+    write_mtl(tmp_path / "mtl.json", groups)
+    assert_allclose(open_cube(tmp_path).read(), counts * 2.75e-5 - 0.2, atol=1e-6)
+
+
 def test_landsat_floats_are_scaled_only_if_they_are_still_counts(tmp_path):
     counts = np.float32(9000 + coded(bands=2))
     reflectance = counts * 2.75e-5 - 0.2
@@ -295,6 +307,7 @@ def test_landsat_is_read_by_any_form_of_its_mtl(tmp_path, prefix, mtl):
         cube = open_cube(source)
         assert_allclose(cube.read(), (counts[..., :2] * 2e-5 - 0.1) / 0.5, atol=1e-6)
         assert cube.bands.wavelengths_nm == (655, 865)
+    assert_asks_for_a_scale(write_mtl(mtl, {"SPACECRAFT_ID": "LANDSAT_8", "SUN_ELEVATION": 30.0}))
 
 
 def test_landsat_from_before_the_collections_is_radiance_without_heat(tmp_path):

@@ -32,7 +32,7 @@ _SENSORS = (hls, landsat, hyperion, sentinel2)
 # Words in the names of the masks, angles, previews and labels that often lie beside the bands.
 _WORD_FOR_NO_BAND = re.compile(
     "b?qa|qc|quality|flags?|state|scl|[cf]?masks?|msk|udm|clouds?|aot|wvp"
-    "|[sv][az]a|[sv]zen|raz|[a-z]*(zenith|azimuth)|angles?|tci|rgb|visual|preview|thumb(nail)?|browse|quicklook"
+    "|[sv][az]a|[sv]zen|raz|[a-z]*(zenith|azimuth)|tci|rgb|visual|preview|thumb(nail)?|browse|quicklook"
     "|labels?|gt|(ground)?truth|train(ing)?|test|class(es)?|rois?|reference"
 )
 

@@ -42,7 +42,7 @@ _BANDS_IN_METADATA = sorted(_ALL_BANDS, key=lambda name: _ALL_BANDS[name].centre
 _PARTS = "B(0?[1-9]|1[012]|8A)|SCL|AOT|WVP|TCI"
 # A product's name from ESA or from Earth Search, or a tile with a date, as in T33UUU_20220601T100559.
 _PRODUCT_ID = re.compile(r"S2[A-D]_(MSIL|OPER_|T?\d\d?[A-Z]{3}_)|(?<![A-Z0-9])T\d\d[A-Z]{3}_\d{8}T")
-_MISSION = re.compile(r"sentinel.?2(?!\d)|^s2[a-d]\b", re.IGNORECASE)
+_MISSION = re.compile(r"sentinel.?2(?!\d)", re.IGNORECASE)
 # The name of 2024-06-15-00_00_2024-06-15-23_59_Sentinel-2_L2A_B02_(Raw).tiff, less its band.
 _BROWSER_NAME = re.compile(r"Sentinel-2.L(1C|2A)[_, ]+\(Raw\)")
 _QUANTIFICATION = 10_000.0  # counts for a reflectance of 1
@@ -84,7 +84,7 @@ def _is_sentinel2(scene: Scene, delivery: Delivery) -> bool:
     if _PRODUCT_ID.search(scene.key.name) or _MISSION.search(scene.key.name):
         return True
     if delivery.item.platform:
-        return bool(_MISSION.search(delivery.item.platform))
+        return delivery.item.platform.startswith("s2") or bool(_MISSION.search(delivery.item.platform))
     has_layer_of_its_own = any(split_name(image, "B8A|SCL") for image in scene.delivered.values())
     return has_layer_of_its_own or bool(_metadata_files(delivery) or delivery.product_id(_PRODUCT_ID, scene.key))
 
