@@ -7,10 +7,13 @@ import numpy as np
 import pytest
 from affine import Affine
 from factories import MAP_INFO, NORTH_UP, fields, squares, write_envi, write_tiff
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from products import braces, write_tanager
 
 import hsimap
+from hsimap.core.messages import Option, setting
+from hsimap.model.another_scene import as_trained
+from hsimap.model.scale import divided_by, on_one_scale
 
 CUBE, TRUTH = fields()
 DATE = [480, 560, 660, 830]
@@ -69,13 +72,94 @@ def lakeland():
     return cube, truth, hsimap.classify(cube, squares(truth))
 
 
+@pytest.fixture(scope="module")
+def saved_lakeland(lakeland, tmp_path_factory):
+    return lakeland[2].save(tmp_path_factory.mktemp("lakeland"))
+
+
 @pytest.mark.parametrize("gain", [0.3, 0.6, 0.8, 1.5, 3])
-def test_a_darker_or_brighter_scene_is_mapped_as_at_home(tmp_path, lakeland, gain):
+def test_a_darker_or_brighter_scene_is_mapped_as_at_home(saved_lakeland, lakeland, gain):
     cube, truth, home = lakeland
-    away = hsimap.predict(home.save(tmp_path / "result"), cube * gain)
+    away = hsimap.predict(saved_lakeland, cube * gain)
     assert np.mean(away.map == home.map) > 0.995
     assert np.mean(home.map == truth) > 0.95
     assert "were divided by that" in away.notes[0]
+    assert away.notes[0].level == "caution"
+    assert Option("gain", 1) in away.notes[0].values()
+
+
+@pytest.mark.parametrize(("factor", "gain"), [(0.6, 1), (1, 2), (10_000, 10_000)])
+def test_a_stated_gain_replaces_the_estimate(lakeland, factor, gain):
+    cube, _, home = lakeland
+    matched, _ = as_trained(hsimap.open_cube(cube * factor), home.classifier, gain)
+    assert_allclose(matched.read(), cube * factor / gain, rtol=1e-6)
+
+
+def test_a_stated_gain_spares_a_height():
+    cube = hsimap.open_cube(CUBE, stack=[np.float32(TRUTH[..., None])])
+    assert_array_equal(divided_by(cube, 2).read(), np.dstack([CUBE / 2, TRUTH]))
+
+
+@pytest.mark.parametrize("gain", [0, -1, np.nan, np.inf, "2", True])
+def test_a_gain_must_be_a_positive_number(lakeland, gain):
+    cube, _, home = lakeland
+    with pytest.raises(hsimap.InputError, match="gain="):
+        hsimap.predict(home, cube, gain=gain)
+
+
+def test_the_command_takes_a_gain_and_a_batch_remembers_it(run, lakeland, saved_lakeland):
+    cube, truth, _ = lakeland
+    np.save("a.npy", 100 * cube[:16, 56:88])
+    assert "--gain" in run("predict", saved_lakeland, "a.npy", "--out", "one")[2]
+    run("predict", saved_lakeland, "a.npy", "--out", "one", "--gain", "100")
+    assert np.mean(hsimap.open_result("one").map == truth[:16, 56:88]) > 0.9
+    batch = "predict", saved_lakeland, "a.npy", "absent.npy", "--out", "maps", "--gain"
+    assert "1 mapped" in run(*batch, "100")[1]
+    assert "1 finished before" in run(*batch, "100")[1]
+    assert "other model, cube or options" in run(*batch, "90")[2]
+
+
+@pytest.fixture(scope="module")
+def town():
+    """Three materials in sun and shade, so that a gain shows only weakly. And a model."""
+    rng = np.random.default_rng(0)
+    shapes = rng.uniform(1, 2, (4, 12))[TRUTH] * rng.normal(1, 0.03, (*TRUTH.shape, 12))
+    cube = (shapes * rng.lognormal(0, 0.3, (*TRUTH.shape, 1))).astype("f4")
+    return cube, hsimap.classify(cube, squares(TRUTH), "forest", settings={"trees": 5}).classifier
+
+
+def test_a_gain_that_is_in_doubt_is_left_alone_with_a_caution(town):
+    cube, model = town
+    matched, notes = as_trained(hsimap.open_cube(1.2 * cube), model)
+    assert_array_equal(matched.read(), 1.2 * cube)
+    assert notes[0].level == "caution"
+    assert Option("gain", 1) in notes[0].values()
+
+
+def test_a_large_gain_that_is_in_doubt_is_refused(town):
+    cube, model = town
+    with pytest.raises(hsimap.InputError, match="gain=1"):
+        as_trained(hsimap.open_cube(1.4 * cube), model)
+
+
+def test_a_tile_in_the_sun_is_not_taken_for_a_brighter_scene(town):
+    cube, model = town
+    brightness = cube.mean(axis=2)
+    sunny = np.where((brightness > np.median(brightness))[..., None], cube, np.nan)
+    matched, _ = as_trained(hsimap.open_cube(sunny), model)
+    assert_array_equal(matched.read(), sunny)
+
+
+def test_the_matching_of_flight_lines_can_be_turned_off(tmp_path, lakeland):
+    cube, truth, _ = lakeland
+    south = NORTH_UP * Affine.translation(0, 12)
+    lines = write_tiff(tmp_path / "a.tif", cube[:12]), write_tiff(tmp_path / "b.tif", cube[12:24] / 2, south)
+    mosaic = hsimap.open_mosaic(lines)
+    _, (note,) = on_one_scale(mosaic, None, 0)
+    assert note.level == "caution"
+    assert setting("brightness", "stored") in note.values()
+    model = hsimap.classify(mosaic, squares(truth)[:24], "forest@trees=5@brightness=stored").classifier
+    assert_array_equal(model.preprocessing(as_trained(mosaic, model)[0].parts[1].cube).read(), cube[12:24] / 2)
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1, 0.5), (1, -0.1), (0.7, 0.3)])

@@ -38,6 +38,14 @@ def predict(
         list[str], Argument(metavar="CUBE...", help="The cubes to map. With several, each gets a subfolder of --out.")
     ],
     out: Out,
+    gain: Annotated[
+        float | None,
+        Option(
+            metavar="FACTOR",
+            help="How much brighter the cubes are than the model's scene. 1 turns the correction off.",
+            show_default="estimated",
+        ),
+    ] = None,
     area: Area = None,
     merges: Merges = None,
     min_area: MinArea = None,
@@ -79,6 +87,7 @@ def predict(
             result = predict_one(
                 model,
                 cube,
+                gain=gain,
                 area=area,
                 merge=merges or None,
                 min_area=min_area,
@@ -111,6 +120,7 @@ def predict(
             model,
             cubes,
             out,
+            gain=gain,
             area=area,
             merge=merges or None,
             min_area=min_area,

@@ -8,33 +8,50 @@ from hsimap.core.notes import Note, caution
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.model.classifier import Classifier
 from hsimap.model.preprocessing import with_brightness
+from hsimap.model.scale import divided_by
 
 #: Pixels that are this many times as large or as small as the model's get a caution.
 _PIXEL_SIZE_RATIO = 1.5
 
 
-def as_trained(cube: Cube, classifier: Classifier) -> tuple[Cube, list[Note]]:
+def as_trained(cube: Cube, classifier: Classifier, gain: float | None = None) -> tuple[Cube, list[Note]]:
     """Return the cube with just the model's bands, in the model's order and on its scale, and notes.
 
+    A ``gain`` states how much brighter the cube is than the model's scene, so that nothing is estimated.
     If the cube is the model's own scene or a part of it, its ``corner`` says where in that scene it begins.
     """
     notes = _pixel_size_notes(cube, classifier)
-    brightness = classifier.preprocessing.brightness
 
     def adapted(line: Cube) -> Cube:
         _check_quantity(line, classifier)
         line, band_notes = with_bands(line, classifier.bands, "the model")
         notes.extend(classifier.scene.check_measurements(line, classifier.seed))
-        if brightness == "keep" and not line.reduced:  # normalised spectra and features have no scale to match
-            line, scale_notes = classifier.scene.adopt(line, classifier.seed)
-            notes.extend(scale_notes)
+        line, scale_notes = _on_trained_scale(line, classifier, gain)
+        notes.extend(scale_notes)
         notes.extend(band_notes)
         return CubeView(line)  # a view of our own, on which to set the corner
 
     matched = cube.through(adapted)
     landmarks = classifier.landmarks
+    brightness = classifier.preprocessing.brightness
     matched.corner = landmarks.corner_of(with_brightness(matched, brightness)) if landmarks else None
     return matched, notes
+
+
+def _on_trained_scale(cube: Cube, classifier: Classifier, gain: float | None) -> tuple[Cube, list[Note]]:
+    """Undo the gain that the user states. Without one, estimate it if the model asks for that."""
+    if gain is None and classifier.preprocessing.brightness == "keep" and not cube.reduced:
+        return classifier.scene.adopt(cube, classifier.seed)
+    if gain is None or gain == 1:
+        return cube, []
+    if cube.reduced or not any(layer.is_spectrum for layer in cube.bands.layers):
+        raise InputError(
+            "{cube} holds no spectra, so it has no brightness to correct. Leave out {gain}.",
+            cube=cube.name,
+            gain=Option("gain"),
+        )
+    finding = "The spectra of {cube} were stated to be {gain:g} times those of {scene}, and were divided by that."
+    return divided_by(cube, gain), [Note(finding, cube=cube.name, gain=gain, scene=classifier.scene.name)]
 
 
 def _check_quantity(cube: Cube, classifier: Classifier) -> None:

@@ -1,10 +1,8 @@
 """Bring a cube to the brightness scale of a known scene: a model's own scene, or another flight line of a mosaic.
 
 The cube's values may be gain × known + offset. The gain comes from more or less light, and the offset from the product,
-such as the 1,000 that newer Sentinel-2 products add. A scene's mean brightness cannot reveal the gain: a lake is dark,
-and so is a forest under a low sun. So a sample of the cube's spectra is compared with its nearest neighbours among the
-known scene's spectra, at a range of gains, and the gain that brings them closest is taken. An offset is tried only if a
-gain may not explain the difference. Either is undone only if it fits clearly better than leaving the cube alone.
+such as the 1,000 that newer Sentinel-2 products add. Both are undone only if `gain_search` finds them clearly. A gain
+that is in doubt is left alone with a caution, or refused if it is large.
 
 Each layer, such as a date, is judged by itself. One that is no spectrum, such as a height, is never rescaled.
 A *level* is the typical size of the values, from `typical_magnitude`. Levels that lie far apart point to another unit.
@@ -13,22 +11,25 @@ A *level* is the typical size of the values, from `typical_magnitude`. Levels th
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from hsimap.core.arrays import Array, squared_distances
+from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, CubePart, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.layers import WHOLE_CUBE, Layer
-from hsimap.core.messages import Command, Message, sentences, setting
+from hsimap.core.messages import Command, Message, Option, setting
 from hsimap.core.model import State
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution
 from hsimap.core.scene_sample import SceneSample, sample_scene, typical_magnitude
 from hsimap.features.projection import Scaling, principal_axes
+from hsimap.model.gain_search import GainFit, GainSearch
+
+#: What a cube is to the known scene.
+Role = Literal["new cube", "line", "labelled line"]
 
 _AXIS_COUNT = 12
 #: Each principal axis is divided by this power of its standard deviation, so that brightness does not outweigh shape.
@@ -37,21 +38,17 @@ _WHITENING_POWER = 0.4
 _KNOWN_SAMPLE_SIZE = 2000
 _COMPARED_SAMPLE_SIZE = 150
 
-# The grid search, in logarithms of the gain, or in multiples of the level for an offset.
-_SEARCH_MARGIN = 1.4
-_SEARCH_STEPS = (0.05, 0.006, 0.001)
-
-# Limits for a `_Misfit`. With these, no half of nine real scenes was rescaled to fit the other half, nor any tile to
-# fit its scene, and each half at a gain of 0.6 was.
-_MIN_IMPROVEMENT = 0.2  # of the log distance, for a correction to be made
-_GOOD_MATCH_EXCESS = 0.1  # up to this, a cube that needs no gain needs no offset either
-_NO_MATCH_EXCESS = 1.0  # beyond this, the cube's spectra do not occur in the known scene
-
 # Factors by which two levels, or a gain and 1, may differ.
-_NOTICEABLE_FACTOR = 1.15
-_SUSPICIOUS_FACTOR = 1.4
+_NOTICEABLE_FACTOR = 1.1
+_LABELLED_ONLY_FACTOR = 1.15  # within it, a model that remembers only its labels leaves a cube alone
+_SUSPICIOUS_FACTOR = 1.25
+_LEVEL_ALONE_FACTOR = 1.4  # for a model that remembers no spectra
 _OTHER_UNIT_FACTOR = 8
 _SURELY_OTHER_UNIT_FACTOR = 50
+# Above these values of `GainFit.improvement`, a gain that is not clear may still be true.
+_DOUBT_IF_NOTICEABLE = 0.05
+_DOUBT_IF_SUSPICIOUS = 0.1
+_DOUBT = 0.2
 
 
 @dataclass(frozen=True)
@@ -206,10 +203,10 @@ class KnownScene:
         """Remember further spectra, such as the labelled ones, since a random sample may miss a small lake."""
         return replace(self, layers=tuple(layer.with_spectra(spectra) for layer in self.layers))
 
-    def adopt(self, cube: Cube, seed: int, has_labels: bool = False) -> tuple[Cube, list[Note]]:
-        """Return a cube with the same bands on this scene's scale, and notes. Refuse one in another unit.
+    def adopt(self, cube: Cube, seed: int, role: Role = "new cube") -> tuple[Cube, list[Note]]:
+        """Return a cube with the same bands on this scene's scale, and notes. Refuse one whose scale is unclear.
 
-        A cube that ``has_labels`` of its own may well show other kinds of ground, so it is not cautioned about that.
+        A labelled line may well show other kinds of ground, so it is refused only if it is in another unit.
         """
         own_line = self.line_scales.applied_to(cube, seed) if self.line_scales else None
         if own_line is not None:
@@ -219,9 +216,9 @@ class KnownScene:
         spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra
         level = typical_magnitude(spectra)
         level_factor = _factor_between(level, self.level)
-        if not self.layers and level_factor > _SUSPICIOUS_FACTOR:
-            raise self._scale_error(cube.name, level, self.level)
-        if not self.layers or (self.labelled_only and level_factor < _NOTICEABLE_FACTOR):
+        if not self.layers and level_factor > _LEVEL_ALONE_FACTOR:
+            raise self._scale_error(cube.name, level, self.level, _remedy(role, level / self.level))
+        if not self.layers or (self.labelled_only and level_factor < _LABELLED_ONLY_FACTOR):
             return cube, []
 
         gains = np.ones(len(cube.bands), np.float32)
@@ -230,7 +227,7 @@ class KnownScene:
         for layer, known in self._known_layers(cube.bands):
             if layer.is_spectrum:
                 name = _layer_name(cube, layer)
-                gain, offset, layer_notes = self._correction(name, spectra[:, known.bands], known, has_labels)
+                gain, offset, layer_notes = self._correction(name, spectra[:, known.bands], known, role)
                 gains[known.bands] = gain
                 offsets[known.bands] = offset
                 notes += layer_notes
@@ -275,58 +272,86 @@ class KnownScene:
         return [(layer, known) for layer in bands.layers for known in self.layers if known.bands[0] in layer.bands]
 
     def _correction(
-        self, name: str, spectra: Array, known: SceneSpectra, has_labels: bool
+        self, name: str, spectra: Array, known: SceneSpectra, role: Role
     ) -> tuple[float, float, list[Note]]:
-        """Return the gain and the offset to undo in one layer, and any note. Refuse a layer in another unit."""
+        """Return the gain and the offset to undo in one layer, and notes. Refuse a layer whose scale is unclear."""
         level = typical_magnitude(spectra)
-        gain, offset, excess = _GainSearch(known, spectra).best_fit()
-        gain_factor = _factor_between(gain, 1)
-        if excess > _NO_MATCH_EXCESS:
-            level_factor = _factor_between(level, known.level)
-            is_suspicious = min(level_factor, gain_factor) > _SUSPICIOUS_FACTOR and not has_labels
-            if is_suspicious or level_factor > _SURELY_OTHER_UNIT_FACTOR:
-                raise self._scale_error(name, level, known.level, "No single scale factor makes their spectra match.")
-            return 1, 0, [] if has_labels else [self._no_match_caution(name)]
-        if gain_factor > _OTHER_UNIT_FACTOR:
-            raise self._scale_error(name, level, known.level)
-        if gain == 1 and offset == 0:
-            return gain, offset, []
-        return gain, offset, [self._correction_note(name, gain, offset)]
+        level_factor = _factor_between(level, known.level)
+        search = GainSearch(spectra, level, known.axes, known.points, known.level)
+        fit = search.best_fit(with_offset=level_factor < _OTHER_UNIT_FACTOR)
+        gain_factor = _factor_between(fit.gain, 1)
+        if fit.is_clear and gain_factor <= _OTHER_UNIT_FACTOR:
+            return fit.gain, fit.offset, [self._correction_caution(name, fit, role)]
 
-    def _correction_note(self, name: str, gain: float, offset: float) -> Note:
+        remedy = _remedy(role, fit.gain)
+        expects_same_ground = role != "labelled line"
+        is_far_off = min(level_factor, gain_factor) > _SUSPICIOUS_FACTOR and fit.improvement > _DOUBT_IF_SUSPICIOUS
+        if fit.is_clear or (is_far_off and expects_same_ground) or level_factor > _SURELY_OTHER_UNIT_FACTOR:
+            raise self._scale_error(name, level, known.level, remedy)
+
+        notes = []
+        if fit.improvement > (_DOUBT_IF_NOTICEABLE if gain_factor > _NOTICEABLE_FACTOR else _DOUBT):
+            finding = (
+                "The brightness of {layer} was left as it is. It may be {gain:.3g} times that of {scene}, or its "
+                "ground may differ."
+            )
+            notes.append(caution(finding, remedy, layer=name, gain=fit.gain, scene=self.name))
+        if not fit.matches and expects_same_ground:
+            notes.append(
+                caution(
+                    "The spectra of {layer} do not occur in {scene}, at any brightness: its ground, season or "
+                    "atmospheric correction differs.",
+                    "Label it too, or measure its map with {sample}.",
+                    layer=name,
+                    scene=self.name,
+                    sample=Command("sample"),
+                )
+            )
+        return 1, 0, notes
+
+    def _correction_caution(self, name: str, fit: GainFit, role: Role) -> Note:
         ending = "and were divided by that"
-        if offset:
-            sign = "plus" if offset > 0 else "minus"
-            ending = f"{sign} {abs(offset):.4g}, and that was undone"
-        return Note(
+        if fit.offset:
+            sign = "plus" if fit.offset > 0 else "minus"
+            ending = f"{sign} {abs(fit.offset):.4g}, and that was undone"
+        return caution(
             "The spectra of {layer} are {gain:.3g} times those of {scene}, {ending}.",
+            "If the ground differs and not the light, turn that off with {off}.",
             layer=name,
-            gain=gain,
+            gain=fit.gain,
             scene=self.name,
             ending=ending,
+            off=Option("gain", 1) if role == "new cube" else setting("brightness", "stored"),
         )
 
-    def _no_match_caution(self, name: str) -> Note:
-        return caution(
-            "The spectra of {layer} do not occur in {scene}, at any brightness: its ground, season or atmospheric "
-            "correction differs.",
-            "Label it too, or measure its map with {sample}.",
-            layer=name,
-            scene=self.name,
-            sample=Command("sample"),
+    def _scale_error(self, name: str, level: float, known_level: float, remedy: Message) -> InputError:
+        return InputError(
+            "The values of {name} are {levels}, so the two may not be on the same scale. {remedy}",
+            name=name,
+            levels=self._both_levels(level, known_level),
+            remedy=remedy,
         )
-
-    def _scale_error(self, name: str, level: float, known_level: float, explanation: str = "") -> InputError:
-        problem = Message("The values of {name} are {levels}.", name=name, levels=self._both_levels(level, known_level))
-        remedy = Message(
-            "Give both cubes the same scale, or fit with {normalise}.", normalise=setting("brightness", "normalise")
-        )
-        return InputError(sentences(problem, explanation, remedy))
 
     def _both_levels(self, level: float, known_level: float) -> Message:
         return Message(
             "typically {found:.3g}, and those of {scene} {known:.3g}", found=level, scene=self.name, known=known_level
         )
+
+
+def _remedy(role: Role, gain: float) -> Message:
+    """Say how the user can settle whether a cube differs by this gain."""
+    if role == "new cube":
+        return Message(
+            "If its light or its unit differs, give the factor, which seems to be {gain}. If only its ground does, "
+            "give {off}.",
+            gain=Option("gain", float(f"{gain:.4g}")),
+            off=Option("gain", 1),
+        )
+    return Message(
+        "If its light or its unit differs, fit with {normalise}. If only its ground does, fit with {stored}.",
+        normalise=setting("brightness", "normalise"),
+        stored=setting("brightness", "stored"),
+    )
 
 
 def _layer_name(cube: Cube, layer: Layer) -> str:
@@ -342,6 +367,15 @@ def _layer_name(cube: Cube, layer: Layer) -> str:
 def _factor_between(one: float, other: float) -> float:
     """Return how many times the larger value is the smaller one, or 1 if either is zero."""
     return max(one / other, other / one) if one and other else 1
+
+
+def divided_by(cube: Cube, gain: float) -> Cube:
+    """Undo a gain that the user states, in every layer that is a spectrum."""
+    gains = np.ones(len(cube.bands), np.float32)
+    for layer in cube.bands.layers:
+        if layer.is_spectrum:
+            gains[layer.bands] = gain
+    return _rescaled(cube, gains, np.zeros_like(gains))
 
 
 def on_one_scale(cube: Cube, labelled: Array | None, seed: int) -> tuple[Cube, list[Note]]:
@@ -366,7 +400,8 @@ def on_one_scale(cube: Cube, labelled: Array | None, seed: int) -> tuple[Cube, l
         known_mosaic = Mosaic(known_name, cube.grid, [parts[line] for line in known_lines])
         known_scene = KnownScene.of(known_name, sample_scene(known_mosaic, seed), cube.bands)
         for line in lines:
-            rescaled, line_notes = known_scene.adopt(parts[line].cube, seed, has_labels=label_counts[line] > 0)
+            role: Role = "labelled line" if label_counts[line] else "line"
+            rescaled, line_notes = known_scene.adopt(parts[line].cube, seed, role)
             parts[line] = replace(parts[line], cube=rescaled)
             notes.extend(line_notes)
 
@@ -380,97 +415,3 @@ def _count_labels(parts: list[CubePart], labelled: Array | None) -> list[int]:
     if labelled is None or not len(labelled):
         return [1] + [0] * (len(parts) - 1)
     return [len(part.with_data_at(labelled)[0]) for part in parts]
-
-
-class _Misfit(NamedTuple):
-    """How badly spectra match the known ones. Misfits are ordered by their ``log_distance``.
-
-    ``log_distance`` is the mean logarithm of each spectrum's distance to the nearest known one. ``excess`` is the same
-    with each distance divided by the spacing of the known spectra there, so it is about 0 for the same kind of ground.
-    """
-
-    log_distance: float
-    excess: float
-
-
-class _GainSearch:
-    """The search for the gain and the offset that make one layer's (n, bands) spectra most like the known ones.
-
-    It works with the logarithm of the gain, and with the offset in multiples of the known level.
-    """
-
-    def __init__(self, known: SceneSpectra, spectra: Array) -> None:
-        self._points = spectra.astype(np.float64) @ known.axes
-        level = typical_magnitude(spectra)
-        self._level_ratio = level / known.level if level and known.level else 1.0
-        self._known_level = known.level
-        self._known_points = np.unique(known.points, axis=0).astype(np.float64)
-        self._known_squared_lengths = np.square(self._known_points).sum(axis=1)
-        self._known_spacings = _nearest_neighbour_distances(self._known_points)
-        # How a point moves when the known level is added to every band.
-        self._unit_offset = known.level * known.axes.sum(axis=0)
-
-    def best_fit(self) -> tuple[float, float, float]:
-        """Return the gain and the offset, which are 1 and 0 unless others fit clearly better, and their excess."""
-        log_gain = _grid_search(self._misfit, expected=np.log(self._level_ratio))
-        if not _is_clearly_better(self._misfit(log_gain), than=self._misfit(0)):
-            log_gain = 0.0
-        offset = 0.0
-        misfit = self._misfit(log_gain)
-
-        matches_as_it_is = log_gain == 0 and misfit.excess <= _GOOD_MATCH_EXCESS
-        if not matches_as_it_is and _factor_between(self._level_ratio, 1) < _OTHER_UNIT_FACTOR:
-            joint_fit = self._fit_with_offset(log_gain)
-            joint_misfit = self._misfit(*joint_fit)
-            if _is_clearly_better(joint_misfit, than=misfit) and joint_misfit.excess < _NO_MATCH_EXCESS:
-                log_gain, offset = joint_fit
-                misfit = joint_misfit
-        return float(np.exp(log_gain)), float(offset * self._known_level), misfit.excess
-
-    def _fit_with_offset(self, log_gain: float) -> tuple[float, float]:
-        """Fit the log gain and the offset together. Start once from that gain alone, and once from an offset alone."""
-        offset = _grid_search(lambda offset: self._misfit(0, offset), expected=self._level_ratio - 1)
-        fits = [self._refine((log_gain, 0.0)), self._refine((0.0, offset))]
-        return min(fits, key=lambda fit: self._misfit(*fit))
-
-    def _refine(self, start: tuple[float, float]) -> tuple[float, float]:
-        """Find the best log gain and offset near ``start``, by Nelder and Mead's simplex method."""
-        from scipy.optimize import minimize  # it is slow to import, and seldom needed
-
-        # A higher gain trades against a lower offset, so one edge of the simplex points that way.
-        simplex = np.add(start, _SEARCH_STEPS[0] * np.array([(0, 0), (1, -1), (0, 1)]))
-        options = {"initial_simplex": simplex, "xatol": _SEARCH_STEPS[-1], "fatol": 0.01}
-        best = minimize(lambda fit: self._misfit(*fit).log_distance, start, method="Nelder-Mead", options=options)
-        log_gain, offset = best.x
-        return float(log_gain), float(offset)
-
-    def _misfit(self, log_gain: float, offset: float = 0) -> _Misfit:
-        """Compare the spectra, less the offset, with the known spectra times the gain."""
-        gain = np.exp(log_gain)
-        points = self._points - offset * self._unit_offset
-        # For a point x, the known point k that minimises |x − gain·k|² also minimises gain·|k|² − 2x·k.
-        nearest = (gain * self._known_squared_lengths - 2 * points @ self._known_points.T).argmin(axis=1)
-        spacings = gain * self._known_spacings[nearest]
-        distances = np.linalg.norm(points - gain * self._known_points[nearest], axis=1)
-        distances = np.maximum(distances, spacings / 2)  # a few exact copies must not decide
-        return _Misfit(float(np.log(distances).mean()), float(np.log(distances / spacings).mean()))
-
-
-def _is_clearly_better(misfit: _Misfit, than: _Misfit) -> bool:
-    return than.log_distance - misfit.log_distance > _MIN_IMPROVEMENT
-
-
-def _nearest_neighbour_distances(points: Array) -> Array:
-    """Return each point's distance to the nearest other one, but no less than the rounding error of float32."""
-    distances_squared = squared_distances(points, points)
-    np.fill_diagonal(distances_squared, distances_squared.max())
-    return np.maximum(np.sqrt(distances_squared.min(axis=1)), 1e-5 * np.abs(points).max())
-
-
-def _grid_search(misfit: Callable[[float], _Misfit], expected: float) -> float:
-    """Find the value with the least misfit, on ever finer grids. The first grid extends beyond both 0 and expected."""
-    low, high = np.sort([0, expected]) + np.array([-_SEARCH_MARGIN, _SEARCH_MARGIN])
-    for step in _SEARCH_STEPS:
-        best = min(np.arange(low, high, step), key=misfit)
-        low, high = best - step, best + step
-    return float(best)

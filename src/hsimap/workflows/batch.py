@@ -43,6 +43,7 @@ def predict_all(
     cubes: Sequence[str | Path],
     out: str | Path,
     *,
+    gain: float | None = None,
     area: str | Path | None = None,
     merge: MergeSource | None = None,
     min_area: str | None = None,
@@ -77,7 +78,7 @@ def predict_all(
         Called with each cube's `Outcome` and `Result` as it is done.
     command
         A command line to cite in the reports.
-    area, merge, min_area, probabilities, zones, zone_field, title, scheduler, device, threads, tile, progress
+    gain, area, merge, min_area, probabilities, zones, zone_field, title, scheduler, device, threads, tile, progress
         As for `predict`.
 
     Returns
@@ -100,18 +101,19 @@ def predict_all(
     folders = _folders([str(cube) for cube in cubes], Path(out).expanduser())
     with (
         running(threads, progress),
-        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities) as mapper,
+        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain) as mapper,
     ):
         mask = cube_options.get("mask")
         stack = stacked_sources(cube_options.get("stack"))
         options = sorted((key, str(value)) for key, value in cube_options.items() if key not in ("mask", "stack"))
-        finishing = {
+        own_options = {
             "title": title or None,
             "merge": merge,
             "min_area": min_area,
             "probabilities": probabilities or None,
+            "gain": gain and float(gain),
         }
-        options += [(key, str(value)) for key, value in finishing.items() if value is not None]
+        options += [(key, str(value)) for key, value in own_options.items() if value is not None]
         model_and_options = _model_digest(model, mapper.classifier), options
 
         def request_digest(cube: str) -> str:

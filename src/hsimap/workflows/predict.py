@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 
 from hsimap.core.cube import Cube
+from hsimap.core.errors import InputError
 from hsimap.core.merging import MergeSource
 from hsimap.core.messages import Command, File, Message, Option, listing
 from hsimap.core.minimum_area import MinimumArea
@@ -46,6 +49,7 @@ def predict(
     model: ModelSource,
     cube: CubeSource | Sequence[CubeSource],
     *,
+    gain: float | None = None,
     area: MaskSource | None = None,
     merge: MergeSource | None = None,
     min_area: str | None = None,
@@ -69,6 +73,9 @@ def predict(
         A `Result`, a `Classifier`, a ``model.hsimap`` file, or the folder of a result.
     cube
         Anything that `open_cube` takes. A list of cubes gives one mosaic; `predict_all` gives a map for each.
+    gain
+        How much brighter the cube is than the model's scene: its spectra are divided by this. 1 turns the correction
+        off. Without it, the gain is estimated.
     scheduler
         The address of a Dask scheduler, whose workers then map the tiles.
     merge, min_area
@@ -87,9 +94,9 @@ def predict(
     spacing and 15 nm. Stacked files are paired by name, and otherwise in order.
 
     The model remembers about 2,000 spectra of its scene, and seeks the gain and offset that bring the new ones nearest
-    to those. The scene's mean would not do, since a lake is dark in any light. If no gain helps, the cube is mapped
-    with a caution, or refused if its values are also over 1.4 times off. A height is never rescaled. Pixels over 1.5
-    times as large or as small get a caution, as does a map that is over 40% novel.
+    to those. It undoes them, with a caution, only if they fit far better than other ground would explain. A gain that
+    is in doubt is left alone with a caution, or refused if it is over 1.25 either way. A height is never rescaled.
+    Pixels over 1.5 times as large or as small get a caution, as does a map that is over 40% novel.
 
     Examples
     --------
@@ -103,7 +110,7 @@ def predict(
     """
     with (
         running(threads, progress),
-        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities) as mapper,
+        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain) as mapper,
     ):
         cube = open_mosaic(cube)
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
@@ -120,11 +127,12 @@ class Mapper:
     tile: int | None
     files: tuple[Path, ...]
     probabilities: bool
+    gain: float | None
     notes: tuple[Note, ...]
     cluster: Cluster | None = None
 
     def __call__(self, cube: Cube) -> Result:
-        matched, notes = as_trained(cube, self.classifier)
+        matched, notes = as_trained(cube, self.classifier, self.gain)
         area = open_area(self.area, cube)
         runner = self.cluster.runner(matched) if self.cluster else None
         mapped = map_scene(self.classifier, matched, self.tile, area.inside, runner, self.probabilities)
@@ -184,9 +192,11 @@ def mapping_with(
     merge: MergeSource | None,
     min_area: str | None,
     probabilities: bool,
+    gain: float | None,
 ) -> Iterator[Mapper]:
     """Open a model, give it the options that replace its own, and connect to any cluster while it maps."""
     check_tile(tile)
+    _check_gain(gain)
     Run(device=device)  # refuses an unknown device
     files = files_among(area)
     name: str
@@ -203,12 +213,22 @@ def mapping_with(
     if min_area is not None:
         classifier = replace(classifier, min_area=MinimumArea.parse(min_area))
     classifier, notes = _with_merge(classifier, merge)
-    mapper = Mapper(classifier, name, area, tile, files, probabilities, tuple(notes))
+    mapper = Mapper(classifier, name, area, tile, files, probabilities, gain, tuple(notes))
     if scheduler is None:
         yield mapper
     else:
         with connected(scheduler, mapper.classifier, device) as cluster:
             yield replace(mapper, cluster=cluster)
+
+
+def _check_gain(gain: object) -> None:
+    is_positive_number = isinstance(gain, Real) and not isinstance(gain, bool) and 0 < float(gain) < math.inf
+    if gain is not None and not is_positive_number:
+        raise InputError(
+            "{option} takes a number above 0, such as 0.8 for a darker cube, and not {gain!r}.",
+            option=Option("gain"),
+            gain=gain,
+        )
 
 
 def _with_merge(classifier: Classifier, merge: MergeSource | None) -> tuple[Classifier, list[Note]]:

@@ -4,8 +4,9 @@ Their mean levels cannot tell the factor: a library of roofs is bright, and a sc
 of the library is compared with those of the scene that have its shape, by the spectral angle, which ignores brightness.
 The ratio of their brightness is the *measured* factor.
 
-That is rough, since brightness varies within any cover. So the *usual* factor between the two units, a power of ten, is
-used unless the measured one differs from it clearly.
+How exact that is depends on how much the brightness varies among spectra of one shape: by 10% in a town, but by 0.5% in
+radiance over flat fields, where an error of 2% ruins the map. The *usual* factor between the two units, a power of ten,
+is used unless the measured one differs from it by more than that variation explains.
 """
 
 import math
@@ -15,12 +16,14 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.core.messages import setting
 from hsimap.core.notes import Note, caution
 
 _MOST_COMPARED_SPECTRA = 500  # of the library
 _MATCHES_PER_SPECTRUM = 5  # in the scene
 _USUAL_UNITS = np.array([1, 100, 10_000])  # the stored values that usually stand for a reflectance of 1
 _BRIGHTEST_REFLECTANCE = 1.6
+_BRIGHTNESS_REMEDY = "To compare only the shapes of the spectra, fit with {normalise}."
 _TINY = 1e-30  # in place of 0 in a division or a logarithm
 
 # Limits on the spectral angle between the library and the scene, in degrees.
@@ -29,12 +32,12 @@ _CAUTION_ANGLE = 10
 _REFUSED_ANGLE = 20
 
 # Limits on how many times as large the measured factor is as the usual one, or the other way round.
-_CLEAR_MISMATCH_IF_CLOSE = 1.15
-_CLEAR_MISMATCH = 1.5
+_LEAST_MISMATCH = 1.005
+_DOUBTFUL_MISMATCH = 1.07  # above it, a measured factor that is not used gets a caution
+_CLEAR_MISMATCH_IF_NOT_CLOSE = 1.5
 _REFUSED_MISMATCH = 2  # where the measured factor is too uncertain to be used
 _OTHER_UNIT_MISMATCH = 3  # above it, the units were guessed wrongly
 
-_LEAST_LOG_DEVIATION = 0.1  # since a few spectra may agree by chance
 _DEVIATION_TO_ERROR = 1.9  # the standard error of a median is this × the median absolute deviation / √n
 
 
@@ -43,11 +46,13 @@ class _Comparison:
     """How the better-matched half of a library compares with the scene.
 
     ``angle`` is the median spectral angle in degrees. ``ratios`` says for each of those spectra how many times as
-    bright its matches in the scene are.
+    bright its matches in the scene are. ``scene_deviation`` is the median absolute deviation of the logarithm of the
+    brightness among the matches of one spectrum.
     """
 
     angle: float
     ratios: Array
+    scene_deviation: float
 
     @property
     def measured_factor(self) -> float:
@@ -57,10 +62,10 @@ class _Comparison:
     def least_clear_mismatch(self) -> float:
         """The mismatch from the usual factor that neither natural variation nor three standard errors explain."""
         log_deviations = np.abs(np.log(self.ratios.clip(_TINY) / self.measured_factor))
-        median_deviation = max(np.median(log_deviations), _LEAST_LOG_DEVIATION)
-        standard_error = _DEVIATION_TO_ERROR * median_deviation / np.sqrt(len(self.ratios))
-        natural = _CLEAR_MISMATCH_IF_CLOSE if self.angle < _CLOSE_ANGLE else _CLEAR_MISMATCH
-        return float(max(natural, np.exp(3 * standard_error)))
+        deviation = max(np.median(log_deviations), self.scene_deviation)  # a few spectra may agree by chance
+        standard_error = _DEVIATION_TO_ERROR * deviation / np.sqrt(len(self.ratios))
+        least = _LEAST_MISMATCH if self.angle < _CLOSE_ANGLE else _CLEAR_MISMATCH_IF_NOT_CLOSE
+        return float(max(least, np.exp(deviation), np.exp(3 * standard_error)))
 
 
 def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple[float, list[Note]]:
@@ -84,13 +89,9 @@ def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple
     usual = _likely_unit(scene) / _likely_unit(spectra)
     if _mismatch(measured, usual) > _OTHER_UNIT_MISMATCH:
         usual = 10 ** round(np.log10(measured))
-    if _mismatch(measured, usual) > comparison.least_clear_mismatch:
-        factor = float(f"{measured:.3g}")
-        purpose = "which makes its spectra as bright as similar ones in"
-    elif _mismatch(measured, usual) <= _REFUSED_MISMATCH:
-        factor = float(usual)
-        purpose = "to the scale of"
-    else:
+    mismatch = _mismatch(measured, usual)
+    is_measured = mismatch > comparison.least_clear_mismatch
+    if not is_measured and mismatch > _REFUSED_MISMATCH:
         raise InputError(
             "The scale of {library} is unclear: its spectra are about {ratio:.2g} times as bright as similar ones in "
             "{cube}. Give both as reflectance, from 0 to 1, 100 or 10,000, or add more spectra.",
@@ -99,17 +100,17 @@ def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple
             cube=cube,
         )
 
+    factor = float(f"{measured:.4g}") if is_measured else float(usual)
+    values = {"library": library, "cube": cube, "factor": factor, "normalise": setting("brightness", "normalise")}
     notes = []
-    if factor != 1:
-        notes.append(
-            Note(
-                "{library}: its values were multiplied by {factor:g}, {purpose} {cube}.",
-                library=library,
-                factor=factor,
-                purpose=purpose,
-                cube=cube,
-            )
-        )
+    if is_measured:
+        finding = "{library}: its values were multiplied by {factor:g}, to the brightness of similar spectra in {cube}."
+        notes.append(caution(finding, _BRIGHTNESS_REMEDY, **values))
+    elif factor != 1:
+        notes.append(Note("{library}: its values were multiplied by {factor:g}, to the scale of {cube}.", **values))
+    if not is_measured and mismatch > _DOUBTFUL_MISMATCH:
+        finding = "The brightness of {library} may be {ratio:.3g} times that of {cube}, which is too unsure to correct."
+        notes.append(caution(finding, _BRIGHTNESS_REMEDY, ratio=usual / measured, **values))
     if comparison.angle > _CAUTION_ANGLE:
         notes.append(
             caution(
@@ -131,9 +132,14 @@ def _compare(spectra: Array, scene: Array) -> _Comparison:
     cosines = (spectra / brightness[:, None]) @ (scene / scene_brightness[:, None]).T
     angles = np.degrees(np.arccos(cosines.max(axis=1).clip(-1, 1)))
     matches = np.argsort(-cosines, axis=1)[:, :_MATCHES_PER_SPECTRUM]
-    ratios = np.median(scene_brightness[matches], axis=1) / brightness
+    matched_brightness = np.median(scene_brightness[matches], axis=1)
+    log_deviations = np.abs(np.log(scene_brightness[matches] / matched_brightness[:, None]))
     in_better_half = angles <= np.median(angles)
-    return _Comparison(float(np.median(angles[in_better_half])), ratios[in_better_half])
+    return _Comparison(
+        angle=float(np.median(angles[in_better_half])),
+        ratios=(matched_brightness / brightness)[in_better_half],
+        scene_deviation=float(np.median(log_deviations[in_better_half])),
+    )
 
 
 def _likely_unit(spectra: Array) -> float:
