@@ -121,11 +121,11 @@ def test_the_command_takes_a_gain_and_a_batch_remembers_it(run, lakeland, saved_
 
 @pytest.fixture(scope="module")
 def town():
-    """Three materials in sun and shade, so that a gain shows only weakly. And a model."""
+    """Two parts of a town in sun and shade, where a gain shows only weakly. Gives one, and a model of the other."""
     rng = np.random.default_rng(0)
-    shapes = rng.uniform(1, 2, (4, 12))[TRUTH] * rng.normal(1, 0.03, (*TRUTH.shape, 12))
-    cube = (shapes * rng.lognormal(0, 0.3, (*TRUTH.shape, 1))).astype("f4")
-    return cube, hsimap.classify(cube, squares(TRUTH), "forest", settings={"trees": 5}).classifier
+    shapes = rng.uniform(1, 2, (4, 12))[TRUTH] * rng.normal(1, 0.03, (2, *TRUTH.shape, 12))
+    home, away = (shapes * rng.lognormal(0, 0.2, (2, *TRUTH.shape, 1))).astype("f4")
+    return away, hsimap.classify(home, squares(TRUTH), "forest", settings={"trees": 5}).classifier
 
 
 def test_a_gain_that_is_in_doubt_is_left_alone_with_a_caution(town):
@@ -152,7 +152,7 @@ def test_a_tile_in_the_sun_is_not_taken_for_a_brighter_scene(town):
 
 def test_the_matching_of_flight_lines_can_be_turned_off(tmp_path, lakeland):
     cube, truth, _ = lakeland
-    south = NORTH_UP * Affine.translation(0, 12)
+    south = Affine(30, 0, NORTH_UP.c, 0, -30, NORTH_UP.f - 12 * 30)
     lines = write_tiff(tmp_path / "a.tif", cube[:12]), write_tiff(tmp_path / "b.tif", cube[12:24] / 2, south)
     mosaic = hsimap.open_mosaic(lines)
     _, (note,) = on_one_scale(mosaic, None, 0)
