@@ -41,7 +41,7 @@ _COMPARED_SAMPLE_SIZE = 150
 # Factors by which two levels, or a gain and 1, may differ.
 _NOTICEABLE_FACTOR = 1.1
 _LABELLED_ONLY_FACTOR = 1.15  # within it, a model that remembers only its labels leaves a cube alone
-_SUSPICIOUS_FACTOR = 1.25
+_SUSPICIOUS_FACTOR = 1.3
 _LEVEL_ALONE_FACTOR = 1.4  # for a model that remembers no spectra
 _OTHER_UNIT_FACTOR = 8
 _SURELY_OTHER_UNIT_FACTOR = 50
@@ -234,12 +234,16 @@ class KnownScene:
         return _rescaled(cube, gains, offsets), notes
 
     def check_measurements(self, cube: Cube, seed: int) -> list[Note]:
-        """Check the layers that are no spectra, such as a height.
+        """Check the layers that are neither spectra nor maps of classes, such as a height.
 
         One whose values go far beyond the known ones must be in another unit, and is refused. One whose values mostly
         lie outside the known range gets a caution.
         """
-        measurements = [(layer, known) for layer, known in self._known_layers(cube.bands) if not layer.is_spectrum]
+        measurements = [
+            (layer, known)
+            for layer, known in self._known_layers(cube.bands)
+            if not layer.is_spectrum and not cube.bands.sources[layer.source].categorical
+        ]
         if not measurements:
             return []
         spectra = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).spectra

@@ -95,7 +95,7 @@ def predict(
 
     The model remembers about 2,000 spectra of its scene, and seeks the gain and offset that bring the new ones nearest
     to those. It undoes them, with a caution, only if they fit far better than other ground would explain. A gain that
-    is in doubt is left alone with a caution, or refused if it is over 1.25 either way. A height is never rescaled.
+    is in doubt is left alone with a caution, or refused if it is over 1.3 either way. A height is never rescaled.
     Pixels over 1.5 times as large or as small get a caution, as does a map that is over 40% novel.
 
     Examples
