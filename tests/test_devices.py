@@ -2,6 +2,8 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import attrgetter
 
 import pytest
 import torch
@@ -84,9 +86,26 @@ def test_one_thread_at_a_time_has_the_gpu_and_cudnn_is_left_as_it_was(device):
     with ThreadPoolExecutor(1) as other, sharing.exclusive_use(device):
         assert not other.submit(sharing._gpu.acquire, blocking=False).result()
         assert torch.backends.cudnn.deterministic
-        assert not torch.backends.cudnn.allow_tf32
+        if hasattr(torch.backends.cudnn, "conv"):
+            assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+        else:
+            assert not torch.backends.cudnn.allow_tf32
     assert not torch.backends.cudnn.deterministic
     assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.skipif(not hasattr(torch.backends.cudnn, "conv"), reason="needs PyTorch 2.9")
+@pytest.mark.parametrize("precision", ["ieee", "tf32"])
+@pytest.mark.parametrize("owner", ["", ".cudnn", ".cudnn.conv", ".cudnn.rnn", ".cuda.matmul"])
+def test_a_caller_may_have_set_the_precision_of_floats(request, owner, precision):
+    settings = attrgetter(f"backends{owner}")(torch)
+    request.addfinalizer(partial(setattr, settings, "fp32_precision", settings.fp32_precision))
+    settings.fp32_precision = precision
+    before = torch.backends.cudnn.conv.fp32_precision
+    with sharing.exclusive_use(CUDA):
+        assert torch.backends.cudnn.conv.fp32_precision == "ieee"
+    assert torch.backends.cudnn.conv.fp32_precision == before
+    assert settings.fp32_precision == precision
 
 
 @pytest.mark.parametrize("device", [CUDA, MPS], ids=str)

@@ -25,9 +25,23 @@ def exclusive_use(device: torch.device) -> Iterator[None]:
     if device.type == "cpu":
         yield
         return
-    # With cuDNN's defaults the same seed gives other weights, and maps are made with a 10-bit mantissa.
-    with _gpu, torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
+    with _gpu, ExitStack() as afterwards:
+        for owner, name, value in _reproducible_settings():
+            if getattr(owner, name) != value:
+                afterwards.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, value)
         yield
+
+
+def _reproducible_settings() -> list[tuple[object, str, object]]:
+    """With cuDNN's defaults the same seed gives other weights, and maps are made with a 10-bit mantissa.
+
+    PyTorch 2.9 replaced ``allow_tf32`` by ``fp32_precision``. Once a program has set the new one, reading the old one
+    raises an error, also inside ``cudnn.flags``.
+    """
+    cudnn = torch.backends.cudnn
+    precision = (cudnn.conv, "fp32_precision", "ieee") if hasattr(cudnn, "conv") else (cudnn, "allow_tf32", False)
+    return [(cudnn, "enabled", True), (cudnn, "benchmark", False), (cudnn, "deterministic", True), precision]
 
 
 @contextmanager
