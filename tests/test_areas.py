@@ -171,7 +171,7 @@ def test_a_sample_of_format_1_still_gives_its_figures(class_map):
 def test_a_sample_of_format_2_keeps_its_new_classes(class_map):
     found = hsimap.assess(class_map, STORED.with_name("2") / "sample.gpkg")
     assert [(entry.name, entry.area_ha) for entry in found.classes[2:]] == [(NAMES[2], 0), ("lake", pytest.approx(9))]
-    later = write_tiff(class_map.with_name("later.tif"), np.where(np.arange(40) < 38, MAP, 0))
+    later = write_tiff(class_map.with_name("later.tif"), np.where(np.arange(40) < 38, MAP, 0), nodata=0)
     assert hsimap.assess(later, STORED.with_name("2") / "sample.gpkg").total_ha == pytest.approx(85.5)
 
 

@@ -94,6 +94,7 @@ def test_a_csvs_crs_encoding_and_counting_can_be_named(read):
         ("row,col,c\n1,1,a\n2,5,b", "utf-16-le", "encoding="),
         ("x,y,c\n400345,5,5799925,5,a", "utf-8", "Line 2 .* more cells"),
         ("title\nrow,col,c\n1,1,a\n2,five,b", "utf-8", "line 4 .*five"),
+        ("row,col,c\n1,1,a\n2,5,b\n3,6,Total", "utf-8", "Line 4 .* total"),
         ("row;col;c\n1;1.200;a\n2;5;b", "utf-8", "fraction or thousands"),
         ('row,col,c\n1,1,"a\n2,5,b\n', "utf-8", "line 2 .* never closed"),
         ("x,y,c\n11,2,a\n3,7,b", "utf-8", 'miss the image.*crs="pixels"'),
@@ -151,6 +152,11 @@ def test_spaces_and_apostrophes_group_thousands_and_nothing_else(read):
         read("x.csv", "row,col,c\n1,1 2,a\n2,5,b")
 
 
+def test_longitudes_and_latitudes_are_never_taken_for_pixels(read):
+    with pytest.raises(InputError, match="no georeference"):
+        read("x.csv", "lon,lat,c\n2.35,4.85,a\n9.2,8.1,b", image=coded(10, 14))
+
+
 def test_a_stray_point_costs_only_itself(read):
     labels = read("x.csv", f"lon,lat,c\n{LON[0]},{LAT[0]},maize\n13,520,maize\n{LON[1]},{LAT[1]},水\n,,水")
     assert named(labels) == EXPECTED
@@ -206,6 +212,14 @@ def test_roi_xml_has_polygons_with_holes_points_and_pixels(read):
     assert legend(labels) == [(1, "field", "#00ff00"), (2, "tree", "#008000"), (3, "水", "#0000ff")]
     assert any("as column, row" in note for note in labels.notes)
     assert_array_equal(as_raster(read("rois.xml", ROI_XML.replace("11 2 0 9", "2 11 9 0"))), expected)
+
+
+def test_the_order_of_an_xml_pixel_list_is_asked_for_if_both_fit(read):
+    text = ROI_XML.replace("11 2 0 9", "8 0")
+    with pytest.raises(InputError, match="pixels-row-first"):
+        read("rois.xml", text)
+    assert named(read("rois.xml", text, crs="pixels"))[0, 8] == "水"
+    assert named(read("rois.xml", text, crs="pixels-row-first"))[8, 0] == "水"
 
 
 def test_kml_folders_are_classes_and_a_zipped_shapefile_opens(tmp_path, cube, read):

@@ -276,6 +276,14 @@ def test_a_painted_picture_has_one_class_for_each_colour(run, tmp_path, cube, ca
     assert run("inspect", "cube.tif", path)[0] == 0
 
 
+def test_white_that_could_be_a_class_or_a_canvas_must_be_named(tmp_path, cube):
+    path = picture(tmp_path, np.where(TRUTH[..., None] == 1, 255, COLOURS[TRUTH]).astype("u1"))
+    with pytest.raises(InputError, match="33%"):
+        open_labels(path, cube)
+    write_palette(path, '<paletteEntry value="1" label="snow" color="#ffffff"/>')
+    assert open_labels(path, cube).legend[-1].name == "snow"
+
+
 def test_colours_are_matched_between_pictures_and_named_by_a_style(tmp_path, cube):
     first, second = (picture(tmp_path, COLOURS[LABELLED * (n != LABELLED)], f"{n}.png") for n in (3, 1))
     assert_array_equal(as_raster(join_labels([open_labels(first, cube), open_labels(second, cube)])), LABELLED)

@@ -71,6 +71,12 @@ def test_class_values_become_ids_and_names(tmp_path, cube, cells, expected):
     assert legend(open_labels(points(tmp_path / "x.gpkg", crop=cells), cube, "CROP")) == expected
 
 
+@pytest.mark.parametrize("others", [[], ["water"]])
+def test_codes_that_differ_only_in_leading_zeros_are_not_merged(tmp_path, cube, others):
+    with pytest.raises(InputError, match="'01' and '001'"):
+        open_labels(points(tmp_path / "x.gpkg", crop=["01", "001", *others]), cube)
+
+
 def test_the_class_column_is_chosen_only_if_no_other_could_be_it(tmp_path, cube):
     path = points(tmp_path / "x.gpkg", id=[1, 2, 3], crop=["a", "b", "a"], year=[2024] * 3)
     assert legend(open_labels(path, cube)) == [(1, "a"), (2, "b")]
@@ -99,9 +105,10 @@ def test_an_empty_class_column_does_not_yield_to_another(tmp_path, cube, column,
         open_labels(points(tmp_path / "x.gpkg", observer=observer, **{column: ["", None, " "]}), cube)
 
 
-def test_a_column_of_one_class_does_not_yield_to_another(tmp_path, cube):
-    with pytest.raises(InputError, match=r"field=.*crop \(rye\); observer"):
-        open_labels(points(tmp_path / "x.gpkg", observer=["Ann", "Bo"], crop=["rye", "rye"]), cube)
+@pytest.mark.parametrize("column", ["crop", "Nutzung"])
+def test_a_column_of_one_class_does_not_yield_to_another(tmp_path, cube, column):
+    with pytest.raises(InputError, match=rf"field=.*{column} \(rye\); observer"):
+        open_labels(points(tmp_path / "x.gpkg", observer=["Ann", "Bo"], **{column: ["rye", "rye"]}), cube)
 
 
 @pytest.mark.parametrize(("filled", "empty"), [("CropType", "height"), ("Baumart", "notes"), ("Baumart", "id")])

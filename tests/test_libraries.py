@@ -2,6 +2,9 @@
 
 import csv
 import json
+import pickle
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pyogrio
@@ -102,6 +105,20 @@ TABLES = {
         ["", "wl", "fwhm", *CLASSES[:3], *(f"{name}.1" for name in CLASSES[:3])],
         *([n, row[0], 4, *row[1:]] for n, row in enumerate(COLUMNS)),
     ],
+    "rows with a total": [["class", *FINE], *ROWS, ["Total", *LIBRARY.sum(0)], ["Mean:", *LIBRARY.mean(0)]],
+    "rows with a total in Dutch": [["class", *FINE], *ROWS, ["Totaal", *LIBRARY.sum(0).round(4)]],
+    "rows with exponents": [["class", *(f"{nm:.2e}" if nm % 5 else nm for nm in FINE)], *ROWS],
+    "rows after many columns": [
+        ["class", *(f"trait_{n}" for n in range(120)), *FINE],
+        *([row[0], *["a"] * 120, *row[1:]] for row in ROWS),
+    ],
+    "rows with far places": [["Latitude", "Longitude", "class", *FINE], *([34.4, -119.8, *row] for row in ROWS)],
+    "columns with totals": [
+        ["wavelength", *CLASSES, "Sum"],
+        *([*row, sum(row[1:])] for row in COLUMNS),
+        ["Total", *range(100, 107)],
+    ],
+    "columns, wavelengths last": [[*CLASSES, "nm"], *([*row[1:], row[0]] for row in COLUMNS)],
     "columns with classes": [["wavelength", *range(501, 507)], ["class", *CLASSES], *COLUMNS],
 }
 
@@ -114,6 +131,107 @@ def test_a_table_of_spectra_in_rows_or_columns(tmp_path, cube, layout, decimal_s
         for row in TABLES[layout]
     ]
     assert_is_the_library(open_labels(write_rows(tmp_path / "x.csv", rows, {".": ",", ",": ";"}[decimal_sign]), cube))
+
+
+@pytest.mark.parametrize("separator", [" ", "\u202f", "'", ",", "."])
+@pytest.mark.parametrize("in_columns", [False, True])
+def test_wavelengths_may_group_their_thousands(tmp_path, separator, in_columns):
+    centres = CENTRES + 300
+    rows = [["wavelength", *(f"{nm:,.0f}".replace(",", separator) for nm in centres)]]
+    rows += [[name, *spectrum] for name, spectrum in zip(CLASSES, EXPECTED, strict=True)]
+    path = write_rows(tmp_path / "x.csv", zip(*rows, strict=True) if in_columns else rows, ";")
+    assert_is_the_library(open_labels(path, open_cube(CUBE, wavelengths=centres)))
+
+
+def test_classes_that_are_numbers_or_minerals_do_not_turn_the_table(tmp_path, cube):
+    codes = [str(code) for code in range(311, 341)]
+    by_code = open_labels(in_rows(tmp_path, np.tile(EXPECTED, (5, 1)), CENTRES, codes), cube)
+    assert [entry.name for entry in by_code.legend] == codes
+    minerals = ["microcline", "wavellite", "banded iron"]
+    path = write_rows(tmp_path / "y.csv", [["wavelength", *minerals], *(row[:4] for row in COLUMNS)])
+    assert open_labels(path, cube).library.names.tolist() == minerals
+
+
+@pytest.mark.parametrize(("heading", "count"), [("name", 6), ("class", 3)])
+def test_a_column_of_replicates_is_not_taken_for_the_class(tmp_path, cube, heading, count):
+    rows = [[row[0], 1 + number // 2, *row[1:]] for number, row in enumerate(ROWS[:count])]
+    path = write_rows(tmp_path / "x.csv", [[heading, "replicate", *FINE], *rows])
+    with pytest.raises(InputError, match=rf"field=.*{heading} \(maize.*replicate"):
+        open_labels(path, cube)
+
+
+def with_places(folder, columns, header=("x", "y")):
+    rows = [[400_015 + 30 * column, 5_799_985, *row] for column, row in zip(columns, ROWS, strict=True)]
+    return write_rows(folder / "x.csv", [[*header, "class", *FINE], *rows])
+
+
+def test_places_beside_spectra_are_used_if_all_lie_on_the_image(tmp_path, cube):
+    path = with_places(tmp_path, range(6))
+    assert len(open_labels(path, cube)) == 6
+    assert_is_the_library(open_labels(path, cube, read_as="library"))
+
+
+def test_it_is_asked_which_is_meant_if_only_some_places_do(tmp_path, cube):
+    path = with_places(tmp_path, range(0, 60, 10))
+    with pytest.raises(InputError, match=r"5 of the 6 .*read_as"):
+        open_labels(path, cube)
+    assert len(open_labels(path, cube, read_as="points")) == 5
+    assert_is_the_library(open_labels(path, cube, read_as="library"))
+
+
+def test_rows_and_columns_beside_spectra_may_be_plots_and_years_are_no_wavelengths(tmp_path, cube):
+    plots = write_rows(tmp_path / "x.csv", [["row", "col", "class", *FINE], *([1, n, *ROWS[n]] for n in range(6))])
+    with pytest.raises(InputError, match="read_as"):
+        open_labels(plots, cube)
+    years = write_rows(tmp_path / "y.csv", [["row", "col", 2022, 2023, 2024], [1, 1, *"aba"], [1, 5, *"bab"]])
+    assert len(open_labels(years, cube, "2023")) == 2
+
+
+def profiles():
+    """As the EnMAP-Box writes them. One is from another sensor, and one has a bad band and a missing value."""
+    found = [{"y": spectrum.tolist(), "x": FINE.tolist(), "xUnit": "nanometers"} for spectrum in LIBRARY]
+    found[1] = {"y": spectra_at(FINE + 1)[1].tolist(), "x": ((FINE + 1) / 1000).tolist(), "xUnit": "μm"}
+    found[2]["y"][50:52] = [9, None]
+    found[2]["bbl"] = [int(band != 50) for band in range(len(FINE))]
+    return found
+
+
+@pytest.mark.parametrize("geometry", [None, {"type": "Point", "coordinates": [11.5, 48.1]}])
+def test_the_profiles_of_the_enmap_box_in_geojson(tmp_path, cube, geometry):
+    features = [
+        {"type": "Feature", "geometry": geometry, "properties": {"name": name, "profiles": profile}}
+        for name, profile in zip(CLASSES, profiles(), strict=True)
+    ]
+    path = tmp_path / "x.geojson"
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    assert_is_the_library(open_labels(path, cube, "name"))
+    assert open_labels(path, cube).files == (path,)
+
+
+def geopackage_of(folder, cells):
+    """A table without a geometry, whose profiles are these texts or bytes."""
+    path = folder / "x.gpkg"
+    pyogrio.raw.write(path, None, [np.array(CLASSES, object)], ["name"])
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(f"ALTER TABLE x ADD profiles {'TEXT' if isinstance(cells[0], str) else 'BLOB'}")
+        database.executemany("UPDATE x SET profiles = ? WHERE fid = ?", zip(cells, range(1, 7), strict=True))
+    return path
+
+
+@pytest.mark.parametrize("store", [str, str.encode])
+def test_the_profiles_of_the_enmap_box_in_a_geopackage(tmp_path, cube, store):
+    path = geopackage_of(tmp_path, [store(json.dumps(profile, indent=1)) for profile in profiles()])
+    assert_is_the_library(open_labels(path, cube))
+
+
+@pytest.mark.parametrize(("ending", "maker"), [("sed", "Spectral Evolution"), ("SIG", "SVC"), ("asd", "ASD")])
+def test_the_files_of_a_field_spectrometer_are_named_as_such(tmp_path, cube, ending, maker):
+    path = tmp_path / "field" / f"leaf.{ending}"
+    path.parent.mkdir()
+    path.write_text("400 0.1")
+    for source in path, path.parent:
+        with pytest.raises(InputError, match=f"{maker} field spectrometer.*Export"):
+            open_labels(source, cube)
 
 
 def test_a_sheet_and_bands_that_are_only_numbered(tmp_path, cube):
@@ -165,6 +283,9 @@ def test_an_odd_scale_is_measured_and_a_library_of_bright_things_keeps_its_own(t
         (lambda folder: write_rows(folder / "x.csv", [["a", 500, 450, 700, 650], ["b", 1, 2, 3, 4]]), "needs a header"),
         (lambda folder: write_sli(folder, names=["a, b", *"bcdef"]), "6 spectra, and 7 names"),
         (lambda folder: write_sli(folder, lines=10**6), "the limit is"),
+        (lambda folder: in_rows(folder, centres=[*FINE[:9], "43b", *FINE[10:]]), "'43b' .* 432"),
+        (lambda folder: write_rows(folder / "x.csv", [["", *range(501, 507)], *COLUMNS]), "'wavelength'"),
+        (lambda folder: geopackage_of(folder, [pickle.dumps(profile) for profile in profiles()]), "GeoJSON"),
         (lambda folder: write_sli(folder, lines=7), "shorter than its header"),
     ],
 )

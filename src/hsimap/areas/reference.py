@@ -9,7 +9,7 @@ import shapely
 
 from hsimap.areas.design import Design, design_by_totals, same_map_design
 from hsimap.areas.drawn_sample import GROUND_TOLERANCE, is_spread_over, recover_design
-from hsimap.areas.strata import Strata
+from hsimap.areas.strata import Strata, without_class_zero
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import Labels
@@ -19,7 +19,13 @@ from hsimap.io.class_values import refuse_garbled_names, value_key
 from hsimap.io.labels.class_column import find_column, is_from_suggest, is_suggested, only_candidate
 from hsimap.io.labels.from_library import read_library
 from hsimap.io.labels.opening import LabelSource, open_labels, read_features
-from hsimap.io.labels.sample_layer import REFERENCE, has_sample_columns, is_sample, read_sampled_ground
+from hsimap.io.labels.sample_layer import (
+    REFERENCE,
+    has_sample_columns,
+    is_sample,
+    read_sampled_ground,
+    strata_and_weights,
+)
 from hsimap.io.outputs.point_layer import layer_about
 from hsimap.io.rasters.formats import existing
 from hsimap.io.vectors.feature_table import FeatureTable, parse_frame
@@ -95,13 +101,13 @@ def read_reference(
         if field is None and any(column.lower() == REFERENCE for column in table.columns):
             field = REFERENCE
         if has_our_columns and not record and may_have_trained:
-            labels = open_labels(source, strata.map, field, **options)
+            labels = open_labels(source, strata.map, field, read_as="points", **options)
             if labels.is_sample:
                 return _from_weighted_labels(labels, strata)
         if is_ours or stratified:
             return _from_points(name, table, strata, field, record if is_ours else None)
 
-    labels = open_labels(source, strata.map, field, **options)
+    labels = open_labels(source, strata.map, field, read_as="points", **options)
     if isinstance(source, Labels) and labels.is_sample:
         return _from_weighted_labels(labels, strata)
     return _from_labels(name, labels, strata, stratified)
@@ -216,6 +222,8 @@ def _from_points(
     for row, fault in table.faults.items():
         if values[row]:
             raise InputError(fault)
+    if record is not None:
+        strata = _as_sampled(strata, table, record)
     rows, positions, is_on_image, placing_notes = _place_points(table, strata)
 
     if record is None:
@@ -249,6 +257,17 @@ def _from_points(
         names_when_drawn={entry["id"]: str(entry["name"]) for entry in record["strata"]} if record else None,
         notes=tuple(notes),
     )
+
+
+def _as_sampled(strata: Strata, table: FeatureTable, record: dict[str, Any]) -> Strata:
+    """Make nodata of the map's class 0, if a sample of ours shows that it was drawn from this map without it."""
+    if all(entry.id != 0 for entry in strata.map.legend):
+        return strata
+    others = without_class_zero(strata)
+    if record:
+        return others if record["map"] == others.map.digest else strata
+    stratum_ids, _ = strata_and_weights(table)
+    return strata if 0 in stratum_ids else others
 
 
 def _check_spread(name: str, strata: Strata, positions: Array) -> None:
@@ -326,4 +345,4 @@ def _without_copies(
                 area=Option("area"),
             )
         )
-    return np.array(kept), notes
+    return np.sort(kept), notes

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -99,6 +100,25 @@ def strata_of(class_map: ClassMap, area: MaskSource | None = None) -> Strata:
         area=area_digest,
         notes=(*class_map.notes, *area_notes),
     )
+
+
+def without_class_zero(strata: Strata) -> Strata:
+    """Make nodata of the map's class 0. It must have one."""
+    legend = strata.map.legend
+    is_kept = np.array([entry.id != 0 for entry in legend])
+    new_index = np.append(0, is_kept * is_kept.cumsum()).astype(np.uint8)
+    class_map = replace(
+        strata.map, legend=tuple(compress(legend, is_kept)), indices=new_index[strata.map.indices], notes=()
+    )
+    others = replace(
+        strata,
+        map=class_map,
+        image=new_index[strata.image],
+        pixels=strata.pixels[is_kept],
+        hectares=None if strata.hectares is None else strata.hectares[is_kept],
+        notes=tuple(note for note in strata.notes if note not in strata.map.notes),
+    )
+    return with_ground_of(others, strata)
 
 
 def narrowed(strata: Strata, inside: Array) -> Strata:

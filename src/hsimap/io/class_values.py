@@ -21,8 +21,11 @@ from hsimap.core.notes import Note
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,18}([.,]0*)?", re.ASCII)
 # A class id with a thousands separator, such as 1 200.
 _GROUPED_NUMBER = re.compile(r"[1-9]\d?([ '’.,])\d{3}", re.ASCII)
-# A Western word has a plain letter. Chinese or Cyrillic that was read as Western text has none.
-_NO_WESTERN_WORD = re.compile(r"[^A-Za-z]*[\xc0-\xd6\xd8-\xf6\xf8-\xff][\xa1-\xff][^A-Za-z]*")
+# A Western word has a plain letter, unless it is such as the Estonian "öö". Chinese or Cyrillic that was read as
+# Western text has none.
+_NO_WESTERN_WORD = re.compile(
+    r"(?![ÄÖÜÅÆØÕäöüåæøõß\d\s-]+$)[^A-Za-z]*[\xc0-\xd6\xd8-\xf6\xf8-\xff][\xa1-\xff][^A-Za-z]*"
+)
 _RED_GREEN_BLUE = re.compile(r"[\s{]*(\d{1,3})\s*,\s*(\d{1,3})\s*,\s*(\d{1,3})(?![\d.])", re.ASCII)
 _SHOWN_NAMES = 3
 _SAME_NAME_SIMILARITY = 0.9  # on difflib's scale from 0 to 1
@@ -38,6 +41,8 @@ def as_text(value: object) -> str:
     """
     if isinstance(value, str) and value.isprintable():
         return " ".join(unicodedata.normalize("NFC", value).split())
+    if isinstance(value, bytes):
+        return as_text(value.decode(errors="replace"))
     if isinstance(value, list | np.ndarray):
         return ", ".join(map(as_text, value))
     if value is None or value != value:  # NaN, or a missing date
@@ -114,6 +119,7 @@ def read_classes(source: str, values: Sequence[str]) -> tuple[Legend, Array, lis
     """
     values = _without_thousands_separators(source, values)
     spellings = [text for text, _ in Counter(values).most_common()]
+    _refuse_other_padding(source, spellings)
     if all(_WHOLE_NUMBER.fullmatch(text) for text in spellings):
         name_of = {text: value_key(text) for text in spellings}
         names = sorted(set(name_of.values()), key=int)
@@ -133,6 +139,21 @@ def read_classes(source: str, values: Sequence[str]) -> tuple[Legend, Array, lis
     index_of = {name: index for index, name in enumerate(names)}
     indices = np.array([index_of[name_of[text]] for text in values], np.int64)
     return make_legend(ids, names), indices, notes
+
+
+def _refuse_other_padding(source: str, spellings: list[str]) -> None:
+    """Refuse codes that differ only in their leading zeros. They may be two classes, but would share one id."""
+    spelling_of: dict[str, str] = {}
+    for text in filter(str.isdecimal, spellings):
+        other = spelling_of.setdefault(value_key(text), text)
+        if other != text:
+            raise InputError(
+                "{file} has the classes '{one}' and '{other}', which are the same number. If they are one class, write "
+                "them alike. If they are two, give them other numbers or names.",
+                file=source,
+                one=other,
+                other=text,
+            )
 
 
 def _ids_of_numbers(source: str, numbers: list[str]) -> tuple[list[int], list[Note]]:
@@ -196,7 +217,7 @@ def are_misread_utf8(names: Collection[str], encoding: str) -> bool:
 def garbled_names(names: Collection[str]) -> list[str]:
     """Return the names that look as if they were read in the wrong encoding, sorted.
 
-    >>> garbled_names(["forêt", "水", "Å", "Ë®Ìå", "prÃ©"])
+    >>> garbled_names(["forêt", "水", "Å", "Öö 2", "Ë®Ìå", "prÃ©"])
     ['prÃ©', 'Ë®Ìå']
     """
     return sorted(

@@ -12,7 +12,7 @@ import scipy
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, ClassStyle
-from hsimap.core.messages import counted, listing
+from hsimap.core.messages import Option, counted, listing
 from hsimap.core.notes import Note
 from hsimap.io.rasters.raster import Raster, array_raster
 
@@ -41,7 +41,9 @@ def from_colours(raster: Raster, as_mask: bool = False) -> Raster:
     colours, colour_index, counts = np.unique(picture, return_inverse=True, return_counts=True)
     if len(colours) > _MAX_COLOURS:
         return raster
-    background = _background(dict(zip(colours.tolist(), counts.tolist(), strict=True)), as_mask)
+    names = {style.colour: style.name for style in raster.styles.values() if style.name}
+    count_of = dict(zip(colours.tolist(), counts.tolist(), strict=True))
+    background = _background(count_of, as_mask)
     is_painted = ~np.isin(colours, [_TRANSPARENT, background])
     is_blend = _find_blends(colour_index, is_painted)
     is_class = is_painted & ~is_blend
@@ -52,7 +54,15 @@ def from_colours(raster: Raster, as_mask: bool = False) -> Raster:
         return replace(_with_ids(raster, grey_levels[colour_index]), styles=raster.styles)
 
     codes = [f"#{colour:06x}" for colour in colours[is_class].tolist()]
-    names = {style.colour: style.name for style in raster.styles.values() if style.name}
+    # White then fills less than half of the picture, as it does on a canvas that was mostly painted over.
+    if count_of.get(_WHITE, 0) > count_of.get(background, 0) and "#ffffff" not in names:
+        raise InputError(
+            "In {file}, white ({share:.0%} of it) may be the background or a class. If it is the background, make it "
+            "black or transparent. If it is a class, give it another colour, or a name in a {style}.",
+            file=raster.name,
+            share=count_of[_WHITE] / picture.size,
+            style=Option("style"),
+        )
     styles = {str(number): ClassStyle(names.get(code, code), code) for number, code in enumerate(codes, start=1)}
     ids = np.where(is_class, is_class.cumsum(), 0)
     class_raster = replace(_with_ids(raster, ids[colour_index]), styles=styles, nodata=0)

@@ -38,7 +38,7 @@ def read_feature_file(
     if not is_zipped_vector:
         refuse_other_kinds(path)
     if ending == ".xml":
-        return read_roi_xml(path, image, grid)
+        return read_roi_xml(path, image, grid, frame)
     if ending in SCP_ENDINGS:
         return read_scp(path, encoding).in_frame(frame)
     if ending == ".json":

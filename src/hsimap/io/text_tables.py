@@ -1,6 +1,8 @@
 """Reading text tables as people save them: with any separator, titles, empty rows and repeated headers."""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from io import StringIO
@@ -18,6 +20,12 @@ _MAX_TITLE_LINES = 200  # how far down the header is looked for
 _LINES_TO_FIRST_ROW = 20  # how far below the header a row of numbers is looked for
 _LONGEST_HEADER = 1_000_000  # characters
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "null"}
+# What spreadsheets call a row that sums up others. A subtotal has the name of its group first.
+_SUMMARY = re.compile(
+    r"((.+ |sub)?totals?|sum|summe|gesamt(ergebnis)?|合计|总计|mean|average|avg|mittelwert|median|"
+    r"min(imum)?|max(imum)?|sd|std(ev)?|standard deviation)[ .:]*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -120,6 +128,21 @@ def read_rows(path: Path, text: str, start: int, delimiter: str) -> Rows:
     if not rows:
         raise InputError("{file} has a header, but no rows below it.", file=path)
     return Rows(header, line_numbers, np.array(rows, object))
+
+
+def summary_rows(cells: Array) -> Array:
+    """Return a mask of the rows whose only text is a word such as "Total" or "Mean", which no other row has.
+
+    >>> summary_rows(np.array([["oak", "1"], ["mean", "2"], ["mean", "3"], ["Total:", "6"]], object)).tolist()
+    [False, False, False, True]
+    """
+    uses = Counter(cells.ravel().tolist())
+    words = [cell for cell, count in uses.items() if count == 1 and _SUMMARY.fullmatch(cell[:100])]
+    is_summary = np.zeros(len(cells), bool)
+    for word in words:
+        (row,) = np.flatnonzero((cells == word).any(axis=1))
+        is_summary[row] = not any(cell[:1].isalpha() for cell in cells[row] if cell != word)
+    return is_summary
 
 
 def _is_comment(row: list[str]) -> bool:

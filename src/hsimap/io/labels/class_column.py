@@ -14,7 +14,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, name_key
 from hsimap.core.messages import Message, Option, listing, sentences
-from hsimap.io.class_values import garbled_names, refuse_garbled_names, value_key
+from hsimap.io.class_values import garbled_names, refuse_garbled_names
 from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.text_files import NOT_UTF8
 from hsimap.io.vectors.feature_table import FeatureTable
@@ -160,7 +160,7 @@ def class_candidates(columns: dict[str, Array]) -> list[str]:
     likely = []
     for column, cells in columns.items():
         filled = cells[cells != ""]
-        values = {value_key(cell) for cell in set(filled)}
+        values = set(map(name_key, set(filled)))
         all_differ = len(values) == len(filled)
         # Several names can be garbled into one.
         is_garbled_constant = len(values) == 1 and len(filled) > 1 and garbled_names(values)
@@ -191,16 +191,15 @@ def only_candidate(name: str, columns: dict[str, Array]) -> str:
             column=empty[0],
             file=name,
         )
-    question = _which_column(name, columns, candidates or columns)
+    question = which_column(name, columns, candidates or columns)
     remarks = [f"The column '{column}' is empty." for column in empty[:_SHOWN_VALUES]]
     raise InputError(sentences(question, *remarks))
 
 
 def _check_choice(name: str, columns: dict[str, Array], chosen: str) -> None:
     """Refuse the only candidate if it is a measurement, or if an empty or constant column may be the true one."""
-    is_named_like_a_class = _has_word(_CLASS_WORDS, chosen)
     for column in _empty_class_columns(columns):
-        if _has_word(_CLASS_WORDS, column) or not is_named_like_a_class:
+        if is_named_like_a_class(column) or not is_named_like_a_class(chosen):
             raise InputError(
                 "The column '{column}' of {file} is empty. If it is meant for the class, fill it in and save the "
                 "layer's edits. If the class is in {chosen}, name that with {field}.",
@@ -212,19 +211,32 @@ def _check_choice(name: str, columns: dict[str, Array], chosen: str) -> None:
     if _is_measurement(_distinct_values(columns[chosen])):
         way_out = Message("If they are class codes, give {field}.", field=Option("field"))
         raise InputError(sentences(_measurement_message(name, columns, chosen), way_out))
+    # In a file of a single class, the class column is constant, and the one that varies holds something else.
     with_one_class = [
         column
         for column, cells in columns.items()
-        if _has_word(_CLASS_WORDS, column) and len(_distinct_values(cells)) == 1
+        if column != chosen and len(_distinct_values(cells)) == 1 and _may_yield(chosen, column, cells)
     ]
-    if with_one_class and not is_named_like_a_class:
-        raise InputError(_which_column(name, columns, [*with_one_class, chosen]))
+    if with_one_class:
+        raise InputError(which_column(name, columns, [*with_one_class, chosen]))
+
+
+def _may_yield(chosen: str, constant: str, cells: Array) -> bool:
+    """Whether the column ``constant``, which has these cells, is as likely to hold the class as the ``chosen`` one."""
+    if is_named_like_a_class(chosen):
+        return False
+    holds_a_word = any(cell[:1].isalpha() for cell in cells) and not _has_word(_REMARK_WORDS, constant)
+    return is_named_like_a_class(constant) or holds_a_word
+
+
+def is_named_like_a_class(column: str) -> bool:
+    return _has_word(_CLASS_WORDS, column)
 
 
 def _empty_class_columns(columns: dict[str, Array]) -> list[str]:
     """Return the empty columns that are named like a class, or else those not named like a numbering or a remark."""
     empty = [column for column, cells in columns.items() if not any(cells)]
-    named_like_a_class = [column for column in empty if _has_word(_CLASS_WORDS, column)]
+    named_like_a_class = list(filter(is_named_like_a_class, empty))
     if named_like_a_class:
         return named_like_a_class
     return [column for column in empty if not (_NUMBERING.fullmatch(column) or _has_word(_REMARK_WORDS, column))]
@@ -256,7 +268,7 @@ def _measurement_message(name: str, columns: dict[str, Array], column: str) -> M
     )
 
 
-def _which_column(name: str, columns: dict[str, Array], choices: Collection[str]) -> Message:
+def which_column(name: str, columns: dict[str, Array], choices: Collection[str]) -> Message:
     return Message(
         "Say with {field} which column of {file} holds the class: {choices}.",
         field=Option("field"),

@@ -7,8 +7,10 @@ import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
+import shapely
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
@@ -20,16 +22,31 @@ from hsimap.core.scene_sample import sample_scene
 from hsimap.core.spelling import slips_among
 from hsimap.io.class_values import read_classes, styled
 from hsimap.io.feature_files import table_text
-from hsimap.io.labels.class_column import class_candidates, class_cells, find_column, has_column, only_candidate
+from hsimap.io.labels.class_column import (
+    class_candidates,
+    class_cells,
+    find_column,
+    has_column,
+    is_named_like_a_class,
+    only_candidate,
+    which_column,
+)
 from hsimap.io.libraries.envi import library_header, read_envi_library
-from hsimap.io.libraries.library import Library
+from hsimap.io.libraries.in_features import library_in, spectral_columns
+from hsimap.io.libraries.library import Library, is_name_column
 from hsimap.io.libraries.resampling import resampled
 from hsimap.io.libraries.scaling import scale_factor
 from hsimap.io.libraries.spectra_tables import read_table_library, spectra_header
 from hsimap.io.styles import given_style
 from hsimap.io.vectors.csv_points import coordinate_header
 from hsimap.io.vectors.envi_rois import is_roi_text
+from hsimap.io.vectors.feature_table import FeatureTable, Pixels
+from hsimap.io.vectors.placing import in_pixels
 
+ReadAs = Literal["points", "library"]
+
+# The maker of each field spectrometer, by the ending of its files.
+_SPECTROMETERS = {".asd": "an ASD", ".sed": "a Spectral Evolution", ".sig": "an SVC"}
 _MIN_SHARE_OF_CUBE_BANDS = 0.25  # a library must cover so many of the cube's bands that have a wavelength
 _MIN_SHARE_OF_USUAL_BANDS = 0.8  # a spectrum must have so many of the bands that at least half of the spectra have
 # Libraries mark missing values with these, or with a huge number such as USGS's −1.23e34, without declaring it.
@@ -40,10 +57,8 @@ _NUMBERED = re.compile(r"(.*[^\d\s_.#(-])[\s_.#(-]*\d+\)?")
 
 
 def read_library(path: Path, sheet: str | None, encoding: str | None) -> Library | None:
-    """Read a spectral library, or return None for a file of another kind.
-
-    A table that has coordinates counts as points, even if it holds spectra too.
-    """
+    """Read a spectral library, or return None for any other file. One with coordinates is left to `as_library`."""
+    _refuse_spectrometer_files(path)
     text = table_text(path, sheet, encoding, lambda text: coordinate_header(text) or _has_spectra(path, text))
     if text:
         if is_roi_text(text) or coordinate_header(text):
@@ -53,6 +68,69 @@ def read_library(path: Path, sheet: str | None, encoding: str | None) -> Library
             return library
     header = library_header(path, encoding)
     return read_envi_library(header, encoding) if header else None
+
+
+def _refuse_spectrometer_files(path: Path) -> None:
+    endings = {file.suffix.lower() for file in (path.iterdir() if path.is_dir() else [path])}
+    if path.is_dir() and endings & {".shp", ".hdr", ".tif", ".tiff"}:
+        return
+    for ending, maker in _SPECTROMETERS.items():
+        if ending in endings:
+            raise InputError(
+                "{file} holds measurements of {maker} field spectrometer, with one spectrum in each {ending} file. "
+                "Export their reflectance as one table or ENVI spectral library, with the maker's software or the "
+                "EnMAP-Box, and give each spectrum its class.",
+                file=path,
+                maker=maker,
+                ending=ending,
+            )
+
+
+def as_library(table: FeatureTable, cube: Cube, read_as: ReadAs | None) -> Library | FeatureTable:
+    """Return the spectra of a table that has places too, if those are what is meant. Otherwise return the table.
+
+    Unless ``read_as`` says which, the places are used if all lie on the image, and the spectra if none does.
+    """
+    if read_as == "library":
+        return library_in(table) or table
+    spectral = set(spectral_columns(table))
+    places = replace(table, columns={name: cells for name, cells in table.columns.items() if name not in spectral})
+    if read_as == "points" or not spectral:
+        return places
+    is_on_image = _is_on_image(table, cube)
+    as_points = Option("read_as", "points", python='open_labels(read_as="points")')
+    as_spectra = Option("read_as", "library", python='open_labels(read_as="library")')
+    # Rows and columns fit almost any image, and may as well be those of the plots of a field trial.
+    if is_on_image.all() and not isinstance(table.frame, Pixels):
+        note = Note(
+            "{file}: its places label the image, and its own spectra are not used.",
+            "To train on those instead, give {as_spectra}.",
+            file=table.name,
+            as_spectra=as_spectra,
+        )
+        return replace(places, notes=(*table.notes, note))
+    if is_on_image.any():
+        raise InputError(
+            "{file} has both spectra and places, and {count:,} of the {total:,} places lie on the image. Give "
+            "{as_spectra} to train on its spectra, or {as_points} to label the image at those places.",
+            file=table.name,
+            count=is_on_image.sum(),
+            total=len(is_on_image),
+            as_spectra=as_spectra,
+            as_points=as_points,
+        )
+    library = library_in(table)
+    assert library is not None
+    note = Note("{file} has no place on the image, so it is read as a spectral library.", file=table.name)
+    return replace(library, notes=(*library.notes, note))
+
+
+def _is_on_image(table: FeatureTable, cube: Cube) -> Array:
+    try:
+        shapes, _ = in_pixels(table, cube.name, cube.grid)
+    except InputError:  # the places cannot be put on this image at all
+        return np.zeros(len(table.shapes), bool)
+    return shapely.intersects(shapely.envelope(shapes), shapely.box(0, 0, cube.grid.columns, cube.grid.rows))
 
 
 def _has_spectra(path: Path, text: str) -> bool:
@@ -96,7 +174,7 @@ def library_labels(library: Library, cube: Cube, field: str | None, style: Path 
         classes=np.empty(0, np.int64),
         notes=notes,
         field=field,
-        files=tuple(file.absolute() for file in (*library.files, style) if file),
+        files=tuple(file.absolute() for file in library.files),
         library=LibrarySpectra(
             name=library.name,
             spectra=(factor * spectra).astype(np.float32),
@@ -158,16 +236,19 @@ def _class_values(library: Library, field: str | None) -> tuple[Array, str | Non
     if field and has_column(columns, field):
         field = find_column(name, columns, field)
         return class_cells(name, columns, field), field, []
-    other_columns = {column: cells for column, cells in columns.items() if column != library.name_column}
-    candidates = class_candidates(other_columns)
+    others = {column: cells for column, cells in columns.items() if column != library.name_column}
+    candidates = class_candidates(others)
     if not candidates:
         classes, note = _classes_from_names(library, class_cells(name, columns, library.name_column))
         return classes, None, [note]
     if field and len(candidates) > 1:
         find_column(name, columns, field)  # raises the error that lists the library's columns
-    names_repeat = len(set(library.names)) < len(library.names)
-    names_may_be_classes = names_repeat and "name" not in library.name_column.lower()
-    field = only_candidate(name, columns if names_may_be_classes else other_columns)
+    stems = np.array([_without_number(text) for text in library.names], object)
+    names_may_be_classes = library.name_column in class_candidates(others | {library.name_column: stems})
+    is_named_clearly = is_named_like_a_class(candidates[0]) and not is_named_like_a_class(library.name_column)
+    if names_may_be_classes and not is_named_clearly:
+        raise InputError(which_column(name, columns, [library.name_column, *candidates]))
+    field = only_candidate(name, others)
     note = Note("{file}: the classes were taken from the column '{field}'.", file=name, field=field)
     return class_cells(name, columns, field), field, [note]
 
@@ -177,7 +258,7 @@ def _classes_from_names(library: Library, names: Array) -> tuple[Array, Note]:
     stems = np.array([_without_number(name) for name in names], object)
     are_unique = len(set(names)) == len(names)
     stems_repeat = 1 < len(set(stems)) < len(names)
-    if not (are_unique and stems_repeat and "name" in library.name_column.lower()):
+    if not (are_unique and stems_repeat and is_name_column(library.name_column)):
         note = Note("{file}: the classes were taken from '{column}'.", file=library.name, column=library.name_column)
         return names, note
     example = next(name for name, stem in zip(names, stems, strict=True) if name != stem)

@@ -13,7 +13,7 @@ from hsimap.core.messages import Message, Option
 from hsimap.core.notes import Note
 from hsimap.io.class_values import as_text, read_classes, refuse_garbled_names, styled
 from hsimap.io.colour_masks import from_colours
-from hsimap.io.labels.background import NO_CLASS_NAMES, check_background, is_named_background, zero_notes
+from hsimap.io.labels.background import NO_CLASS_NAMES, check_background, unlabelled_zero_notes, zero_is_label
 from hsimap.io.rasters.alignment import lines_up, reader_on
 from hsimap.io.rasters.raster import Raster
 
@@ -53,9 +53,9 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
         notes += _alignment_notes(raster, cube)
 
     pixels = _read_labelled_pixels(raster, cube.grid, zero_is_class=False)
-    if _zero_looks_like_a_class(pixels) and not is_named_background(raster, 0):
+    if zero_is_label(raster, pixels.unlabelled_zeros, len(pixels.values), pixels.total):
         pixels = _read_labelled_pixels(raster, cube.grid, zero_is_class=True)
-        notes.append(Note("{file} has nodata for its background, so 0 is taken as a class.", file=raster.name))
+        notes.append(Note("{file}: 0 is taken as a class, by its legend or its nodata value.", file=raster.name))
     if not len(pixels.values):
         raise _no_labelled_pixel(raster, cube, is_on_same_grid)
 
@@ -63,8 +63,8 @@ def raster_labels(raster: Raster, cube: Cube) -> Labels:
     _check_whole_numbers(raster, values)
     legend, class_of_value, class_notes = read_classes(raster.name, [as_text(value) for value in values])
     count_of_id = {int(value): int(count) for value, count in zip(values, counts, strict=True)}
-    notes += check_background(raster, count_of_id, unlabelled=pixels.total - len(pixels.values))
-    notes += zero_notes(raster, pixels.unlabelled_zeros, pixels.total, "unlabelled", "give it another id")
+    check_background(raster, count_of_id, pixels.total)
+    notes += unlabelled_zero_notes(raster, pixels.unlabelled_zeros, pixels.total)
     notes += class_notes
 
     legend = _styled_legend(legend, raster)
@@ -96,13 +96,6 @@ def _read_labelled_pixels(raster: Raster, grid: Grid, zero_is_class: bool) -> _L
         positions.append(np.argwhere(is_labelled) + np.array([window.top, window.left]))
         values.append(tile[is_labelled].astype(np.float64))
     return _LabelledPixels(np.concatenate(positions), np.concatenate(values), unlabelled_zeros, total)
-
-
-def _zero_looks_like_a_class(pixels: _LabelledPixels) -> bool:
-    """Whether most of the raster is nodata, and 0 is no commoner than all other values together."""
-    zeros = pixels.unlabelled_zeros
-    others = len(pixels.values)
-    return 0 < zeros <= others and 2 * (zeros + others) < pixels.total
 
 
 def _styled_legend(legend: Legend, raster: Raster) -> Legend:

@@ -84,6 +84,8 @@ def _open_in_fitting_crs(
     """Open a further file with or without the first file's ``crs``, by the module's rule, and note which it was."""
     if crs is None or read_library(path, None, encoding):
         return opener(encoding=encoding)
+    if path.suffix.lower() == ".xml":  # ENVI's ROIs take only the order of their pixels from it
+        return opener(crs=crs)
     given_frame = parse_frame(crs)
     table = read_features(path, cube, None, None, encoding)
     if table is None:

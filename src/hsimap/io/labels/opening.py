@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rasterio.crs import CRS
 
@@ -22,8 +22,9 @@ from hsimap.io.cubes import CubeSource, open_cube
 from hsimap.io.feature_files import read_feature_file
 from hsimap.io.labels.class_column import with_new_classes
 from hsimap.io.labels.from_features import feature_labels
-from hsimap.io.labels.from_library import library_labels, read_library
+from hsimap.io.labels.from_library import ReadAs, as_library, library_labels, read_library
 from hsimap.io.labels.from_raster import raster_labels
+from hsimap.io.libraries.library import Library
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.formats import existing, open_raster, raster_in_memory
 from hsimap.io.rasters.raster import Raster, Request
@@ -48,6 +49,7 @@ def open_labels(
     point_radius: float = 0,
     style: str | Path | None = None,
     encoding: str | None = None,
+    read_as: ReadAs | None = None,
     data: str | Path | None = None,
 ) -> Labels:
     """Place labels on the pixels of a cube.
@@ -60,8 +62,8 @@ def open_labels(
     source
         Points, lines or polygons in any CRS: a GeoDataFrame, any vector file, a CSV or spreadsheet, ENVI ROIs, or a
         file of labelme or SCP. Or whole numbers, with 0 for unlabelled: a raster file, an xarray object, or an array
-        of rows × columns. Or a picture with one colour for each class. Or a spectral library: ENVI's .sli, or a table
-        of spectra. Or a benchmark scene's name, for its ground truth.
+        of rows × columns. Or a picture with one colour for each class. Or a spectral library: ENVI's .sli, a table of
+        spectra, or the EnMAP-Box's profiles. Or a benchmark scene's name, for its ground truth.
     cube
         The image, or anything that `open_cube` takes.
     field
@@ -71,13 +73,17 @@ def open_labels(
     layer
         The layer, sheet or array of a file or an xarray Dataset that has several.
     crs
-        The labels' CRS, if they have none or a wrong one; or ``pixels`` or ``pixels-from-1``.
+        The labels' CRS, if they have none or a wrong one; or ``pixels`` or ``pixels-from-1``. For lists of pixels in
+        ENVI's XML, ``pixels`` puts the column first, and ``pixels-row-first`` the row.
     point_radius
         A point also labels the pixels whose centres lie within this many metres.
     style
         A QGIS .qml with class names and colours, in place of the one beside or inside the file.
     encoding
         That of a CSV, ROI, shapefile or classification header, if it is not UTF-8.
+    read_as
+        For a file that has both places and spectra: ``points`` labels the image at its places, and ``library`` trains
+        on its own spectra. By default the places are used if all lie on the image, and the spectra if none does.
     data
         A folder in which a benchmark scene's files are looked for.
 
@@ -94,8 +100,9 @@ def open_labels(
     - In a table, 0 is a class like any other. Of several kinds of coordinates, degrees come first, unless they have
       four decimals or fewer. A row whose coordinates cannot be read stops the run.
     - A polygon that holds no pixel centre, and a point's radius, yield to a point or a larger polygon of another class.
-    - In a raster, ENVI's classes ``Unclassified`` and ``Masked Pixels`` are unlabelled. 0 is a class only where another
-      nodata value covers most of the raster.
+    - In a raster, ENVI's classes ``Unclassified`` and ``Masked Pixels`` are unlabelled. 0 is a class only where the
+      legend names it as one, or another nodata value covers most of the raster. If 0 then outnumbers all other
+      classes together, it may still be a background, and the raster is refused.
     - In labelme's JSON a shape covers those drawn before it, and ``_background_`` and ``__ignore__`` cut holes.
     - A shapefile's encoding is that of its ``.cpg`` file, or else of its ``.dbf`` header.
     - A style is looked for as ``x.qml``, then ``x.*.qml``, then inside the file. It never changes an id.
@@ -120,7 +127,7 @@ def open_labels(
     if isinstance(source, Labels):
         _check_opened_for(source, cube)
         return source
-    _check_options(point_radius, encoding)
+    _check_options(point_radius, encoding, read_as)
     frame = parse_frame(crs)
     style_file = existing(style) if style else None
     if isinstance(source, str) and source in SCENES:
@@ -130,13 +137,17 @@ def open_labels(
             source = existing(source)
         name = source if isinstance(source, Path) else f"This {type(source).__name__}"
         with reading(name, "labels"):
-            library = read_library(source, layer, encoding) if isinstance(source, Path) else None
-            if library:
-                return library_labels(library, cube, field, style_file)
-            table = read_features(source, cube, layer, frame, encoding)
-            if table is not None:
-                _refuse_pixels_on_mosaic(table, cube)
-                labels = feature_labels(table, cube, field, group_field, point_radius, style_file)
+            content: Library | FeatureTable | None
+            content = read_library(source, layer, encoding) if isinstance(source, Path) else None
+            content = content or read_features(source, cube, layer, frame, encoding)
+            if isinstance(content, FeatureTable):
+                content = as_library(content, cube, read_as)
+            if isinstance(content, Library):
+                labels = library_labels(content, cube, field, style_file)
+                return replace(labels, files=tuple(dict.fromkeys((*labels.files, *files_among(source, style)))))
+            if content is not None:
+                _refuse_pixels_on_mosaic(content, cube)
+                labels = feature_labels(content, cube, field, group_field, point_radius, style_file)
                 return replace(labels, files=files_among(source, style)).settled()
             raster = _open_label_raster(source, cube, layer, encoding, look_for_style=not style_file)
 
@@ -156,7 +167,9 @@ def _check_opened_for(labels: Labels, cube: Cube) -> None:
         )
 
 
-def _check_options(point_radius: float, encoding: str | None) -> None:
+def _check_options(point_radius: float, encoding: str | None, read_as: str | None) -> None:
+    if read_as not in (None, *get_args(ReadAs)):
+        raise InputError("{option} is 'points' or 'library', not '{value}'.", option=Option("read_as"), value=read_as)
     if not 0 <= point_radius < math.inf:
         raise InputError(f"The point radius must be 0 or more metres, not {point_radius}.")
     try:

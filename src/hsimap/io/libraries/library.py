@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Quantity
@@ -19,19 +20,20 @@ class Library:
     ----------
     spectra
         The values as (n, bands), with NaN for a missing value.
-    wavelengths_nm
-        The centre of each band, in any order. None if the file only numbers its bands.
+    wavelengths_nm, fwhm_nm
+        The centre of each band, in any order, and its width. Each is None if the file does not state it.
     names, name_column
         The name of each spectrum, and the heading under which the file lists those names.
     columns
         The other attributes of the spectra, such as their classes: one text for each spectrum, by the column's name.
     files
-        All the files that were read.
+        The header, data file and table of a library that has several files.
     """
 
     name: str
     spectra: Array
     wavelengths_nm: Array | None
+    fwhm_nm: Array | None = None
     names: Array
     name_column: str
     columns: dict[str, Array] = field(default_factory=dict)
@@ -39,13 +41,42 @@ class Library:
     files: tuple[Path, ...] = ()
     notes: tuple[Note, ...] = ()
 
+    @classmethod
+    def of_columns(
+        cls,
+        name: str,
+        spectra: Array,
+        wavelengths_nm: Array | None,
+        columns: dict[str, Array],
+        quantity: Quantity | None,
+    ) -> Self:
+        """Make a library whose spectra are named by one of the ``columns``: that of names, or else the first."""
+        if not columns or not len(spectra):
+            raise InputError(
+                "{file} needs spectra, and a name or a class for each. Add a column with those.", file=name
+            )
+        name_column = next(filter(is_name_column, columns), next(iter(columns)))
+        return cls(
+            name=name,
+            spectra=spectra,
+            wavelengths_nm=wavelengths_nm,
+            names=columns[name_column],
+            name_column=name_column,
+            columns=columns,
+            quantity=quantity,
+        )
 
-def check_size(path: Path, spectra: int, bands: int) -> None:
+
+def is_name_column(heading: str) -> bool:
+    return "name" in heading.lower()
+
+
+def check_size(name: str | Path, spectra: int, bands: int) -> None:
     if spectra * bands > MAX_VALUES:
         raise InputError(
             "{file} has {spectra:,} spectra of {bands:,} bands, and the limit is {limit:,} values in all. "
             "Keep the spectra that you need.",
-            file=path,
+            file=name,
             spectra=spectra,
             bands=bands,
             limit=MAX_VALUES,

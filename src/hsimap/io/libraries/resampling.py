@@ -1,8 +1,8 @@
 """Spectral resampling: from the bands of a library to those of a cube.
 
-Each band of the cube is taken to have a Gaussian response, whose full width at half maximum (FWHM) is the spacing of
-the bands around it. A finer library is averaged under that response, and any other is interpolated linearly. Where
-either side has no wavelengths, the bands are matched by their number.
+Each band of the cube is taken to have a Gaussian response, whose full width at half maximum (FWHM) is the one that
+its file states, or else the spacing of the bands around it. A finer library is averaged under that response, and any
+other is interpolated linearly. Where either side has no wavelengths, the bands are matched by their number.
 """
 
 import numpy as np
@@ -54,7 +54,13 @@ def resampled(library: Library, cube: Cube) -> tuple[Array, list[Note]]:
                 cube=cube.name,
             )
     order = np.argsort(library_nm, kind="stable")
-    spectra[:, has_wavelength] = _convolved(library.spectra[:, order], library_nm[order], cube_nm)
+    stated_cube_fwhm = np.array(cube.bands.fwhm_nm or [None] * len(cube.bands), np.float64)[has_wavelength]
+    cube_fwhm = np.where(np.isnan(stated_cube_fwhm), _likely_fwhm(cube_nm), stated_cube_fwhm)
+    library_fwhm = _likely_fwhm(library_nm[order]) if library.fwhm_nm is None else library.fwhm_nm[order]
+    # The library is already smoothed by its own response, and the widths of Gaussians add in quadrature.
+    smoothed_fwhm = np.interp(cube_nm, library_nm[order], np.nan_to_num(library_fwhm))
+    sigma = _SIGMA_PER_FWHM * np.sqrt(np.maximum(cube_fwhm**2 - smoothed_fwhm**2, 0))
+    spectra[:, has_wavelength] = _convolved(library.spectra[:, order], library_nm[order], cube_nm, sigma)
     note = Note(
         "{library}: its {bands:,} bands were resampled to those of {cube}.",
         library=library.name,
@@ -64,13 +70,9 @@ def resampled(library: Library, cube: Cube) -> tuple[Array, list[Note]]:
     return spectra, [note]
 
 
-def _convolved(spectra: Array, library_nm: Array, cube_nm: Array) -> Array:
-    """Average (n, bands) spectra, whose centres rise, under the response of each of the cube's bands."""
+def _convolved(spectra: Array, library_nm: Array, cube_nm: Array, sigma: Array) -> Array:
+    """Average (n, bands) spectra, whose centres rise, under a Gaussian of ``sigma`` nm at each of the cube's bands."""
     library_spacing = np.interp(cube_nm, library_nm, _spacing(library_nm))
-    library_fwhm = np.minimum(library_spacing, _WIDEST_FWHM_NM)
-    cube_fwhm = _spacing(cube_nm).clip(max=_WIDEST_FWHM_NM)
-    # The library is already smoothed by its own response, and the widths of Gaussians add in quadrature.
-    sigma = _SIGMA_PER_FWHM * np.sqrt(np.maximum(cube_fwhm**2 - library_fwhm**2, 0))
     sampled_nm = cube_nm[:, None] + sigma[:, None] * _GAUSSIAN_STEPS
     allowed_gap = (_ALLOWED_GAP_SHARE * library_spacing).clip(*_ALLOWED_GAP_LIMITS_NM)
 
@@ -108,6 +110,10 @@ def _matched_by_number(library: Library, cube: Cube) -> tuple[Array, list[Note]]
         cube_bands=cube.bands.stored,
         file=without_wavelengths,
     )
+
+
+def _likely_fwhm(centres: Array) -> Array:
+    return _spacing(centres).clip(max=_WIDEST_FWHM_NM)
 
 
 def _spacing(centres: Array) -> Array:

@@ -13,15 +13,17 @@ from hsimap.core.cube import Bands, Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window
 from hsimap.core.labels import MAX_CLASSES, Legend, make_legend
+from hsimap.core.messages import Option
 from hsimap.core.notes import Note
 from hsimap.io.class_values import garbled_names, styled
-from hsimap.io.labels.background import check_background, zero_notes
+from hsimap.io.labels.background import check_background, is_named_nodata
 from hsimap.io.maps.map_files import read_label_values
 from hsimap.io.rasters.formats import existing, in_result, open_raster, raster_in_memory
 from hsimap.io.rasters.raster import Raster, Request
 from hsimap.io.styles import raster_style
 
 MAP_FILE = "map.tif"
+REPORT_FILE = "report.json"
 _ONE_BAND = Bands(1, (0,))
 
 
@@ -73,7 +75,8 @@ class ClassMap(Cube):
 def open_class_map(source: Any) -> ClassMap:
     """Open a raster or an array of whole numbers, or the map in a result's folder.
 
-    0 is nodata, unless the file declares another value as nodata.
+    0 is a class like any other, unless the map says otherwise: by its nodata value, by a name such as "Unclassified",
+    or by lying in a result's folder.
     """
     if isinstance(source, str | Path):
         raster = open_raster(in_result(existing(source), MAP_FILE), Request(axes=2))
@@ -85,13 +88,24 @@ def open_class_map(source: Any) -> ClassMap:
             file=raster.name,
             bands=raster.bands,
         )
-    indices, counts, zeros_as_nodata = _read_classes(raster)
-    ids = sorted(counts)
-
     styles = raster_style(Path(raster.name))[0] or raster.styles
     raster = replace(raster, styles=styles)
-    notes = check_background(raster, counts, indices.size - counts.total())
-    notes += zero_notes(raster, zeros_as_nodata, indices.size, "nodata", "declare another value as nodata")
+    if raster.nodata is None and (is_named_nodata(raster, 0) or _is_in_result(Path(raster.name))):
+        raster = replace(raster, nodata=0)
+    indices, counts = _read_classes(raster)
+    ids = sorted(counts)
+    check_background(raster, counts, indices.size)
+    notes = []
+    if 0 in counts and raster.nodata is None:
+        notes.append(
+            Note(
+                "{file} has no nodata value, so 0 is a class ({share:.1%} of its pixels).",
+                "If it is ground that was not mapped, declare it as nodata, or give the map itself as {area}.",
+                file=raster.name,
+                share=counts[0] / indices.size,
+                area=Option("area"),
+            )
+        )
     if garbled_names([styles[key].name for key in map(str, ids) if key in styles]):
         styles = {key: replace(style, name="") for key, style in styles.items()}
         finding = "The class names of {file} are garbled, so only its ids are used."
@@ -104,25 +118,29 @@ def open_class_map(source: Any) -> ClassMap:
         raster.grid,
         tuple(replace(entry, alias=None) if entry.name.isdigit() else entry for entry in legend),
         indices=indices,
-        names={int(key): style.name for key, style in styles.items() if key.isdecimal() and int(key) and style.name},
+        names={
+            int(key): style.name
+            for key, style in styles.items()
+            if key.isdecimal() and (int(key) or 0 in counts) and style.name
+        },
         notes=(*raster.notes, *notes),
         label_values=label_values,
     )
 
 
-def _read_classes(raster: Raster) -> tuple[Array, Counter[int], int]:
-    """Read a map tile by tile, into one byte a pixel.
+def _is_in_result(path: Path) -> bool:
+    """Whether this is the map of a result, in which 0 is nodata even if a GIS has saved it without that value."""
+    return path.name == MAP_FILE and path.with_name(REPORT_FILE).exists()
 
-    Returns the ``indices`` of a `ClassMap`, the pixels of each class id, and how many zeros were taken as nodata.
-    """
-    nodata = 0 if raster.nodata is None else raster.fill
+
+def _read_classes(raster: Raster) -> tuple[Array, Counter[int]]:
+    """Read a map tile by tile. Returns the ``indices`` of a `ClassMap`, and the number of pixels of each class id."""
     numbers = np.zeros(raster.grid.shape, np.uint8)  # the classes are numbered from 1, in the order that they are met
     number_of_id: dict[int, int] = {}
     counts = Counter[int]()
-    zeros_as_nodata = 0
     for window in raster.grid.window.tiles(TILE, 8 * TILE):
         tile = raster.read(window)[..., 0]
-        is_valid = np.isfinite(tile) & (tile != nodata)
+        is_valid = np.isfinite(tile) & (tile != raster.fill)
         values, value_of_pixel = np.unique(tile[is_valid], return_inverse=True)
         if (values % 1).any() or len(number_of_id.keys() | set(values.tolist())) > MAX_CLASSES:
             raise InputError(
@@ -131,7 +149,6 @@ def _read_classes(raster: Raster) -> tuple[Array, Counter[int], int]:
                 most=MAX_CLASSES,
             )
         counts.update(dict(zip(map(int, values), np.bincount(value_of_pixel).tolist(), strict=True)))
-        zeros_as_nodata += int(np.count_nonzero(~is_valid & (tile == 0)))
         number_of_value = [number_of_id.setdefault(int(value), len(number_of_id) + 1) for value in values]
         numbers[window.slices][is_valid] = np.array(number_of_value, np.uint8)[value_of_pixel]
     if not counts:
@@ -139,4 +156,4 @@ def _read_classes(raster: Raster) -> tuple[Array, Counter[int], int]:
 
     index_of_number = np.zeros(len(counts) + 1, np.uint8)
     index_of_number[[number_of_id[class_id] for class_id in sorted(counts)]] = np.arange(1, len(counts) + 1)
-    return index_of_number[numbers], counts, zeros_as_nodata
+    return index_of_number[numbers], counts

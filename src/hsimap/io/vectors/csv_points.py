@@ -22,7 +22,7 @@ from hsimap.core.notes import Note, caution
 from hsimap.io.class_values import as_text, garbled_names
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, parse_crs, reprojected
 from hsimap.io.text_files import NOT_UTF8
-from hsimap.io.text_tables import Rows, find_header, read_rows
+from hsimap.io.text_tables import Rows, find_header, read_rows, summary_rows
 from hsimap.io.vectors.coordinates import coordinate_columns, may_be_thousands, read_coordinates, read_numbers
 from hsimap.io.vectors.feature_table import FeatureTable, Frame, Pixels, named_columns
 
@@ -81,6 +81,15 @@ def read_csv(path: Path, text: str, grid: Grid, frame: Frame) -> FeatureTable:
                 notes.append(Note("{file}: {headings} are taken to be WGS 84 degrees.", file=path, headings=headings))
             notes += _rounding_cautions(path, points, grid)
         shapes = _as_shapes(points, frame)
+    faults = _faults(path, rows.lines, coordinates, shapes, kind, headings)
+    if kind != "wkt":
+        for row in np.flatnonzero(summary_rows(rows.cells) & (coordinates != "").all(axis=1)).tolist():
+            shapes[row] = None
+            faults[row] = Message(
+                "Line {line} of {file} is a total or statistic of the others. Delete it, or rename its class.",
+                line=rows.lines[row],
+                file=path,
+            )
     shape_column_is_used = kind == "wkt" or shapely.is_geometry(stated_shapes).any()
     return FeatureTable(
         File(path),
@@ -90,7 +99,7 @@ def read_csv(path: Path, text: str, grid: Grid, frame: Frame) -> FeatureTable:
         columns=_attribute_columns(rows, columns_of_kind, shape_column_is_used),
         notes=tuple(notes),
         id_word="lines",
-        faults=_faults(path, rows.lines, coordinates, shapes, kind, headings),
+        faults=faults,
         degrees_assumed=degrees_assumed,
     )
 

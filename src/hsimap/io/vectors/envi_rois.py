@@ -2,8 +2,8 @@
 
 They come in three forms, which count pixels differently:
 
-- XML has shapes, or lists of pixels. A list is read as column, then row, from 0, unless only the other order fits the
-  image.
+- XML has shapes, or lists of pixels. A list counts from 0. Programs disagree on whether the column or the row comes
+  first, so the user must say which, unless only one order fits the image.
 - Text has the columns X and Y, which count from 1. Its map coordinates take their place if it was drawn on another
   image.
 - CSV has the columns File X and File Y, which count from 0. Its map coordinates, if any, take their place.
@@ -26,7 +26,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.labels import ClassStyle
-from hsimap.core.messages import Command, File, Option
+from hsimap.core.messages import File, Option
 from hsimap.core.notes import Note
 from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.coordinate_systems import DEGREES
@@ -77,12 +77,12 @@ def _roi_table(path: Path, rois: Sequence[_RoiShape], frame: Frame, notes: Seque
     )
 
 
-def read_roi_xml(path: Path, image: str, grid: Grid) -> FeatureTable:
+def read_roi_xml(path: Path, image: str, grid: Grid, frame: Frame) -> FeatureTable:
     """Read the XML form. Each ROI may have a CRS of its own, so all are brought to the pixels of the image here."""
     root = read_xml(path)
     if root.tag != "RegionsOfInterest":
         raise InputError("{file} is XML, but holds no ENVI ROIs. Give the labels themselves.", file=path)
-    xy_order, notes = _pixel_list_order(path, root, grid)
+    xy_order, notes = _pixel_list_order(path, root, grid, frame)
     rois: list[_RoiShape] = []
     for region in root.iterfind("Region"):
         pixel_lists = [_xml_points(path, element) for element in region.iterfind("PixelDef/Coordinates")]
@@ -97,24 +97,30 @@ def read_roi_xml(path: Path, image: str, grid: Grid) -> FeatureTable:
     return _roi_table(path, rois, Pixels(), list(dict.fromkeys(notes)))
 
 
-def _pixel_list_order(path: Path, root: Element, grid: Grid) -> tuple[list[int], list[Note]]:
-    """Return the indices of x and y in the pairs of the file's pixel lists, and a note. Programs disagree on this."""
+def _pixel_list_order(path: Path, root: Element, grid: Grid, frame: Frame) -> tuple[list[int], list[Note]]:
+    """Return the indices of x and y in the pairs of the file's pixel lists, and a note unless the user gave them."""
     pixel_lists = [_xml_points(path, element) for element in root.iterfind("Region/PixelDef/Coordinates")]
-    if not pixel_lists:
+    if isinstance(frame, Pixels) and frame.row_first:
+        return [1, 0], []
+    if not pixel_lists or frame == Pixels():
         return [0, 1], []
     pairs = np.concatenate(pixel_lists)
-    if on_image(pairs[:, ::-1], grid).all() and not on_image(pairs, grid).all():
-        note = Note(
-            "{file}: its pixels are taken to count from 0, as row, column, since only that fits the image.", file=path
+    fits_column_first = on_image(pairs, grid).all()
+    fits_row_first = on_image(pairs[:, ::-1], grid).all()
+    if fits_column_first == fits_row_first:
+        raise InputError(
+            "{file} lists pixels without saying whether the column or the row comes first. Give {column_first} or "
+            "{row_first}, or export the ROIs from ENVI as text or as a shapefile.",
+            file=path,
+            column_first=Option("crs", "pixels"),
+            row_first=Option("crs", "pixels-row-first"),
         )
-        return [1, 0], [note]
     note = Note(
-        "{file}: its pixels are taken to count from 0, as column, row.",
-        "Check that with {inspect}.",
+        "{file}: its pixels are taken to count from 0, as {order}, since only that fits the image.",
         file=path,
-        inspect=Command("inspect", Option("out"), python="`hsimap.inspect().save_picture()`"),
+        order="row, column" if fits_row_first else "column, row",
     )
-    return [0, 1], [note]
+    return ([1, 0] if fits_row_first else [0, 1]), [note]
 
 
 def _placed_shapes(path: Path, geometry: Element, image: str, grid: Grid) -> tuple[Array, list[Note]]:

@@ -14,21 +14,28 @@ from hsimap.core.messages import Message, Option, listing, sentences
 from hsimap.core.notes import Note
 from hsimap.io.coordinate_systems import parse_crs
 
+#: The column in which the EnMAP-Box keeps spectra, unless its user names another.
+PROFILE_COLUMN = "profiles"
+
 
 @dataclass(frozen=True)
 class Pixels:
-    """Coordinates in which x is the column and y the row. Both count from ``first``, at the top left corner."""
+    """Coordinates in which x is the column and y the row. Both count from ``first``, at the top left corner.
+
+    ``row_first`` is for the lists of pixels in ENVI's XML, whose pairs do not say which number is the row.
+    """
 
     first: int = 0
+    row_first: bool = False
 
 
 #: A coordinate system: a CRS, or the image's own pixels. It is None if unknown.
 Frame: TypeAlias = CRS | Pixels | None
-_PIXEL_FRAMES = {"pixels": Pixels(0), "pixels-from-1": Pixels(1)}
+_PIXEL_FRAMES = {"pixels": Pixels(0), "pixels-from-1": Pixels(1), "pixels-row-first": Pixels(row_first=True)}
 
 
 def parse_frame(text: str | int | CRS | None) -> Frame:
-    """Read the user's ``crs``, which names a CRS or is "pixels" or "pixels-from-1"."""
+    """Read the user's ``crs``, which names a CRS or a way of counting pixels."""
     if text is None:
         return None
     return _PIXEL_FRAMES.get(str(text).strip().lower()) or parse_crs(text)

@@ -14,7 +14,7 @@ from hsimap.core.notes import Note
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.text_files import refuse_entities
-from hsimap.io.vectors.feature_table import FeatureTable, named_columns, stated_crs, which_layer
+from hsimap.io.vectors.feature_table import PROFILE_COLUMN, FeatureTable, named_columns, stated_crs, which_layer
 from hsimap.io.vectors.shapefiles import ANSI_DRIVER, Shapefile, archive_members, path_in_archive, shapefiles_in
 
 _KML_ENDINGS = (".kml", ".kmz")
@@ -61,7 +61,7 @@ def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) 
         gdal_path = path_in_archive(path, zipped)
         ending = zipped.suffix.lower()
     with ignoring_warnings():  # OGR remarks on what it repairs
-        layers = list(shapefiles) or [name for name, geometry in pyogrio.list_layers(gdal_path) if geometry]
+        layers = list(shapefiles) or _layers_of_features(gdal_path)
         if not layers:
             raise InputError(
                 "{file} has no layer with a geometry. If you are editing it in QGIS, save it first.", file=path
@@ -82,6 +82,15 @@ def read_ogr(path: Path, layer: str | None = None, encoding: str | None = None) 
     if ending in _KML_ENDINGS:
         columns = {name: cells for name, cells in columns.items() if name not in _KML_TECHNICAL_COLUMNS}
     return replace(table, name=File(path), columns=columns)
+
+
+def _layers_of_features(gdal_path: str) -> list[str]:
+    """Return the layers that have a geometry or, in a spectral library of the EnMAP-Box, profiles."""
+    return [
+        name
+        for name, geometry in pyogrio.list_layers(gdal_path)
+        if geometry or PROFILE_COLUMN in pyogrio.read_info(gdal_path, layer=name)["fields"]
+    ]
 
 
 def _only_zipped_file(path: Path) -> PurePosixPath | None:
@@ -146,7 +155,7 @@ def read_layer(path: Path | str, layer: str | int, encoding: str | None = None) 
     return FeatureTable(
         File(path),
         ids=ids.astype(str),
-        shapes=shapely.from_wkb(geometries, on_invalid="fix"),
+        shapes=np.full(len(ids), None) if geometries is None else shapely.from_wkb(geometries, on_invalid="fix"),
         frame=stated_crs(metadata["crs"]),
         columns=named_columns(names, columns),
         layer=str(layer),

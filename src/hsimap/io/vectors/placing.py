@@ -77,7 +77,7 @@ def too_close_for_pixels(table: FeatureTable) -> bool:
 def _place_without_georeference(table: FeatureTable, points: Array, image: str, grid: Grid) -> tuple[Array, list[Note]]:
     """Take the points to be in pixels already, unless they clearly are not."""
     all_beyond_last_row = np.abs(points[:, 1]).min() > grid.rows
-    if too_close_for_pixels(table) or all_beyond_last_row:
+    if table.degrees_assumed or too_close_for_pixels(table) or all_beyond_last_row:
         raise InputError(
             "{file} is in map coordinates, but {image} has no georeference, so the labels cannot be placed on it. "
             "Georeference the image, or draw the labels on the image as it is.",
