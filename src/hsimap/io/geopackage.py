@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path, PurePath
 from urllib.parse import quote
 
-import pyogrio
 import shapely
 
 from hsimap.core.arrays import Array
@@ -28,6 +27,8 @@ _ENVELOPE_BYTES = (0, 32, 48, 48, 64)  # for each kind of envelope
 
 def select(path: Path, query: str) -> list[Array]:
     """Run an SQL query, given without its SELECT, and return an array for each column."""
+    import pyogrio  # only here, since it is slow to load and opening a cube must not wait for it
+
     with ignoring_warnings():
         _, _, _, columns = pyogrio.raw.read(path, sql=f"SELECT {query}", read_geometry=False)
     return list(columns)
