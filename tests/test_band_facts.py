@@ -58,6 +58,132 @@ def test_every_place_gives_the_same_facts(tmp_path, write):
     assert (cube.bands.wavelengths_nm, cube.bands.quantity) == ((450, 650), "reflectance")
 
 
+def by_gdal(name, driver, **options):
+    def write(folder):
+        source = write_tiff(folder / "source.tif", CODED.astype("u2"))
+        rasterio.shutil.copy(source, folder / name, driver=driver, **options)
+        return folder / name
+
+    return write
+
+
+def as_numpy(folder):
+    np.save(folder / "x.npy", CODED)
+    return folder / "x.npy"
+
+
+FORMATS = {
+    "GeoTIFF": by_gdal("x.tif", "GTiff"),
+    "GeoTIFF under a raw ending": by_gdal("x.dat", "GTiff"),
+    "JPEG 2000": by_gdal("x.jp2", "JP2OpenJPEG", reversible="YES", quality=100),
+    "ERDAS Imagine": by_gdal("x.img", "HFA"),
+    "PNG": by_gdal("x.png", "PNG"),
+    "VRT": by_gdal("x.vrt", "VRT"),
+    "ESRI raw": by_gdal("x.bil", "EHdr"),
+    "NumPy": as_numpy,
+}
+
+
+def write_header(path, **entries):
+    lines = [f"{key.replace('_', ' ')} = {value}" for key, value in entries.items()]
+    path.write_text("\n".join(["ENVI", *lines, ""]))
+    return path
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_header_gives_its_band_facts_whichever_format_holds_the_pixels(tmp_path, name):
+    image = FORMATS[name](tmp_path)
+    header = write_header(
+        tmp_path / ("x.bil.hdr" if name == "ESRI raw" else "x.hdr"),
+        wavelength="{0.45, 0.55, 0.65}",
+        fwhm="{0.01, 0.02, 0.03}",
+        bbl="{1, 0, 1}",
+        data_gain_values="{1, 2, 3}",
+        data_offset_values="{0, 0, 10}",
+        reflectance_scale_factor=100,
+        data_ignore_value=1,
+        band_names="{blue, green, red}",
+    )
+    expected = (CODED[..., ::2] * [1, 3] + [0, 10]) / 100
+    expected[0, 0] = np.nan
+    for path in {image, header, tmp_path / "x.hdr"}:
+        cube = open_cube(path)
+        assert_allclose(cube.read(), expected, rtol=1e-6)
+        assert cube.bands.wavelengths_nm == (450, 650)
+        assert cube.bands.fwhm_nm == (10, 30)
+        assert cube.bands.names == ("blue", "red")
+
+
+def test_an_esri_header_may_have_envis_entries_too(tmp_path):
+    image = FORMATS["ESRI raw"](tmp_path)
+    with image.with_suffix(".hdr").open("a") as header:
+        header.write("wavelength = {450, 550, 650}\nreflectance scale factor = 100\n")
+    cube = open_cube(image)
+    assert cube.bands.wavelengths_nm == CENTRES
+    assert_allclose(cube.read(), CODED / 100, rtol=1e-6)
+
+
+def described_tiff(folder):
+    with rasterio.open(write_tiff(folder / "x.tif", CODED), "r+") as file:
+        file.scales = [2, 2, 2]
+        file.descriptions = ["blue", "green", "red"]
+        file.update_tags(wavelength=braces(CENTRES))
+    return folder / "x.tif"
+
+
+@pytest.mark.parametrize(
+    ("entries", "values"),
+    [
+        ({"wavelength": "{450, 560, 650}"}, "550.*560"),
+        ({"band_names": "{red, green, blue}"}, "'red'.*'blue'"),
+        ({"data_gain_values": "{2, 2, 5}"}, "band 3.*scale="),
+        ({"bands": 4}, "3 bands.* 4"),
+    ],
+)
+def test_a_header_that_contradicts_its_image_is_refused(tmp_path, entries, values):
+    for path in described_tiff(tmp_path), write_header(tmp_path / "x.hdr", **entries):
+        with pytest.raises(InputError, match=values):
+            open_cube(path)
+
+
+def test_a_header_adds_its_scale_factor_to_the_gains_that_gdal_took_over(tmp_path):
+    write_header(tmp_path / "x.hdr", data_gain_values="{2, 2, 2}", reflectance_scale_factor=100)
+    assert_allclose(open_cube(described_tiff(tmp_path)).read(), CODED / 50, rtol=1e-6)
+
+
+def test_a_scale_for_integers_is_not_applied_to_floats_unless_the_user_gives_it(tmp_path):
+    path = write_tiff(tmp_path / "x.tif", CODED.astype("f4"))
+    write_header(tmp_path / "x.hdr", data_type=2, reflectance_scale_factor=100)
+    with pytest.raises(InputError, match=r"int16.*float32.*scale="):
+        open_cube(path)
+    assert_array_equal(open_cube(path, scale=1).read(), CODED)
+
+
+@pytest.mark.parametrize("interleave", ["bsq", "bil", "bip"])
+def test_a_header_that_counts_a_band_too_few_is_refused(tmp_path, interleave):
+    # The band that is left over is as long as two whole lines.
+    header = write_envi(tmp_path / "x.img", coded(6, 7, 4), interleave, bands=3)
+    with pytest.raises(InputError, match=r"672.*504"):
+        open_cube(header)
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        {"band_names": "{NDVI (2016), NDVI (2019), NDVI (2024)}"},
+        {"band_names": "{2000, 2010, 2020}"},
+        {"wavelength": "{3, 9, 15}", "wavelength_units": "Days"},
+    ],
+)
+def test_dates_are_no_wavelengths(tmp_path, entries):
+    assert open_cube(in_a_header(tmp_path, entries)).bands.wavelengths_nm is None
+
+
+def test_an_s_after_the_zone_is_south_where_latitude_band_s_cannot_lie(tmp_path):
+    header = in_a_header(tmp_path, {"map_info": "{UTM, 1, 1, 450000, 5200000, 2, 2, 55, S, WGS-84}"})
+    assert open_cube(header).grid.crs == "EPSG:32755"
+
+
 def test_an_envi_file_by_gdal_keeps_what_the_geotiff_said(tmp_path):
     with rasterio.open(source := write_tiff(tmp_path / "source.tif", CODED, nodata=1), "r+") as file:
         file.scales, file.offsets = [2, 3, 4], [0, 0, 1]

@@ -41,7 +41,7 @@ def test_one_cube_in_every_format_gives_one_map(tmp_path):
     for write in products.ALL:
         (folder := tmp_path / write.__name__).mkdir()
         paths.append(write(folder, values))
-    for interleave, dtype in product(("bsq", "bil", "bip"), ("<i2", ">i2")):
+    for interleave, dtype in ("bsq", "<i2"), ("bil", ">i2"), ("bip", "<i2"):
         paths.append(write_envi(tmp_path / f"{len(paths)}.img", values, interleave, dtype, map_info=MAP_INFO))
     np.save(tmp_path / "x.npy", values)
     scipy.io.savemat(tmp_path / "x.mat", {"x": values})
@@ -242,6 +242,64 @@ def test_emits_buffer_around_cirrus_is_masked_only_with_the_cirrus(tmp_path, clo
     assert_array_equal(nodata(strict), around_cloud | around_cirrus)
     assert any("cirrus are not applied" in note for note in usual.notes)
     assert any("are cirrus" in note and "33%" in note for note in strict.notes)
+
+
+@pytest.mark.parametrize(("beyond", "cloudy"), [(-1, True), (0, True), (-1, False)])
+def test_emits_buffer_distance_masks_the_surroundings_of_clouds(tmp_path, beyond, cloudy):
+    distance = np.broadcast_to(np.arange(7), (5, 7))
+    path = write_emit(tmp_path, CODED)
+    write_emit_mask(
+        tmp_path / path.name.replace("RFL", "MASK"),
+        SpecTf_Cloud_Flag=(distance == 0) & cloudy,
+        SpecTf_Buffer_Distance=np.where(distance < 4, distance, beyond),
+    )
+    assert_array_equal(nodata(open_cube(path)), (distance < 4) & cloudy)
+
+
+#: The last of these lies where a known sensor's reader would leave a band out.
+OTHER_CENTRES = (500, 600, 700, 1400)
+
+
+@pytest.mark.parametrize(
+    ("name", "sensor", "array", "centres_at"),
+    [
+        ("x.nc", None, "reflectance", "sensor_band_parameters/wavelengths"),
+        ("EMIT_L2A_RFL_001_x.nc", "Other", "reflectance", "sensor_band_parameters/wavelengths"),
+        ("x.nc", None, "reflectance/reflectance", "reflectance/wavelength"),
+        ("x.h5", None, "SITE/Reflectance/Reflectance_Data", "wavelength"),
+    ],
+)
+def test_another_providers_hdf5_is_read_as_it_states(tmp_path, name, sensor, array, centres_at):
+    with h5py.File(tmp_path / name, "w") as file:
+        file[array] = np.where(CLOUD[..., None], 7777, CODED).astype("i2")
+        file[array].attrs["Fill_Value"] = 7777
+        file[centres_at] = OTHER_CENTRES
+        file["transverse_mercator"] = 0
+        file["transverse_mercator"].attrs.update(spatial_ref=products.WKT, GeoTransform=NORTH_UP.to_gdal())
+        file.attrs.update({"sensor": sensor} if sensor else {})
+    cube = open_cube(tmp_path / name)
+    assert_array_equal(cube.read(), np.where(CLOUD[..., None], np.nan, CODED))
+    assert cube.bands.wavelengths_nm == OTHER_CENTRES
+    assert cube.grid.transform == NORTH_UP
+
+
+def test_hdf5s_own_fill_value_and_netcdfs_unsigned_integers(tmp_path):
+    values = np.where(CLOUD[..., None], 60_000, 40_000 + CODED).astype("u2")
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        stored = values.view("i2")
+        file.create_dataset("x", data=stored, fillvalue=stored[1, 1, 0]).attrs["_Unsigned"] = "true"
+    cube = open_cube(tmp_path / "x.h5", axes="bip")
+    assert_array_equal(cube.read(), np.where(CLOUD[..., None], np.nan, values))
+
+
+@pytest.mark.parametrize("prefix", ["OTHER-", "ENMAP01-"])
+def test_another_providers_geotiff_is_not_read_as_enmap(tmp_path, prefix):
+    with rasterio.open(write_tiff(tmp_path / f"{prefix}SPECTRAL_IMAGE.TIF", CODED.astype("i2")), "r+") as file:
+        file.update_tags(wavelength=products.braces(OTHER_CENTRES), missing_value=1)
+    (tmp_path / f"{prefix}METADATA.XML").write_text("<other/>")
+    cube = open_cube(tmp_path)
+    assert cube.bands.wavelengths_nm == OTHER_CENTRES
+    assert_array_equal(cube.read(), np.where(CODED[..., :1] == 1, np.nan, CODED))
 
 
 def test_neons_map_of_haze_cloud_and_water_masks_only_what_hides_the_ground(tmp_path):

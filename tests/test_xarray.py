@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import dask.array
 import numpy as np
@@ -173,6 +174,15 @@ def test_a_scale_is_applied_once(tmp_path, file):
             assert_allclose(open_cube(changed).read(), expected, atol=1e-7)
 
 
+def test_averaged_counts_are_refused_until_their_scale_is_given(tmp_path):
+    array = rioxarray.open_rasterio(tiff(tmp_path, properties=SCALED))
+    with xarray.set_options(keep_attrs=True):
+        averaged = array + 0.5
+    with pytest.raises(InputError, match="scale="):
+        open_cube(averaged)
+    assert_allclose(open_cube(averaged, scale=1e-4).read(), (CODED + 0.5) / 10_000, rtol=1e-6)
+
+
 def by_hand(dims=("y", "x", "band"), **coords):
     centres = {dims[0]: NORTH_UP.f - 15 - 30 * np.arange(8), dims[1]: NORTH_UP.c + 15 + 30 * np.arange(10)}
     return xarray.DataArray(CODED, dims=dims, coords=centres | coords, attrs={"crs": rasterio.CRS.from_string(UTM)})
@@ -212,6 +222,129 @@ def test_a_packed_netcdf_file_with_ascending_latitudes(tmp_path, decoded):
     assert (cube.grid.crs, cube.bands.wavelengths_nm) == ("EPSG:4326", CENTRES)
 
 
+def like_stackstac(within_pixel=0):
+    """Its coordinates are the pixels' corners, unless they lie half a pixel within."""
+    grid = Affine(30, 0, 399_990, 0, -30, 5_799_990)
+    x = grid.c + 30 * (np.arange(10) + within_pixel)
+    y = grid.f - 30 * (np.arange(8) + within_pixel)
+    attrs = {"crs": UTM, "transform": grid, "spec": SimpleNamespace(transform=grid)}
+    return xarray.DataArray(CODED, dims=("y", "x", "band"), coords={"x": x, "y": y, "epsg": 32633}, attrs=attrs)
+
+
+@pytest.mark.parametrize("within_pixel", [0, 0.5])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda array: array, Affine(30, 0, 399_990, 0, -30, 5_799_990)),
+        (lambda array: array[2:, 3:], Affine(30, 0, 400_080, 0, -30, 5_799_930)),
+        (lambda array: array[::-1], Affine(30, 0, 399_990, 0, 30, 5_799_750)),
+        (lambda array: array[1::2, ::2], Affine(60, 0, 399_975, 0, -60, 5_799_975)),
+        (lambda array: array[:6, :9].coarsen(x=3, y=3).mean(), Affine(90, 0, 399_990, 0, -90, 5_799_990)),
+        (lambda array: array.drop_attrs(), Affine(30, 0, 399_990, 0, -30, 5_799_990)),
+        (
+            lambda array: array.rio.write_crs(UTM).rio.isel_window(rasterio.windows.Window(3, 2, 4, 4)),
+            Affine(30, 0, 400_080, 0, -30, 5_799_930),
+        ),
+    ],
+    ids=["whole", "sliced", "flipped", "strided", "coarsened", "without attributes", "cut by rioxarray"],
+)
+def test_corners_and_centres_are_told_apart_by_the_transform(within_pixel, change, expected):
+    grid = open_cube(change(like_stackstac(within_pixel))).grid
+    assert grid.transform == expected
+    assert grid.crs == UTM
+
+
+def test_the_means_of_centres_are_no_corners(tmp_path):
+    array = rioxarray.open_rasterio(tiff(tmp_path)).coarsen(x=2, y=2).mean()
+    assert open_cube(array).grid.transform == Affine(60, 0, 400_000, 0, -60, 5_800_000)
+
+
+def with_quality(names, quality_name, clear, cloudy, cloud_rows=(1,)):
+    """A Dataset with a date for each of the rows that are cloudy."""
+    dates = []
+    for row in cloud_rows:
+        codes = np.full((8, 10), clear, "u2")
+        codes[row] = cloudy
+        bands = {name: by_hand()[..., band] + row for band, name in enumerate(names)}
+        dates.append(xarray.Dataset({quality_name: (("y", "x"), codes), **bands}))
+    return xarray.concat(dates, "time")
+
+
+def masked_rows(cube):
+    return np.flatnonzero(np.isnan(cube.read()).any(axis=(1, 2))).tolist()
+
+
+@pytest.mark.parametrize("form", [lambda dataset: dataset, lambda dataset: dataset.to_dataarray("band").astype("f8")])
+@pytest.mark.parametrize(
+    ("names", "quality", "centres"),
+    [
+        (["B01", "B02", "B8A", "B12", "AOT"], ("SCL", 4, 9), (490, 865, 2190)),
+        (["blue", "nir08", "height"], ("scl", 4, 3), (490, 865, None)),
+        (["coastal", "red", "nir08", "lwir11"], ("qa_pixel", 21824, 22280), (443, 655, 865)),
+        (["SR_B1", "SR_B4", "SR_B7", "ST_B6"], ("QA_PIXEL", 5440, 5896), (485, 830, 2215)),
+        (["B04", "B05", "B06", "B10", "SZA"], ("Fmask", 64, 66), (655, 865, 1609)),
+        (["B04", "B05", "B8A", "B10"], ("Fmask", 64, 66), (665, 705, 865)),
+        (["B04", "B05", "B06"], ("Fmask", 64, 66), None),
+    ],
+)
+def test_a_quality_layer_is_a_mask_and_no_band(form, names, quality, centres):
+    cube = open_cube(form(with_quality(names, *quality)))
+    assert len(cube.bands) == 3
+    assert cube.bands.wavelengths_nm == centres
+    assert masked_rows(cube) == [1]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda dataset: dataset,
+        lambda dataset: dataset.to_dataarray("band"),
+        lambda dataset: dataset.drop_vars("SCL").to_dataarray("band").to_dataset(name="counts").assign(SCL=dataset.SCL),
+        lambda dataset: dataset.to_dataarray("band").stack(feature=("time", "band")),
+    ],
+)
+def test_dates_follow_one_another_and_each_has_its_clouds(form):
+    source = form(with_quality(["B02", "B03", "B04"], "SCL", 4, 8, cloud_rows=(1, 5)))
+    cube = open_cube(source)
+    assert [layer.bands for layer in cube.bands.layers] == [[0, 1, 2], [3, 4, 5]]
+    assert masked_rows(cube) == [1, 5]
+    assert_array_equal(open_cube(source, clouds="keep").read(), np.dstack([CODED[..., :3] + 1, CODED[..., :3] + 5]))
+
+
+def test_a_variable_without_dates_is_used_once():
+    dataset = with_quality(["a", "b"], "c", 4, 8, cloud_rows=(1, 5)).drop_vars("c").assign(height=by_hand()[..., 8])
+    assert open_cube(dataset).bands.names == ("a (date 1)", "b (date 1)", "height (date 1)", "a (date 2)", "b (date 2)")
+
+
+@pytest.mark.parametrize(
+    "dataset",
+    [
+        with_quality(["red", "green"], "fmask", 1, 2),
+        with_quality(["sand", "clay"], "SCL", 4, 9),
+        with_quality(["B02", "B03"], "SCL", 4, 9) / 10_000,
+    ],
+    ids=["another coding", "other bands", "scaled codes"],
+)
+def test_codes_of_no_known_provider_are_not_decoded(dataset):
+    cube = open_cube(dataset)
+    assert len(cube.bands) == 2
+    assert masked_rows(cube) == []
+    assert [note.level for note in cube.notes].count("caution") == 1
+
+
+def test_a_file_with_a_quality_band_is_read_as_its_array_is(tmp_path):
+    values = with_quality(["B2", "B3"], "SCL", 4, 9).to_dataarray().values[:, 0].transpose(1, 2, 0).astype("u2")
+    path = tiff(tmp_path, values, properties={"descriptions": ["SCL", "B2", "B3"]})
+    assert masked_rows(open_cube(path)) == [1]
+    assert_same(open_cube(rioxarray.open_rasterio(path)), open_cube(path))
+
+
+def test_variables_and_band_coordinates_name_the_bands():
+    dataset = xarray.Dataset({"slope": by_hand()[..., 0], "height": by_hand()[..., 1]})
+    for source in dataset, dataset.to_dataarray(), by_hand()[..., :2].assign_coords(band_name=("band", list(dataset))):
+        assert open_cube(source).bands.names == ("slope", "height")
+
+
 def test_band_numbers_are_no_wavelengths():
     assert open_cube(by_hand(band=np.arange(401, 419, 2))).bands.wavelengths_nm is None
 
@@ -229,7 +362,7 @@ def test_a_crs_can_be_given_for_bare_coordinates():
         (xarray.Dataset({"a": by_hand()}), {"variable": "c"}, "no single array 'c'"),
         (xarray.Dataset(), {}, "holds: nothing"),
         (by_hand(), {"variable": "c"}, "is a single array"),
-        (by_hand().expand_dims(time=2), {}, r"dimensions \(time, y, x, band\)"),
+        (by_hand().expand_dims(angle=2), {}, r"dimensions \(angle, y, x, band\)"),
         (by_hand()[..., 0], {}, "has one band"),
         (by_hand().sel(y=slice(0, 1e7)), {}, "is empty"),
     ],

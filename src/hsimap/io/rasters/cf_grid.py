@@ -3,11 +3,15 @@
 The x and y coordinates give the pixels' centres, and an affine transform is fitted to them. A *grid mapping* is a
 variable whose attributes describe the CRS. It may state a transform too. But slicing an array cuts its coordinates and
 leaves that transform as it was, so the coordinates come first.
+
+Some programs, such as stackstac, give the pixels' corners as coordinates. That shows where they lie on the corners of
+the stated grid.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,7 +23,8 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
-from hsimap.core.notes import Note
+from hsimap.core.messages import Option
+from hsimap.core.notes import Note, caution
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
 from hsimap.io.rasters.axes import axis_named
 from hsimap.io.rasters.hdf5 import as_texts, flat_values, text_of
@@ -27,16 +32,18 @@ from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.wavelengths import band_list
 
 _CRS_KEYS = ("crs_wkt", "spatial_ref", "esri_pe_string", "epsg_code", "proj4", "proj4text", "proj4string", "crs")
+_TRANSFORM_KEYS = ("GeoTransform", "transform")
 _KILOMETRES = ("km", "kilometer", "kilometers", "kilometre", "kilometres")
 _METRES = ("m", "meter", "meters", "metre", "metres")
 _WAVELENGTH_UNITS = ("nm", "um", "µm", "μm", "nanomet", "micromet", "micron")
 _LARGEST_PIXEL_INDEX = 100_000  # larger coordinates are on a map, and do not just count pixels
 _LARGEST_DEVIATION = 0.25  # of a coordinate from an even grid, in pixels
+_CORNER_TOLERANCE = 0.01  # pixels
 
 
 @dataclass(frozen=True)
 class Coordinate:
-    """The x or the y of the pixels' centres. ``values`` are rows × columns, with one row or column if all are alike."""
+    """The x or the y of the pixels. ``values`` are rows × columns, with one row or column if all are alike."""
 
     name: str
     attrs: Mapping[str, Any]
@@ -110,6 +117,8 @@ def placed_by_cf(
     transform = _transform_through(x, y, raster.grid.shape, crs, stated)
     if transform is None:
         return raster.noting(_uneven_grid_note(raster.name))
+    transform, corner_notes = _allowing_for_corners(raster.name, transform, [mapping, *further_attributes])
+    raster = raster.noting(*corner_notes)
     if crs is None:
         # rioxarray writes a grid mapping of this name even for an image that has only a transform.
         holds_only_a_transform = stated and mapping_name == "spatial_ref"
@@ -126,15 +135,62 @@ def _uneven_grid_note(name: str) -> Note:
 
 def _stated_transform(*attribute_sets: Mapping[str, Any]) -> Affine | None:
     """Return the first transform that is stated, as GDAL's ``GeoTransform`` or as rasterio's ``transform``."""
-    for attributes in attribute_sets:
-        terms = band_list(text_of(attributes, "GeoTransform"), 6)
+    stated = (_transform_in(attributes, key) for attributes in attribute_sets for key in _TRANSFORM_KEYS)
+    return next((transform for transform in stated if transform is not None), None)
+
+
+def _transform_in(attributes: Mapping[str, Any], key: str) -> Affine | None:
+    for count in 6, 9:  # without or with the matrix's last row
+        terms = band_list(text_of(attributes, key), count)
         if terms is not None:
-            return Affine.from_gdal(*terms.tolist())
-        for count in 6, 9:  # without or with the matrix's last row
-            terms = band_list(text_of(attributes, "transform"), count)
-            if terms is not None:
-                return Affine(*terms[:6].tolist())
+            return (Affine.from_gdal if key == "GeoTransform" else Affine)(*terms[:6].tolist())
     return None
+
+
+def _allowing_for_corners(
+    name: str, fitted: Affine, attribute_sets: Sequence[Mapping[str, Any]]
+) -> tuple[Affine, list[Note]]:
+    """Move a transform by half a stated pixel, if the coordinates that it took for centres are that grid's corners.
+
+    The mean of two centres lies on a corner too. So where the pixels are coarser than the stated ones, corners are
+    looked for only if there is no ``GeoTransform``, which rioxarray and odc-geo write, and they always give centres.
+    """
+    has_geotransform = any("GeoTransform" in attributes for attributes in attribute_sets)
+    for attributes, key in product(attribute_sets, _TRANSFORM_KEYS):
+        stated = _transform_in(attributes, key)
+        if stated is None or stated.is_degenerate:
+            continue
+        # In stated pixels: the step per column and per row, and the coordinates of the first pixel.
+        relative = np.linalg.solve(np.reshape(tuple(stated), (3, 3)), np.reshape(tuple(fitted), (3, 3)))
+        steps = relative[:2, :2]
+        first = (relative @ (0.5, 0.5, 1))[:2]
+        if not _are_whole(steps) or (has_geotransform and np.abs(steps).max() > 1.5):
+            continue
+        are_corners = _are_whole(first)
+        notes = []
+        if (steps.diagonal().round() % 2 == 0).any():
+            note = caution(
+                "{file} is coarser than its transform says. Its coordinates are taken as {kind} of that transform's "
+                "pixels, and it may lie half of such a pixel off.",
+                "Give {transform}, or load it at the size that you want.",
+                file=name,
+                kind="corners" if are_corners else "centres",
+                transform=Option("transform", python="open_cube(transform=)"),
+            )
+            notes.append(note)
+        elif are_corners:
+            notes.append(Note("{file}: by its transform, its coordinates are the pixels' corners.", file=name))
+        if are_corners:
+            left = fitted.c + (stated.a + stated.b) / 2
+            top = fitted.f + (stated.d + stated.e) / 2
+            return Affine(fitted.a, fitted.b, left, fitted.d, fitted.e, top), notes
+        if notes:
+            return fitted, notes
+    return fitted, []
+
+
+def _are_whole(pixels: Array) -> bool:
+    return bool(np.abs(pixels - np.rint(pixels)).max() < _CORNER_TOLERANCE)
 
 
 def _are_on_a_map(x: Coordinate, y: Coordinate, crs: CRS | None, stated: Affine | None) -> bool:

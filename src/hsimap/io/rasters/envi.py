@@ -7,7 +7,8 @@ bad-band lists and scale factors, and is several times slower. It does interpret
 import gzip
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
@@ -18,26 +19,28 @@ import rasterio
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.grid import Grid
-from hsimap.core.messages import File, counted, listing
+from hsimap.core.messages import File, Message, counted, listing
 from hsimap.core.notes import Note, caution
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.axes import INTERLEAVES, ROWS, Order
-from hsimap.io.rasters.band_facts import GOOD_BAND_KEYS, WAVELENGTH_KEYS, with_facts
+from hsimap.io.rasters.band_facts import BandFacts, read_facts, states_a_scale, with_agreeing_facts
 from hsimap.io.rasters.envi_header import Header, header_of, without_gz
-from hsimap.io.rasters.gdal import grid_of, open_gdal
+from hsimap.io.rasters.gdal import grid_of
 from hsimap.io.rasters.gdal_tags import aux_facts
 from hsimap.io.rasters.raster import Raster, array_raster, control_points_note
 from hsimap.io.rasters.unpacking import has_room
 from hsimap.io.rasters.wavelengths import band_list
 
-_IMAGE_ENDINGS = (".tif", ".tiff", ".geotiff", ".jp2", ".jpeg2000")
+_TIFF_AND_JPEG_2000 = (".tif", ".tiff", ".geotiff", ".gtiff", ".jp2", ".j2k", ".jpeg2000")
 #: These formats describe themselves, so an ENVI header of the same name is not about their bytes.
-SELF_DESCRIBING = (*_IMAGE_ENDINGS, ".png", ".vrt")
-RAW_ENDINGS = ("", ".img", ".dat", ".raw", ".bin", ".hyspex", ".bsq", ".bil", ".bip", ".pix", ".envi")
+SELF_DESCRIBING = (*_TIFF_AND_JPEG_2000, ".png", ".vrt")
+_CONTAINER_ENDINGS = (".h5", ".he5", ".hdf5", ".nc", ".nc4", ".mat", ".npy", ".ntf", ".nitf", ".kea", ".lan")
+_PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".bmp")
+# How TIFF, BigTIFF, JPEG 2000, ERDAS Imagine and PCIDSK files begin. They may have the ending of a raw file.
+_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\0\0\0\x0cjP  ", b"EHFA_HEADER_TAG", b"PCIDSK  ")
+RAW_ENDINGS = ("", ".img", ".dat", ".raw", ".bin", ".hyspex", ".bsq", ".bil", ".bip", ".pix", ".envi", ".flt")
 # NumPy's type for each of ENVI's codes.
 _DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
-# These entries hold for a copy of an image too, whatever its values have been scaled to.
-_SPECTRAL_KEYS = (*WAVELENGTH_KEYS, *GOOD_BAND_KEYS, "wavelength units", "band names", "bands")
 _GEOREFERENCE_KEYS = ("map info", "projection info", "coordinate system string")
 _GZIP_SIGNATURE = b"\x1f\x8b\x08"
 _BYTES_UNPACKED_AT_ONCE = 2**24
@@ -49,10 +52,8 @@ _HEMISPHERES = {
     **dict.fromkeys("cdefghjklm", "South"),
     **dict.fromkeys("npqrstuvwx", "North"),
 }
-# After a UTM zone, S may mean South, or the latitude band S, which lies from 32° to 40° north. It is read as South only
-# if the northing is far too large for that band. The user is cautioned whenever the northing lies outside the band.
+# After a UTM zone, S may mean South, or the latitude band S, which lies from 32° to 40° north and has these northings.
 _NORTHINGS_OF_BAND_S = (3_500_000, 4_500_000)  # metres
-_NORTHING_SURELY_SOUTH = 6_000_000  # metres
 _ZONE_THEN_S = re.compile(r"[\d,] ?s ?(,|$)", re.IGNORECASE)
 _UTM_ZONE = re.compile(
     r"0?(?P<zone>[1-9]|[1-5]\d|60)(?:\.\d*)? ?,?(?P<letters>[a-z]+)(?:,|$)(?P<rest>.*)", re.IGNORECASE
@@ -60,39 +61,52 @@ _UTM_ZONE = re.compile(
 
 
 def open_envi(header: Header, data: Path | None = None) -> Raster:
-    """Open an image by its header, finding the data file unless it is given."""
-    file_type = header.entries.get("file type", "ENVI")
-    if "library" in file_type.lower():
-        raise InputError(
-            "{file} is a spectral library, not an image. Give the image to be mapped.", file=data or header.path
-        )
-    if "read procedures" in header.entries:
-        raise InputError(
-            "{header} names 'read procedures', which only ENVI can run. Export the image from there.",
-            header=header.path,
-        )
-    data = data or data_of(header.path, _expected_bytes(header))
-    if data.suffix.lower() in SELF_DESCRIBING or file_type.lower().startswith("tiff"):
-        return open_with_header(data, header)
-    if not file_type.lower().startswith(("envi", "other")):
-        return open_gdal(data, why_not_envi=f"its header gives the file type {file_type[:40]}")
+    """Open a raw image by its header, finding the data file unless it is given."""
+    data = data or data_of(header.path)
     raster = _open_raw(header, data)
-    raster = with_facts(raster, header.band_facts(), *aux_facts(data, raster.bands))
+    raster = with_agreeing_facts(raster, header.band_facts(), *aux_facts(data, raster.bands))
     return replace(raster, styles=header.styles())
 
 
-def open_with_header(image: Path, header: Header) -> Raster:
-    """Open a GeoTIFF or the like, and add what the ENVI header beside it says, as far as that fits the image."""
-    raster = open_gdal(image)
-    if header.entries.get("bands") != str(raster.bands):
-        return raster
-    # The header may be that of a raw file from which this one was made, with its values on another scale.
-    has_raw_file = any(path != image for path in _named_alike(header.path, RAW_ENDINGS))
-    type_code = header.count("data type", least=0, default=0)
-    has_same_type = np.dtype(_DATA_TYPES.get(type_code, raster.dtype)) == raster.dtype
-    if has_raw_file or not has_same_type:
-        header = replace(header, entries={key: text for key, text in header.entries.items() if key in _SPECTRAL_KEYS})
-    raster = open_gdal(image, [header.band_facts()])
+def has_own_format(data: Path) -> bool:
+    """Whether a file's ending or its first bytes show that it holds more than raw values."""
+    if data.suffix.lower() in (*SELF_DESCRIBING, *_CONTAINER_ENDINGS, *_PICTURE_ENDINGS):
+        return True
+    with data.open("rb") as file:
+        return file.read(16).startswith(_SIGNATURES)
+
+
+def open_with_header(image: Path, header: Header, open_image: Callable[[Sequence[BandFacts]], Raster]) -> Raster:
+    """Open an image of another format with what the ENVI header beside it says. ``open_image`` takes those facts."""
+    raster = open_image(())
+    # The header may be that of another file of the same name, from which this one was made.
+    is_of_this_image = image.name in [path.name for path in data_files(header.path) or [image]]
+    bands = header.count("bands", least=1, default=raster.bands)
+    if bands != raster.bands:
+        if not is_of_this_image:
+            return raster
+        raise InputError(
+            "{file} has {count}, and {header} describes {described}. Correct the header, or move it away.",
+            file=image,
+            count=counted(raster.bands, "band"),
+            header=File(header.path.name),
+            described=bands,
+        )
+    facts = read_facts(header.path, header.entries, bands, strict=True)
+    stated_dtype = np.dtype(_DATA_TYPES.get(header.count("data type", least=0, default=0), raster.dtype))
+    if not is_of_this_image:  # then its values may be on another scale
+        raster = open_image([replace(facts, scale=None, nodata=None)])
+    elif facts.scale and not states_a_scale(raster) and not _hold_the_same_values(stated_dtype, raster.dtype):
+        cause = Message(
+            "{header} gives a scale for {stated}, but {file} holds {stored}, so it may have been scaled already.",
+            header=File(header.path.name),
+            stated=stated_dtype.name,
+            file=image,
+            stored=raster.dtype.name,
+        )
+        raster = replace(open_image([facts]), unknown_scale=cause)
+    else:
+        raster = open_image([facts])
     has_same_rows = header.entries.get("lines") == str(raster.grid.rows)
     has_same_columns = header.entries.get("samples") == str(raster.grid.columns)
     if raster.grid.transform is None and has_same_rows and has_same_columns:
@@ -100,21 +114,16 @@ def open_with_header(image: Path, header: Header) -> Raster:
     return replace(raster, styles=raster.styles or header.styles())
 
 
-def data_of(header: Path, length: int | None = None) -> Path:
-    """Find a header's data file among the files of the same name.
+def _hold_the_same_values(stated: np.dtype[np.generic], stored: np.dtype[np.generic]) -> bool:
+    """Whether two types are both floats, or both integers of which the stored one is no narrower."""
+    if "f" in (stated.kind, stored.kind):
+        return stated.kind == stored.kind
+    return stored.itemsize >= stated.itemsize
 
-    ``length`` is the number of bytes that the header describes.
-    """
-    raw_files = _named_alike(header, RAW_ENDINGS)
-    # Each line is tried only if those above it found nothing.
-    found = (
-        [path for path in raw_files if header_of(path) == header]  # a raw file that has no nearer header of its own
-        or raw_files  # any with a usual ending for raw data
-        or [path for path in _named_alike(header) if path.stat().st_size == length]  # any of just the right size
-        or _named_alike(header, _IMAGE_ENDINGS)  # a GeoTIFF or a JPEG 2000 image
-    )
-    # A gzipped file does not count if it lies there unpacked too.
-    found = [path for path in found if path == without_gz(path) or without_gz(path) not in found]
+
+def data_of(header: Path) -> Path:
+    """Find a header's data file among the files of the same name."""
+    found = data_files(header)
     if len(found) > 1:
         raise InputError(
             "{header} fits several data files: {files}. Give the one that you mean.",
@@ -128,6 +137,29 @@ def data_of(header: Path, length: int | None = None) -> Path:
             stem=header.stem,
         )
     return found[0]
+
+
+def data_files(header: Path) -> list[Path]:
+    """Return the files that a header most likely belongs to."""
+    raw_files = _named_alike(header, RAW_ENDINGS)
+    images = _named_alike(header, _TIFF_AND_JPEG_2000)
+    length = None
+    with suppress(InputError):  # an ESRI header has none of ENVI's entries
+        parsed = Header.read(header)
+        if images and re.search("tiff|jp", parsed.file_type):
+            return images
+        length = _expected_bytes(parsed)
+    # Each line is tried only if those above it found nothing.
+    found = (
+        [path for path in raw_files if header_of(path) == header]  # a raw file that has no nearer header of its own
+        or raw_files  # any with a usual ending for raw data
+        or [path for path in _named_alike(header) if path.stat().st_size == length]  # any of just the right size
+        or images
+        or _named_alike(header, (*_CONTAINER_ENDINGS, ".vrt"))
+        or _named_alike(header, _PICTURE_ENDINGS)
+    )
+    # A gzipped file does not count if it lies there unpacked too.
+    return [path for path in found if path == without_gz(path) or without_gz(path) not in found]
 
 
 def _named_alike(header: Path, endings: tuple[str, ...] | None = None) -> list[Path]:
@@ -234,10 +266,10 @@ def _check_length(header: Header, data: Path, size: int, order: Order) -> None:
     # If the header undercounts one axis, the excess is a multiple of the bytes that one more step along it would add.
     # In a BSQ file, for example, the outer axis is that of the bands, and the inner ones are the lines and the samples.
     outer_step, *inner_steps = [image_bytes // header.shape[axis] for axis in order]
-    # A few more steps along the outer axis come at the end, and do no harm. Along an inner one they shear the image.
-    # An excess that fits no axis is only a trailer, which some programs append.
-    is_harmless = excess % outer_step == 0 and excess < image_bytes
-    if not is_harmless and any(excess % step == 0 for step in inner_steps):
+    # A few more lines at the end of a recording do no harm. More bands would be lost, and more along an inner axis
+    # would shear the image. An excess that fits no axis is only a trailer, which some programs append.
+    harmful_steps = inner_steps if order[0] == ROWS else [outer_step, *inner_steps]
+    if excess and any(excess % step == 0 for step in harmful_steps):
         raise InputError(
             "{file} has {size:,} bytes where its header describes {expected:,}, as if the data type, samples, "
             "lines or bands were wrong. Correct {header}.",
@@ -311,18 +343,17 @@ def _georeferenced(raster: Raster, header: Header) -> Raster:
 
 def _band_s_note(header: Path, northing: float) -> Note:
     """Say whether the S after a UTM zone was taken for the latitude band or for South."""
-    lowest, highest = _NORTHINGS_OF_BAND_S
-    if lowest < northing < highest:
-        return Note(
-            "{header}: the S after the UTM zone is taken for the latitude band, which lies north of the equator.",
-            header=header,
-        )
-    return caution(
-        "In {header}, the northing does not fit UTM's latitude band S. The image is placed in the {hemisphere}.",
-        "Write North or South in its 'map info'.",
+    return Note(
+        "{header}: by the northing, the S after the UTM zone is taken for {meaning}.",
+        "If that is wrong, write North or South in its 'map info'.",
         header=header,
-        hemisphere="south" if northing > _NORTHING_SURELY_SOUTH else "north",
+        meaning="the latitude band, which lies north of the equator" if _fits_band_s(northing) else "South",
     )
+
+
+def _fits_band_s(northing: float) -> bool:
+    lowest, highest = _NORTHINGS_OF_BAND_S
+    return lowest < northing < highest
 
 
 def envi_grid(source: Path, entries: Mapping[str, str], rows: int, columns: int) -> Grid:
@@ -361,7 +392,7 @@ def _map_info_for_gdal(source: Path, entries: Mapping[str, str], northing: float
     utm = _UTM_ZONE.match(",".join(fields[7:]))
     if utm and utm["letters"].lower() in _HEMISPHERES:
         letters = utm["letters"].lower()
-        hemisphere = "South" if letters == "s" and northing > _NORTHING_SURELY_SOUTH else _HEMISPHERES[letters]
+        hemisphere = "South" if letters == "s" and not _fits_band_s(northing) else _HEMISPHERES[letters]
         further_fields = [field for field in utm["rest"].split(",") if field]
         return ", ".join([*fields[:7], utm["zone"], hemisphere, *further_fields])
     if "coordinate system string" in entries:

@@ -92,6 +92,11 @@ class Header:
         return int(value)
 
     @property
+    def file_type(self) -> str:
+        """In lower case, such as ``envi standard`` or ``tiff``."""
+        return self.entries.get("file type", "envi").lower()
+
+    @property
     def shape(self) -> tuple[int, int, int]:
         """The rows, columns and bands."""
         return self.count("lines", least=1), self.count("samples", least=1), self.count("bands", least=1)

@@ -5,13 +5,13 @@ checked here.
 """
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from hsimap.core.errors import InputError
 from hsimap.core.messages import File
-from hsimap.io.rasters.band_facts import read_facts, with_facts
-from hsimap.io.rasters.envi import data_of
-from hsimap.io.rasters.envi_header import MAX_MB
+from hsimap.io.rasters.band_facts import BandFacts, read_facts, with_agreeing_facts
+from hsimap.io.rasters.envi_header import MAX_MB, Header
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.text_files import read_text
@@ -21,20 +21,23 @@ _WHOLE_NUMBER_ENTRY = re.compile(r"^[ \t]*(\w+)[ \t]+([0-9]{1,15})\s", re.MULTIL
 _WAVELENGTHS = re.compile(r"^WAVELENGTHS\s([\d.\s]+)", re.MULTILINE)
 
 
-def open_esri(header: Path, data: Path | None = None) -> Raster:
-    """Open an image by its header, finding the data file unless it is given."""
+def is_esri_header(path: Path) -> bool:
+    return path.is_file() and bool(re.search(r"^[ \t]*NROWS\s", read_text(path, MAX_MB), re.MULTILINE | re.IGNORECASE))
+
+
+def esri_header_of(data: Path) -> Path | None:
+    return next(filter(is_esri_header, (data.with_suffix(".hdr"), data.with_suffix(".HDR"))), None)
+
+
+def open_esri(header: Path, data: Path, header_facts: Sequence[BandFacts]) -> Raster:
+    """Open an image by its ESRI header. ``header_facts`` are those of an ENVI header, if it has one too."""
     text = read_text(header, MAX_MB).upper()
-    if not re.search(r"^[ \t]*NROWS\s", text, re.MULTILINE):
-        raise InputError(
-            "{header} is no ENVI header: it does not begin with 'ENVI'. Give the image file itself.", header=header
-        )
-    try:
-        data = data or data_of(header)
-    except InputError as error:
-        raise InputError("{error} It is an ESRI header, not an ENVI one.", error=error) from None
-    raster = open_gdal(data)
-    if wavelengths := _WAVELENGTHS.search(text):
-        raster = with_facts(raster, read_facts(header, {"wavelength": wavelengths[1]}, raster.bands))
+    raster = open_gdal(data, header_facts, driver="EHdr")
+    entries = Header.read(header).entries  # some programs append ENVI's entries
+    wavelengths = _WAVELENGTHS.search(text)
+    if wavelengths:
+        entries["wavelength"] = wavelengths[1]
+    raster = with_agreeing_facts(raster, read_facts(header, entries, raster.bands))
     size = data.stat().st_size
     expected = _expected_bytes(header, text, raster)
     if size != expected:

@@ -1,10 +1,12 @@
 """Choosing the reader for a file, a folder or an array, and refusing files that people often give by mistake.
 
-The file's ending decides first. An HDF5 file is then offered to each sensor's reader. A file with an ENVI header is
-read by our own reader, and GDAL gets whatever is left.
+Raw values with an ENVI header are read by our own reader. Any other file goes to the reader of its format, which is
+GDAL if we have none, and takes the facts about its bands from an ENVI header beside it. An HDF5 file is first offered
+to each sensor's reader.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,18 @@ import h5py
 
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import Command, File, Message, Option, listing
+from hsimap.io.rasters.band_facts import BandFacts, with_agreeing_facts
 from hsimap.io.rasters.bare_arrays import open_matlab, open_numpy
-from hsimap.io.rasters.envi import SELF_DESCRIBING, open_envi, open_with_header
+from hsimap.io.rasters.envi import data_files, data_of, has_own_format, open_envi, open_with_header
 from hsimap.io.rasters.envi_header import Header, header_of, is_envi_header
-from hsimap.io.rasters.esri import open_esri
+from hsimap.io.rasters.esri import esri_header_of, is_esri_header, open_esri
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.io.rasters.hdf5 import open_file
 from hsimap.io.rasters.netcdf import open_netcdf
 from hsimap.io.rasters.raster import Raster, Request, array_raster
 from hsimap.io.rasters.sensors import aviris, emit, neon, prisma, tanager
 from hsimap.io.rasters.sensors.enmap_desis import Product
+from hsimap.io.rasters.sensors.quality_bands import with_quality_masks
 from hsimap.io.rasters.xarrays import Xarray, xarray_raster
 from hsimap.io.text_files import refuse_entities
 
@@ -94,40 +98,69 @@ def open_raster(path: Path, request: Request) -> Raster:
     """Open a cube or a raster of one band, from a file or from a product's folder."""
     refuse_other_kinds(path)
     with reading(path, "an image"):
-        ending = path.suffix.lower()
-        if ending in _ARRAY_READERS:
-            return _ARRAY_READERS[ending](path, request)
-        if ending in HDF5_ENDINGS and h5py.is_hdf5(path):
-            return _open_hdf5(path, request)
-        if request.variable or request.order:
-            raise InputError(
-                "{file} says itself which image it holds, so a variable or axes do not apply to it.", file=path
-            )
         product = Product.around(path) if request.axes == 3 else None
         if product:
-            return product.open(lambda file: _open_image_file(file, request))
+            return product.open(lambda file: _open_file(file, request))
         if path.is_dir():
             return open_raster(_only_image_in(path), request)
-        return _open_image_file(path, request)
+        raster = _open_file(path, request)
+        return with_quality_masks(raster) if request.axes == 3 else raster
 
 
-def _open_image_file(path: Path, request: Request) -> Raster:
-    """Open an ENVI or ESRI image by its header or its data file, or anything else that GDAL reads."""
+def _open_file(path: Path, request: Request) -> Raster:
+    """Open an image by its own file, or by its header."""
+    is_header = path.suffix.lower() == ".hdr"
+    if is_header and not is_envi_header(path):
+        if is_esri_header(path):
+            return _open_file(data_of(path), request)
+        raise InputError(
+            "{header} is no ENVI header: it does not begin with 'ENVI'. Give the image file itself.", header=path
+        )
+    header_path = path if is_header else header_of(path)
+    is_layer_in_container = request.axes == 2 and path.suffix.lower() in CONTAINER_ENDINGS  # its cube has the header
+    if header_path is None or is_layer_in_container:
+        return _open_own_format(path, request, ())
+    header = Header.read(header_path, request.encoding)
+    if not has_own_format(path):
+        _refuse_other_headers(header, path)
+    data = data_of(path) if is_header else path
+    leaves_layout_to_esri = "samples" not in header.entries and esri_header_of(data)
+    if has_own_format(data) or leaves_layout_to_esri or not header.file_type.startswith(("envi", "other")):
+        return open_with_header(data, header, partial(_open_own_format, data, request))
+    _refuse_variable_and_axes(path, request)
+    return open_envi(header, data)
+
+
+def _refuse_other_headers(header: Header, given: Path) -> None:
+    """Refuse the header of a spectral library, or of an image that only ENVI can read."""
+    if "library" in header.file_type:
+        raise InputError("{file} is a spectral library, not an image. Give the image to be mapped.", file=given)
+    if "read procedures" in header.entries:
+        raise InputError(
+            "{header} names 'read procedures', which only ENVI can run. Export the image from there.",
+            header=header.path,
+        )
+
+
+def _open_own_format(path: Path, request: Request, header_facts: Sequence[BandFacts]) -> Raster:
+    """Open any file but raw ENVI. ``header_facts`` are what an ENVI header beside it says of its bands."""
     ending = path.suffix.lower()
-    if ending == ".hdr":
-        return open_envi(Header.read(path, request.encoding)) if is_envi_header(path) else open_esri(path)
+    if ending in _ARRAY_READERS:
+        return with_agreeing_facts(_ARRAY_READERS[ending](path, request), *header_facts)
+    if ending in HDF5_ENDINGS and h5py.is_hdf5(path):
+        return with_agreeing_facts(_open_hdf5(path, request), *header_facts)
+    _refuse_variable_and_axes(path, request)
     if ending in (".xml", ".vrt"):
         refuse_entities(path)
-    envi_header = None if ending in HDF5_ENDINGS else header_of(path)
-    if envi_header:
-        header = Header.read(envi_header, request.encoding)
-        return open_with_header(path, header) if ending in SELF_DESCRIBING else open_envi(header, path)
-    raster = open_gdal(path)
-    if raster.format == "ESRI raw":
-        for esri_header in path.with_suffix(".hdr"), path.with_suffix(".HDR"):
-            if esri_header.exists():
-                return open_esri(esri_header, path)
-    return raster
+    esri_header = None if has_own_format(path) else esri_header_of(path)
+    return open_esri(esri_header, path, header_facts) if esri_header else open_gdal(path, header_facts)
+
+
+def _refuse_variable_and_axes(path: Path, request: Request) -> None:
+    if request.variable or request.order:
+        raise InputError(
+            "{file} says itself which image it holds, so a variable or axes do not apply to it.", file=path
+        )
 
 
 def _open_hdf5(path: Path, request: Request) -> Raster:
@@ -149,6 +182,8 @@ def _only_image_in(folder: Path) -> Path:
     image_endings = (*CONTAINER_ENDINGS, ".hdr", ".tif", ".tiff")
     for endings in image_endings, ARCHIVE_ENDINGS:
         found = [path for path in files if path.suffix.lower() in endings and not emit.is_companion(path)]
+        # A header does not count beside the file that it belongs to.
+        found = [path for path in found if path.suffix.lower() != ".hdr" or not set(data_files(path)) & set(found)]
         if len(found) == 1:
             return found[0]
         if found:

@@ -14,7 +14,7 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
-from hsimap.io.rasters.band_facts import BandFacts, with_facts
+from hsimap.io.rasters.band_facts import BandFacts, with_agreeing_facts
 from hsimap.io.rasters.gdal_tags import dataset_facts
 from hsimap.io.rasters.raster import Raster, check_size, control_points_note
 from hsimap.io.rasters.unpacking import Blocks, Unpacked, worth_unpacking
@@ -27,17 +27,16 @@ _FORMATS = {"GTiff": "GeoTIFF", "LAN": "ERDAS", "HFA": "ERDAS Imagine", "EHdr": 
 _MAX_BLOCK_BYTES = 2 * 10**9
 
 
-def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), why_not_envi: str = "") -> Raster:
+def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), driver: str | None = None) -> Raster:
     """Open an image with GDAL. A file in an archive is given as text, in GDAL's notation.
 
-    ``header_facts`` are what a header beside the image says of its bands. If GDAL takes the file for raw ENVI, which
-    our own reader has turned down, the error gives ``why_not_envi`` as the cause.
+    ``header_facts`` are what a header beside the image says of its bands. ``driver`` names the format, if it is known.
     """
     name = File(path)
     with reading(name, "an image"), quiet_gdal():
-        dataset = rasterio.open(path)
+        dataset = rasterio.open(path, driver=driver)
         grid = grid_of(dataset)
-        _check_layout(name, dataset, grid, why_not_envi)
+        _check_layout(name, dataset, grid)
         dtype = np.result_type(*set(dataset.dtypes))
         block_shape = dataset.block_shapes[0]
         if np.prod(block_shape, dtype=float) * dtype.itemsize > _MAX_BLOCK_BYTES:
@@ -59,7 +58,7 @@ def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), why_not_
         def fetch(window: Window) -> Array:
             """Read from a dataset of its own, which needs no lock, and frees its blocks in GDAL's cache when closed."""
             with reading(name, "an image"), quiet_gdal():
-                reopened = rasterio.open(absolute_path)
+                reopened = rasterio.open(absolute_path, driver=driver)
             with reading(name, "an image"), reopened:
                 return _read(reopened, window, has_mask)
 
@@ -78,16 +77,16 @@ def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), why_not_
             reducer=dataset.tags().get(REDUCER_TAG),
             blocks=Blocks(fetch, dtype_as_read, block_shape),
         )
-        return with_facts(raster, *dataset_facts(name, dataset, header_facts))
+        return with_agreeing_facts(raster, *dataset_facts(name, dataset, header_facts))
 
 
-def _check_layout(name: File, dataset: rasterio.DatasetReader, grid: Grid, why_not_envi: str) -> None:
+def _check_layout(name: File, dataset: rasterio.DatasetReader, grid: Grid) -> None:
     """Refuse a file that GDAL opens, but might not show as the image that it is."""
-    if dataset.driver == "ENVI":
+    if dataset.driver == "ENVI":  # which our own reader has turned down
         raise InputError(
-            "{file} may not be laid out as its header says: {cause}. Export it as GeoTIFF or ENVI.",
+            "{file} may not be laid out as its header says: that does not begin with 'ENVI', or gives another file "
+            "type. Export it as GeoTIFF or ENVI.",
             file=name,
-            cause=why_not_envi or "its header does not begin with 'ENVI'",
         )
     is_container = dataset.driver.startswith(("netCDF", "HDF"))
     if not dataset.count or (is_container and grid.transform is None):

@@ -12,12 +12,15 @@ from xml.etree.ElementTree import Element
 import rasterio
 
 from hsimap.core.errors import InputError
+from hsimap.core.layers import FARTHEST_NM
 from hsimap.core.messages import File
 from hsimap.core.notes import Note
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,
+    NODATA_KEYS,
     QUANTITY_KEYS,
     WAVELENGTH_KEYS,
+    WIDTH_KEYS,
     BandFacts,
     plain_key,
     read_facts,
@@ -29,10 +32,9 @@ Tags = Mapping[str, str]
 # The values for a band that lacks an entry which other bands have.
 _DEFAULTS = {
     **dict.fromkeys(GOOD_BAND_KEYS, "1"),
-    **dict.fromkeys(WAVELENGTH_KEYS, "nan"),
+    **dict.fromkeys((*WAVELENGTH_KEYS, *WIDTH_KEYS, *NODATA_KEYS), "nan"),
     "data gain values": "1",
     "data offset values": "0",
-    "data ignore value": "nan",
     "color interpretation": "undefined",
 }
 # ENVI's key for each property, by GDAL's name for it, which is also that of its element in an .aux.xml file.
@@ -145,7 +147,7 @@ class _TagReader:
         entries = {plain_key(key): text for key, text in dataset_tags.items()}
         shared_unit = {key: text for key, text in entries.items() if key == "wavelength units"}
         if self._last_band_is_alpha:  # gdalwarp adds such a band, and leaves the lists one item short
-            for key in entries.keys() & {*WAVELENGTH_KEYS, *GOOD_BAND_KEYS}:
+            for key in entries.keys() & {*WAVELENGTH_KEYS, *WIDTH_KEYS, *GOOD_BAND_KEYS}:
                 item_count = entries[key].count(",") + 1
                 if item_count == self._band_count - 1:
                     entries[key] = entries[key].rstrip("}] ") + ", " + _DEFAULTS[key]
@@ -176,7 +178,9 @@ class _TagReader:
 
     def from_imagery_tags(self, band_tags: Sequence[Tags]) -> BandFacts:
         """Read the wavelengths of the IMAGERY domain. They need no unit: `read_facts` tells µm from nm by size."""
-        return self.from_bands([{"wavelength": tags.get("CENTRAL_WAVELENGTH_UM", "")} for tags in band_tags])
+        keys = {"wavelength": "CENTRAL_WAVELENGTH_UM", "fwhm": "FWHM_UM"}
+        facts = self.from_bands([{key: tags.get(name, "") for key, name in keys.items()} for tags in band_tags])
+        return replace(facts, wavelength_error_nm=FARTHEST_NM)
 
     def from_descriptions(self, descriptions: Sequence[str | None]) -> BandFacts:
         names = ",".join((name or "").replace(",", " ") for name in descriptions)

@@ -21,8 +21,10 @@ from hsimap.core.messages import File
 from hsimap.io.rasters.axes import BANDS, BANDS_LAST, COLUMNS, ROWS, Order, order_for, read_window
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,
+    NODATA_KEYS,
     QUANTITY_KEYS,
     WAVELENGTH_KEYS,
+    WIDTH_KEYS,
     plain_key,
     read_facts,
     with_facts,
@@ -35,8 +37,8 @@ from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, Unpacked, worth_unp
 _CACHE = {"rdcc_nbytes": 400 * 2**20, "rdcc_nslots": 100_003}
 _MAX_METADATA_BYTES = 10**7
 # ENVI's key for each attribute of netCDF's CF conventions.
-_CF_KEYS = {"scale_factor": "data gain values", "add_offset": "data offset values", "_FillValue": "data ignore value"}
-_BAND_LIST_KEYS = (*WAVELENGTH_KEYS, *GOOD_BAND_KEYS, "wavelength units")
+_CF_KEYS = {"scale_factor": "data gain values", "add_offset": "data offset values"}
+_BAND_LIST_KEYS = (*WAVELENGTH_KEYS, *WIDTH_KEYS, *GOOD_BAND_KEYS, "wavelength units")
 
 
 def open_file(path: Path) -> h5py.File:
@@ -139,11 +141,13 @@ def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = B
     order = order_for(order, data.ndim)
     sizes = dict(zip(order, data.shape, strict=True))
     grid = Grid(sizes[ROWS], sizes[COLUMNS])
+    is_unsigned = data.dtype.kind == "i" and text_of(data.attrs, "_Unsigned").lower() == "true"
+    dtype = np.dtype(data.dtype.str.replace("i", "u")) if is_unsigned else data.dtype
     bands = sizes.get(BANDS, 1)
 
     @reading(path, f"an image ({format})")
     def read(window: Window) -> Array:
-        return read_window(data, order, window)
+        return read_window(data, order, window).view(dtype)
 
     def fetch(window: Window) -> Array:
         values = read(window).transpose(2, 0, 1)
@@ -159,15 +163,31 @@ def dataset_raster(path: Path, format: str, data: h5py.Dataset, order: Order = B
         format,
         grid,
         bands=bands,
-        dtype=data.dtype,
-        read=Unpacked(fetch, (*grid.shape, bands), data.dtype, block_shape) if unpacks_once else read,
+        dtype=dtype,
+        read=Unpacked(fetch, (*grid.shape, bands), dtype, block_shape) if unpacks_once else read,
     )
     raster = with_attributes(raster, data, _CF_KEYS)
-    for value in flat_values(data.attrs.get("missing_value", ())):  # CF allows several
-        raster = with_facts(raster, read_facts(path, {"data ignore value": str(value)}, bands))
+    for fill in _fills_of(data):
+        raster = with_facts(raster, read_facts(path, {"data ignore value": fill}, bands))
     quantity_entries = {name: text_of(data.attrs, name) for name in data.attrs if plain_key(name) in QUANTITY_KEYS}
     quantity_entries["variable name"] = short_name(data)
     return with_facts(raster, read_facts(path, quantity_entries, bands))
+
+
+def _fills_of(data: h5py.Dataset) -> list[str]:
+    """Return the nodata values in an array's attributes, or else in its file's, or else HDF5's own fill value."""
+    for attributes in data.attrs, data.file.attrs:
+        names = [name for key in NODATA_KEYS for name in attributes if plain_key(name) == key]
+        if names:
+            return [fill for name in names for fill in as_texts(attributes[name])]  # CF allows several
+    # HDF5's is 0 unless the writer set it. By netCDF's conventions, that of bytes does not count.
+    return [str(data.fillvalue)] if data.fillvalue and data.dtype.itemsize > 1 else []
+
+
+def stated_sensor(file: h5py.File) -> str:
+    """Return what a file's attributes call its sensor, in upper case. The text is empty if they do not name it."""
+    names = [name for name in file.attrs if plain_key(name) in ("sensor", "instrument")]
+    return " ".join(text_of(file.attrs, name) for name in names).upper()
 
 
 def georeferenced(raster: Raster, transform: Affine, crs: CRS | None) -> Raster:

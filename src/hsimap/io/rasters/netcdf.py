@@ -16,7 +16,7 @@ from hsimap.core.notes import Note
 from hsimap.io.rasters.axes import BANDS, COLUMNS, ROWS, Order, order_of
 from hsimap.io.rasters.band_facts import WAVELENGTH_KEYS, read_facts, with_facts
 from hsimap.io.rasters.bare_arrays import choose_variable, shape_text
-from hsimap.io.rasters.cf_grid import Coordinate, dimension_name, placed_by_cf, wavelengths_in
+from hsimap.io.rasters.cf_grid import Coordinate, dimension_name, is_grid_mapping, placed_by_cf, wavelengths_in
 from hsimap.io.rasters.hdf5 import (
     band_lists,
     dataset_raster,
@@ -98,10 +98,13 @@ def _coordinate(scale: h5py.Dataset | None, shape: tuple[int, int]) -> Coordinat
 
 
 def _grid_mapping(data: h5py.Dataset, name: str) -> Mapping[str, Any]:
-    """Return the attributes of the variable that describes the CRS: the named one, or else one with a usual name."""
-    for candidate in name, "spatial_ref", "crs":
-        for group in data.parent, data.file:
-            variable = group.get(candidate) if candidate else None
-            if variable is not None:
-                return variable.attrs
+    """Return the attributes of the variable that describes the CRS: the named one, or else the only one that does."""
+    for group in data.parent, data.file:
+        if name and name in group:
+            return group[name].attrs
+    for group in data.parent, data.file:
+        variables = [item for item in group.values() if isinstance(item, h5py.Dataset) and item.ndim < 2]
+        mappings = [item.attrs for item in variables if not item.is_scale and is_grid_mapping(item.attrs)]
+        if len(mappings) == 1:
+            return mappings[0]
     return {}

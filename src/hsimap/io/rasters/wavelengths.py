@@ -19,7 +19,9 @@ _BAND_RANGE = re.compile(r"(?P<first>\d{1,9}(?:\.\d+)?)(?:nm)?(?:[-–:](?P<last
 _SHORTEST_NM = 300  # a smaller number is no wavelength, unless its unit is known to be nm or µm
 _LONGEST_NM = 20_000
 _MICROMETRES_UP_TO = 100  # larger numbers are taken as nm
-_UNITS_OF_NO_LENGTH = ("index", "wavenumber", "ghz", "mhz", "decimal year")
+_YEARS = (1900, 2100)
+# ENVI's list of wavelengths also serves for frequencies, and for the dates of a time series.
+_UNIT_OF_NO_LENGTH = re.compile(r"index|wavenumber|cm\W{0,2}-1|1/cm|hz|year|month|day|date|time|second", re.IGNORECASE)
 _OTHER_UNITS_NM = {
     "angstroms": 0.1,
     "millimeters": 1e6,
@@ -47,7 +49,7 @@ def in_nanometres(centres: Array | None, unit: str = "") -> Array | None:
 
     Their size tells µm from nm, since files often state the wrong one of the two.
     """
-    if centres is None or unit.lower() in _UNITS_OF_NO_LENGTH:
+    if centres is None or _UNIT_OF_NO_LENGTH.search(unit):
         return None
     is_stated = ~np.isnan(centres)
     if is_stated.all():
@@ -104,6 +106,8 @@ def given_centres(wavelengths: ArrayLike, name: str, bands: int) -> Array:
 def described_centres(descriptions: Sequence[str | None]) -> Array | None:
     """Read the centres in nm from band names such as ``450.56 Nanometers`` or ``Band_503``, but not ``Band 12``.
 
+    Numbers without a unit count only if every band has one, from 300 up, and they could not be years or band numbers.
+
     >>> described_centres(["blue (0.45 um)", "0.55 Micrometers"]), described_centres(["Band_1", "Band_2"])
     (array([450., 550.]), None)
     """
@@ -114,7 +118,8 @@ def described_centres(descriptions: Sequence[str | None]) -> Array | None:
     matches = [_WITHOUT_UNIT.fullmatch(text) for text in texts]
     numbers = np.array([float(match[1]) if match else 0 for match in matches])
     only_count_the_bands = (np.diff(numbers) == 1).all()
-    if numbers.min() < _SHORTEST_NM or only_count_the_bands:
+    could_be_years = within(numbers, [_YEARS]).all() and not (numbers % 1).any()
+    if numbers.min() < _SHORTEST_NM or only_count_the_bands or could_be_years:
         return None
     return in_nanometres(numbers)
 

@@ -1,9 +1,9 @@
 """xarray's arrays and datasets, such as rioxarray opens. They are read by window, and xarray is never imported.
 
-The axes come from the names of the dimensions, and the grid from the coordinates, as pixel centres. So a sliced or
-flipped array lies on its own ground, and uneven coordinates place nothing. The CRS is the grid mapping, or else a
-``crs`` attribute. The image in a Dataset is its one variable of three dimensions; if it has none, each variable is a
-band. Nodata and scale apply once, whether or not xarray has applied them.
+The axes come from the names of the dimensions, and the grid from the coordinates. So a sliced or flipped array lies on
+its own ground, and uneven coordinates place nothing. The CRS is the grid mapping, or else a ``crs`` attribute. The
+image in a Dataset is its one variable of three dimensions; if it has none, each variable is a band. Several dates of
+such an image follow one another as bands. Nodata and scale apply once, whether or not xarray has applied them.
 """
 
 import math
@@ -37,10 +37,12 @@ from hsimap.io.rasters.axes import (
 )
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,
+    NODATA_KEYS,
     QUANTITY_KEYS,
     REFLECTANCE_SCALE_KEYS,
     SCALE_KEYS,
     WAVELENGTH_KEYS,
+    WIDTH_KEYS,
     BandFacts,
     plain_key,
     read_facts,
@@ -53,20 +55,23 @@ from hsimap.io.rasters.gdal import REDUCER_TAG
 from hsimap.io.rasters.gdal_tags import describes_floats
 from hsimap.io.rasters.hdf5 import as_texts, text_of
 from hsimap.io.rasters.raster import Raster, Request, control_points_note, joined, stored_value
+from hsimap.io.rasters.sensors.quality_bands import is_quality_name, sampled_values, without_quality_bands
 from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, Unpacked, worth_unpacking
+from hsimap.io.rasters.xarray_dates import joined_dates, split_by_date, squeezed
 
 Attributes = Mapping[Any, Any]
 
 _GAIN_KEY, _OFFSET_KEY = SCALE_KEYS
 # ENVI's key for the attributes in which CF states a scale, and for those that rioxarray uses if the bands differ.
 _CF_SCALE_KEYS = {"scale_factor": _GAIN_KEY, "scales": _GAIN_KEY, "add_offset": _OFFSET_KEY, "offsets": _OFFSET_KEY}
-_NODATA_KEYS = ("fillvalue", "missing value", "nodata", "data ignore value")
 # The attributes that have a value for each band, and those that have one text for all.
-_LIST_KEYS = (*WAVELENGTH_KEYS, *GOOD_BAND_KEYS, *SCALE_KEYS, *REFLECTANCE_SCALE_KEYS, "band names")
+_LIST_KEYS = (*WAVELENGTH_KEYS, *WIDTH_KEYS, *GOOD_BAND_KEYS, *SCALE_KEYS, *REFLECTANCE_SCALE_KEYS, "band names")
 _TEXT_KEYS = (*QUANTITY_KEYS, "wavelength units", "reflectance scale factor", "description", "data type")
 _POSITION_NAMES = ("lat", "latitude", "lon", "longitude")
 _ROUNDING_ERROR = 0.05  # more than float32 loses in scaling 16 bits there and back
-_ROWS_CHECKED_FOR_FRACTIONS = 32
+# Counts with a gain this small run into the hundreds, and the reflectance that they stand for stays below the limit.
+_LARGEST_GAIN_OF_COUNTS = 0.01
+_LARGEST_REFLECTANCE = 2
 
 
 @runtime_checkable
@@ -84,30 +89,32 @@ def xarray_raster(kind: str, source: Any, request: Request) -> Raster:
     file = source.encoding.get("source")
     name = Message("<xarray of {file}>", file=File(Path(file).name)) if isinstance(file, str) else f"<{kind} xarray>"
     with reading(name, "an image", "Check its dimensions, coordinates and attributes."):
-        if hasattr(source, "data_vars"):
-            arrays = _chosen_variables(name, source, request)
-        elif request.variable and request.variable != source.name:
-            raise InputError(
-                "{file} is a single array, so the variable '{variable}' does not apply to it.",
-                file=name,
-                variable=request.variable,
-            )
-        else:
-            arrays = [source]
-        array = _squeezed(arrays[0]) if arrays[0].ndim > 3 else arrays[0]
-        attributes = {**source.attrs, **array.attrs}
-        if len(arrays) > 1:
-            raster, spatial_dimensions = _raster_of_variables(name, arrays, source.attrs)
-        else:
-            raster, spatial_dimensions = _raster_of_array(name, array, attributes, request)
-        raster = _georeferenced(raster, array, attributes, *spatial_dimensions)
-        return replace(raster, read=_cached_reader(raster, array, spatial_dimensions))
+        dates = split_by_date(source, request)
+        rasters = [_raster_of_one_date(name, date, request) for date in dates]
+        if request.axes == 3:
+            rasters = [without_quality_bands(raster) for raster in rasters]
+        return rasters[0] if len(rasters) == 1 else joined_dates(rasters, source)
 
 
-def _squeezed(array: Any) -> Any:
-    """Drop the dimensions of length 1, such as a single date, unless they are the rows or the columns."""
-    single = [name for name, size in array.sizes.items() if size == 1 and axis_named(name) not in (ROWS, COLUMNS)]
-    return array.squeeze(single)
+def _raster_of_one_date(name: str, source: Any, request: Request) -> Raster:
+    if hasattr(source, "data_vars"):
+        arrays = _chosen_variables(name, source, request)
+    elif request.variable and request.variable != source.name:
+        raise InputError(
+            "{file} is a single array, so the variable '{variable}' does not apply to it.",
+            file=name,
+            variable=request.variable,
+        )
+    else:
+        arrays = [source]
+    array = squeezed(arrays[0]) if arrays[0].ndim > 3 else arrays[0]
+    attributes = {**source.attrs, **array.attrs}
+    if len(arrays) > 1:
+        raster, spatial_dimensions = _raster_of_variables(name, arrays, source.attrs)
+    else:
+        raster, spatial_dimensions = _raster_of_array(name, array, attributes, request)
+    raster = _georeferenced(raster, array, attributes, *spatial_dimensions)
+    return replace(raster, read=_cached_reader(raster, array, spatial_dimensions))
 
 
 def _chosen_variables(name: str, dataset: Any, request: Request) -> list[Any]:
@@ -116,7 +123,9 @@ def _chosen_variables(name: str, dataset: Any, request: Request) -> list[Any]:
     dataset = dataset.set_coords(
         [key for key, array in dataset.data_vars.items() if array.ndim < 2 or str(key).lower() in _POSITION_NAMES]
     )
-    arrays = {str(key): _squeezed(array) for key, array in dataset.data_vars.items()}
+    arrays = {str(key): squeezed(array) for key, array in dataset.data_vars.items()}
+    if request.axes == 3 and not request.variable:
+        arrays = _bands_beside_quality_layer(arrays) or arrays
     has_cube = any(array.ndim > 2 for array in arrays.values())
     if request.axes == 3 and not request.variable and not has_cube:
         # The bounds of a coordinate's cells have two dimensions too.
@@ -128,12 +137,21 @@ def _chosen_variables(name: str, dataset: Any, request: Request) -> list[Any]:
     return [arrays[choose_variable(name, shapes, request, layer_option="dataset[name]")]]
 
 
+def _bands_beside_quality_layer(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """If the variables are one cube of named bands and its quality layer, return each band and that layer."""
+    cubes = [array for array in arrays.values() if array.ndim > 2]
+    layers = {key: array for key, array in arrays.items() if is_quality_name(key) and array.ndim == 2}
+    if len(cubes) != 1 or not layers or "band" not in cubes[0].dims or cubes[0]["band"].dtype.kind not in "OU":
+        return {}
+    return {**{name: cubes[0].sel(band=name).rename(name) for name in cubes[0]["band"].values.tolist()}, **layers}
+
+
 def _raster_of_array(name: str, array: Any, attributes: Attributes, request: Request) -> tuple[Raster, list[Any]]:
     """Wrap a DataArray, still without its place on the map. Also return its dimensions for the rows and the columns."""
     if array.ndim not in (2, 3):
         raise InputError(
-            "{file} has the dimensions ({dimensions}), and an image has rows, columns and bands. "
-            "Select one date with .isel, or join dates and bands with .stack.",
+            "{file} has the dimensions ({dimensions}), and an image has rows, columns, bands and perhaps a time. "
+            "Select along the others with .isel, or join them to the bands with .stack.",
             file=name,
             dimensions=listing(array.dims),
         )
@@ -169,17 +187,20 @@ def _entries_in_coordinates(array: Any, dimension: Any) -> list[dict[str, str]]:
 
     The coordinates that are named as wavelengths or as good bands come first.
     """
+    coordinates = {
+        str(name): coordinate for name, coordinate in array.coords.variables.items() if coordinate.dims == (dimension,)
+    }
+    # stackstac has None for a band that lacks an entry.
+    texts = {plain_key(name): text_of(coordinates, name).replace("None", "nan") for name in coordinates}
+    widths = {key: texts[key] for key in WIDTH_KEYS if key in texts}
     found: list[dict[str, str]] = []
-    for name, coordinate in array.coords.variables.items():
-        if coordinate.dims != (dimension,):
-            continue
-        key = plain_key(str(name))
+    for name, coordinate in coordinates.items():
+        key = plain_key(name)
         if key in (*WAVELENGTH_KEYS, *GOOD_BAND_KEYS):
-            values = text_of({key: coordinate}, key)
-            found.insert(0, {key: values, "wavelength units": text_of(coordinate.attrs, "units")})
-        elif name == dimension:
+            found.insert(0, {key: texts[key], "wavelength units": text_of(coordinate.attrs, "units"), **widths})
+        elif name == dimension or key in ("band name", "band names"):
             names = {} if coordinate.dtype.kind in "iu" else {"band names": ",".join(_items(coordinate))}
-            found.append(wavelengths_in(coordinate) or names)
+            found.append({**(wavelengths_in(coordinate) or names), **widths})
     return found
 
 
@@ -205,6 +226,8 @@ def _raster_of_variables(name: str, arrays: Sequence[Any], attributes: Attribute
     long_names = [text_of(array.attrs, "long_name") for array in arrays]
     for names in long_names, variable_names:  # either may hold the wavelengths
         raster = with_facts(raster, read_facts(name, {"band names": ",".join(_items(names))}, raster.bands))
+    if band_numbers is not None and all(long_names):  # then those are the names in the file
+        raster = replace(raster, names=tuple(long_names))
     note = Note("{file}: its bands are the variables {variables}.", file=name, variables=listing(variable_names))
     return raster.noting(note), spatial_dimensions
 
@@ -233,22 +256,22 @@ def _with_attributes(
         raster = replace(raster, read=read)
 
     cf_facts = (
-        BandFacts(raster.bands, scale=applied_scale) if applied_scale else facts_in(attributes, _CF_SCALE_KEYS.get)
+        BandFacts(raster.bands, raster.name, scale=applied_scale)
+        if applied_scale
+        else facts_in(attributes, _CF_SCALE_KEYS.get)
     )
     tag_facts = facts_in(attributes, plain_key)
     if is_stored_as_float and not describes_floats(attributes):
         tag_facts = replace(tag_facts, scale=None)
-    # GDAL takes the gains from an ENVI header, but misses its reflectance scale factor, which only the tags have.
-    is_envi = "interleave" in attributes
-    sources = [tag_facts, cf_facts] if is_envi else [cf_facts, tag_facts]
+    sources = [cf_facts, tag_facts]
 
-    # Attributes outlast arithmetic. So if stored integers have become fractions, the user has scaled them.
+    # Attributes outlast arithmetic. So if stored integers have become fractions, the user may have scaled them.
+    stated_scale = tag_facts.scale or cf_facts.scale
     was_converted_by_user = is_float and not is_stored_as_float and not applied_scale
-    states_a_scale = cf_facts.scale or tag_facts.scale
-    if was_converted_by_user and states_a_scale and _has_fractions(raster):
+    values = sampled_values(raster) if was_converted_by_user and stated_scale else np.empty(0)
+    if stated_scale and (values % 1).any():
         sources = [replace(facts, scale=None) for facts in sources]
-        note = Note("{file} holds fractions, so the scale in its attributes is not applied again.", file=raster.name)
-        raster = raster.noting(note)
+        raster = _with_scale_in_doubt(raster, values, gain=stated_scale[0])
 
     sources.append(facts_in({"band names": attributes.get("long_name", "")}, plain_key))
     fills = dict.fromkeys([*_nodata_values(attributes, raster.dtype), *_nodata_values(encoding, raster.dtype)])
@@ -259,6 +282,20 @@ def _with_attributes(
         reducer=text_of(attributes, REDUCER_TAG) or None,
         styles=_styles(raster.name, attributes) if raster.bands == 1 else {},
     )
+
+
+def _with_scale_in_doubt(raster: Raster, values: Array, gain: Array) -> Raster:
+    """Say whether an array's scale was applied, given some of its values, which were integers and have fractions."""
+    if gain.max() <= _LARGEST_GAIN_OF_COUNTS and np.median(values) < _LARGEST_REFLECTANCE:
+        note = Note("{file} holds reflectance, so the scale in its attributes is not applied again.", file=raster.name)
+        return raster.noting(note)
+    cause = Message(
+        "The attributes of {file} give a gain of {gain:g} for integers, but it holds fractions, which may have been "
+        "scaled or only averaged.",
+        file=raster.name,
+        gain=gain[0],
+    )
+    return replace(raster, unknown_scale=cause)
 
 
 def _items(value: Any) -> list[str]:
@@ -315,7 +352,7 @@ def _nodata_values(attributes: Attributes, dtype: np.dtype[np.generic]) -> list[
     """Return the stated nodata values that the data type can hold. A mask or labels inherit those of their cube."""
     values: list[float] = []
     for name, stated in attributes.items():
-        if plain_key(str(name)) in _NODATA_KEYS and stated is not None:
+        if plain_key(str(name)) in NODATA_KEYS and stated is not None:
             values += map(float, _items(stated))
     if dtype.kind == "f":
         return values
@@ -344,16 +381,6 @@ def _reader_as_stored(
     return read_stored
 
 
-def _has_fractions(raster: Raster) -> bool:
-    """Whether any value in a sample of rows is not a whole number."""
-    rows = np.linspace(0, raster.grid.rows - 1, _ROWS_CHECKED_FOR_FRACTIONS).astype(int)
-    for row in np.unique(rows).tolist():
-        values = raster.read(Window(row, 0, row + 1, raster.grid.columns))
-        if (values[np.isfinite(values)] % 1).any():
-            return True
-    return False
-
-
 def _styles(name: str, attributes: Attributes) -> Styles:
     """Return the classes' names, from the header of an ENVI classification, or else from CF's flags."""
     envi_entries = {plain_key(str(key)): text_of(attributes, key) for key in attributes if str(key).startswith("class")}
@@ -373,6 +400,7 @@ def _georeferenced(raster: Raster, array: Any, attributes: Attributes, rows: Any
     variables = array.coords.variables
     # A CRS may be an object of rasterio's or pyproj's.
     attributes = {key: value.to_wkt() if hasattr(value, "to_wkt") else value for key, value in attributes.items()}
+    attributes = {**_stackstac_grid(variables, attributes), **attributes}
     mapping_name = array.encoding.get("grid_mapping") or text_of(attributes, "grid_mapping")
     mapping_name = mapping_name.partition(":")[0].strip()
     mapping = _grid_mapping(variables, mapping_name, attributes)
@@ -401,6 +429,23 @@ def _georeferenced(raster: Raster, array: Any, attributes: Attributes, rows: Any
         )
         return raster.noting(note)
     return raster
+
+
+def _stackstac_grid(coordinates: Mapping[Any, Any], attributes: Attributes) -> Attributes:
+    """Return the CRS and the transform of an array from stackstac, for when it has lost those attributes.
+
+    rioxarray removes the transform, but leaves the attribute ``spec``. Arithmetic may remove all of them, but leaves
+    the coordinate ``epsg``. Then it helps that stackstac puts the pixels' corners at multiples of their size.
+    """
+    if "epsg" not in coordinates or coordinates["epsg"].ndim:
+        return {}
+    grid: dict[str, Any] = {"crs": text_of(coordinates, "epsg")}
+    if hasattr(attributes.get("spec"), "transform"):
+        grid["transform"] = attributes["spec"].transform
+    elif "spatial_ref" not in coordinates and all(np.size(coordinates.get(axis, 0)) > 1 for axis in "xy"):
+        width, height = (abs(float(coordinates[axis].values[1] - coordinates[axis].values[0])) for axis in "xy")
+        grid["transform"] = (width, 0, 0, 0, -height, 0)
+    return grid
 
 
 def _grid_mapping(coordinates: Mapping[Any, Any], name: str, array_attributes: Attributes) -> Attributes:

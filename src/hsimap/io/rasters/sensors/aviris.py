@@ -1,5 +1,6 @@
 """The reader of AVIRIS-3 and AVIRIS-5 orthorectified reflectance or radiance, as netCDF."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,18 @@ from rasterio.crs import CRS
 
 from hsimap.io.rasters.axes import INTERLEAVES
 from hsimap.io.rasters.band_facts import without_water_vapour
-from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, georeferenced, with_band_lists
+from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, georeferenced, stated_sensor, with_band_lists
 from hsimap.io.rasters.raster import Raster
+
+# The id of a flight line, such as AV320240905t182749.
+_FLIGHT_LINE = re.compile(r"(AV[35]|ang)\d{8}t\d{6}", re.IGNORECASE)
 
 
 def find_cube(file: h5py.File) -> Any:
-    if "transverse_mercator" not in file:
+    """Its layout has only common names, so the file must name the sensor, or else be named after a flight line."""
+    sensor = stated_sensor(file)
+    is_aviris = re.search("AVIRIS|AIRBORNE VISIBLE", sensor) if sensor else _FLIGHT_LINE.match(Path(file.filename).name)
+    if not is_aviris or "transverse_mercator" not in file:
         return None
     return find_array(file, "reflectance/reflectance", "radiance/radiance")
 

@@ -25,7 +25,16 @@ from hsimap.core.messages import File
 from hsimap.core.notes import Note
 from hsimap.io.rasters.axes import BANDS_LAST
 from hsimap.io.rasters.band_facts import without_water_vapour
-from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, flat_values, georeferenced, open_file, text_of
+from hsimap.io.rasters.hdf5 import (
+    as_texts,
+    dataset_raster,
+    find_array,
+    flat_values,
+    georeferenced,
+    open_file,
+    stated_sensor,
+    text_of,
+)
 from hsimap.io.rasters.netcdf import variable_raster
 from hsimap.io.rasters.raster import Raster
 
@@ -50,8 +59,7 @@ def is_companion(path: Path) -> bool:
 
 
 def find_cube(file: h5py.File) -> Any:
-    is_emit = "sensor_band_parameters" in file or "location/glt_x" in file or "EMIT" in str(file.attrs.get("sensor"))
-    if not is_emit:
+    if not _is_emit(file):
         return None
     companion = find_array(file, "reflectance_uncertainty", "mask", "obs")
     if companion is not None and "reflectance" not in file:
@@ -61,6 +69,16 @@ def find_cube(file: h5py.File) -> Any:
             content=companion.name.removeprefix("/"),
         )
     return find_array(file, "reflectance", "radiance")
+
+
+def _is_emit(file: h5py.File) -> bool:
+    """Whether a file names EMIT as its sensor. One that names none needs EMIT's band list, and its GLT or its name."""
+    sensor = stated_sensor(file)
+    if sensor:
+        return bool(re.search(r"\bEMIT\b", sensor))
+    has_table = "location/glt_x" in file and "geotransform" in file.attrs
+    is_named_so = re.match("EMIT_?L[12][AB]_", Path(file.filename).name, re.IGNORECASE)
+    return "sensor_band_parameters" in file and bool(has_table or is_named_so)
 
 
 def open_product(path: Path, cube: h5py.Dataset) -> Raster:
@@ -184,7 +202,7 @@ def _flag_names(file: h5py.File, bands: int) -> list[str]:
 def _hidden_by_reason(flags: Raster, names: list[str]) -> dict[str, Array]:
     """Return which pixels are cloud, cloud shadow and cirrus, or nothing if no band is named as a cloud flag."""
     strips = flags.grid.window.tiles(_MASK_ROWS_AT_ONCE, flags.grid.columns)
-    is_set = np.concatenate([flags.read(strip)[..., : len(names)] == 1 for strip in strips])
+    is_set = np.concatenate([flags.read(strip)[..., : len(names)] > 0 for strip in strips])
 
     def any_of(*wanted: str) -> Array:
         return np.asarray(is_set[..., np.isin(names, wanted)].any(axis=2))
@@ -195,6 +213,10 @@ def _hidden_by_reason(flags: Raster, names: list[str]) -> dict[str, Array]:
     cirrus = any_of("cirrusflag")
     dilated = any_of("dilatedcloudflag")
     shadow = _dilated_from_cloud(dilated, cloud, cirrus)
+    # The buffer holds the distance to the nearest cloud, as far as a shadow could reach, and 0 or −1 beyond that.
+    # In a scene without clouds, its distances mean nothing.
+    if any_of("spectfcloudflag").any():
+        shadow = shadow | any_of("spectfbufferdistance")
     return {"cloud": cloud | any_of("spacecraftflag"), "cloud shadow": shadow, "cirrus": cirrus | (dilated & ~shadow)}
 
 

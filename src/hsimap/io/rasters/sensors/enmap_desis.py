@@ -2,6 +2,8 @@
 
 A product is a folder of files named PREFIX-PART. Its parts are SPECTRAL_IMAGE, as GeoTIFF, JPEG 2000 or ENVI;
 METADATA, an XML file with each band's wavelength and scale; and the quality images, QL_QUALITY, which flag clouds.
+
+The XML's root says which of the two sensors it is, if either. Only where there is no XML does the prefix say so.
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import File, listing
 from hsimap.core.notes import Note
 from hsimap.io.rasters.alignment import raster_mask
-from hsimap.io.rasters.band_facts import BandFacts, read_facts, with_facts, without_water_vapour
+from hsimap.io.rasters.band_facts import BandFacts, read_facts, with_agreeing_facts, without_water_vapour
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.text_files import read_xml
 
@@ -33,10 +35,16 @@ _MAIN_FILE = re.compile(
     rf"(?P<prefix>|.+[-_])(?:SPECTRAL_IMAGE(?:_VNIR|_SWIR)?(?:_COG)?\.(?:{_IMAGE_ENDINGS}|hdr)|METADATA\.xml)",
     re.IGNORECASE,
 )
+_SENSOR_BY_ROOT = {"level_X": "EnMAP", "hsi_doc": "DESIS"}
+_SENSOR_BY_PREFIX = {"ENMAP01-": "EnMAP", "DESIS-HSI-": "DESIS"}
+# Without a prefix, a product is known by its quality image.
+_SENSOR_BY_PART = {"QL_QUALITY_CLOUD": "EnMAP", "QL_QUALITY-2": "DESIS"}
 _FILL = -32768
 # ENVI's key for each element that describes a band in the XML.
 _BAND_FIELDS = {
     "wavelengthcenterofband": "wavelength",
+    "fwhmofband": "fwhm",
+    "wavelengthwidthofband": "fwhm",
     "gainofband": "data gain values",
     "offsetofband": "data offset values",
 }
@@ -70,8 +78,7 @@ class Product:
             if match and not file.name.startswith("._"):
                 folders_and_prefixes.add((file.parent, match["prefix"]))
         candidates = [cls(folder, prefix, path) for folder, prefix in sorted(folders_and_prefixes)]
-        # Many other things come with a metadata.xml.
-        found = [product for product in candidates if product.prefix.endswith("-") or product.part("SPECTRAL_IMAGE.*")]
+        found = [product for product in candidates if product.sensor]
         if len(found) > 1:
             names = listing(product.prefix[:-1] or product.folder.name for product in found)
             raise InputError("{folder} holds several products: {names}. Give one.", folder=path, names=names)
@@ -92,13 +99,20 @@ class Product:
         return Element("none") if path is None else read_xml(path)
 
     @property
-    def is_desis(self) -> bool:
-        is_named_so = self.prefix.upper().startswith("DESIS")
-        return is_named_so or self.metadata.tag == "hsi_doc" or self.part("QL_QUALITY-2") is not None
+    def sensor(self) -> str | None:
+        """``EnMAP`` or ``DESIS``, or None if the files are another provider's."""
+        named = next((name for start, name in _SENSOR_BY_PREFIX.items() if self.prefix.upper().startswith(start)), None)
+        if not named and not self.part("SPECTRAL_IMAGE.*"):  # many other things come with a metadata.xml
+            return None
+        if self.part("METADATA", "xml"):
+            return _SENSOR_BY_ROOT.get(self.metadata.tag)
+        if self.prefix:
+            return named
+        return next((name for part, name in _SENSOR_BY_PART.items() if self.part(part)), None)
 
     def open(self, open_file: Opener) -> Raster:
         """Open the image with its metadata and its masks."""
-        return _open_desis(self, open_file) if self.is_desis else _open_enmap(self, open_file)
+        return _open_desis(self, open_file) if self.sensor == "DESIS" else _open_enmap(self, open_file)
 
     def open_image(self, sensor: str, open_file: Opener) -> Raster:
         """Open the spectral image, with what the XML says of its bands, but without masks."""
@@ -106,7 +120,7 @@ class Product:
         metadata_path = self.part("METADATA", "xml")
         if metadata_path is not None:
             with reading(metadata_path, f"{sensor} metadata"):
-                raster = with_facts(raster, *self._band_facts(metadata_path, raster))
+                raster = with_agreeing_facts(raster, *self._band_facts(metadata_path, raster))
         elif raster.wavelengths_nm is None:
             raster = raster.noting(
                 Note(

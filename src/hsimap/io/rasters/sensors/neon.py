@@ -16,7 +16,7 @@ from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, flat_va
 from hsimap.io.rasters.raster import Raster
 
 _FILL = -9999
-_ENVI_KEYS = {"Scale_Factor": "reflectance scale factor", "Data_Ignore_Value": "data ignore value"}
+_ENVI_KEYS = {"Scale_Factor": "reflectance scale factor"}
 # The attributes that say where water vapour absorbs, with NEON's usual values for a file that has lost them.
 _WATER_VAPOUR_NM = {"Band_Window_1_Nanometers": (1340, 1445), "Band_Window_2_Nanometers": (1790, 1955)}
 _CLOUD_MAP = "Haze_Cloud_Water_Map"
@@ -31,7 +31,8 @@ _CLOUD_CLASSES = {
 
 
 def find_cube(file: h5py.File) -> Any:
-    return find_array(file, *(f"{site}/Reflectance/Reflectance_Data" for site in file))
+    sites = [site for site in file if file.get(f"{site}/Reflectance/Metadata/Coordinate_System") is not None]
+    return find_array(file, *(f"{site}/Reflectance/Reflectance_Data" for site in sites))
 
 
 def open_product(path: Path, cube: h5py.Dataset) -> Raster:

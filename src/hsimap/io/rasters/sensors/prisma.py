@@ -55,6 +55,7 @@ def open_product(path: Path, cube: h5py.Dataset) -> Raster:
     order = np.lexsort((centres, is_empty))  # by wavelength, with the empty slots last
     minima = np.repeat([number_of(attributes, f"L2Scale{name}Min") for name in _DETECTORS], band_counts)
     maxima = np.repeat([number_of(attributes, f"L2Scale{name}Max") for name in _DETECTORS], band_counts)
+    widths = np.concatenate([flat_values(attributes.get(f"List_Fwhm_{name}", ())) for name in _DETECTORS])
     raster = replace(
         detectors[0],
         bands=len(order),
@@ -62,6 +63,7 @@ def open_product(path: Path, cube: h5py.Dataset) -> Raster:
         nodata=0,
         unused={"empty slots": is_empty[order]},
         wavelengths_nm=in_nanometres(centres[order]),
+        fwhm_nm=widths[order] if len(widths) == len(order) else None,
         gain=(maxima - minima)[order] / _LARGEST_COUNT,
         offset=minima[order],
         masks=_error_masks(path, cube.parent, real_bands=np.flatnonzero(~is_empty)),
