@@ -112,7 +112,7 @@ def _as_satellite(raster: Raster, flags: Flags, names: Sequence[str]) -> Raster:
         unused={**raster.unused, "quality layers": is_quality, "auxiliary layers": is_auxiliary},
         wavelengths_nm=centres if raster.wavelengths_nm is None and used else raster.wavelengths_nm,
         further_nodata=(*raster.further_nodata, fills),
-        independent_bands=True,
+        independent_bands=bool(used),
     )
 
 
