@@ -191,6 +191,13 @@ def test_half_a_spectrum_of_an_undeclared_fill_value_is_nodata(fill):
     assert f"value {fill} in much" in str(cube.notes)
 
 
+def test_heights_of_zero_beside_a_spectrum_in_one_file_are_data():
+    values, truth = fields()
+    heights = (truth[..., None] - 1) * np.arange(1, 9)
+    cube = open_cube(np.dstack([values, heights]), wavelengths=[*range(500, 620, 10), *[None] * 8])
+    assert not nodata(cube).any()
+
+
 def test_layers_that_are_mostly_zero_are_data():
     values, truth = fields()
     assert not np.isnan(open_cube(np.dstack([values, np.eye(12)[truth]])).read()).any()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
-from factories import NORTH_UP, UTM, fields, squares, write_tiff
+from factories import NORTH_UP, UTM, fields, squares, write_envi, write_tiff
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -21,6 +21,7 @@ import hsimap
 from hsimap import InputError, Window, open_cube
 from hsimap.core.grid import transformed
 from hsimap.core.notes import level_of
+from hsimap.model.file import model_bytes, model_from_bytes
 from hsimap.model.preprocessing import normalised
 from hsimap.report.spectra_chart import spectra_chart
 
@@ -42,6 +43,11 @@ def write(path, values, centres=(), unit=None, names=None, colours=None, **optio
         if colours:
             file.write_colormap(1, {code: (code, 200, 0) for code in colours})
     return str(path)
+
+
+def stored(result):
+    """The result's model after a round trip through its file."""
+    return model_from_bytes(model_bytes(result.classifier), "cpu")
 
 
 @pytest.fixture
@@ -170,7 +176,7 @@ def test_lower_trees_are_no_darker_scene_whether_stacked_or_alone(files):
         lambda values: open_cube(np.ones((*TRUTH.shape, 2)), stack=write("heights.tif", values)),
         lambda values: open_cube(in_metres("metres.tif", values)),
     ):
-        model = hsimap.classify(opened(heights), LABELS, **QUICK).save("result", overwrite=True)
+        model = stored(hsimap.classify(opened(heights), LABELS, **QUICK))
         assert_array_equal(hsimap.predict(model, opened(heights.clip(max=np.arange(8)))).map, TRUTH.clip(max=2))
 
 
@@ -206,11 +212,23 @@ def test_a_map_of_classes_takes_the_nearest_code_or_the_commonest(files):
         assert_array_equal(cube.read()[..., 8:11], on_grid[..., None] == [0, 10, 90])
 
 
+def test_class_names_in_a_header_or_a_style_make_a_map_of_classes_and_a_grey_ramp_does_not(files):
+    codes = np.uint8(TRUTH)
+    header = write_envi(Path("named.img"), codes[..., None], dtype="u1", class_names="{none, clay, sand, peat}")
+    entries = "".join(f'<paletteEntry value="{code}" color="#ff0000" label="soil {code}"/>' for code in (1, 2, 3))
+    renderer = f'<rasterrenderer type="paletted"><colorPalette>{entries}</colorPalette></rasterrenderer>'
+    Path("styled.qml").write_text(f"<qgis><pipe>{renderer}</pipe></qgis>")
+    with rasterio.open(write("grey.tif", codes), "r+") as file:
+        file.write_colormap(1, {code: (code,) * 3 for code in range(256)})
+    cube = open_cube(files[0], stack=[header, write("styled.tif", codes), "grey.tif"])
+    assert [file.categorical for file in cube.bands.stack] == [True, True, False]
+
+
 def test_a_code_means_the_same_in_a_later_scene_with_other_codes(files):
     def with_soil(path, codes):
         return open_cube(np.ones((*TRUTH.shape, 2)), stack=soil(path, np.take([0, *codes], TRUTH)))
 
-    model = hsimap.classify(with_soil("soil.tif", [10, 50, 90]), LABELS, **QUICK).save("result")
+    model = stored(hsimap.classify(with_soil("soil.tif", [10, 50, 90]), LABELS, **QUICK))
     fewer = hsimap.predict(model, with_soil("fewer.tif", [90, 50, 50]))
     assert_array_equal(fewer.map, np.where(TRUTH == 1, 3, 2))
     assert "caution" not in map(level_of, fewer.notes)
@@ -266,7 +284,7 @@ def test_one_file_a_folder_and_a_stack_give_the_same_map_and_take_each_others_mo
     cubes = [write("all.tif", values, centres), "folder", open_cube(files[0], stack=files[1:])]
     first, *others = (hsimap.classify(cube, LABELS, settings={"brightness": brightness}) for cube in cubes)
     assert np.mean(first.map == TRUTH) > 0.9
-    for result in [*others, hsimap.predict(first.save("a"), cubes[2]), hsimap.predict(others[1].save("b"), cubes[0])]:
+    for result in [*others, hsimap.predict(stored(first), cubes[2]), hsimap.predict(stored(others[1]), cubes[0])]:
         assert_array_equal([result.map, result.confidence, result.unlike], [first.map, first.confidence, first.unlike])
 
 
@@ -296,7 +314,7 @@ def test_predict_finds_each_layer_in_any_order_or_says_which_is_missing(files, c
     may, july, height = write("may.tif", FIRST, centres), write("july.tif", SECOND, centres), files[2]
     slope = write("slope.tif", HEIGHT[::-1] % 7)
     result = hsimap.classify(open_cube(may, stack=[july, height, slope]), LABELS, **QUICK)
-    model = result.save("result")
+    model = stored(result)
     assert_array_equal(hsimap.predict(model, open_cube(may, stack=[slope, height, july])).map, result.map)
     renamed = hsimap.predict(model, open_cube(may, stack=[july, write("dsm.tif", HEIGHT), slope]))
     assert "dsm.tif stands for height.tif" in str(renamed.notes)
@@ -393,11 +411,11 @@ def test_the_chart_puts_dates_side_by_side_and_leaves_out_a_height(files):
 
 
 def test_a_model_of_format_1_goes_on_taking_its_dates_as_one_spectrum(tmp_path):
-    stored = Path(__file__).parent / "stored" / "1" / "svm.hsimap"
-    with safe_open(stored, "numpy") as file:
+    old_model = Path(__file__).parent / "stored" / "1" / "svm.hsimap"
+    with safe_open(old_model, "numpy") as file:
         header = json.loads(file.metadata()["hsimap"])
     header["bands"]["wavelengths_nm"], header["brightness"] = CENTRES[:4] * 2, "normalise"
-    save_file(load_file(stored), tmp_path / "old.hsimap", {"hsimap": json.dumps(header)})
+    save_file(load_file(old_model), tmp_path / "old.hsimap", {"hsimap": json.dumps(header)})
     model = hsimap.open_model(tmp_path / "old.hsimap")
     uneven = np.float32(FIRST * np.repeat([1, 3], 4))
     with_dates, without = (hsimap.predict(model, open_cube(uneven, wavelengths=nm)) for nm in (CENTRES[:4] * 2, None))

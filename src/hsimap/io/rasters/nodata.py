@@ -220,8 +220,11 @@ class CutOffSpectra:
         return np.asarray(dark_count > np.count_nonzero(next_to_fill, axis=1) / 2)
 
 
-def find_cut_offs(typical: Array, nodata: NodataValues) -> list[CutOffSpectra]:
-    """Return a test for a declared 0, and one for each undeclared fill value at which typical spectra are cut off."""
+def find_cut_offs(typical: Array, nodata: NodataValues, measured: Array) -> list[CutOffSpectra]:
+    """Return a test for a declared 0, and one for each undeclared fill value at which typical spectra are cut off.
+
+    ``measured`` marks the bands that are part of no spectrum. One value in those alone, as in heights of 0, is data.
+    """
     tests = [CutOffSpectra(typical, 0, declared=True)] if nodata.zero_declared else []
     if typical.shape[1] <= FEWEST_BANDS or not nodata.infers:
         return tests
@@ -233,6 +236,7 @@ def find_cut_offs(typical: Array, nodata: NodataValues) -> list[CutOffSpectra]:
             fills = fills[fills != 0]
         for fill in fills.tolist():
             test = CutOffSpectra(typical, fill, declared=False)
+            test.known_gaps = test.known_gaps[test.known_gaps[:, ~measured].any(axis=1)]
             if len(test.known_gaps):
                 tests.append(test)
     return tests

@@ -362,7 +362,7 @@ class StoredCube(Cube):
         missing = self._nodata.missing(spectra, self._used)
         has_gaps = missing.any(axis=1)
         complete = spectra[~has_gaps]
-        self._cut_offs = find_cut_offs(complete, self._nodata)
+        self._cut_offs = find_cut_offs(complete, self._nodata, self._measured_bands())
         notes = [
             Note(
                 "{file}: pixels with the nodata value {fill:g} in much of their spectrum are left out.",

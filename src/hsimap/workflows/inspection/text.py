@@ -150,7 +150,7 @@ def _problem_table(problems: Sequence[FeatureProblem], reader: Reader) -> Table:
 
 def _band_numbers(bands: Bands, layer: Layer) -> list[int]:
     """Return the numbers of a layer's bands as a user counts them: from 1, and with the dropped bands."""
-    return [bands.used[band] + 1 for band in layer.bands]
+    return sorted({bands.used[band] + 1 for band in layer.bands})  # the codes of a map of classes share one
 
 
 def _range_text(value_range: tuple[float, float] | None) -> str:
