@@ -89,7 +89,7 @@ def test_each_kind_of_label_is_read_again_on_its_own_pixels(tmp_path, transform,
         assert saved_pixels(session) == {(0, column): "maize" for column in range(3)}
         do(session, "add point", 2, row=35, column=47)
         do(session, "add polygon", 3, rings=square(13, 1, 2))
-        assert do(session, "grow field", 3, row=14, column=3, tolerance=1.2) == 3  # it extends that polygon
+        do(session, "grow field", 3, row=14, column=3, tolerance=1.2)
         grown = {(row, column): "wheat" for row in range(12, 24) for column in range(12)}
         assert saved_pixels(session) == {(0, column): "maize" for column in range(3)} | {(35, 47): "water"} | grown
 
@@ -122,15 +122,6 @@ def test_classes_keep_their_ids_and_colours_through_every_change_and_undo_restor
         assert (legend_of(session), saved_pixels(session)) == expected
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_the_smaller_of_two_labels_is_cut_out_of_the_larger(session, order):
-    label_fields(session, [])
-    edits = [("add polygon", 1, {"rings": square(0, 0, 6)}), ("add polygon", 2, {"rings": square(1, 1, 3)})]
-    for action, class_id, values in [*edits, ("add point", 3, {"row": 2, "column": 2})][::order]:
-        do(session, action, class_id, **values)
-    assert [list(saved_pixels(session).values()).count(name) for name in NAMES] == [27, 8, 1]
-
-
 @pytest.mark.parametrize(
     ("action", "values", "message"),
     [
@@ -143,6 +134,7 @@ def test_the_smaller_of_two_labels_is_cut_out_of_the_larger(session, order):
         ("add point", {"row": "a", "column": 0}, "no usable numbers"),
         ("add polygon", {"rings": [[[0, 0], [1, 1]]]}, "three corners"),
         ("add polygon", {"rings": square(50, 50, 3)}, "covers none of the image"),
+        ("add polygon", {"rings": [[[3, 3], [9, 3], [9, 3.2]]]}, "no pixel's centre"),
         ("relabel", {"labels": [1, 99]}, "no longer exists"),
         ("merge classes", {"into": 9}, "no longer exists"),
         ("redo", {}, "nothing to redo"),
@@ -251,7 +243,7 @@ def test_what_a_gis_changes_meanwhile_is_taken_in_and_kept(session):
         gis("BEGIN IMMEDIATE")
         with (
             pytest.MonkeyPatch.context() as patch,
-            pytest.raises(hsimap.OutputError, match="Another program is writing"),
+            pytest.raises(transactions.BusyError),
         ):
             patch.setattr(geopackage, "_BUSY_SECONDS", 0)
             do(session, "add point", 1, row=1, column=1)
@@ -296,7 +288,7 @@ def test_a_full_disk_refuses_the_edit_and_loses_nothing(session, monkeypatch):
         patch.setattr(transactions, "connect", without_room)
         do(session, "add polygon", 1, rings=[ring])
     assert saved_pixels(session) == before
-    assert session.workspace.undoable[-1].title == "add point"
+    assert session.workspace.history.undo_title("label") == "add point"
     do(session, "add polygon", 1, rings=[ring])
     assert len(saved_pixels(session)) > len(before)
 
@@ -426,7 +418,7 @@ def test_the_choice_to_learn_is_kept_with_its_own_sample(tmp_path):
     for choice in False, True:
         with Session(CUBE, tmp_path) as session:
             do(session, "set learning", learns=choice)
-            assert not session.workspace.undoable
+            assert not session.workspace.history.undo_title("label")
         assert learns() is choice
     hsimap.sample(hsimap.classify(CUBE, tmp_path / "labels.gpkg"), 12).save(tmp_path / "sample.gpkg", overwrite=True)
     assert not learns()

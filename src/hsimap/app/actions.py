@@ -8,10 +8,10 @@ import shapely
 
 from hsimap.app.scene.growing import FieldGrower
 from hsimap.app.session import Session
-from hsimap.app.storage.editor import Editor, editing
-from hsimap.app.storage.importing import outline_of
+from hsimap.app.storage.editor import Editor, editing, redo, undo
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.io.vectors.stacking import outline_of
 
 _LARGEST_NUMBER = 1e9  # far above any id or pixel coordinate
 _FEWEST_CORNERS = 3
@@ -79,9 +79,9 @@ def act(session: Session, values: RequestValues) -> dict[str, Any]:
     action = values.text("action")
     match action:
         case "undo":
-            return {"notice": f"Undone: {session.workspace.undo()}."}
+            return {"notice": f"Undone: {undo(session.workspace, 'label').title}."}
         case "redo":
-            return {"notice": f"Done again: {session.workspace.redo()}."}
+            return {"notice": f"Done again: {redo(session.workspace, 'label').title}."}
         case "draw sample":
             session.finisher.draw_sample(values.integer("count"))
         case "set learning":
@@ -115,10 +115,7 @@ def _edit(editor: Editor, grower: FieldGrower, action: str, values: RequestValue
         case "add polygon":
             return editor.add_shape(values.polygon("rings"), values.integer("class"))
         case "grow field":
-            shape = grown_field(grower, values)
-            if isinstance(shape, shapely.Point):
-                return editor.add_point(*values.pixel(), values.integer("class"))
-            return editor.add_field(shape, values.integer("class"))
+            return editor.add_field(grower.field(*values.pixel(), values.number("tolerance")), values.integer("class"))
         case "reshape label":
             editor.reshape(values.integer("label"), values.polygon("rings"))
         case "move label":
@@ -136,6 +133,7 @@ def _edit(editor: Editor, grower: FieldGrower, action: str, values: RequestValue
     return None
 
 
-def grown_field(grower: FieldGrower, values: RequestValues) -> shapely.Geometry:
+def grown_field(session: Session, values: RequestValues) -> shapely.Geometry:
     """Return the outline of the field around the request's pixel. A field of one pixel is a point."""
-    return outline_of(grower.field(*values.pixel(), values.number("tolerance")))
+    pixels = session.grower.field(*values.pixel(), values.number("tolerance"))
+    return outline_of(session.workspace.contents.label_file.whole_field(pixels))

@@ -104,7 +104,7 @@ def _class_spectra(session: Session, _: RequestValues) -> Json:
 
 
 def _field_preview(session: Session, values: RequestValues) -> Json:
-    return shape_json(grown_field(session.grower, values))
+    return shape_json(grown_field(session, values))
 
 
 def _next_place(session: Session, _: RequestValues) -> Json:

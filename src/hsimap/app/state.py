@@ -7,6 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from hsimap.app.session import MOST_WINDOW_PIXELS, Session
 from hsimap.app.storage.counted_answers import answers_until_figures, answers_waiting
 from hsimap.app.storage.label_file import LabelFile
 from hsimap.app.storage.sample_file import SampleFile
-from hsimap.app.storage.workspace import Contents, Step
+from hsimap.app.storage.workspace import Contents
 from hsimap.areas.assess import Assessment
 from hsimap.areas.estimators import MIN_POINTS_PER_STRATUM
 from hsimap.core.messages import listing, words_for
@@ -65,8 +66,8 @@ def state(session: Session, known_revision: int) -> Json:
         "classes": _classes(label_file, latest),
         "labels": None if known_revision == contents.revision else _labels(label_file),
         "places": label_file.places_digest,
-        "undo": _last_title(workspace.undoable),
-        "redo": _last_title(workspace.redoable),
+        "undo": workspace.history.undo_title("label"),
+        "redo": workspace.history.redo_title("label"),
         "fitting": not latest.is_of(contents),
         "progress": session.live.fit_progress,
         "map": _map(session.live, latest, label_file),
@@ -109,11 +110,6 @@ def _in_app_words(notes: Iterable[str]) -> list[str]:
     return [words_for(note, "app") for note in notes]
 
 
-def _last_title(steps: list[Step]) -> str | None:
-    last = steps[-1:]  # a copy, since another thread may empty the list
-    return last[0].title if last else None
-
-
 def _failed_job(finisher: Finisher) -> Json | None:
     failed = finisher.failed
     if failed is None:
@@ -124,12 +120,13 @@ def _failed_job(finisher: Finisher) -> Json | None:
 
 def _labels(label_file: LabelFile) -> list[Json]:
     features = zip(label_file.ids.tolist(), label_file.class_ids.tolist(), label_file.shapes, strict=True)
-    return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in features if shape]
+    visible = compress(features, ~label_file.is_hidden)
+    return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in visible if shape]
 
 
 def _classes(label_file: LabelFile, latest: FitState) -> list[Json]:
     """Describe each class, with its numbers of labels, labelled pixels and library spectra."""
-    label_counts = Counter(label_file.class_ids.tolist())
+    label_counts = Counter(label_file.class_ids[~label_file.is_hidden].tolist())
     pixel_counts = {}
     if latest.labels:
         class_ids = [entry.id for entry in latest.labels.legend]

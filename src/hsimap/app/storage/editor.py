@@ -1,225 +1,172 @@
 """Each edit that the page can ask for: of the classes, of the labels, and of the random sample's answers.
 
-Shapes have x as the column and y as the row. Labels and answers store their class by name, so a change of a class's
-name is also written to all of those.
+There is one rule for labels that overlap: what was marked last has its class. Drawing a label, growing it, moving it,
+reshaping it and giving it a class all mark it, which puts it on top. No edit of a label changes another, so moving or
+deleting one brings back what lay under it. Shapes have x as the column and y as the row.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import shapely
 
-from hsimap.app.storage.colours import natural_colour
-from hsimap.app.storage.label_file import CLASSES, LABELS, SKIPPED, image_outline
+from hsimap.app.storage.class_editor import ClassEditor, StaleError
+from hsimap.app.storage.history import Change, Edit, net_changes, revert
+from hsimap.app.storage.label_file import ABOUT, LABELS, SKIPPED, add_missing_columns, image_outline
 from hsimap.app.storage.sample_file import CANNOT_TELL
 from hsimap.app.storage.transactions import Transaction
 from hsimap.app.storage.workspace import Workspace
+from hsimap.core.arrays import Array
 from hsimap.core.cube import has_data, read_pixels
 from hsimap.core.errors import InputError
-from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass
-from hsimap.io.class_values import as_colour, as_text, garbled_names, value_key
 from hsimap.io.geopackage import geometry_blob, geometry_column
 from hsimap.io.outputs.point_layer import layer_coordinates
-from hsimap.io.vectors.app_labels import CLASS, LAYER, SUGGESTED, new_class
+from hsimap.io.vectors.app_labels import CLASS, GROWN, LAYER, ORDER, SUGGESTED
 from hsimap.io.vectors.covering import pixels_under
+from hsimap.io.vectors.stacking import outline_of
 
-_LONGEST_NAME = 80
-_DELETED_CLASS = "{} (not mapped)"  # what the sample's answers call a class that was deleted
 _PIXELS_TRIED = 200  # about so many of a polygon's pixels are read to see whether it covers any data
-_SLIVER_AREA = 1e-4  # in pixels. Anything smaller is a rounding error of cutting one shape out of another.
+_SLIVER_AREA = 1e-4  # in pixels. Anything smaller is a rounding error of cutting a shape.
 _INSIDE_PIXEL = 0.999999  # a pixel's far edges belong to its neighbours
+_LAST_ORDER = "last_order"  # its key in the table ABOUT
 
 
 @contextmanager
-def editing(workspace: Workspace, title: str | None) -> Iterator["Editor"]:
-    """Give an editor whose changes are saved together when the block ends, as one step of the history."""
-    with workspace.editing(title) as edit:
-        yield Editor(workspace, edit)
+def editing(workspace: Workspace, title: str | None, step: str = "label", place: Any = None) -> Iterator["Editor"]:
+    """Give an editor whose changes are saved together when the block ends.
+
+    They become one `Edit` in the history of the app's ``step``. Without a title they cannot be undone.
+    """
+    with workspace.editing() as edit:
+        editor = Editor(workspace, edit)
+        yield editor
+        changes = editor.changes() if title else ()
+        if title and changes:
+            edit.on_commit.append(partial(workspace.history.record, step, Edit(title, place, changes)))
 
 
-class Editor:
+@dataclass(frozen=True)
+class Reversal:
+    """The ``title`` and ``place`` of an edit that was undone or redone, and a ``notice`` for the user, or ""."""
+
+    title: str
+    place: Any
+    notice: str
+
+
+def undo(workspace: Workspace, step: str) -> Reversal:
+    """Take back the last edit that was made in this step of the app."""
+    return _reverse(workspace, step, is_redo=False)
+
+
+def redo(workspace: Workspace, step: str) -> Reversal:
+    """Make the edit again that this step of the app has undone last."""
+    return _reverse(workspace, step, is_redo=True)
+
+
+def _reverse(workspace: Workspace, step: str, is_redo: bool) -> Reversal:
+    with editing(workspace, title=None) as editor:
+        last = workspace.history.next_edit(step, is_redo)
+        if last is None:
+            raise InputError("There is nothing to redo." if is_redo else "There is nothing to undo.")
+        revert(editor, last.changes)
+        changes = editor.changes()
+        if not changes and not editor.notice:
+            editor.notice = "Nothing was left of that edit, since another step has changed the same thing."
+        editor.edit.on_commit.append(partial(workspace.history.record_reversal, step, is_redo, changes))
+    return Reversal(last.title, last.place, editor.notice)
+
+
+class Editor(ClassEditor):
     """Makes the changes of one transaction. An edit that cannot be made raises `InputError`, and then none is saved.
 
-    Attributes
-    ----------
-    edit
-        The transaction.
-    label_file
-        The labels as they were when it began.
-    notice
-        Something to tell the user about a side effect of the edit, or "".
+    Each method that adds a label returns its id.
     """
 
     def __init__(self, workspace: Workspace, edit: Transaction) -> None:
-        self.edit = edit
-        self.label_file = workspace.contents.label_file
-        self.notice = ""
+        super().__init__(edit, workspace.contents.label_file, workspace.contents.sample)
         self._cube = workspace.cube
-        self._sample = workspace.contents.sample
-        self._legend = list(self.label_file.legend)
         self._geometry_column, self._srs_id = geometry_column(edit.connection, LAYER)
-        self._store_classes_typed_in_gis()
+        self._last_order: int | None = None
+        add_missing_columns(edit)
+        for (label_id,) in edit.query(f"SELECT rowid FROM {LABELS} WHERE {ORDER} IS NULL ORDER BY rowid"):
+            self._mark(label_id, {})  # it was drawn in a GIS, and is to lie under what is marked from now on
+        self._upkeep_count = len(edit.changes)
 
-    # Classes
+    def changes(self) -> tuple[Change, ...]:
+        """Return what the user's edit has changed, for the history."""
+        return net_changes(self, self.edit.changes[self._upkeep_count :])
 
-    def add_class(self, name: str) -> LandClass:
-        entry = new_class(self._checked_name(name), self._legend)
-        colour = natural_colour(entry.name, self._legend) or entry.colour
-        return self._store_new_class(replace(entry, colour=colour))
-
-    def find_or_add_class(self, given: LandClass) -> LandClass:
-        """Return the class of the same name, or else add one. That keeps the given id and colour, if they are free."""
-        if existing := self._class_named(given.name):
-            return existing
-        entry = new_class(given.name, self._legend)
-        if all(other.id != given.id for other in self._legend):
-            entry = replace(entry, id=given.id)
-        if all(other.colour != given.colour for other in self._legend):
-            entry = replace(entry, colour=given.colour)
-        return self._store_new_class(entry)
-
-    def change_class(self, class_id: int, name: str, colour: str) -> None:
-        entry = self._class_with_id(class_id)
-        if name != entry.name:
-            name = self._checked_name(name, renamed=entry)
-        checked_colour = as_colour(colour)
-        if not checked_colour:
-            raise InputError(f"'{colour[:20]}' is no colour. Give one as #rrggbb.")
-        self.edit.update(CLASSES, entry.id, {"name": name, "colour": checked_colour})
-        self._rename_labels_and_answers(entry, name)
-
-    def merge_classes(self, class_id: int, into: int) -> None:
-        if class_id == into:
-            raise InputError("Choose another class to merge it with.")
-        self._rename_labels_and_answers(self._class_with_id(class_id), self._class_with_id(into).name)
-        self.edit.delete(CLASSES, class_id)
-
-    def delete_class(self, class_id: int) -> None:
-        """Delete a class and its labels. The sample's answers say what is on the ground, so they stay, as unmapped."""
-        entry = self._class_with_id(class_id)
-        self._check_not_in_library(entry)
-        name_in_answers = _DELETED_CLASS.format(entry.name)
-        self._rename_answers(entry.name, name_in_answers)
-        if self._sample and self._sample.learns and value_key(entry.name) in map(value_key, self._sample.answers):
-            self.notice = (
-                f"The map still learns this class from the sample's answers, as '{name_in_answers}'. "
-                "To be rid of it, undo this, and merge it into another."
-            )
-        self.edit.delete(CLASSES, class_id)
-        self.delete_labels(self._labels_of(entry))
-
-    def _store_classes_typed_in_gis(self) -> None:
-        """Give a row to each class that so far exists only as a name on a label, so that it keeps its id and colour."""
-        stored_ids = {row["id"] for row in self.edit.query(f"SELECT id FROM {CLASSES}")}
-        for entry in self._legend:
-            if entry.id not in stored_ids:
-                self.edit.insert(CLASSES, {"id": entry.id, "name": entry.name, "colour": entry.colour})
-
-    def _store_new_class(self, entry: LandClass) -> LandClass:
-        if len(self._legend) >= MAX_CLASSES or entry.id > MAX_ID:
-            raise InputError(f"A map can have at most {MAX_CLASSES} classes, with ids up to {MAX_ID}.")
-        self.edit.delete(CLASSES, entry.id)  # a GIS may have left a row with this id and no usable name
-        self.edit.insert(CLASSES, {"id": entry.id, "name": entry.name, "colour": entry.colour})
-        self._rename_answers(_DELETED_CLASS.format(entry.name), entry.name)
-        self._legend.append(entry)
-        return entry
-
-    def _class_with_id(self, class_id: int) -> LandClass:
-        for entry in self._legend:
-            if entry.id == class_id:
-                return entry
-        raise InputError("That class no longer exists. Pick another.")
-
-    def _class_named(self, name: str, other_than: LandClass | None = None) -> LandClass | None:
-        for entry in self._legend:
-            if entry != other_than and value_key(entry.name) == value_key(name):
-                return entry
-        return None
-
-    def _checked_name(self, typed: str, renamed: LandClass | None = None) -> str:
-        """Tidy a name that the user typed, and refuse an unusable one. It may be like the old name of ``renamed``."""
-        name = as_text(typed.encode(errors="replace").decode())  # JSON can hold surrogates that UTF-8 cannot
-        if not value_key(name).strip(CANNOT_TELL):
-            raise InputError("Give the class a name.")
-        if len(name) > _LONGEST_NAME:
-            raise InputError(f"A class name may have up to {_LONGEST_NAME} letters.")
-        if garbled_names([name]):
-            raise InputError(f"'{name}' would be taken for garbled text when it is read again. Choose another name.")
-        if existing := self._class_named(name, other_than=renamed):
-            raise InputError(f"There is a class '{existing.name}' already.")
-        return name
-
-    def _check_not_in_library(self, entry: LandClass) -> None:
-        if self.label_file.library_count(entry):
-            raise InputError(f"'{entry.name}' has spectra in your library, which is never changed. Change it there.")
-
-    def _labels_of(self, entry: LandClass) -> list[int]:
-        return self.label_file.ids[self.label_file.class_ids == entry.id].tolist()
-
-    def _rename_labels_and_answers(self, entry: LandClass, name: str) -> None:
-        if name != entry.name:
-            self._check_not_in_library(entry)
-        for label_id in self._labels_of(entry):
-            self.edit.update(LABELS, label_id, {CLASS: name})
-        self._rename_answers(entry.name, name)
-
-    # Labels. Each method that adds one returns its id.
+    # Labels
 
     def add_point(self, row: int, column: int, class_id: int, suggested: bool = False) -> int:
-        """Label one pixel. If a point lies on it already, change that point's class instead."""
+        """Label one pixel. If it shows a point already, change that point's class instead."""
+        entry = self.check_class(class_id)
         self._check_pixel(row, column)
-        shapes = self.label_file.shapes
+        saved = self.label_file
         pixel = shapely.box(column, row, column + _INSIDE_PIXEL, row + _INSIDE_PIXEL)
-        is_point = shapely.get_type_id(shapes) == shapely.GeometryType.POINT
-        earlier_ids = self.label_file.ids[is_point & shapely.intersects(shapes, pixel)].tolist()
+        is_visible_point = (shapely.get_type_id(saved.shapes) == shapely.GeometryType.POINT) & ~saved.is_hidden
+        earlier_ids = saved.ids[is_visible_point & shapely.intersects(saved.shapes, pixel)].tolist()
         if earlier_ids:
-            self.reclassify(earlier_ids, class_id)
-            return earlier_ids[0]
-        return self.add_shape(shapely.Point(column + 0.5, row + 0.5), class_id, suggested)
+            self.reclassify(earlier_ids[-1:], class_id)
+            return earlier_ids[-1]
+        return self.insert(shapely.Point(column + 0.5, row + 0.5), entry.name, {SUGGESTED: 1} if suggested else {})
 
-    def add_shape(self, shape: shapely.Geometry, class_id: int, suggested: bool = False) -> int:
-        entry = self._class_with_id(class_id)
-        shape = self._without_conflicts(self._clipped_to_image(shape), class_id)
-        return self.insert(shape, entry.name, {SUGGESTED: 1} if suggested else {})
+    def add_shape(self, polygon: shapely.Geometry, class_id: int) -> int:
+        entry = self.check_class(class_id)
+        return self.insert(self._clipped_to_image(polygon), entry.name, {})
 
-    def add_field(self, shape: shapely.Geometry, class_id: int) -> int:
-        """Add a grown field. If it overlaps a polygon of its class, extend that, as they would be one group anyway."""
-        shapes = self.label_file.shapes
-        is_polygon_of_class = (self.label_file.class_ids == class_id) & (shapely.get_dimensions(shapes) == 2)
-        is_near = shapely.intersects(shapely.envelope(shapes), shape)
-        for index in np.flatnonzero(is_polygon_of_class & is_near):
-            earlier = _valid_polygons(shapes[index])
-            if shapely.intersection(earlier, shape).area > _SLIVER_AREA:
-                label_id = int(self.label_file.ids[index])
-                self.reshape(label_id, shapely.union(earlier, shape))
-                return label_id
-        return self.add_shape(shape, class_id)
+    def add_field(self, pixels: Array, class_id: int) -> int:
+        """Label the (n, 2) pixels that were grown from a click. `LabelFile.whole_field` may add some."""
+        entry = self.check_class(class_id)
+        saved = self.label_file
+        pixels = saved.whole_field(pixels)
+        if len(pixels) == 1:
+            row, column = pixels[0].tolist()
+            return self.add_point(row, column, class_id)
+        outline = outline_of(pixels)
+        repeats_last_label = len(saved.ids) and saved.class_ids[-1] == class_id and outline == saved.shapes[-1]
+        if repeats_last_label:
+            return int(saved.ids[-1])
+        return self.insert(outline, entry.name, {GROWN: 1})
 
     def insert(self, shape: shapely.Geometry, class_name: str, cells: dict[str, object]) -> int:
         """Store a label without any check. Cells of columns that the user has removed from the file are left out."""
-        kept = {column: cell for column, cell in cells.items() if column in self.label_file.table.columns}
-        return self.edit.insert(LABELS, {self._geometry_column: self._blob(shape), CLASS: class_name, **kept})
+        kept = {column: cell for column, cell in cells.items() if column in self.label_file.stack.columns}
+        required = {self._geometry_column: self._blob(shape), CLASS: class_name, ORDER: self._next_order()}
+        return self.edit.insert(LABELS, required | kept)
 
-    def reshape(self, label_id: int, shape: shapely.Geometry) -> None:
-        class_id = self.label_file.class_ids[self._index_of(label_id)]
-        if isinstance(shape, shapely.Point):
-            self._check_pixel(int(np.floor(shape.y)), int(np.floor(shape.x)))
-        shape = self._without_conflicts(self._clipped_to_image(shape), class_id, label_id)
-        self._store_shape(label_id, shape)
+    def reshape(self, label_id: int, polygon: shapely.Geometry) -> None:
+        self._index_of(label_id)  # refuses a label that is gone
+        self._mark(label_id, {self._geometry_column: self._blob(self._clipped_to_image(polygon)), GROWN: None})
 
     def move(self, label_id: int, down: int, across: int) -> None:
+        """Move a label by whole pixels. It is not cut at the image's edge, so it is whole when it is moved back."""
         shape = self.label_file.shapes[self._index_of(label_id)]
-        self.reshape(label_id, shapely.transform(shape, lambda points: points + np.array([across, down])))
+        moved = shapely.transform(shape, lambda points: points + np.array([across, down]))
+        if isinstance(moved, shapely.Point):
+            self._check_pixel(int(np.floor(moved.y)), int(np.floor(moved.x)))
+        else:
+            self._check_covers_data(moved)
+        self._mark(label_id, {self._geometry_column: self._blob(moved), GROWN: None})
 
     def reclassify(self, label_ids: Sequence[int], class_id: int) -> None:
-        for label_id in label_ids:
-            self._index_of(label_id)  # refuses a label that is gone
-            self.edit.update(LABELS, label_id, {CLASS: self._class_with_id(class_id).name})
+        name = self.check_class(class_id).name
+        saved = self.label_file
+        indices = sorted({self._index_of(label_id) for label_id in label_ids})
+        are_on_top = indices == list(range(len(saved.ids) - len(indices), len(saved.ids)))
+        if are_on_top and (saved.class_ids[indices] == class_id).all():
+            return
+        for label_id in saved.ids[indices].tolist():
+            self._mark(label_id, {CLASS: name})
 
     def delete_labels(self, label_ids: Sequence[int]) -> None:
         for label_id in label_ids:
+            self._index_of(label_id)  # refuses a label that is gone
             self.edit.delete(LABELS, label_id)
 
     def skip_place(self, row: int, column: int) -> None:
@@ -227,11 +174,28 @@ class Editor:
         self._check_on_image(row, column)
         self.edit.insert(SKIPPED, {"pixel": row * self._cube.grid.columns + column})
 
+    def _mark(self, label_id: int, cells: dict[str, object]) -> None:
+        """Change some cells of a label, and put it on top."""
+        self.edit.update(LABELS, label_id, cells | {ORDER: self._next_order()})
+
+    def _next_order(self) -> int:
+        """Return a number above that of every label so far, also of a deleted one that an undo may bring back."""
+        if self._last_order is None:
+            query = (
+                f"SELECT CAST(value AS INTEGER) FROM {ABOUT} WHERE key = ? "
+                f"UNION SELECT CAST(max({ORDER}) AS INTEGER) FROM {LABELS}"
+            )
+            self._last_order = max(number or 0 for (number,) in self.edit.query(query, _LAST_ORDER))
+        self._last_order += 1
+        self.edit.query(f"DELETE FROM {ABOUT} WHERE key = ?", _LAST_ORDER)
+        self.edit.query(f"INSERT INTO {ABOUT} (key, value) VALUES (?, ?)", _LAST_ORDER, self._last_order)
+        return self._last_order
+
     def _index_of(self, label_id: int) -> int:
         """Return where a label is in the arrays of ``label_file``."""
         indices = np.flatnonzero(self.label_file.ids == label_id)
         if not len(indices):
-            raise InputError("That label no longer exists.")
+            raise StaleError("That label no longer exists.")
         return int(indices[0])
 
     def _check_on_image(self, row: int, column: int) -> None:
@@ -247,55 +211,23 @@ class Editor:
         if (self.label_file.held_out == position).all(axis=1).any():
             raise InputError("That pixel is in the random sample, and is answered in Measure. Label another.")
 
-    def _clipped_to_image(self, shape: shapely.Geometry) -> shapely.Geometry:
-        """Cut a polygon at the image's edges, and refuse one that covers no data. A point was checked before."""
-        if isinstance(shape, shapely.Point):
-            return shape
-        clipped = _valid_polygons(shapely.intersection(_valid_polygons(shape), image_outline(self._cube.grid)))
-        if clipped.is_empty:
-            raise InputError("That shape covers none of the image.")
-        if not self._covers_data(clipped):
-            raise InputError("The image has no data there.")
+    def _clipped_to_image(self, polygon: shapely.Geometry) -> shapely.Geometry:
+        """Cut a polygon at the image's edges, and refuse one that would label nothing."""
+        clipped = _valid_polygons(shapely.intersection(_valid_polygons(polygon), image_outline(self._cube.grid)))
+        self._check_covers_data(clipped)
         return clipped
 
-    def _covers_data(self, shape: shapely.Geometry) -> bool:
-        """Tell from some of a shape's pixels whether it covers any data. Nearly always the first pixel settles it."""
-        pixels = np.vstack([positions for positions, _ in pixels_under(np.array([shape]), self._cube.grid)])
+    def _check_covers_data(self, shape: shapely.Geometry) -> None:
+        """Refuse a shape that covers no data, judging by some of its pixels. Nearly always the first one settles it."""
+        firm, weak = pixels_under(np.array([shape]), self._cube.grid)
+        pixels = firm.positions
+        if not len(pixels) and len(weak.positions):
+            raise InputError("That shape holds no pixel's centre. Draw it larger, or use a point.")
         if not len(pixels):
-            return False
+            raise InputError("That shape covers none of the image.")
         tried = pixels[:: max(1, len(pixels) // _PIXELS_TRIED)]
-        return any(has_data(read_pixels(self._cube, batch)).any() for batch in (tried[:1], tried))
-
-    def _without_conflicts(
-        self, shape: shapely.Geometry, class_id: int, label_id: int | None = None
-    ) -> shapely.Geometry:
-        """Resolve a shape's overlaps with labels of other classes, since neither would train where they overlap.
-
-        Of each pair, the smaller is cut out of the larger. Saved labels are changed here, and what is left of the shape
-        is returned. ``label_id`` is the shape's own id, if it replaces a saved one.
-        """
-        saved = self.label_file
-        ground = _ground_covered(shape)
-        has_other_class = (saved.class_ids != class_id) & (saved.class_ids > 0) & (saved.ids != label_id)
-        is_near = shapely.intersects(shapely.envelope(saved.shapes), ground)
-        for index in np.flatnonzero(has_other_class & is_near):
-            other_ground = _ground_covered(saved.shapes[index])
-            if shapely.intersection(other_ground, ground).area < _SLIVER_AREA:
-                continue
-            other_is_polygon = shapely.get_dimensions(saved.shapes[index]) == 2
-            if other_is_polygon and other_ground.area >= ground.area:
-                self._store_shape(int(saved.ids[index]), _valid_polygons(shapely.difference(other_ground, ground)))
-            else:
-                shape = _cut_out(other_ground, shape)
-            self.notice = "It overlapped a label of another class, so the smaller was cut out of the larger."
-        return shape
-
-    def _store_shape(self, label_id: int, shape: shapely.Geometry) -> None:
-        """Replace a label's shape. If nothing is left of it, delete the label."""
-        if shape.is_empty:
-            self.edit.delete(LABELS, label_id)
-        else:
-            self.edit.update(LABELS, label_id, {self._geometry_column: self._blob(shape)})
+        if not any(has_data(read_pixels(self._cube, batch)).any() for batch in (tried[:1], tried)):
+            raise InputError("The image has no data there.")
 
     def _blob(self, shape: shapely.Geometry) -> bytes:
         """Encode a shape for the file, in the layer's coordinates."""
@@ -306,19 +238,14 @@ class Editor:
 
     def answer(self, point_id: int, class_id: int | None) -> None:
         """Give a point of the sample its class. None says that it cannot be told."""
-        if self._sample is None or point_id not in self._sample.ids:
-            raise InputError("That point is no longer in the sample.")
-        self._store_answer(point_id, CANNOT_TELL if class_id is None else self._class_with_id(class_id).name)
+        self._store_answer(point_id, CANNOT_TELL if class_id is None else self.check_class(class_id).name)
 
-    def _rename_answers(self, old_name: str, new_name: str) -> None:
-        if self._sample is None:
-            return
-        for point_id, answer in zip(self._sample.ids.tolist(), self._sample.answers, strict=True):
-            if answer and value_key(answer) == value_key(old_name):
-                self._store_answer(point_id, new_name)
+    def clear_answer(self, point_id: int) -> None:
+        self._store_answer(point_id, "")
 
     def _store_answer(self, point_id: int, answer: str) -> None:
-        assert self._sample is not None
+        if self._sample is None or point_id not in self._sample.ids:
+            raise StaleError("That point is no longer in the sample.")
         self.edit.update(self._sample.table, point_id, self._sample.cells_for(answer))
 
 
@@ -327,20 +254,3 @@ def _valid_polygons(shape: shapely.Geometry) -> shapely.Geometry:
     valid = shapely.make_valid(shape, method="structure")
     parts = shapely.get_parts(shapely.get_parts(valid))  # twice, since a collection may hold multipolygons
     return shapely.union_all(parts[shapely.area(parts) > _SLIVER_AREA])
-
-
-def _ground_covered(shape: shapely.Geometry) -> shapely.Geometry:
-    """Return the area that a label covers, which for a point is its whole pixel."""
-    if not isinstance(shape, shapely.Point):
-        return _valid_polygons(shape)
-    column, row = np.floor([shape.x, shape.y])
-    return shapely.box(column, row, column + 1, row + 1)
-
-
-def _cut_out(hole: shapely.Geometry, shape: shapely.Geometry) -> shapely.Geometry:
-    """Return a new label's shape without the hole. Refuses a point, and a polygon of which nothing would be left."""
-    if not isinstance(shape, shapely.Point):
-        rest = _valid_polygons(shapely.difference(shape, hole))
-        if not rest.is_empty:
-            return rest
-    raise InputError("Labels of another class cover that already. Select those, and change their class.")

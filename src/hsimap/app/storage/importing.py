@@ -10,9 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
-import rasterio.features
 import shapely
-from affine import Affine
 
 from hsimap.app.storage.editor import Editor, editing
 from hsimap.app.storage.label_file import IMPORTED, LABELS_FILE
@@ -27,6 +25,7 @@ from hsimap.io.class_values import value_key
 from hsimap.io.outputs.digests import digest_of
 from hsimap.io.vectors.app_labels import PLOT, SUGGESTED
 from hsimap.io.vectors.covering import pixels_under
+from hsimap.io.vectors.stacking import outline_of
 
 MAX_LABELS = 20_000
 _EDITABLE_TYPES = [shapely.GeometryType.POINT, shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON]
@@ -89,7 +88,7 @@ def _copy_new_labels(editor: Editor, labels: Labels, shapes: list[_Label]) -> tu
     plots = _plot_names(labels)
     copied = 0
     conflicting = 0
-    for label in shapes:
+    for label in sorted(shapes, key=lambda label: -len(label.pixels)):  # so that no label hides a smaller one
         first_pixel = label.pixels[0]
         entry = labels.legend[labels.classes[first_pixel]]
         digest = _digest(flat_pixels[label.pixels], entry.name)
@@ -155,19 +154,6 @@ def _original_shapes(labels: Labels) -> Iterator[_Label]:
             is_exact = len(under) == pixel_counts[feature] and np.array_equal(flat_pixels[pixels], under)
             if is_exact and _all_equal(labels.classes[pixels]) and _all_equal(labels.is_suggested[pixels]):
                 yield _Label(coverage.shapes[feature], pixels)
-
-
-def outline_of(positions: Array) -> shapely.Geometry:
-    """Return a shape that labels just these (n, 2) pixels, with x as the column and y as the row."""
-    if len(positions) == 1:
-        row, column = positions[0]
-        return shapely.Point(column + 0.5, row + 0.5)
-    top, left = positions.min(axis=0)
-    rows, columns = (positions - (top, left)).T
-    mask = np.zeros((rows.max() + 1, columns.max() + 1), np.uint8)
-    mask[rows, columns] = 1
-    pieces = rasterio.features.shapes(mask, mask > 0, transform=Affine.translation(left, top))
-    return shapely.union_all([shapely.geometry.shape(piece) for piece, _ in pieces])
 
 
 def _plot_names(labels: Labels) -> Array:

@@ -4,26 +4,28 @@ It is a GeoPackage that a GIS can open and edit. Besides the layer of labels and
 tables in which the app keeps its records.
 """
 
-import json
 import sqlite3
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import pyogrio
 import shapely
 
-from hsimap.app.storage.transactions import Table, Transaction, roll_back_unfinished
-from hsimap.core.arrays import Array
+from hsimap.app.storage.transactions import Table, Transaction, refusing_when_busy, roll_back_unfinished, transaction
+from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, transformed
 from hsimap.core.labels import Labels, LandClass, Legend, name_key
 from hsimap.core.messages import Command, File, Message, Option, sentences
 from hsimap.core.process_state import ignoring_warnings
+from hsimap.io.class_colours import NO_CLASS_COLOUR
 from hsimap.io.geopackage import connect, has_table, record_change
 from hsimap.io.labels.from_features import feature_labels, held_out_pixels
 from hsimap.io.labels.opening import join_labels
@@ -32,7 +34,20 @@ from hsimap.io.outputs.layer_form import STYLES_TABLE, write_style
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged_beside
 from hsimap.io.vectors import app_labels
-from hsimap.io.vectors.app_labels import CLASS, FORMAT_VERSION, LAYER, PLOT, SUGGESTED, as_app_labels, has_app_tables
+from hsimap.io.vectors.app_labels import (
+    CLASS,
+    FORMAT_VERSION,
+    GROWN,
+    LAYER,
+    ORDER,
+    PLOT,
+    SUGGESTED,
+    grid_text,
+    has_app_tables,
+    is_ticked,
+    read_app_labels,
+)
+from hsimap.io.vectors.covering import pixels_under
 from hsimap.io.vectors.feature_table import FeatureTable
 from hsimap.io.vectors.ogr import read_layer
 from hsimap.io.vectors.placing import in_pixels
@@ -41,13 +56,16 @@ LABELS_FILE = "labels.gpkg"
 
 LABELS = Table(LAYER)  # the points and polygons, each with the name of its class
 CLASSES = Table(app_labels.CLASSES)  # the id, name and colour of each class
+CLASS_IDS = Table(app_labels.CLASS_IDS)  # each id that a class has ever had, and what became of a merged class
 ABOUT = Table(app_labels.ABOUT)  # the format's version, and the scene that the file was made for
 SAMPLED = Table(app_labels.SAMPLED)  # the points of the random sample, which later labels leave out
 SKIPPED = Table("hsimap_passed")  # the pixels that the user skipped in the step Improve
 IMPORTED = Table("hsimap_imported")  # a digest of each label that was ever copied from a file of the user's
 
+_CREATE_CLASS_IDS = f"CREATE TABLE IF NOT EXISTS {CLASS_IDS} (id INTEGER PRIMARY KEY, merged_into INTEGER)"
 _CREATE_TABLES = f"""
     CREATE TABLE {CLASSES} (id INTEGER PRIMARY KEY, name TEXT, colour TEXT);
+    {_CREATE_CLASS_IDS};
     CREATE TABLE {ABOUT} (fid INTEGER PRIMARY KEY, key TEXT, value TEXT);
     CREATE TABLE {SAMPLED} (fid INTEGER PRIMARY KEY, x REAL, y REAL, held_out INTEGER);
     CREATE TABLE {SKIPPED} (fid INTEGER PRIMARY KEY, pixel INTEGER);
@@ -56,20 +74,24 @@ _CREATE_TABLES = f"""
 """
 _STYLE_DESCRIPTION = "The colours of the classes, kept by hsimap app"  # tells our style from one of the user's
 _QGIS_POLYGON_TYPE = "2"
+_SAME_FIELD_SHARE = 0.5  # a grown field replaces an earlier one if it covers this much of it
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LabelFile:
-    """A snapshot of the file. Every edit gives a new one.
+    """A snapshot of the file. Every edit gives a new one, and none ever changes, so any thread may read it.
 
     Attributes
     ----------
-    table
-        The layer of labels as it is stored.
+    stack, flat
+        The layer of labels as it is stored, and as it trains. `AppLabels` explains them.
     legend
         All classes, also those without a label.
+    merged_into
+        For the id of each class that was merged away, that of the class which has its labels now.
     ids, shapes, class_ids
-        For each label its id, its shape with x as the column and y as the row, and its class's id, or 0 for none.
+        For each label its id, its shape with x as the column and y as the row, and its class's id, or 0 for none. They
+        run from the first marked to the last. Where shapes overlap, the last one has the pixel.
     skipped
         The (n, 2) pixels that the step Improve is not to go to again.
     sampled
@@ -79,14 +101,42 @@ class LabelFile:
     """
 
     cube: Cube
-    table: FeatureTable
+    stack: FeatureTable
+    flat: FeatureTable
     legend: Legend
+    merged_into: Mapping[int, int]
     ids: Array
     shapes: Array
     class_ids: Array
     skipped: Array
-    sampled: dict[tuple[float, float], int]
+    sampled: Mapping[tuple[float, float], int]
     library: Labels | None
+
+    def __post_init__(self) -> None:
+        for array in self.ids, self.shapes, self.class_ids, self.skipped:
+            _read_only(array)
+
+    @cached_property
+    def is_hidden(self) -> Array:
+        """Whether later labels cover each label on every pixel. It is back once they are moved or deleted."""
+        return _read_only(~np.isin(self.stack.ids, self.flat.ids))
+
+    def whole_field(self, pixels: Array) -> Array:
+        """Return the (n, 2) pixels that a click marks, given those that were grown from it.
+
+        Two clicks on one field never grow quite the same pixels. So if these cover most of a field that was grown
+        before, the rest of that is added, and no rim of its class is left.
+        """
+        grid = self.cube.grid
+        shapes, _ = in_pixels(self.flat, self.cube.name, grid)
+        top, left = pixels.min(axis=0)
+        bottom, right = pixels.max(axis=0) + 1
+        is_near = shapely.intersects(shapely.envelope(shapes), shapely.box(left, top, right, bottom))
+        earlier, _ = pixels_under(shapes[is_near & is_ticked(self.flat, GROWN)], grid)
+        is_covered = np.isin(grid.flatten(earlier.positions), grid.flatten(pixels))
+        fields = indices_by_key(earlier.owners)
+        replaced = [earlier.positions[field] for field in fields if is_covered[field].mean() >= _SAME_FIELD_SHARE]
+        return np.unique(np.vstack([pixels, *replaced]), axis=0)
 
     @cached_property
     def labels(self) -> Labels | None:
@@ -101,11 +151,11 @@ class LabelFile:
     @cached_property
     def drawn(self) -> Labels | None:
         """The labels of the file alone, as `open_labels` gives them. None if no label lies on the image."""
-        shapes_with_class = self.shapes[self.class_ids > 0]
+        shapes_with_class = self.shapes[(self.class_ids > 0) & ~self.is_hidden]
         if not shapely.intersects(shapes_with_class, image_outline(self.cube.grid)).any():
             return None
-        labels = feature_labels(self.table, self.cube, None, None, 0, None)
-        return replace(labels, files=(Path(self.table.name).absolute(),)).settled()
+        labels = feature_labels(self.flat, self.cube, None, None, 0, None)
+        return replace(labels, files=(Path(self.flat.name).absolute(),)).settled()
 
     def library_count(self, entry: LandClass) -> int:
         """Count the library's spectra of one class."""
@@ -117,7 +167,7 @@ class LabelFile:
     @cached_property
     def held_out(self) -> Array:
         """The (n, 2) pixels of the random sample that no label may cover. Only their answers can train."""
-        return held_out_pixels(self.table, self.cube)
+        return _read_only(held_out_pixels(self.flat, self.cube))
 
     @cached_property
     def sample_pixels(self) -> Array:
@@ -125,7 +175,7 @@ class LabelFile:
         x, y = np.reshape(list(self.sampled), (-1, 2)).T
         transform = self.cube.grid.transform
         columns, rows = (x, -y) if transform is None else transformed(~transform, x, y)
-        return np.floor(np.column_stack([rows, columns])).astype(np.int64)
+        return _read_only(np.floor(np.column_stack([rows, columns])).astype(np.int64))
 
     @cached_property
     def places_digest(self) -> str:
@@ -136,7 +186,7 @@ class LabelFile:
     def content(self) -> str:
         """A digest that two snapshots share only if they give the same labels. An unused class does not count."""
         used_classes = [entry for entry in self.legend if entry.id in self.class_ids or self.library_count(entry)]
-        cells = [column.tolist() for column in (self.ids, self.held_out, *self.table.columns.values())]
+        cells = [column.tolist() for column in (self.ids, self.held_out, *self.stack.columns.values())]
         shapes = shapely.to_wkb(self.shapes).tolist()
         return digest_of(repr((used_classes, cells, shapes)).encode())
 
@@ -146,29 +196,47 @@ def image_outline(grid: Grid) -> shapely.Polygon:
     return shapely.box(0, 0, grid.columns, grid.rows)
 
 
+def _read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
 def read_label_file(path: Path, cube: Cube, library: Labels | None) -> LabelFile:
     with reading(File(path.name), "labels"), ignoring_warnings():
-        table = as_app_labels(path, read_layer(path, LAYER), cube.grid)
-        with closing(connect(path)) as connection:
+        with refusing_when_busy(path), closing(connect(path)) as connection:
             sampled = {(row["x"], row["y"]): row["fid"] for row in connection.execute(f"SELECT * FROM {SAMPLED}")}
             skipped_rows = connection.execute(f"SELECT pixel FROM {SKIPPED}")
             skipped_flat = np.array([row["pixel"] for row in skipped_rows], np.int64)
+            merges = dict(connection.execute(f"SELECT id, merged_into FROM {CLASS_IDS} WHERE merged_into").fetchall())
+        stored = read_app_labels(path, read_layer(path, LAYER), cube.grid)
+    stack = stored.stack
+    legend = tuple(LandClass(int(key), style.name, style.colour or "") for key, style in stack.styles.items())
     return LabelFile(
         cube=cube,
-        table=table,
-        legend=tuple(LandClass(int(key), style.name, style.colour or "") for key, style in table.styles.items()),
-        ids=table.ids.astype(np.int64),
-        shapes=in_pixels(table, cube.name, cube.grid)[0],
-        class_ids=np.array([int(cell or 0) for cell in table.columns[CLASS]], np.int64),
+        stack=stack,
+        flat=stored.flat,
+        legend=legend,
+        merged_into=MappingProxyType(_followed_to_the_end(merges, legend)),
+        ids=stack.ids.astype(np.int64),
+        shapes=in_pixels(stack, cube.name, cube.grid)[0],
+        class_ids=np.array([int(cell or 0) for cell in stack.columns[CLASS]], np.int64),
         skipped=np.transpose(np.divmod(skipped_flat, cube.grid.columns)),
-        sampled=sampled,
+        sampled=MappingProxyType(sampled),
         library=library,
     )
 
 
+def _followed_to_the_end(merges: Mapping[int, int], legend: Legend) -> dict[int, int]:
+    """Follow each merged class through later merges to a class of the legend. Leaves out those that reach none."""
+    heirs = {entry.id: entry.id for entry in legend}
+    for _ in merges:  # no chain of merges is longer than this
+        heirs = {merged: heirs[into] for merged, into in merges.items() if into in heirs} | heirs
+    return {merged: heir for merged, heir in heirs.items() if merged != heir}
+
+
 def create_label_file(path: Path, cube: Cube) -> None:
     """Write a file with no classes and no labels. It gets its name only once it is complete."""
-    about = {"format_version": str(FORMAT_VERSION), "scene": Path(cube.name).name, "grid": _grid_text(cube.grid)}
+    about = {"format_version": str(FORMAT_VERSION), "scene": Path(cube.name).name, "grid": grid_text(cube.grid)}
     output = Output("file of labels", path.parent, [path.name], untouched=lambda _: False)
     with staged_beside(output, overwrite=False) as folder, ignoring_warnings():  # pyogrio warns of a missing CRS
         draft = folder / path.name
@@ -184,7 +252,8 @@ def create_label_file(path: Path, cube: Cube) -> None:
 
 
 def _write_empty_layer(path: Path, grid: Grid) -> None:
-    columns = {CLASS: np.empty(0, object), PLOT: np.empty(0, object), SUGGESTED: np.empty(0, np.int32)}
+    column_types = {CLASS: object, PLOT: object, SUGGESTED: np.int32, ORDER: np.int64, GROWN: np.int64}
+    columns = {name: np.empty(0, column_type) for name, column_type in column_types.items()}
     pyogrio.raw.write(
         path,
         np.empty(0, object),
@@ -200,7 +269,7 @@ def _write_empty_layer(path: Path, grid: Grid) -> None:
 
 
 def check_label_file(path: Path, cube: Cube) -> None:
-    """Refuse a file that is the user's own, or that was made for another image."""
+    """Refuse a file that is the user's own, or that was made for another image. Upgrade one of format 1."""
     roll_back_unfinished(path)
     choose_another = Message("Choose another {out}.", out=Option("out"))
     remedy = sentences(choose_another, "To start from those labels, give the file after the cube.")
@@ -214,7 +283,7 @@ def check_label_file(path: Path, cube: Cube) -> None:
             )
         with closing(connect(path)) as connection:
             about = dict(connection.execute(f"SELECT key, value FROM {ABOUT}").fetchall())
-    if about["grid"] != _grid_text(cube.grid):
+    if about["grid"] != grid_text(cube.grid):
         raise InputError(
             "{file} was made for {scene}, which has another size or place than {cube}. {remedy}",
             file=path,
@@ -222,12 +291,30 @@ def check_label_file(path: Path, cube: Cube) -> None:
             cube=cube.name,
             remedy=remedy,
         )
+    if about["format_version"] == "1":
+        _upgrade_from_format_1(path, cube)
 
 
-def _grid_text(grid: Grid) -> str:
-    """Write a grid's shape and transform as text, rounded so that the same grid always compares equal."""
-    terms = tuple(grid.transform or ())[:6]
-    return json.dumps([*grid.shape, *(f"{term:.12g}" for term in terms)])
+def _upgrade_from_format_1(path: Path, cube: Cube) -> None:
+    """Give the labels an order, in one transaction. The smaller ones go on top, so that none is hidden."""
+    with reading(File(path.name), "labels"), ignoring_warnings():
+        stack = read_app_labels(path, read_layer(path, LAYER), cube.grid).stack
+    from_the_largest = stack.ids[np.argsort(-shapely.area(stack.shapes), kind="stable")]
+    with transaction(path) as edit:
+        add_missing_columns(edit)
+        for order, label_id in enumerate(from_the_largest, start=1):
+            edit.update(LABELS, int(label_id), {ORDER: order})
+        edit.connection.execute(_CREATE_CLASS_IDS)
+        edit.connection.execute(f"UPDATE {ABOUT} SET value = '2' WHERE key = 'format_version'")
+        update_gis_metadata(edit)
+
+
+def add_missing_columns(edit: Transaction) -> None:
+    """Add the columns that the app needs, and that a file of format 1 lacks or the user has removed."""
+    present = {row["name"] for row in edit.query("SELECT name FROM pragma_table_info(?)", LAYER)}
+    for column in ORDER, GROWN:
+        if column not in present:
+            edit.connection.execute(f"ALTER TABLE {LABELS} ADD COLUMN {column} INTEGER")
 
 
 def update_gis_metadata(edit: Transaction) -> None:
@@ -244,18 +331,21 @@ def update_gis_metadata(edit: Transaction) -> None:
 def _qgis_style(classes: list[sqlite3.Row]) -> str:
     """Return the QML text that fills each polygon with its class's colour, given rows of name and colour.
 
+    The polygons are drawn in the order in which they were marked, so that what QGIS shows on top is what trains.
     QGIS opens the polygons and the points as two layers but takes only one style from the file, so points have none.
     """
-    root = Element("qgis", version="3.22.0", styleCategories="Symbology")
-    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=CLASS)
+    root = Element("qgis", version="3.22.0", styleCategories="Symbology|Rendering")
+    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=CLASS, enableorderby="1")
+    SubElement(SubElement(renderer, "orderby"), "orderByClause", asc="1", nullsFirst="0").text = ORDER
     categories = SubElement(renderer, "categories")
     symbols = SubElement(renderer, "symbols")
-    any_other_name = ("", "#cccccc")
+    any_other_name = ("", NO_CLASS_COLOUR)
     for number, (name, colour) in enumerate([*classes, any_other_name]):
         SubElement(categories, "category", value=name, label=name, symbol=str(number), render="true")
-        symbol = SubElement(symbols, "symbol", type="fill", name=str(number), alpha="0.7")
+        symbol = SubElement(symbols, "symbol", type="fill", name=str(number))
         fill = SubElement(symbol, "layer", {"class": "SimpleFill"}, enabled="1")
         options = SubElement(fill, "Option", type="Map")
         SubElement(options, "Option", type="QString", name="color", value=colour)
+    SubElement(root, "layerOpacity").text = "0.7"
     SubElement(root, "layerGeometryType").text = _QGIS_POLYGON_TYPE
     return tostring(root, encoding="unicode")

@@ -6,7 +6,7 @@ styles that the GIS added stay as they are. A transaction records each row as it
 
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +20,14 @@ _PRIMARY_ERROR_CODE = 0xFF  # the bits of an extended SQLite error code that hol
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some space on that disk, and try again.",
     sqlite3.SQLITE_IOERR: "Check the space on that disk, and try again.",
-    sqlite3.SQLITE_BUSY: "Another program is writing to it. Try again.",
 }
 _SETTLING_SECONDS = 2  # a commit that another program has written to its log can be read after this at the latest
 
 Row = dict[str, Any]
+
+
+class BusyError(OutputError):
+    """Another program holds a file for the moment. The same edit may be tried again."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,15 @@ class RowChange:
 
 
 class Transaction:
-    """An open transaction. What is written through `insert`, `update` and `delete` is recorded in ``changes``."""
+    """An open transaction. What is written through `insert`, `update` and `delete` is recorded in ``changes``.
+
+    Each function in ``on_commit`` is called once the changes are on disk.
+    """
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
         self.changes: list[RowChange] = []
+        self.on_commit: list[Callable[[], None]] = []
 
     def query(self, statement: str, *values: object) -> list[sqlite3.Row]:
         return self.connection.execute(statement, values).fetchall()
@@ -69,7 +76,7 @@ class Transaction:
 
     def update(self, table: Table, rowid: int, cells: Mapping[str, object]) -> None:
         """Set some cells of a row. Nothing happens if the row is gone, or has those values already."""
-        before = self._row(table, rowid)
+        before = self.row(table, rowid)
         if before is None:
             return
         changed = {column: cell for column, cell in cells.items() if column not in before or before[column] != cell}
@@ -80,22 +87,12 @@ class Transaction:
 
     def delete(self, table: Table, rowid: int) -> None:
         """Delete a row, if it exists."""
-        before = self._row(table, rowid)
+        before = self.row(table, rowid)
         if before is not None:
             self.connection.execute(f"DELETE FROM {table} WHERE rowid = ?", [rowid])
             self.changes.append(RowChange(table, rowid, before))
 
-    def revert(self, changes: Sequence[RowChange]) -> None:
-        """Undo an earlier transaction's changes. That is recorded too, so reverting this one is a redo."""
-        for change in reversed(changes):
-            if change.before is None:
-                self.delete(change.table, change.rowid)
-            elif self._row(change.table, change.rowid):
-                self.update(change.table, change.rowid, change.before)
-            else:
-                self.insert(change.table, change.before)  # its id is among the cells
-
-    def _row(self, table: Table, rowid: int) -> Row | None:
+    def row(self, table: Table, rowid: int) -> Row | None:
         rows = self.query(f"SELECT * FROM {table} WHERE rowid = ?", rowid)
         return dict(rows[0]) if rows else None
 
@@ -104,18 +101,35 @@ class Transaction:
 def transaction(path: Path, attached: Mapping[str, Path] | None = None) -> Iterator[Transaction]:
     """Open a transaction, which is committed unless the block raises. It also spans the ``attached`` files, by name."""
     try:
-        with closing(connect(path)) as connection:
+        with refusing_when_busy(path), closing(connect(path)) as connection:
             for name, other_path in (attached or {}).items():
                 connection.execute(f"ATTACH ? AS {name}", [database_uri(other_path)])
             connection.execute("BEGIN IMMEDIATE")
-            yield Transaction(connection)
+            edit = Transaction(connection)
+            yield edit
             connection.execute("COMMIT")
     except sqlite3.Error as error:
-        code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_ERROR_CODE
-        remedy = _REMEDIES.get(code, "Check that the file is there, and that you may change it.")
+        remedy = _REMEDIES.get(_kind_of(error), "Check that the file is there, and that you may change it.")
         raise OutputError(
             "Cannot write to {file}: {cause}. {remedy}", file=File(path.name), cause=error, remedy=remedy
         ) from error
+    for function in edit.on_commit:
+        function()
+
+
+@contextmanager
+def refusing_when_busy(path: Path) -> Iterator[None]:
+    """Raise `BusyError` if SQLite, within the block, has waited in vain for another program."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        if _kind_of(error) != sqlite3.SQLITE_BUSY:
+            raise
+        raise BusyError("Another program is writing to {file}. Try again.", file=File(path.name)) from error
+
+
+def _kind_of(error: sqlite3.Error) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & _PRIMARY_ERROR_CODE
 
 
 def roll_back_unfinished(path: Path) -> None:

@@ -14,6 +14,7 @@ import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
 
 from hsimap.app.storage.counted_answers import counted_after_change, counted_at_start, with_renamed_classes
+from hsimap.app.storage.history import History
 from hsimap.app.storage.label_file import (
     LABELS_FILE,
     SAMPLED,
@@ -24,7 +25,7 @@ from hsimap.app.storage.label_file import (
     update_gis_metadata,
 )
 from hsimap.app.storage.sample_file import SAMPLE_DATABASE, SAMPLE_FILE, SampleFile, read_sample_file, store_learning
-from hsimap.app.storage.transactions import RowChange, Transaction, file_stamp, roll_back_unfinished, transaction
+from hsimap.app.storage.transactions import Transaction, file_stamp, roll_back_unfinished, transaction
 from hsimap.core.cube import Cube
 from hsimap.core.errors import HsimapError, InputError, OutputError
 from hsimap.core.labels import Labels
@@ -62,14 +63,6 @@ class Contents:
         return self.counted if is_learning else None
 
 
-@dataclass(frozen=True)
-class Step:
-    """One edit in the history. ``title`` says what was done, in words that can follow "Undo"."""
-
-    title: str
-    changes: list[RowChange]
-
-
 class Workspace:
     """Opens a folder, creates its file of labels if need be, and locks it against a second app until `close`.
 
@@ -82,8 +75,8 @@ class Workspace:
     in_use
         A lock for any thread that opens one of the files. GDAL has an SQLite of its own, which would take no notice of
         the file locks that Python's SQLite holds in the same process.
-    undoable, redoable
-        The history, with the next step to undo or redo last.
+    history
+        What each step of the app can undo and redo.
     outside_edits
         How often another program was found to have changed the files.
     """
@@ -94,8 +87,7 @@ class Workspace:
         self.sample_path = folder / SAMPLE_FILE
         self.cube = cube
         self.in_use = threading.RLock()
-        self.undoable: list[Step] = []
-        self.redoable: list[Step] = []
+        self.history = History()
         self.outside_edits = 0
         self._library = library
         self._on_change = on_change
@@ -127,26 +119,22 @@ class Workspace:
                 return
             self.contents = newer
             if not keep_history:
-                self.undoable = []
-                self.redoable = []
+                self.history.clear()
                 self.outside_edits += 1
         self._on_change()
 
     @contextmanager
-    def editing(self, title: str | None) -> Iterator[Transaction]:
-        """Open a transaction for one edit, which is on disk when the block ends. Without a title it has no undo."""
+    def editing(self) -> Iterator[Transaction]:
+        """Open a transaction for one edit, which is on disk when the block ends."""
         with self.in_use:
             self.refresh()
             with self._writing() as edit:
                 yield edit
-            if title and edit.changes:
-                self.undoable.append(Step(title, edit.changes))
-                self.redoable = []
         self._on_change()
 
     def set_learning(self, learns: bool) -> None:
         """Let the map learn from the sample's answers, or keep the sample independent. This has no undo."""
-        with self.editing(title=None) as edit:
+        with self.editing() as edit:
             if self.contents.sample is None:
                 raise InputError("There is no sample yet. Draw one first.")
             store_learning(edit, learns)
@@ -161,29 +149,6 @@ class Workspace:
                 self.contents = contents
         self._on_change()
         return contents
-
-    def undo(self) -> str:
-        """Undo the last edit, and return its title."""
-        return self._revert_last(is_redo=False)
-
-    def redo(self) -> str:
-        """Make the last undone edit again, and return its title."""
-        return self._revert_last(is_redo=True)
-
-    def _revert_last(self, is_redo: bool) -> str:
-        """Revert the last step of one list of the history, and put the step that reverts this in turn on the other."""
-        with self.in_use:
-            self.refresh()
-            source = self.redoable if is_redo else self.undoable
-            target = self.undoable if is_redo else self.redoable
-            if not source:
-                raise InputError(f"There is nothing to {'redo' if is_redo else 'undo'}.")
-            with self._writing() as edit:
-                edit.revert(source[-1].changes)
-            title = source.pop().title
-            target.append(Step(title, edit.changes))
-        self._on_change()
-        return title
 
     @contextmanager
     def _writing(self) -> Iterator[Transaction]:
