@@ -17,7 +17,7 @@ from hsimap.model.another_scene import as_trained
 
 GAINS = (1, 0.6, 0.85, 1.5)
 OUTCOMES = ("Rescaled", "Refused", "In doubt")
-#: Each quarter's half of the rows and of the columns. The limits in hsimap were chosen on the first two.
+#: Each quarter's half of the rows and of the columns. The limits in hsimap were mainly chosen on the first two.
 QUARTERS = {"nw": (0, 0), "se": (1, 1), "ne": (0, 1), "sw": (1, 0)}
 LABELS_PER_CLASS = 10
 TILES_OF_EACH_SIZE = 12

@@ -16,14 +16,13 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
-from hsimap.core.messages import setting
+from hsimap.core.messages import Message, setting
 from hsimap.core.notes import Note, caution
 
 _MOST_COMPARED_SPECTRA = 500  # of the library
 _MATCHES_PER_SPECTRUM = 5  # in the scene
 _USUAL_UNITS = np.array([1, 100, 10_000])  # the stored values that usually stand for a reflectance of 1
 _BRIGHTEST_REFLECTANCE = 1.6
-_BRIGHTNESS_REMEDY = "To compare only the shapes of the spectra, fit with {normalise}."
 _TINY = 1e-30  # in place of 0 in a division or a logarithm
 
 # Limits on the spectral angle between the library and the scene, in degrees.
@@ -39,6 +38,10 @@ _REFUSED_MISMATCH = 2  # where the measured factor is too uncertain to be used
 _OTHER_UNIT_MISMATCH = 3  # above it, the units were guessed wrongly
 
 _DEVIATION_TO_ERROR = 1.9  # the standard error of a median is this × the median absolute deviation / √n
+
+_BRIGHTNESS_REMEDY = Message(
+    "To compare only the shapes of the spectra, fit with {normalise}.", normalise=setting("brightness", "normalise")
+)
 
 
 @dataclass(frozen=True)
@@ -101,16 +104,16 @@ def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple
         )
 
     factor = float(f"{measured:.4g}") if is_measured else float(usual)
-    values = {"library": library, "cube": cube, "factor": factor, "normalise": setting("brightness", "normalise")}
     notes = []
     if is_measured:
         finding = "{library}: its values were multiplied by {factor:g}, to the brightness of similar spectra in {cube}."
-        notes.append(caution(finding, _BRIGHTNESS_REMEDY, **values))
+        notes.append(caution(finding, _BRIGHTNESS_REMEDY, library=library, factor=factor, cube=cube))
     elif factor != 1:
-        notes.append(Note("{library}: its values were multiplied by {factor:g}, to the scale of {cube}.", **values))
+        finding = "{library}: its values were multiplied by {factor:g}, to the scale of {cube}."
+        notes.append(Note(finding, library=library, factor=factor, cube=cube))
     if not is_measured and mismatch > _DOUBTFUL_MISMATCH:
         finding = "The brightness of {library} may be {ratio:.3g} times that of {cube}, which is too unsure to correct."
-        notes.append(caution(finding, _BRIGHTNESS_REMEDY, ratio=usual / measured, **values))
+        notes.append(caution(finding, _BRIGHTNESS_REMEDY, library=library, ratio=usual / measured, cube=cube))
     if comparison.angle > _CAUTION_ANGLE:
         notes.append(
             caution(
