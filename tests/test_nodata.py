@@ -13,7 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from products import braces
 from rasterio.enums import ColorInterp
 
-from hsimap import Window, open_cube
+from hsimap import InputError, Window, open_cube
+from hsimap.core.band_matching import with_bands
 from hsimap.io.rasters.gdal import REDUCER_TAG
 
 LEFT = np.broadcast_to(np.arange(16) < 4, (12, 16))
@@ -196,6 +197,19 @@ def test_heights_of_zero_beside_a_spectrum_in_one_file_are_data():
     heights = (truth[..., None] - 1) * np.arange(1, 9)
     cube = open_cube(np.dstack([values, heights]), wavelengths=[*range(500, 620, 10), *[None] * 8])
     assert not nodata(cube).any()
+
+
+@pytest.mark.parametrize("centres", [None, range(400, 2400, 50)])
+def test_a_model_takes_a_few_bands_that_are_zero_throughout_but_not_many(centres):
+    values = ramps(40)
+    wanted = open_cube(values, wavelengths=centres).bands
+    values[..., :2] = 0
+    cube, notes = with_bands(open_cube(values, wavelengths=centres), wanted, "the model")
+    assert_array_equal(cube.read(), values)
+    assert notes[0].level == "caution"
+    values[..., 2] = 0
+    with pytest.raises(InputError):
+        with_bands(open_cube(values, wavelengths=centres), wanted, "the model")
 
 
 def test_layers_that_are_mostly_zero_are_data():

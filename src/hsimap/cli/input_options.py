@@ -120,6 +120,14 @@ class LabelOptions:
         str | None, Option(metavar="NAME", help="The layer, sheet or array of LABELS, if it has several.")
     ] = None
     crs: Crs = None
+    read_as: Annotated[
+        str | None,
+        Option(
+            metavar="CHOICE",
+            help="For labels with both places and spectra: 'points' labels the image there, and 'library' trains on "
+            "the file's own spectra.",
+        ),
+    ] = None
     point_radius: Annotated[
         float, Option(min=0, metavar="METRES", help="Let each training point label all pixels within this distance.")
     ] = 0
@@ -136,6 +144,11 @@ class LabelOptions:
         """Open the argument LABELS, and join it with every further file of training labels."""
         from hsimap.io.labels.opening import join_labels, open_labels
 
+        for_training: dict[str, Any] = {
+            "group_field": self.group_field,
+            "point_radius": self.point_radius,
+            "read_as": self.read_as,
+        }
         first = open_labels(
             path,
             cube,
@@ -145,13 +158,9 @@ class LabelOptions:
             crs=self.crs,
             encoding=self.encoding,
             data=self.data,
-            group_field=self.group_field,
-            point_radius=self.point_radius,
+            **for_training,
         )
-        further = [
-            self._open_further(file, cube, path, group_field=self.group_field, point_radius=self.point_radius)
-            for file in self.labels_files or []
-        ]
+        further = [self._open_further(file, cube, path, **for_training) for file in self.labels_files or []]
         return join_labels([first, *further])
 
     def open_test(self, path: str, cube: "Cube", first: str) -> "Labels":
@@ -159,13 +168,13 @@ class LabelOptions:
         from hsimap.io.labels.class_column import MissingColumnError
 
         try:
-            return self._open_further(path, cube, first, group_field=self.group_field)
+            return self._open_further(path, cube, first, group_field=self.group_field, read_as="points")
         except MissingColumnError:
-            return self._open_further(path, cube, first)
+            return self._open_further(path, cube, first, read_as="points")
 
     def open_sample(self, path: str, cube: "Cube", first: str) -> "Labels":
         """Open a filled-in sample. Its answers are in its own column, whatever ``--field`` says."""
-        return replace(self, field=None)._open_further(path, cube, first)
+        return replace(self, field=None)._open_further(path, cube, first, read_as="points")
 
     def _open_further(self, path: str, cube: "Cube", first: str, **keywords: Any) -> "Labels":
         """Open a file of labels besides LABELS, whose path is ``first``.

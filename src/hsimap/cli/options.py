@@ -115,7 +115,9 @@ def parse_settings(texts: list[str] | None) -> dict[str, str]:
 _MAX_OPTIONS_WITHOUT_HEADINGS = 12
 _OPTIONS_BY_HEADING = {
     "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --title",
-    "Options for reading the labels": "--labels --group-field --layer --crs --point-radius --style --encoding",
+    "Options for reading the labels": (
+        "--labels --group-field --layer --crs --read-as --point-radius --style --encoding"
+    ),
     "Options for reading the cube": (
         "--cube --stack --mask --clouds --drop-bands --nodata --scale --stack-scale --match-bands --variable "
         "--axes --data"

@@ -27,6 +27,8 @@ FEATURES_OF = "features of "
 LENGTH_UNITS = ("m", "cm", "mm", "ft")
 #: No scale that is learned from the values turns one of these units into another.
 _DISTINCT_UNITS = (*LENGTH_UNITS, "radiance", "reflectance")
+#: Up to this share of the wanted bands may be 0 throughout a cube. More than that are missing, and not just dark.
+_MOST_ZERO_BANDS = 0.05
 _USE_THE_SAME_BANDS = Message(
     "Use a cube with the same bands, or fit a model on this one with {classify}.", classify=Command("classify")
 )
@@ -38,8 +40,8 @@ class BandMatch:
 
     The wanted band is (1 − ``other_weight``) × the cube's band ``nearest`` + ``other_weight`` × its band ``other``.
     ``distance_nm`` is how far the nearest centre lies from the wanted one. It is infinite where there is no match.
-    ``is_by_name`` says that a name found the band. ``is_absent`` marks a code that the cube's map of classes does not
-    have, so that its band is 0 throughout.
+    ``is_by_name`` says that a name found the band. ``is_absent`` marks a band that is 0 throughout the cube, such as
+    that of a code which its map of classes does not have.
     """
 
     nearest: Array
@@ -89,15 +91,19 @@ def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]
 
     ``whose`` names the owner of the wanted bands in messages: ``the model``, or the name of another cube.
     """
+    notes = []
     if not any(source.categorical for source in wanted.stack):
+        finding = "The codes of {file} count as numbers after all, since {whose} has no map of classes."
+        notes = [Note(finding, whose=whose, file=file.name) for file in cube.bands.stack if file.categorical]
         cube = cube.with_codes_as_numbers()
     refuse_other_names(cube, wanted, whose)
     match = match_bands(cube.bands, wanted)
+    notes += _accept_zero_bands(cube, wanted, match)
     if not match.covered.all():
         cause = _missing_layers(cube, wanted, whose, match) or _missing_bands(cube, wanted, whose, ~match.covered)
         raise InputError(cause)
     _check_units(cube, wanted, whose, match)
-    notes = [
+    notes += [
         *_stack_notes(cube.bands, wanted, whose, match),
         *_new_code_notes(cube.bands, wanted, whose),
         *_wavelength_notes(cube, wanted, whose, match),
@@ -123,6 +129,26 @@ def match_bands(offered: Bands, wanted: Bands) -> BandMatch:
         if file_match := _match_files(offered_file, wanted_file):
             match.fill_in(wanted_file.bands, offered_file.bands, file_match)
     return match
+
+
+def _accept_zero_bands(cube: Cube, wanted: Bands, match: BandMatch) -> list[Note]:
+    """Complete a match that lacks only a few bands which are 0 throughout, as clipped ones are in a dark tile."""
+    lacking = ~match.covered
+    numbers = np.array(wanted.used)
+    are_few_and_zero = 0 < lacking.mean() <= _MOST_ZERO_BANDS and np.isin(numbers[lacking], cube.zero_bands).all()
+    has_same_numbers = (np.take(cube.bands.used, match.nearest) == numbers)[~lacking].all()
+    if not (are_few_and_zero and has_same_numbers):
+        return []
+    match.distance_nm[lacking] = 0
+    match.is_absent[lacking] = True
+    note = caution(
+        "These bands are 0 throughout {file}, and were used as such after all: {numbers}.",
+        "If they failed, fit again with {drop_bands}.",
+        file=cube.name,
+        numbers=listing(numbers[lacking] + 1),
+        drop_bands=Option("drop_bands"),
+    )
+    return [note]
 
 
 def with_codes_of(offered: Bands, wanted: Bands) -> Bands:

@@ -205,6 +205,8 @@ class Cube(ABC):
     masks: tuple[Mask, ...] = ()
     #: The files that it was opened from, which no output may replace.
     files: tuple[Path, ...] = ()
+    #: The numbers, from 0, of the bands that were left out only because they are 0 throughout.
+    zero_bands: tuple[int, ...] = ()
     #: The row and column of its first pixel in the scene that a model is fitted on. None if it is another scene.
     corner: tuple[int, int] | None = (0, 0)
 
@@ -296,6 +298,7 @@ class CubeView(Cube):
         self.masks = source.masks
         self.files = source.files
         self.corner = source.corner
+        self.zero_bands = () if bands else source.zero_bands
 
     def __getstate__(self) -> dict[str, object]:
         """Pickle without the masks, which hold open files. They only explain nodata, which no worker needs."""

@@ -29,7 +29,7 @@ _OPTIONS_IN_PYTHON = {"cube": "a list of cubes", "labels": "join_labels()", "out
 _CALL_WITH_KEYWORD = {
     **dict.fromkeys(("axes", "clouds", "data", "drop_bands", "mask", "nodata", "stack", "variable"), "open_cube"),
     **dict.fromkeys(("match_bands", "scale", "stack_scale"), "open_cube"),
-    **dict.fromkeys(("group_field", "point_radius", "style"), "open_labels"),
+    **dict.fromkeys(("group_field", "point_radius", "read_as", "style"), "open_labels"),
 }
 _COMMANDS_WITHOUT_A_CALL = ("app", "demo")
 _STEPS_OF_THE_APP = {"suggest": "Improve", "sample": "Measure", "assess": "Measure", "export": "Finish"}

@@ -449,7 +449,7 @@ class _Opener:
             "{file}: the provider's masks for {reasons} are not applied.",
             "{strict} applies them." if self.clouds == "mask" else "",
             file=raster.name,
-            reasons=listing(ignored),
+            reasons=listing(dict.fromkeys(ignored)),
             strict=Option("clouds", "strict"),
         )
         applied = tuple(mask for mask in raster.masks if mask.reason not in ignored)

@@ -332,7 +332,9 @@ class StoredCube(Cube):
             low, high = extremes(with_data, missing, axis=0)
             low, high = low[~mostly_missing], high[~mostly_missing]
             if np.count_nonzero(low < high) > 1:  # otherwise too little would be left
-                self._drop(is_blank(low, high) & ~self._measured_bands(), "one fill value throughout")
+                is_empty = is_blank(low, high) & ~self._measured_bands()
+                self.zero_bands = tuple(self._used[is_empty & (high == 0)].tolist())
+                self._drop(is_empty, "one fill value throughout")
         return spectra.compress(np.isin(surveyed_bands, self._used), axis=1)
 
     def _describe_bands(self) -> Bands:
