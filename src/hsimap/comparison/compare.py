@@ -120,7 +120,7 @@ def compare(
     with running(threads, progress):
         cube = open_mosaic([open_cube(line, data=data) for line in flight_lines(cube)])
         labels = open_labels(labels, cube, field, data=data)
-        test_labels = None if test is None else open_labels(test, cube, field)
+        test_labels = None if test is None else open_labels(test, cube, field, read_as="points")
         scene = LabelledScene.of(cube, labels, test_labels)
         if beside is None:
             plan = make_plan(scene, entries, split, runs, seed, sweep)

@@ -78,7 +78,7 @@ def open_inputs(
         raise InputError("This sample has no answers yet. Save it, fill in its column 'reference', and give that file.")
     opened_labels = open_labels(labels, cube, field)
     study_area = open_area(area, cube)
-    opened_sample = None if sample is None else open_labels(sample, cube)
+    opened_sample = None if sample is None else open_labels(sample, cube, read_as="points")
     usable = training_labels(
         opened_labels if opened_sample is None else join_sample(opened_labels, opened_sample), cube
     )
@@ -86,7 +86,7 @@ def open_inputs(
     if opened_sample is not None:
         _refuse_answers_in_another_legend(opened_labels, opened_sample, merging)
 
-    opened_test = None if test is None else open_labels(test, cube, field)
+    opened_test = None if test is None else open_labels(test, cube, field, read_as="points")
     fair_test = None
     if opened_test is not None:
         merged_test = merging.labels(opened_test)

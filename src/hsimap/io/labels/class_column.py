@@ -215,18 +215,18 @@ def _check_choice(name: str, columns: dict[str, Array], chosen: str) -> None:
     with_one_class = [
         column
         for column, cells in columns.items()
-        if column != chosen and len(_distinct_values(cells)) == 1 and _may_yield(chosen, column, cells)
+        if column != chosen and len(_distinct_values(cells)) == 1 and _is_rival(chosen, column, cells)
     ]
     if with_one_class:
         raise InputError(which_column(name, columns, [*with_one_class, chosen]))
 
 
-def _may_yield(chosen: str, constant: str, cells: Array) -> bool:
+def _is_rival(chosen: str, constant: str, cells: Array) -> bool:
     """Whether the column ``constant``, which has these cells, is as likely to hold the class as the ``chosen`` one."""
     if is_named_like_a_class(chosen):
         return False
     holds_a_word = any(cell[:1].isalpha() for cell in cells) and not _has_word(_REMARK_WORDS, constant)
-    return is_named_like_a_class(constant) or holds_a_word
+    return is_named_like_a_class(constant) or (holds_a_word and _has_word(_REMARK_WORDS, chosen))
 
 
 def is_named_like_a_class(column: str) -> bool:
