@@ -152,6 +152,12 @@ def test_classes_that_are_numbers_or_minerals_do_not_turn_the_table(tmp_path, cu
     assert open_labels(path, cube).library.names.tolist() == minerals
 
 
+def test_a_column_of_channels_does_not_turn_a_table_that_is_headed_by_wavelengths(tmp_path, cube):
+    rows = [[row[0], 1 + number, *row[1:]] for number, row in enumerate(ROWS)]
+    path = write_rows(tmp_path / "x.csv", [["class", "channel", *FINE], *rows])
+    assert_is_the_library(open_labels(path, cube, "class"))
+
+
 @pytest.mark.parametrize(("heading", "count"), [("name", 6), ("class", 3)])
 def test_a_column_of_replicates_is_not_taken_for_the_class(tmp_path, cube, heading, count):
     rows = [[row[0], 1 + number // 2, *row[1:]] for number, row in enumerate(ROWS[:count])]
@@ -160,9 +166,9 @@ def test_a_column_of_replicates_is_not_taken_for_the_class(tmp_path, cube, headi
         open_labels(path, cube)
 
 
-def with_places(folder, columns, header=("x", "y")):
+def with_places(folder, columns):
     rows = [[400_015 + 30 * column, 5_799_985, *row] for column, row in zip(columns, ROWS, strict=True)]
-    return write_rows(folder / "x.csv", [[*header, "class", *FINE], *rows])
+    return write_rows(folder / "x.csv", [["x", "y", "class", *FINE], *rows])
 
 
 def test_places_beside_spectra_are_used_if_all_lie_on_the_image(tmp_path, cube):
@@ -249,6 +255,15 @@ def test_a_fine_library_is_averaged_over_a_band_and_not_picked(tmp_path, cube):
     assert_allclose(
         open_labels(in_rows(tmp_path, rippled, nm, CLASSES[:3]), cube).library.spectra, EXPECTED[:3], atol=5e-4
     )
+
+
+def test_a_band_is_averaged_over_the_width_that_the_cube_states(tmp_path):
+    nm = np.arange(400, 1000.0)
+    with_line = spectra_at(nm) - 0.01 * (np.abs(nm - 690) <= 3)
+    header = {"wavelength": listed(CENTRES), "fwhm": listed([2] * len(CENTRES))}
+    narrow = write_envi(tmp_path / "cube.img", CUBE, **header)
+    found = open_labels(in_rows(tmp_path, with_line, nm, CLASSES[:3]), narrow).library.spectra
+    assert_allclose(found[:, CENTRES == 690], spectra_at(np.array([690])) - 0.01, atol=2e-4)
 
 
 def test_gaps_are_not_bridged_and_a_spectrum_that_lacks_much_is_skipped(tmp_path, cube):

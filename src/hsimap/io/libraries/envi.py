@@ -72,6 +72,7 @@ def read_envi_library(header: Header, encoding: str | None) -> Library:
         name=raster.name,
         spectra=_true_values(stored, facts),
         wavelengths_nm=facts.wavelengths_nm,
+        fwhm_nm=facts.fwhm_nm,
         names=names if names_all_spectra else np.arange(1, count + 1).astype(str).astype(object),
         name_column=_NAMES_KEY,
         columns=_read_attributes(table, names, count, encoding) if table else {},

@@ -87,7 +87,7 @@ def read_table_library(path: Path, text: str) -> Library | None:
     if band_column is not None:
         is_headed_as_bands = not _NAME_HEADING.fullmatch(rows.header[band_column])
         bands_down = _bands_among(rows.cells[:, band_column].tolist(), is_headed_as_bands)
-        if bands_down and (is_headed_as_bands or _spectra_run_down(name, rows.header, bands_down)):
+        if bands_down and _spectra_run_down(name, rows.header, bands_down, is_headed_as_bands):
             transposed = _transposed(name, rows, band_column)
             return library_in_rows(name, transposed, "column", is_headed_as_bands)
     return library_in_rows(name, rows, "line")
@@ -98,22 +98,22 @@ def _band_column(header: list[str]) -> int | None:
     if len(header) < 2:
         return None
     for heading in _WAVELENGTH_COLUMN, _BAND_NUMBER_COLUMN:
-        for index, cell in enumerate(header):
-            if heading.match(cell):
+        for index in 0, 1, len(header) - 1:
+            if heading.match(header[index]):
                 return index
     return 0 if _NAME_HEADING.fullmatch(header[0].strip()) else None
 
 
-def _spectra_run_down(name: str, header: list[str], bands_down: _BandCells) -> bool:
-    """Decide the layout if the left column passes for bands, but is not headed so. Names and classes can be numbers."""
+def _spectra_run_down(name: str, header: list[str], bands_down: _BandCells, is_headed_as_bands: bool) -> bool:
+    """Decide the layout if a column passes for bands. The header may pass too, since names can be numbers."""
     bands_across = _bands_among(header)
     if bands_across is None:
         return True
     has_wavelengths_down = bands_down.centres_nm is not None
     if has_wavelengths_down != (bands_across.centres_nm is not None):
         return has_wavelengths_down
-    if header[0].lower() in ("class", "label"):
-        return False
+    if is_headed_as_bands or header[0].lower() in ("class", "label"):
+        return is_headed_as_bands
     raise InputError(
         "In {file}, both the header and the first column could list the bands. Head that column 'wavelength' or "
         "'band' if it does, and 'class' if not.",
