@@ -1,5 +1,6 @@
 """The app on a small scene, for tests with a browser and without."""
 
+import json
 import threading
 from contextlib import contextmanager
 
@@ -7,7 +8,8 @@ import numpy as np
 from factories import NORTH_UP, UTM, fields
 
 import hsimap
-from hsimap.app.actions import RequestValues, act
+from hsimap.app.actions import act
+from hsimap.app.request_values import RequestValues
 from hsimap.app.server import Server, listen
 from hsimap.app.state import state
 
@@ -21,13 +23,44 @@ def scene(values=VALUES, transform=NORTH_UP, crs=UTM):
     return hsimap.open_cube(values, transform=transform, crs=crs if transform else None, wavelengths=wavelengths)
 
 
+def on_screen(session, class_id):
+    """A class as the page names it."""
+    names = {entry.id: entry.name for entry in session.workspace.contents.label_file.legend}
+    return {"id": class_id, "name": names.get(class_id, "gone")}
+
+
+def reply_to(session, action, class_id=None, **values):
+    """Carry out one of the page's actions. Classes and the sample's points may be given by their ids alone."""
+    if class_id is not None:
+        values["answer" if action == "answer point" else "class"] = on_screen(session, class_id)
+    if "into" in values:
+        values["into"] = on_screen(session, values["into"])
+    if action == "answer point":
+        sample = session.workspace.contents.sample
+        row, column = sample.positions[sample.ids == values["point"]][0].tolist()
+        values = {"row": row, "column": column, "answer": "?"} | values
+    return act(session, RequestValues({"action": action, **values}))
+
+
 def do(session, action, class_id=None, **values):
-    """Carry out one of the page's actions, and return the id of what it made."""
-    return act(session, RequestValues({"action": action, "class": class_id, **values})).get("made")
+    """Do the same, and return the id of what the action made."""
+    return reply_to(session, action, class_id, **values).get("made")
 
 
 def square(top, left, side):
     return [[[left, top], [left + side, top], [left + side, top + side], [left, top + side]]]
+
+
+def districts(right=48):
+    """GeoJSON with the scene's northern and southern half, from its left edge to a column."""
+    features = []
+    for number, (name, top, bottom) in enumerate([("North", 0, 18), ("South", 18, 36)]):
+        corners = (0, top), (right, top), (right, bottom), (0, bottom), (0, top)
+        ring = [(NORTH_UP.c + NORTH_UP.a * column, NORTH_UP.f + NORTH_UP.e * row) for column, row in corners]
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+        features.append({"type": "Feature", "properties": {"name": name, "code": f"D{number}"}, "geometry": geometry})
+    crs = {"type": "name", "properties": {"name": str(UTM)}}
+    return json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}).encode()
 
 
 def label_fields(session, middles=MIDDLES, truth=TRUTH):
@@ -44,7 +77,7 @@ def wait_for(session, condition):
 
 def judged(session):
     """Wait until the newest labels have their map, its estimate and its label check."""
-    return wait_for(session, lambda now: not now["fitting"] and now["map"] and now["map"]["isChecked"])
+    return wait_for(session, lambda now: not now["fitting"] and now["map"] and now["improve"]["check"]["isDone"])
 
 
 def job_done(session):
@@ -55,6 +88,13 @@ def job_done(session):
 def draw_sample(session, count):
     do(session, "draw sample", count=count)
     job_done(session)
+
+
+def finish(session):
+    """Write the result, and return the state of the step Finish."""
+    do(session, "finish")
+    job_done(session)
+    return state(session, 0)["finish"]
 
 
 def answer(session, count, truth=TRUTH):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from apps import (
     TRUTH,
     VALUES,
     answer,
+    districts,
     do,
     draw_sample,
     job_done,
@@ -39,18 +41,18 @@ from PIL import Image
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import hsimap
-from hsimap.app import finishing, live_map, overview
+from hsimap.app import live_map, overview, whole_map
 from hsimap.app import session as session_module
 from hsimap.app.activity import Activity
-from hsimap.app.finishing import Measurement, Settings
-from hsimap.app.improving import suspects
+from hsimap.app.refusals import START_OPTIONS, page_words
 from hsimap.app.scene.basemap import open_basemap
 from hsimap.app.scene.reading import RememberingCube, read_lattice
 from hsimap.app.server import Server, listen
 from hsimap.app.session import Session
+from hsimap.app.settings import StartOptions
 from hsimap.app.state import class_spectra_json, fixed_state, state
 from hsimap.core.cube import CubeView, pick_bands, read_pixels
-from hsimap.core.messages import Command, File, Option
+from hsimap.core.messages import Command, File, Message, Option
 from hsimap.core.notes import caution
 from hsimap.model.prepared_scene import PreparedScene
 
@@ -80,11 +82,13 @@ def test_the_live_map_and_its_estimate_are_those_of_classify(tmp_path):
         now, result = judged(session), classified(session)
         for ours, theirs in zip(shown(session), (result.map, result.confidence, result.unlike), strict=True):
             assert_allclose(ours, theirs.ravel(), atol=int(theirs is result.confidence))
-        assert now["map"]["estimate"]["overall"] == pytest.approx(result.accuracy.overall, abs=1e-3)
-        assert now["map"]["estimate"]["range"] == pytest.approx(result.accuracy.overall_interval, abs=1e-3)
+        assert now["map"]["estimate"]["overall"] == round(result.accuracy.overall, 2)
+        assert now["map"]["estimate"]["range"] == [round(end, 2) for end in result.accuracy.overall_interval]
         assert now["map"]["changed"] == pytest.approx(np.mean((before != result.map.ravel())[before > 0]))
         do(session, "change class", 1, name="zea", colour="#123456")
-        assert judged(session)["map"] == now["map"]  # no new fit
+        renamed = judged(session)["map"]
+        assert renamed["number"] == now["map"]["number"]  # no new fit
+        assert (renamed["legend"][0]["name"], renamed["legend"][0]["colour"]) == ("zea", "#123456")
 
 
 def test_a_large_scene_is_mapped_on_a_lattice_and_where_it_is_looked_at(tmp_path, monkeypatch):
@@ -130,8 +134,8 @@ def test_improve_begins_with_typical_places_and_then_goes_to_hard_ones_which_nev
         for turn in range(23):
             if turn == 21:
                 judged(session)
-            place = session.improver.next_place(session.workspace.contents.label_file)
-            action = "skip place" if turn == 3 else "add point" if place.kind == "first" else "label suggestion"
+            place = session.improver.next_place()
+            action = "skip place" if turn == 3 else "answer place"
             do(session, action, int(TRUTH[place.row, place.column]), row=place.row, column=place.column)
             seen.add((place.row, place.column))
             kinds.append(place.kind)
@@ -160,7 +164,7 @@ def test_a_library_trains_beside_the_labels_and_stays_as_it_is(tmp_path):
 
 def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_the_sample(tmp_path, run):
     path, out = write_tiff(tmp_path / "cube.tif", fields(noise=1.5)[0]), tmp_path / "out"
-    with Session(hsimap.open_cube(path), out, settings=Settings(min_area="9px")) as session:
+    with Session(hsimap.open_cube(path), out, options=StartOptions(min_area="9px")) as session:
         label_fields(session)
         draw_sample(session, 9)
         do(session, "set learning", learns=False)
@@ -181,17 +185,19 @@ def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_t
     (out / "report.html").write_text("my notes")
     with Session(hsimap.open_cube(path), out) as session:
         do(session, "finish")
-        assert "never replaces such a file" in wait_for(session, lambda now: now["failed"])["failed"]["message"]
+        message = wait_for(session, lambda now: now["failed"])["failed"]["message"]
+    assert "report.html" in message
+    assert "--out" not in message
     assert (out / "report.html").read_text() == "my notes"
 
 
 NOISY = fields(noise=3)[0]
+MERGE = "--merge", "maize,wheat=crops"
 
 
 def test_finish_writes_the_folder_of_the_command_that_its_report_cites(tmp_path, run, monkeypatch):
     def work(server):
         session = sessions[0]
-        label_fields(session)
         draw_sample(session, 40)
         do(session, "add polygon", 1, rings=square(0, 0, 12))
         for count in 3, 30:
@@ -205,26 +211,31 @@ def test_finish_writes_the_folder_of_the_command_that_its_report_cites(tmp_path,
     monkeypatch.setattr(Server, "__init__", lambda *arguments: sessions.append(arguments[1]) or start(*arguments))
     monkeypatch.setattr(Server, "run", work)
     write_tiff(tmp_path / "cube.tif", NOISY)
-    assert run("app", "cube.tif", "--out", "out", "--no-browser", "--min-area", "4px", "--seed", 3)[0] == 0
+    options = "--min-area", "4px", "--seed", 3, "--title", "Farm", "--zones", "zones.json", "--zone-field", "name"
+    Path("zones.json").write_bytes(districts())
+    Path("area.json").write_bytes(districts(right=42))
+    with Session(hsimap.open_cube("cube.tif"), Path("out")) as session:
+        label_fields(session)
+    assert run("app", "cube.tif", "--out", "out", "--no-browser", *options, "--area", "area.json", *MERGE)[0] == 0
     too_few, learned = results
     assert "--sample" not in too_few.command
     assert too_few.accuracy.overall
     assert not too_few.accuracy.is_measured
+    assert (learned.title, learned.merged) == ("Farm", {"crops": ["maize", "wheat"]})
+    assert not learned.map[:, 42:].any()
     assert (learned.areas.held_out, learned.accuracy.basis) == (33, "held-out sample")
 
     words = shlex.split(learned.command)
-    assert words[:6] == [
-        "hsimap",
-        "classify",
-        "cube.tif",
-        str(Path("out/labels.gpkg")),
-        "--sample",
-        str(Path("out/sample.gpkg")),
-    ]
+    assert words[:4] == ["hsimap", "classify", "cube.tif", str(Path("out/labels.gpkg"))]
+    assert words[words.index("--sample") + 1] == str(Path("out/sample.gpkg"))
     assert run(*words[1:])[0] == 0
     repeated = {file.name for file in Path("repeated").iterdir()}
-    assert {file.name for file in Path("out").glob("[!.]*")} == repeated | {"labels.gpkg", "sample.gpkg"}
-    for name in "map.tif", "confidence.tif", "areas.csv":
+    assert {file.name for file in Path("out").glob("[!.]*")} == repeated | {
+        "labels.gpkg",
+        "sample.gpkg",
+        "hsimap-app.json",
+    }
+    for name in "map.tif", "confidence.tif", "areas.csv", "zones.csv":
         assert Path("out", name).read_bytes() == Path("repeated", name).read_bytes()
     this_folder = json.dumps(f"{Path.cwd()}{os.sep}").strip('"')  # a note may name the sample by its absolute path
     for name in "report.json", "assessment.json":
@@ -255,7 +266,7 @@ def test_the_figures_and_the_live_map_are_those_of_the_commands_and_move_only_wi
         assert_allclose(shown(session)[1], result.confidence.ravel(), atol=1)
 
         for step in "undo", 1, 8:
-            do(session, step) if step == "undo" else answer(session, step, TRUTH % 3 + 1)
+            do(session, step, step="measure") if step == "undo" else answer(session, step, TRUTH % 3 + 1)
             assert measured(session)["assessment"] == figures
             assert judged(session)["map"]["number"] == now["map"]["number"]
         answer(session, 1)
@@ -266,7 +277,7 @@ def test_the_figures_and_the_live_map_are_those_of_the_commands_and_move_only_wi
         assert measured(session)["assessment"]["held_out"] == judged(session)["map"]["learned"] == 29 * (not learns)
 
 
-@pytest.mark.parametrize(("learns", "slow"), [(True, "classify"), (True, "assess"), (False, "assess")])
+@pytest.mark.parametrize(("learns", "slow"), [(True, "classify"), (False, "assess")])
 def test_no_answer_waits_for_a_fit_or_an_assessment(tmp_path, monkeypatch, learns, slow):
     began, may_end = threading.Event(), threading.Event()
 
@@ -282,7 +293,7 @@ def test_no_answer_waits_for_a_fit_or_an_assessment(tmp_path, monkeypatch, learn
         label_fields(session)
         draw_sample(session, 30)
         do(session, "set learning", learns=learns)
-        monkeypatch.setattr(finishing, slow, slowed(getattr(finishing, slow)))
+        monkeypatch.setattr(whole_map, slow, slowed(getattr(whole_map, slow)))
         answer(session, 10)
         do(session, "measure")
         assert began.wait(60)
@@ -297,10 +308,10 @@ def test_a_class_that_only_the_answers_have_is_on_the_live_map_in_its_colour(tmp
         label_fields(session, [at for at in MIDDLES if TRUTH[at] != 1])
         draw_sample(session, 40)
         answer(session, 40)
-        assert judged(session)["map"]["otherClasses"] == []
+        assert [(entry["id"], entry["name"]) for entry in judged(session)["map"]["legend"]] == [*enumerate(NAMES, 1)]
         assert np.mean(shown(session)[0] == TRUTH.ravel()) > 0.9
         do(session, "delete class", 1)
-        (deleted,) = judged(session)["map"]["otherClasses"]
+        (deleted,) = (entry for entry in judged(session)["map"]["legend"] if entry["name"] not in NAMES)
         assert deleted["name"] == "maize (not mapped)"
         assert np.mean((shown(session)[0] == deleted["id"]) == (TRUTH.ravel() == 1)) > 0.9
 
@@ -314,17 +325,19 @@ def test_improve_and_the_label_check_never_go_to_a_point_of_the_sample(tmp_path)
         do(session, "delete label", labels=[field])  # it covered some points, which are therefore not held out
         answer(session, 19)
         answer(session, 1, TRUTH % 3 + 1)
-        judged(session)
-        label_file, labels_map = session.workspace.contents.label_file, session.live.latest.labels_map
+        doubtful = [[place["row"], place["column"]] for place in judged(session)["improve"]["check"]["doubtful"]]
+        label_file = session.workspace.contents.label_file
         points = session.workspace.contents.sample.positions.tolist()
         assert sorted(label_file.sample_pixels.tolist()) == sorted(points)
         assert len(label_file.held_out) < len(points)
-        assert [(place.row, place.column) for place in suspects(labels_map, label_file)] == [(2, 14)]
+        assert doubtful[0] == [2, 14]
+        assert not any(place in points for place in doubtful)
 
         # Every pixel but one becomes a point of the sample.
         crowded = replace(label_file)
         vars(crowded)["sample_pixels"] = np.argwhere(TRUTH)[:-1]
-        place = session.improver.next_place(crowded)
+        session.workspace.contents = replace(session.workspace.contents, label_file=crowded)
+        place = session.improver.next_place()
         assert (place.kind, place.row, place.column) == ("hard", 35, 47)
 
 
@@ -381,6 +394,8 @@ def test_the_command_refuses_what_it_cannot_use_before_it_writes(tmp_path, run):
             (["--basemap", elsewhere], "misses"),
             (["--min-area", "500ha"], "over half of the scene"),
             (["--field", "crop"], "need LABELS"),
+            (["--area", "nowhere.gpkg"], "nowhere.gpkg"),
+            (["--zone-field", "name"], "--zones"),
             (["--port", taken.getsockname()[1]], "is in use"),
         ]:
             status, _, errors = run("app", cube, "--out", "out", "--no-browser", *options)
@@ -423,7 +438,7 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
         assert "default-src 'none'" in fetch(address, Host=f"localhost:{port}")[0].headers["content-security-policy"]
         assert fetch(address, "action", "{")[0].status == 400
         assert fetch(address, "static/..%2Fserver.py")[0].status == 404
-        for path in "result/labels.gpkg", "export/x.shp", "picture/true/0/1/0", "pixel?row=99&column=0":
+        for path in "report", "download/labels.gpkg", "picture/true/0/1/0", "pixel?row=99&column=0":
             assert "refused" in json.loads(fetch(address, path)[1])
         assert fetch(server.guard.ticket_address)[0].headers["location"] == secret
         assert fetch(server.guard.ticket_address)[0].status == 403
@@ -431,12 +446,13 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
 
 NOTE = caution(
     "{file} is odd.",
-    "Give {area}, or go to {sample}.",
+    "Give {area}, or go to {sample}. Or give {test}.",
+    test=Option("test"),
     file=File("/home/ana/plots.gpkg"),
     area=Option("min_area", "9px"),
     sample=Command("sample"),
 )
-NOTE_ON_THE_PAGE = "plots.gpkg is odd. Give --min-area 9px, or go to the step Measure."
+NOTE_ON_THE_PAGE = "plots.gpkg is odd. Give the setting “Minimum area” at 9px, or go to the step Measure."
 
 
 def fail(*_, **__):
@@ -456,14 +472,14 @@ def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
             do(session, "answer point", int(TRUTH[*position]), point=point)
         do(session, "finish")
         job_done(session)
-        wait_for(session, lambda now: not now["fitting"])
+        wait_for(session, lambda now: not now["fitting"] and now["measure"]["isCurrent"])
 
-    live, finisher = session.live, session.finisher  # their threads have ended
+    live, measurer, finisher = session.live, session.measurer, session.finisher  # their threads have ended
     live.latest = replace(live.latest, labels=replace(live.latest.labels, notes=(NOTE,)))
-    live.latest.map.problem = NOTE
-    assessment = replace(finisher.finished.result.areas, notes=(NOTE,))
-    finisher.measurement = Measurement(session.workspace.contents, assessment, NOTE)
-    finisher.finished = replace(finisher.finished, result=replace(finisher.finished.result, notes=(NOTE,)))
+    live.latest.labels_map.findings = replace(live.latest.labels_map.findings, problem=NOTE)
+    areas = replace(measurer.measurement.areas, notes=(NOTE,))
+    measurer.measurement = replace(measurer.measurement, areas=areas, problem=NOTE)
+    finisher.saved = replace(finisher.saved, cautions=(NOTE,))
     now = state(session, 0)
     assert now["map"]["notes"] == [NOTE_ON_THE_PAGE]
     assert now["map"]["problem"] == NOTE_ON_THE_PAGE
@@ -472,9 +488,16 @@ def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
     assert now["finish"]["cautions"] == [NOTE_ON_THE_PAGE]
 
 
+def test_a_message_names_only_options_with_which_the_app_can_be_started(run):
+    flags = set(re.findall(r"--([a-z-]+)", run("app", "--help")[1]))
+    assert {name.replace("_", "-") for name in START_OPTIONS} <= flags
+    assert page_words(Message("It is odd. Give {crs}.", crs=Option("crs"))) == "It is odd. Give --crs."
+    assert page_words(Message("It is odd. Run {predict}.", predict=Command("predict"))) == "It is odd."
+
+
 def test_every_error_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
     monkeypatch.setattr(PreparedScene, "fit", fail)
-    monkeypatch.setattr("hsimap.app.finishing.classify", fail)
+    monkeypatch.setattr("hsimap.app.whole_map.classify", fail)
     monkeypatch.setattr("hsimap.app.routes.pixel_facts", fail)
     monkeypatch.setattr("hsimap.app.storage.workspace.read_sample_file", fail)
     (tmp_path / "sample.gpkg").touch()
@@ -486,7 +509,7 @@ def test_every_error_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
         assert now["problem"] == NOTE_ON_THE_PAGE
         assert now["measure"]["problem"] == NOTE_ON_THE_PAGE
         _, reply = fetch(server.guard.address, "pixel?row=0&column=0")
-        assert json.loads(reply) == {"refused": NOTE_ON_THE_PAGE}
+        assert json.loads(reply) == {"refused": NOTE_ON_THE_PAGE, "kind": "invalid"}
 
 
 def test_a_killed_server_has_lost_no_saved_edit_and_leaves_no_lock(tmp_path):
@@ -500,7 +523,7 @@ def test_a_killed_server_has_lost_no_saved_edit_and_leaves_no_lock(tmp_path):
             fetch(address, "action", json.dumps({"action": "add class", "name": "maize"}))
             with suppress(OSError, HTTPException):
                 for row, column in np.ndindex(TRUTH.shape):
-                    edit = {"action": "add point", "row": row, "column": column, "class": 1}
+                    edit = {"action": "add point", "row": row, "column": column, "class": {"id": 1, "name": "maize"}}
                     if json.loads(fetch(address, "action", json.dumps(edit))[1])["made"] == 5:
                         threading.Timer(0.02, server.kill).start()
                     saved.append([row, column])

@@ -10,7 +10,7 @@ from factories import NORTH_UP, UTM, fields, squares
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hsimap
-from hsimap.app.fitted_map import FittedMap
+from hsimap.app.fitted_map import Findings, FittedMap
 from hsimap.app.overview import Overview
 from hsimap.core.model import Run
 from hsimap.model.pipeline import make_pipeline
@@ -152,9 +152,7 @@ def test_the_apps_overview_is_the_map_at_its_lattice_pixels(scene, merge, monkey
     overview = Overview(prepared)
     while overview.share_read < 1:
         overview.read_block()
-    fitted = FittedMap(result.classifier.calibrated(None), labels, prepared.cube, overview, None)
-    fitted.calibration = result.classifier.calibration
-    lattice = fitted.with_confidence(fitted.lattice())
+    lattice = FittedMap(result.classifier, labels, prepared, overview, Findings()).lattice()
     assert overview.step == 2
     assert_array_equal(lattice.ids, result.map[::2, ::2])
     assert_array_equal(lattice.novel, result.unlike[::2, ::2])

@@ -1,12 +1,15 @@
 """The labelling app: label, improve, measure and finish a map on one local page. It needs the extra ``app``.
 
 ============================================  ==========================================================
-``storage``                                   The labels and the sample on disk, and every edit of them
+``storage``                                   The labels, the sample and the settings on disk
 ``scene``                                     Pictures and spectra of the image
 `live_map`, `fitted_map`, `overview`          The map that is fitted again after each edit
-`improving`, `finishing`                      The steps Improve, Measure and Finish
+`whole_map`, `jobs`, `settings`               The map of the whole scene, and what can be chosen of it
+`improving`, `advice`, `measuring`            The steps Improve and Measure
+`finishing`, `downloads`                      The step Finish
 `session`                                     One run of the app, which joins all of those. Start here.
 `server`, `routes`, `actions`, `state`        A session over HTTP
+`request_values`, `refusals`                  What a request holds, and how messages reach the page
 ``static``                                    The page
 ============================================  ==========================================================
 """

@@ -1,10 +1,7 @@
 """The app's background threads, and how they tell each other, and the page, that something has changed."""
 
-import logging
 import threading
 from collections.abc import Callable
-
-from hsimap.core.errors import message_for
 
 
 class Abandoned(Exception):
@@ -62,11 +59,3 @@ class Activity:
             self.changed()
         for thread in self._threads:
             thread.join()
-
-
-def explained(error: Exception) -> str:
-    """Return the message that tells the user of an error. A fault in the code is also logged with its traceback."""
-    if message := message_for(error):
-        return message
-    logging.getLogger("hsimap").exception("The app met a fault", exc_info=error)
-    return f"hsimap met a fault of its own ({type(error).__name__}). The terminal has the details."

@@ -1,245 +1,184 @@
-"""Measure and Finish: `classify`, `sample` and `assess` on the saved files, each in a thread and with progress.
+"""The step Finish: writing the result through the store, whole or not at all, and knowing what the folder holds."""
 
-Both use only the sample's counted answers. If the map learns from those, it is made again after each batch of them.
-"""
-
-from collections.abc import Callable
+import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from hsimap.app.activity import Abandoned, Activity, explained
-from hsimap.app.storage.sample_copy import sample_copy
+from hsimap.app.activity import Activity
+from hsimap.app.downloads import download, offered_downloads
+from hsimap.app.jobs import Jobs
+from hsimap.app.measuring import Measurer
+from hsimap.app.settings import StartOptions
+from hsimap.app.storage.sample_file import SampleFile
 from hsimap.app.storage.workspace import Contents, Workspace
-from hsimap.areas.assess import Assessment, assess
-from hsimap.areas.sample import sample
-from hsimap.core.errors import InputError
-from hsimap.results.measured_areas import MeasuredAreas
-from hsimap.results.result import Result, with_assessment
-from hsimap.results.store import check_assessment_folder, check_result_folder, open_result, save_result
-from hsimap.workflows.classify import classify
-from hsimap.workflows.exporting.export import export
+from hsimap.app.whole_map import WholeMap
+from hsimap.core.errors import HsimapError, InputError
+from hsimap.core.messages import Command, Message, counted, listing
+from hsimap.core.notes import Note, caution
+from hsimap.io.outputs.digests import digest_of
+from hsimap.report.text import accuracy_statement
+from hsimap.results.provenance import InputNames
+from hsimap.results.result import Result, with_assessment, with_figure_notes
+from hsimap.results.store import change_stamp, check_assessment_folder, check_result_folder, saved_result
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What the command line says of the map.
+@dataclass(frozen=True, kw_only=True)
+class Saved:
+    """What the page says of the result in the folder. ``digest`` differs for any other result."""
 
-    ``command`` is the `hsimap classify` that would make it again, and ``command_with_sample`` is that for a map that
-    has learned from the sample.
-    """
+    summary: str
+    cautions: tuple[Note, ...]
+    downloads: dict[str, str]
+    inputs: InputNames
+    digest: str
 
-    seed: int = 0
-    threads: int | None = None
-    min_area: str | None = None
-    title: str | None = None
-    command: str | None = None
-    command_with_sample: str | None = None
-
-
-@dataclass(frozen=True)
-class Job:
-    """A running job, the step that it is at, and the share of that step that is done. A step may not know its share."""
-
-    name: str
-    step: str = "Starting"
-    share: float | None = None
+    @classmethod
+    def of(cls, result: Result) -> "Saved":
+        summary = accuracy_statement(result)
+        facts = summary, result.title, result.inputs, result.command, result.legend
+        return cls(
+            summary=summary,
+            cautions=tuple(note for note in result.notes if note.level == "caution"),
+            downloads=offered_downloads(result),
+            inputs=result.provenance.inputs,
+            digest=digest_of(result.map.tobytes(), ascii(facts).encode()),
+        )
 
 
-@dataclass(frozen=True)
-class Measurement:
-    """What `assess` said of one state of the folder."""
-
-    contents: Contents
-    assessment: Assessment | None
-    problem: str = ""
-
-    def is_of(self, contents: Contents) -> bool:
-        """Whether the figures are those of the map and the counted answers of another snapshot too."""
-        return self.contents.counted is contents.counted and _map_inputs(self.contents) == _map_inputs(contents)
-
-    def lacks_only_answers_of(self, contents: Contents) -> bool:
-        """Whether a later snapshot has the same labels, the same sample and the same choice about learning."""
-        before = self.contents.sample
-        now = contents.sample
-        is_same_sample = before and now and before.points == now.points and before.learns == now.learns
-        return bool(is_same_sample) and self.contents.label_file.content == contents.label_file.content
-
-
-@dataclass(frozen=True)
-class Finished:
-    """What Finish wrote in this run, and the `_state` that it was made of."""
-
-    result: Result
-    assessment: MeasuredAreas | None
-    state: object
+def result_in(folder: Path) -> Result | None:
+    """Open the folder's result. One that cannot be opened counts as none, and Finish then says what is in the way."""
+    with suppress(HsimapError):
+        return saved_result(folder)
+    return None
 
 
 class Finisher:
-    """Runs the jobs that need the whole scene, one at a time, and assesses the map again as the sample is answered.
+    """Writes the result. ``saved`` describes the one in the folder, whichever run or command wrote it."""
 
-    If the last job failed, ``failed`` has its name and the message.
-    """
-
-    def __init__(self, workspace: Workspace, activity: Activity, settings: Settings) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        activity: Activity,
+        jobs: Jobs,
+        whole_map: WholeMap,
+        measurer: Measurer,
+        options: StartOptions,
+        earlier_result: Result | None,
+    ) -> None:
         self._workspace = workspace
         self._activity = activity
-        self._settings = settings
-        self.job: Job | None = None
-        self.failed: tuple[str, str] | None = None
-        self.measurement: Measurement | None = None
-        self.finished: Finished | None = None
-        #: The last whole map, with the `_map_inputs` that it was made from.
-        self._mapped: tuple[object, Result] | None = None
-        activity.start(self._keep_measuring)
-
-    @property
-    def current_result(self) -> Result | None:
-        """The whole map of the labels and the counted answers as they are now, if it has been made."""
-        return self._result_of(self._workspace.contents)
-
-    @property
-    def is_finished(self) -> bool:
-        return self.finished is not None and self.finished.state == _state(self._workspace.contents)
-
-    def draw_sample(self, count: int) -> None:
-        def work() -> None:
-            workspace = self._workspace
-            result = self._classify(workspace.contents)
-            self._report("Drawing the sample")
-            drawn = sample(result, count, seed=self._settings.seed)
-            with workspace.in_use:
-                is_current = self.current_result is result
-                drawn.save(workspace.sample_path)
-                workspace.refresh(keep_history=True)
-                workspace.set_learning(True)
-                if is_current:  # the label file now lists the sample's points, which takes no label away
-                    self._mapped = _map_inputs(workspace.contents), result
-
-        if self._workspace.sample_path.exists():
-            raise InputError("This folder has a sample already.")
-        self._start("sample", work)
-
-    def map_for_measuring(self) -> None:
-        if not self.job and not self.current_result:
-            self._start("measure", lambda: self._classify(self._workspace.contents))
+        self._jobs = jobs
+        self._whole_map = whole_map
+        self._measurer = measurer
+        self._options = options
+        self._lock = threading.RLock()  # for the result's files
+        self._stamp = change_stamp(workspace.folder)
+        self.saved = earlier_result and Saved.of(earlier_result)
 
     def finish(self) -> None:
-        def work() -> None:
-            folder = self._workspace.folder
-            settings = self._settings
-            check_result_folder(folder, overwrite=True)
-            check_assessment_folder(folder, overwrite=True)
-            contents = self._workspace.count_all_answers()
-            assessment: MeasuredAreas | None
-            if contents.training_sample:
-                result = replace(self._classify(contents), command=settings.command_with_sample)
-                assessment = result.areas
-                assessed = result
-            else:
-                result = replace(self._classify(contents), command=settings.command)
-                assessment = self._assess(result, contents)
-                assessed = with_assessment(result, assessment) if assessment else result
-            self._report("Writing the map and the report")
-            save_result(assessed, folder, overwrite=True, threads=settings.threads, tables=assessment)
-            self.finished = Finished(result, assessment, _state(contents))
+        self._jobs.add("finish", self._write)
 
-        self._start("finish", work)
+    def is_current(self, saved: Saved | None, contents: Contents) -> bool:
+        """Whether Finish wrote this result, and from the labels, answers and settings of this snapshot."""
+        return saved is not None and self._workspace.record.finished == self._digest(saved, contents)
 
-    def exported(self, name: str) -> bytes:
-        """A file that `export` makes of the result in the folder. It is not kept there, where it would go stale."""
-        with TemporaryDirectory() as folder:
-            return export(open_result(self._workspace.folder), Path(folder) / name).read_bytes()
-
-    def _start(self, name: str, work: Callable[[], object]) -> None:
-        def run() -> None:
-            try:
-                work()
-            except Abandoned:
-                pass
-            except Exception as error:
-                self.failed = name, explained(error)
-            self._activity.has_job = False
-            self.job = None
-            self._activity.changed()
-
-        with self._workspace.in_use:
-            if self.job:
-                raise InputError("The whole scene is being mapped. Wait until that is done.")
-            self.job = Job(name)
-            self.failed = None
-            self._activity.has_job = True
-            self._activity.start(run)
+    def refresh(self) -> None:
+        """Look at the result again if its files have changed."""
+        if change_stamp(self._workspace.folder) == self._stamp:
+            return
+        with self._lock:
+            self._stamp = change_stamp(self._workspace.folder)
+            result = result_in(self._workspace.folder)
+            self.saved = result and Saved.of(result)
         self._activity.changed()
 
-    def _report(self, step: str, done: int = 0, total: int = 1) -> None:
-        self._activity.stop_if_closed()
-        self.job = self.job and replace(self.job, step=step, share=done / total if total > 1 else None)
-        self._activity.changed()
+    def download(self, name: str) -> bytes:
+        with self._lock:
+            result = saved_result(self._workspace.folder)
+        if result is None:
+            raise InputError("There is no result yet. Finish writes it.")
+        return download(result, name)
 
-    def _result_of(self, contents: Contents) -> Result | None:
-        mapped = self._mapped
-        return mapped[1] if mapped and mapped[0] == _map_inputs(contents) else None
+    def missing(self, contents: Contents) -> list[str]:
+        """Say what a result of this snapshot would lack, and why."""
+        sample = contents.sample
+        settings = contents.settings
+        texts: list[str] = []
+        if sample is None:
+            texts.append("Without a sample from Measure, the accuracy is an estimate and the areas are not corrected.")
+        elif not sample.gives_figures:
+            texts.append(_too_few_answers(sample))
 
-    def _classify(self, contents: Contents) -> Result:
-        """Map the whole scene from a snapshot, unless that has just been done."""
-        if known := self._result_of(contents):
-            return known
-        labels = contents.label_file.labels
-        if labels is None:
-            raise InputError("A map needs labels of at least two classes.")
-        self._mapped = None  # which frees its memory for the new one
-        cube = self._workspace.cube
-        settings = self._settings
-        classify_labels = partial(
-            classify,
-            cube,
-            labels,
-            min_area=settings.min_area,
-            title=settings.title,
-            seed=settings.seed,
-            threads=settings.threads,
-            progress=self._report,
+        label_file = contents.label_file
+        answers = set(sample.answers.tolist()) if sample and sample.learns and sample.can_train else set()
+        unmapped = [
+            entry.name
+            for entry in label_file.legend
+            if not (entry.id in label_file.class_ids or label_file.library_count(entry) or entry.name in answers)
+        ]
+        if unmapped:
+            texts.append(f"These classes have no label, and will not be on the map: {listing(unmapped)}.")
+
+        saved = self.saved
+        if saved and saved.inputs.zones and not settings.zones:
+            lost = "The earlier result has areas for the districts of {file}. To keep them, choose that file."
+            texts.append(Message(lost, file=saved.inputs.zones))
+        if saved and saved.inputs.area and not settings.area:
+            lost = "The earlier result maps only the study area {file}. To keep that, choose that file."
+            texts.append(Message(lost, file=saved.inputs.area))
+        return texts
+
+    def _write(self) -> None:
+        workspace = self._workspace
+        check_result_folder(workspace.folder, overwrite=True, zones=bool(workspace.contents.settings.zones))
+        check_assessment_folder(workspace.folder, overwrite=True)
+        contents = workspace.count_all_answers()
+        result = self._complete_result(contents)
+        self._jobs.report("Writing the map and the report")
+        with self._lock:
+            result.save(workspace.folder, overwrite=True, threads=self._options.threads)
+            self.refresh()
+            assert self.saved is not None
+            workspace.update_record(finished=self._digest(self.saved, contents))
+
+    def _complete_result(self, contents: Contents) -> Result:
+        """The map with its title and its figures. Answers that are too few to measure it give no figure at all."""
+        result = self._whole_map.make(contents)
+        sample = contents.sample
+        notes = self._measurer.notes_on_other_samples(contents)
+        if sample and not contents.training_sample:
+            areas = self._whole_map.assess(result, contents) if sample.gives_figures else None
+            if areas and areas.has_intervals:
+                result = with_assessment(result, areas)
+            elif sample.answered:
+                notes.append(_too_few_answers(sample))
+        return replace(
+            with_figure_notes(result, notes),
+            title=contents.settings.title or None,
+            command=self._whole_map.command_for(result, contents),
         )
-        if contents.training_sample:
-            with sample_copy(self._workspace, contents.training_sample) as copy:
-                result = copy.result_of_original(classify_labels(sample=copy.as_labels(cube)))
-        else:
-            result = classify_labels()
-        self._mapped = _map_inputs(contents), result
-        return result
 
-    def _assess(self, result: Result, contents: Contents) -> Assessment | None:
-        """Assess a map with the sample's counted answers. None until there are any."""
-        if contents.counted is None or not contents.counted.has_class.any():
-            return None
-        with sample_copy(self._workspace, contents.counted) as copy:
-            return copy.areas_of_original(assess(result, copy.path))
-
-    def _keep_measuring(self) -> None:
-        def is_wanted() -> bool:
-            contents = self._workspace.contents
-            is_measured = self.measurement and self.measurement.is_of(contents)
-            return bool(contents.sample and not is_measured and self._result_of(contents))
-
-        while self._activity.wait_until(is_wanted):
-            self._measure(self._workspace.contents)
-            self._activity.changed()
-
-    def _measure(self, contents: Contents) -> None:
-        try:
-            if result := self._result_of(contents):
-                self.measurement = Measurement(contents, self._assess(result, contents))
-        except Exception as error:
-            self.measurement = Measurement(contents, None, explained(error))
+    def _digest(self, saved: Saved, contents: Contents) -> str:
+        sample = contents.sample
+        sources = (
+            self._whole_map.inputs_besides_answers(contents),
+            contents.settings.title,
+            sample and (sample.content, sample.learns),
+            self._measurer.notes_on_other_samples(contents),
+            (self._options.seed, self._options.command, version("hsimap")),
+        )
+        return digest_of(saved.digest.encode(), ascii(sources).encode())
 
 
-def _map_inputs(contents: Contents) -> object:
-    """A value that changes whenever the labels do, or the answers that the map learns from."""
-    return contents.label_file.content, contents.training_sample and contents.training_sample.content
-
-
-def _state(contents: Contents) -> object:
-    """A value that changes whenever the map's inputs do, or any of the sample's answers."""
-    return _map_inputs(contents), contents.sample and contents.sample.content
+def _too_few_answers(sample: SampleFile) -> Note:
+    remedy = "Answer at least {more:,} more in {measure}." if sample.answers_needed else "Extend it in {measure}."
+    return caution(
+        "The random sample has {answers}, which is too few to measure the map. So the accuracy is an estimate, and the "
+        "areas are not corrected.",
+        remedy,
+        answers=counted(sample.has_class.sum(), "answer"),
+        more=sample.answers_needed,
+        measure=Command("sample"),
+    )

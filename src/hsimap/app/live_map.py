@@ -1,6 +1,6 @@
-"""The app's map, which is fitted again whenever the labels change, or the sample's answers that it learns from.
+"""The app's map, which is fitted again whenever its labels, its settings or the answers that it learns from change.
 
-Three threads do the work, and share one `PreparedScene`:
+Three threads do the work. They hand each other only snapshots, and each map has its own copy of the `PreparedScene`:
 
 - One fits. There is only ever one fit at a time, always of the newest labels, so a slow fit cannot replace a newer map.
 - One reads the overview block by block, whenever nothing more urgent is to be done.
@@ -11,23 +11,31 @@ the label check knows nothing of the sample's answers.
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from hsimap.accuracy.usable_labels import subsample_labels, training_labels, usable_labels
-from hsimap.app.activity import Abandoned, Activity, explained
-from hsimap.app.fitted_map import FittedMap
+from hsimap.app.activity import Abandoned, Activity
+from hsimap.app.fitted_map import Findings, FittedMap
 from hsimap.app.overview import Overview
+from hsimap.app.refusals import explained
 from hsimap.app.scene.reading import RememberingCube
 from hsimap.app.storage.label_file import LabelFile
+from hsimap.app.storage.record_file import MapSettings
 from hsimap.app.storage.sample_copy import sample_copy
 from hsimap.app.storage.sample_file import SampleFile
 from hsimap.app.storage.workspace import Contents, Workspace
+from hsimap.core.arrays import Array
 from hsimap.core.labels import Labels
+from hsimap.core.merging import Merge
+from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
 from hsimap.core.parallel import running
+from hsimap.io.user_masks import open_area
+from hsimap.model.classifier import Classifier
 from hsimap.model.library import on_shared_bands
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
@@ -39,12 +47,14 @@ _HEAD_START_SECONDS = 0.15
 
 @dataclass(frozen=True)
 class FitState:
-    """What has been made of one state of the label file and of the answers to learn from.
+    """What has been made of one state of the label file, of the answers to learn from, and of the settings.
 
     Attributes
     ----------
-    label_file, sample
+    label_file, sample, settings
         That state. The second is `Contents.training_sample`.
+    area
+        Whether each pixel is in the study area, if there is one.
     labels
         Those of the file's labels that lie on valid pixels.
     labels_map
@@ -59,6 +69,8 @@ class FitState:
 
     label_file: LabelFile | None = None
     sample: SampleFile | None = None
+    settings: MapSettings | None = None
+    area: Array | None = None
     labels: Labels | None = None
     labels_map: FittedMap | None = None
     learned_map: FittedMap | None = None
@@ -75,7 +87,8 @@ class FitState:
         return int(is_sample_point(self.learned_map.labels).sum()) if self.learned_map else 0
 
     def is_of(self, contents: Contents) -> bool:
-        return self.label_file is contents.label_file and self.sample is contents.training_sample
+        has_same_data = self.label_file is contents.label_file and self.sample is contents.training_sample
+        return has_same_data and self.settings == contents.settings
 
 
 @dataclass(frozen=True)
@@ -141,12 +154,13 @@ class LiveMap:
         """Prepare the scene, start the other two threads, and then fit whenever the labels have changed."""
         with running(self._threads, self._report_fit_progress):
             scene = self._prepare_scene()
-            overview = self.overview = Overview(scene)
+            overview = Overview(copy(scene))
+            self.overview = overview
             self._start_thread(partial(self._read_overview, overview))
-            self._start_thread(partial(self._keep_evaluating, scene))
+            self._start_thread(self._keep_evaluating)
             while self._activity.wait_until(lambda: not self.is_current):
                 contents = self._workspace.contents
-                self.latest = self._fit(contents, scene, overview)
+                self.latest = self._fit(contents, scene)
                 self.fit_progress = None
                 self._activity.changed()
 
@@ -164,49 +178,74 @@ class LiveMap:
             cube, _ = on_shared_bands(cube, labels, self._seed)
         return PreparedScene(make_pipeline("context"), cube, Run(self._seed), labels.positions if labels else None)
 
-    def _fit(self, contents: Contents, scene: PreparedScene, overview: Overview) -> FitState:
+    def _fit(self, contents: Contents, scene: PreparedScene) -> FitState:
         """Fit the map of the labels alone, and then any that learns. If only the second fails, the first is shown."""
         earlier = self.latest
         label_file = contents.label_file
-        sample = contents.training_sample
-        fit = FitState(label_file, sample)
+        fit = FitState(label_file, contents.training_sample, contents.settings)
         try:
             labels = None if label_file.labels is None else usable_labels(label_file.labels, self.cube)
             fit = replace(fit, labels=labels)
+            fit = replace(fit, area=self._study_area(contents.settings))
             if labels is not None and np.count_nonzero(labels.counts + labels.spectrum_counts) >= 2:
-                fit = replace(fit, labels_map=self._labels_map(labels, sample, scene, overview))
-                if sample:
-                    fit = replace(fit, learned_map=self._learned_map(label_file, sample, scene, overview))
+                fit = replace(fit, labels_map=self._labels_map(contents, labels, scene, fit.area))
+                if contents.training_sample:
+                    fit = replace(fit, learned_map=self._learned_map(contents, scene, fit.area))
         except Abandoned:
             raise
         except Exception as error:
             fit = replace(fit, problem=explained(error))
         return replace(fit, number=earlier.number if fit.map is earlier.map else earlier.number + 1)
 
-    def _labels_map(
-        self, labels: Labels, sample: SampleFile | None, scene: PreparedScene, overview: Overview
-    ) -> FittedMap:
+    def _study_area(self, settings: MapSettings) -> Array | None:
+        earlier = self.latest
+        if earlier.area is not None and earlier.settings and earlier.settings.area == settings.area:
+            return earlier.area
+        return open_area(self._workspace.folder / settings.area, self.cube).inside if settings.area else None
+
+    def _labels_map(self, contents: Contents, labels: Labels, scene: PreparedScene, area: Array | None) -> FittedMap:
         _, training = on_shared_bands(self.cube, training_labels(labels, self.cube), self._seed)
         training = subsample_labels(training, self._seed)
-        earlier = self.latest.labels_map if sample else self.latest.map  # a map that is shown follows the one that was
-        if earlier and _give_the_same_fit(earlier.labels, training):
-            return earlier
-        return FittedMap(scene.fit(training), training, scene.cube, overview, earlier)
+        scene.cross_validation(training)  # which gathers the features here, where the next fit finds them too
+        # A map that is shown follows the one that was.
+        earlier = self.latest.labels_map if contents.training_sample else self.latest.map
+        return self._map_after(earlier, contents, training, scene, area, lambda scene: scene.fit(training))
 
-    def _learned_map(
-        self, label_file: LabelFile, sample: SampleFile, scene: PreparedScene, overview: Overview
-    ) -> FittedMap:
+    def _learned_map(self, contents: Contents, scene: PreparedScene, area: Array | None) -> FittedMap:
         """Train as `classify` does with a sample. A class that only the answers have keeps its id in the app."""
+        label_file = contents.label_file
         assert label_file.labels is not None
-        with sample_copy(self._workspace, sample) as copy:
-            joined = join_sample(label_file.labels, copy.as_labels(self.cube))
+        assert contents.training_sample is not None
+        with sample_copy(self._workspace, contents.training_sample) as sample:
+            joined = join_sample(label_file.labels, sample.as_labels(self.cube))
         joined = training_labels(joined.matched_to(label_file.legend), self.cube)
         _, training = on_shared_bands(self.cube, joined, self._seed)
         training = with_few_pixels_per_polygon(training, self._seed)
-        earlier = self.latest
-        if earlier.learned_map and _give_the_same_fit(earlier.learned_map.labels, training):
-            return earlier.learned_map
-        return FittedMap(train_on_sample(scene, training).classifier, training, scene.cube, overview, earlier.map)
+        return self._map_after(
+            self.latest.map, contents, training, scene, area, lambda scene: train_on_sample(scene, training).classifier
+        )
+
+    def _map_after(
+        self,
+        earlier: FittedMap | None,
+        contents: Contents,
+        training: Labels,
+        scene: PreparedScene,
+        area: Array | None,
+        fit: Callable[[PreparedScene], Classifier],
+    ) -> FittedMap:
+        """Fit a map with the snapshot's settings, unless it would be the same as the ``earlier`` one."""
+        assert self.overview is not None
+        settings = contents.settings
+        merge = Merge.of(training.legend, settings.merge_among(training.legend, contents.label_file.legend))
+        min_area = MinimumArea.parse(settings.min_area or None)
+        if earlier and earlier.area is area and _give_the_same_fit(earlier.labels, training):
+            classifier = earlier.classifier
+            if classifier.min_area == min_area and np.array_equal(classifier.merge.indices, merge.indices):
+                return earlier
+        own_scene = scene.finishing_with(merge.members, min_area)
+        findings = earlier.findings if earlier else Findings()
+        return FittedMap(fit(own_scene), training, own_scene, self.overview, findings, area)
 
     def _read_overview(self, overview: Overview) -> None:
         with running(self._threads):
@@ -223,7 +262,7 @@ class LiveMap:
         task = _EvaluationTask(latest.map, latest.labels_map, on_whole_overview=overview.share_read == 1)
         return None if task == self._last_evaluated else task
 
-    def _keep_evaluating(self, scene: PreparedScene) -> None:
+    def _keep_evaluating(self) -> None:
         """Evaluate each new map. At every report of progress, abandon that if it is no longer the one that is due."""
         task: _EvaluationTask | None = None
 
@@ -238,22 +277,22 @@ class LiveMap:
                 if task is None:
                     continue
                 try:
-                    for _ in self._evaluate(task, scene):
+                    for _ in self._evaluate(task):
                         self._activity.changed()
                         stop_if_outdated()
                 except Abandoned:
                     continue
                 except Exception as error:
-                    task.shown_map.problem = explained(error)
+                    task.labels_map.findings = replace(task.labels_map.findings, problem=explained(error))
                 self._last_evaluated = task
                 self._activity.changed()
 
-    def _evaluate(self, task: _EvaluationTask, scene: PreparedScene) -> Iterator[None]:
+    def _evaluate(self, task: _EvaluationTask) -> Iterator[None]:
         """Yield after each step. After a batch of answers, the map of the labels alone is as it was."""
         task.shown_map.compare()
         yield
         if not self._last_evaluated or replace(self._last_evaluated, shown_map=task.shown_map) != task:
-            yield from task.labels_map.evaluate(scene)
+            yield from task.labels_map.evaluate()
 
 
 def _give_the_same_fit(first: Labels, second: Labels) -> bool:

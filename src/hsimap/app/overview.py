@@ -8,7 +8,8 @@ A large scene is read block by block in a random order, so that the blocks read 
 """
 
 import math
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from hsimap.core.lattice import colour_bands, on_lattice
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.parallel import each
 from hsimap.core.scores import NO_CONFIDENCE
-from hsimap.mapping.mapped_window import MappedWindow
+from hsimap.mapping.mapped_window import MappedWindow, encode_gaps
 from hsimap.mapping.tiles import decide_pixels
 from hsimap.model.classifier import Classifier
 from hsimap.model.novelty import principal_components
@@ -52,10 +53,18 @@ class _Block:
     components: Array
 
 
+@dataclass(frozen=True)
+class LatticeMap:
+    """A map of the overview's first so many ``blocks``. Its ``pixels`` have margins, and are not yet cleaned."""
+
+    pixels: MappedWindow
+    blocks: int
+
+
 class Overview:
     """The features of a scene's lattice pixels, as far as they have been read.
 
-    Only one thread may call `read_block`. Any thread may map the blocks that have been read.
+    Only one thread may call `read_block`. That changes no array in place, so any thread may map what has been read.
 
     Attributes
     ----------
@@ -78,7 +87,7 @@ class Overview:
         order = np.random.default_rng(scene.seed).permutation(len(windows))
         self._windows = [windows[index] for index in order]
         self._windows_read = 0
-        self._blocks: list[_Block] = []  # a window that is all nodata gives no block
+        self._blocks: tuple[_Block, ...] = ()  # a window that is all nodata gives no block
 
     @property
     def share_read(self) -> float:
@@ -94,9 +103,11 @@ class Overview:
         window = self._windows[self._windows_read]
         on_the_lattice = self._on_lattice(window)
         values_by_part = self._read_parts(window)
-        colours = self.colours[on_the_lattice.slices]
+        all_colours = self.colours.copy()
+        colours = all_colours[on_the_lattice.slices]
         for values in values_by_part.values():  # the first part that has data gives the colours
             np.copyto(colours, values[..., :3], where=np.isnan(colours))
+        self.colours = all_colours
         valid = has_data(colours)
         if valid.any():
             cells = on_the_lattice.positions()[valid]
@@ -106,23 +117,15 @@ class Overview:
                 values[valid][observations.pixels[observations.parts == part], 3:]
                 for part, values in values_by_part.items()
             ]
-            self._blocks.append(_Block(tuple(cells.T), observations, np.concatenate(components)))
+            self._blocks += (_Block(tuple(cells.T), observations, np.concatenate(components)),)
         self._windows_read += 1
 
-    def empty_map(self) -> MappedWindow:
-        """Return a map of the lattice that is all nodata, for `fill_in`."""
-        return MappedWindow(
-            self.window,
-            ids=np.zeros(self.window.shape, np.uint16),
-            confidence=np.full(self.window.shape, NO_CONFIDENCE, np.uint8),
-            novel=np.full(self.window.shape, NO_CONFIDENCE, np.uint8),
-            colours=self.colours,
-            margins=np.zeros(self.window.shape, np.float16),
-        )
-
-    def fill_in(self, mapped: MappedWindow, classifier: Classifier, blocks_done: int) -> int:
-        """Add to a map the blocks that were read after its first ``blocks_done``, and return how many it then has."""
-        blocks = self._blocks[blocks_done:]
+    def mapped(self, classifier: Classifier, earlier: LatticeMap | None) -> LatticeMap:
+        """Map the blocks that have been read. Those of an ``earlier`` map by this classifier are not scored again."""
+        blocks = self._blocks
+        if earlier and earlier.blocks == len(blocks):
+            return earlier
+        mapped = replace(deepcopy(earlier.pixels) if earlier else self._empty_map(classifier), colours=self.colours)
 
         def fill(block: _Block) -> None:
             assert mapped.margins is not None
@@ -131,9 +134,23 @@ class Overview:
             mapped.margins[block.cells] = decision.margins
             mapped.ids[block.cells] = decision.ids
             mapped.novel[block.cells] = decision.novel
+            if mapped.gap_codes is not None:
+                mapped.gap_codes[block.cells] = encode_gaps(scores, decision.winners)
 
-        each(fill, blocks)
-        return blocks_done + len(blocks)
+        each(fill, blocks[earlier.blocks if earlier else 0 :])
+        return LatticeMap(mapped, len(blocks))
+
+    def _empty_map(self, classifier: Classifier) -> MappedWindow:
+        shape = self.window.shape
+        return MappedWindow(
+            self.window,
+            ids=np.zeros(shape, np.uint16),
+            confidence=np.full(shape, NO_CONFIDENCE, np.uint8),
+            novel=np.full(shape, NO_CONFIDENCE, np.uint8),
+            colours=self.colours,
+            margins=np.zeros(shape, np.float16),
+            gap_codes=np.zeros((*shape, len(classifier.legend)), np.uint8) if classifier.min_area else None,
+        )
 
     def _on_lattice(self, window: Window) -> Window:
         _, lattice_window = on_lattice(window, self.step)

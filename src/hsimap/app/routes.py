@@ -1,12 +1,11 @@
 """The addresses that the page asks for. Each handler only reads its request, asks the session, and replies.
 
 A handler returns a `Response`, or else a value that is sent as JSON. If it raises an error, the page gets the ordinary
-reply ``{"refused": message}``, and shows that message.
+reply that `refusal` makes, and shows its message.
 """
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
 from importlib.resources import files
 from pathlib import PurePath
 
@@ -15,30 +14,28 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from hsimap.app.actions import RequestValues, act, grown_field
-from hsimap.app.activity import explained
+from hsimap.app.actions import act
+from hsimap.app.refusals import refusal
+from hsimap.app.request_values import RequestValues
 from hsimap.app.scene.facts import pixel_facts
 from hsimap.app.session import Session
-from hsimap.app.state import Json, class_spectra_json, fixed_state, shape_json, state
+from hsimap.app.state import Json, class_spectra_json, fixed_state, place_json, shape_json, state
 from hsimap.core.errors import InputError
-from hsimap.core.messages import words_for
 from hsimap.core.parallel import running
-from hsimap.io.maps.class_map import MAP_FILE
-from hsimap.results.store import AREAS_FILE, PAGE_FILE
+from hsimap.io.vectors.stacking import outline_of
+from hsimap.results.store import PAGE_FILE
 
 Handler = Callable[[Session, RequestValues], Response | Json]
 
 _STATIC_FILES = {file.name: file for file in (files("hsimap.app") / "static").iterdir()}
 # The module mimetypes takes these from the registry on Windows, where they may be wrong.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-_RESULT_FILES = (PAGE_FILE, MAP_FILE, AREAS_FILE)
-_EXPORTS = ("map.pdf", "map.png", "polygons.gpkg")
 # The report has its script inside. The sandbox keeps that script from acting as the app's page.
 _REPORT_POLICY = (
     "sandbox allow-scripts allow-modals allow-downloads; default-src 'none'; script-src 'unsafe-inline'; "
     "style-src 'unsafe-inline'; img-src data: blob:"
 )
-_MOST_REQUEST_BYTES = 8_000_000
+_MOST_REQUEST_BYTES = 65_000_000  # files of 48 MB, in Base64
 
 
 def routes(session: Session) -> list[Route]:
@@ -53,8 +50,8 @@ def routes(session: Session) -> list[Route]:
         "/class-spectra": _class_spectra,
         "/field": _field_preview,
         "/next-place": _next_place,
-        "/result/{name}": _result_file,
-        "/export/{name}": _exported_file,
+        "/report": _report,
+        "/download/{name}": _download,
     }
     get_routes = [_get_route(path, handler, session) for path, handler in handlers.items()]
     return [*get_routes, _post_route("/action", _action, session)]
@@ -104,36 +101,36 @@ def _class_spectra(session: Session, _: RequestValues) -> Json:
 
 
 def _field_preview(session: Session, values: RequestValues) -> Json:
-    return shape_json(grown_field(session, values))
+    pixels = session.grower.field(*values.pixel(), values.number("tolerance"))
+    return shape_json(outline_of(session.workspace.contents.label_file.whole_field(pixels)))
 
 
 def _next_place(session: Session, _: RequestValues) -> Json:
-    with running(session.settings.threads):
-        place = session.improver.next_place(session.workspace.contents.label_file)
-    return {"place": asdict(place) if place else None}
+    with running(session.options.threads):
+        place = session.improver.next_place()
+    return {"place": place and place_json(place)}
 
 
-def _result_file(session: Session, values: RequestValues) -> Response:
+def _report(session: Session, _: RequestValues) -> Response:
+    path = session.workspace.folder / PAGE_FILE
+    if not path.is_file():
+        raise InputError("There is no report yet. Finish writes it.")
+    return FileResponse(path, media_type="text/html", headers={"Content-Security-Policy": _REPORT_POLICY})
+
+
+def _download(session: Session, values: RequestValues) -> Response:
     name = values.text("name")
-    path = session.workspace.folder / name
-    if name not in _RESULT_FILES or not path.is_file():
-        raise InputError("There is no such file. Finish writes it.")
-    if name == PAGE_FILE:
-        return FileResponse(path, media_type="text/html", headers={"Content-Security-Policy": _REPORT_POLICY})
-    return FileResponse(path, filename=name)
-
-
-def _exported_file(session: Session, values: RequestValues) -> Response:
-    name = values.text("name")
-    if name not in _EXPORTS:
-        raise InputError("There is no such export.")
+    content = session.finisher.download(name)
     headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return Response(session.finisher.exported(name), headers=headers, media_type="application/octet-stream")
+    return Response(content, headers=headers, media_type="application/octet-stream")
 
 
 def _action(session: Session, values: RequestValues) -> Json:
-    """Carry out an action, and send the state after it along with the reply."""
-    reply = act(session, values)
+    """Carry out an action, and send the state after it along with the reply or the refusal."""
+    try:
+        reply = act(session, values)
+    except Exception as error:
+        reply = refusal(error)
     known_revision = values.integer("revision") if values.has("revision") else 0
     return reply | {"state": state(session, known_revision)}
 
@@ -153,7 +150,7 @@ def _post_route(path: str, handler: Handler, session: Session) -> Route:
 
     async def endpoint(request: Request) -> Response:
         if int(request.headers.get("content-length", _MOST_REQUEST_BYTES)) >= _MOST_REQUEST_BYTES:
-            return JSONResponse({"refused": "The request is too large."}, 413)
+            return JSONResponse({"refused": "That is too large to send. The limit for files is 48 MB."}, 413)
         try:
             values = RequestValues(await request.json())
         except (ValueError, RecursionError):
@@ -167,7 +164,7 @@ def _response(handler: Handler, session: Session, values: RequestValues) -> Resp
     try:
         content = handler(session, values)
     except Exception as error:
-        content = {"refused": words_for(explained(error), "app")}
+        content = refusal(error)
     if isinstance(content, Response):
         return content
     return Response(json.dumps(content, allow_nan=False), media_type="application/json")

@@ -6,36 +6,37 @@ Notes and errors are put into the app's words here, on their way to the page.
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict
-from itertools import compress
+from dataclasses import asdict, replace
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import shapely
 
-from hsimap.app.finishing import Finisher
-from hsimap.app.fitted_map import FittedMap
-from hsimap.app.improving import suspects
+from hsimap.accuracy.figures import Accuracy
+from hsimap.app.advice import advice, class_facts, label_review
+from hsimap.app.fitted_map import as_it_is_now, member_ids
+from hsimap.app.improving import Doubt, Place
 from hsimap.app.live_map import FitState, LiveMap
+from hsimap.app.measuring import MOST_POINTS, advised_points
+from hsimap.app.refusals import page_words
 from hsimap.app.scene.facts import charted_spectrum, scene_facts
 from hsimap.app.session import MOST_WINDOW_PIXELS, Session
+from hsimap.app.settings import POLYGON_ENDINGS
 from hsimap.app.storage.counted_answers import answers_until_figures, answers_waiting
 from hsimap.app.storage.label_file import LabelFile
 from hsimap.app.storage.sample_file import SampleFile
 from hsimap.app.storage.workspace import Contents
-from hsimap.areas.assess import Assessment
-from hsimap.areas.estimators import MIN_POINTS_PER_STRATUM
-from hsimap.core.messages import listing, words_for
-from hsimap.core.notes import level_of
+from hsimap.core.messages import sentences
+from hsimap.io.class_values import value_key
 from hsimap.io.vectors.covering import single_parts
 from hsimap.results.class_table import class_spectra
-from hsimap.results.store import PAGE_FILE
+from hsimap.results.measured_areas import MeasuredAreas
+from hsimap.results.store import assessment_json
 
 Json = dict[str, Any]
 
-_WIDE_RANGE = 0.2  # an estimate whose likely range of accuracy is wider than this needs more labels
-_FEWEST_ADVISED_POINTS = 100  # for a random sample
-_GO_TO_IMPROVE = {"text": "Improve goes to the places where a label helps most.", "step": "improve"}
+STEPS_WITH_HISTORY = ("label", "improve", "measure")
 
 
 def fixed_state(session: Session) -> Json:
@@ -44,38 +45,58 @@ def fixed_state(session: Session) -> Json:
         "folder": str(session.workspace.folder),
         "labelsFile": str(session.workspace.labels_path),
         "mostWindowPixels": MOST_WINDOW_PIXELS,
-        "minArea": session.settings.min_area,
-        "notes": _in_app_words(session.notes),
-        "greeting": words_for(session.greeting, "app"),
+        "polygonEndings": POLYGON_ENDINGS,
+        "notes": _in_page_words(session.notes),
+        "greeting": page_words(session.greeting),
     }
 
 
 def state(session: Session, known_revision: int) -> Json:
-    """Return all that can change. The labels are null if the page has them, that is if it knows the newest revision."""
+    """Return all that can change. The labels and the points are null if the page has those of the newest revision."""
     version = session.activity.version  # read first, so that the page asks again for whatever changes meanwhile
     workspace = session.workspace
+    history = workspace.history
+    job = session.jobs.current  # read before what a job makes, so that one which has ended has left all of that
+    failed = session.jobs.failed
     contents = workspace.contents
     label_file = contents.label_file
     latest = session.live.latest
-    job = session.finisher.job
-    problem = session.file_problem or session.live.problem or latest.problem
+    is_known = known_revision == contents.revision
     return {
         "version": version,
         "revision": contents.revision,
         "outsideEdits": workspace.outside_edits,
         "classes": _classes(label_file, latest),
-        "labels": None if known_revision == contents.revision else _labels(label_file),
+        "mergedInto": dict(label_file.merged_into),
+        "labels": None if is_known else _labels(label_file),
+        "points": None if is_known else _points(contents),
         "places": label_file.places_digest,
-        "undo": workspace.history.undo_title("label"),
-        "redo": workspace.history.redo_title("label"),
+        "history": {
+            step: {"undo": history.undo_title(step), "redo": history.redo_title(step)} for step in STEPS_WITH_HISTORY
+        },
         "fitting": not latest.is_of(contents),
         "progress": session.live.fit_progress,
-        "map": _map(session.live, latest, label_file),
-        "problem": words_for(problem, "app"),
-        "job": asdict(job) if job else None,
-        "failed": _failed_job(session.finisher),
-        "measure": _measure(session.finisher, contents, latest),
-        "finish": _finish(session),
+        "map": _map(session.live, latest, contents),
+        "problem": page_words(session.file_problem or session.live.problem or latest.problem),
+        "job": job and asdict(job),
+        "failed": failed and {"job": failed[0], "message": page_words(failed[1])},
+        "improve": _improve(session, latest, contents),
+        "measure": _measure(session, latest, contents),
+        "settings": _settings(session, contents),
+        "finish": _finish(session, contents),
+    }
+
+
+def place_json(place: Place | Doubt) -> Json:
+    if isinstance(place, Place):
+        return asdict(place)
+    return {
+        "kind": "doubtful",
+        "row": place.row,
+        "column": place.column,
+        "labels": place.label_ids,
+        "labelled": place.labelled,
+        "resembles": place.resembles,
     }
 
 
@@ -106,22 +127,38 @@ def class_spectra_json(live: LiveMap) -> Json:
     }
 
 
-def _in_app_words(notes: Iterable[str]) -> list[str]:
-    return [words_for(note, "app") for note in notes]
-
-
-def _failed_job(finisher: Finisher) -> Json | None:
-    failed = finisher.failed
-    if failed is None:
-        return None
-    job_name, message = failed
-    return {"job": job_name, "message": words_for(message, "app")}
+def _in_page_words(notes: Iterable[str]) -> list[str]:
+    return [page_words(note) for note in notes]
 
 
 def _labels(label_file: LabelFile) -> list[Json]:
-    features = zip(label_file.ids.tolist(), label_file.class_ids.tolist(), label_file.shapes, strict=True)
-    visible = compress(features, ~label_file.is_hidden)
-    return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in visible if shape]
+    """List the labels that can be seen, from the first marked to the last."""
+    is_seen = ~label_file.is_hidden
+    features = zip(
+        label_file.ids[is_seen].tolist(),
+        label_file.class_ids[is_seen].tolist(),
+        label_file.shapes[is_seen],
+        strict=True,
+    )
+    return [{"id": key, "class": class_id, **shape_json(shape)} for key, class_id, shape in features if shape]
+
+
+def _points(contents: Contents) -> list[Json]:
+    """List the sample's points with their answers. Neither their strata nor the map's classes may reach the page."""
+    sample = contents.sample
+    if sample is None:
+        return []
+    id_by_name = {value_key(entry.name): entry.id for entry in contents.label_file.legend}
+    points = []
+    for index in sample.listed_order:
+        answer = sample.answers[index]
+        points.append(_point(sample, index) | {"answer": answer or None, "class": id_by_name.get(value_key(answer))})
+    return points
+
+
+def _point(sample: SampleFile, index: int) -> Json:
+    row, column = sample.positions[index].tolist()
+    return {"id": int(sample.ids[index]), "row": row, "column": column}
 
 
 def _classes(label_file: LabelFile, latest: FitState) -> list[Json]:
@@ -144,114 +181,115 @@ def _classes(label_file: LabelFile, latest: FitState) -> list[Json]:
     ]
 
 
-def _map(live: LiveMap, latest: FitState, label_file: LabelFile) -> Json | None:
+def _map(live: LiveMap, latest: FitState, contents: Contents) -> Json | None:
     """Describe the newest map, if there is one. The page asks for its pixels separately."""
     fitted = latest.map
     overview = live.overview
-    labels_map = latest.labels_map
-    if not fitted or not labels_map or not overview:
+    if not fitted or not latest.labels_map or not overview:
         return None
-    accuracy = fitted.accuracy  # a map that has learned from the sample is measured, and has no estimate
-    class_ids = {entry.id for entry in label_file.legend}
-    only_answered = [entry for entry in fitted.labels.legend if entry.id not in class_ids] if latest.learned_map else []
+    findings = fitted.findings
+    merge = fitted.classifier.merge
+    legend = []
+    for mapped in merge.legend:
+        entry = as_it_is_now(mapped, merge, contents)
+        facts = class_facts(findings.check, entry.id, contents) if not latest.learned_map else ""
+        members = member_ids(merge, entry.id)
+        legend.append({"id": entry.id, "name": entry.name, "colour": entry.colour, "members": members, "facts": facts})
     return {
         "number": latest.number,
         "overview": {"step": overview.step, "shape": overview.window.shape, "read": overview.share_read},
-        "changed": fitted.changed,
-        "estimate": {"overall": accuracy.overall, "range": accuracy.overall_interval} if accuracy else None,
+        "legend": legend,
+        "changed": findings.changed,
+        # A map that has learned from the sample is measured, and has no estimate.
+        "estimate": findings.accuracy and _in_whole_percent(findings.accuracy),
         "learned": latest.answers_learned,
-        "otherClasses": [{"id": entry.id, "name": entry.name, "colour": entry.colour} for entry in only_answered],
-        "isChecked": labels_map.label_check is not None,
-        "problem": words_for(fitted.problem, "app"),
-        "advice": _advice(labels_map, label_file, has_learned=bool(latest.learned_map)),
-        "notes": [] if latest.labels is None else _in_app_words(latest.labels.notes),
+        "problem": page_words(latest.labels_map.findings.problem),
+        "advice": advice(latest, contents),
+        "notes": [] if latest.labels is None else _in_page_words(latest.labels.notes),
     }
 
 
-def _advice(fitted: FittedMap, label_file: LabelFile, has_learned: bool) -> Json | None:
-    """Return the most urgent advice as ``text``, with the ``step`` of the app in which to follow it, if any.
-
-    ``fitted`` is the map of the labels alone. There is no advice until it has its estimate.
-    """
-    accuracy = fitted.accuracy
-    if accuracy is None:
-        return None
-    suspect_count = len(list(suspects(fitted, label_file)))
-    if suspect_count:
-        subject = f"{suspect_count:,} labels look" if suspect_count > 1 else "One label looks"
-        return {"text": f"{subject} wrong beside the others.", "step": "improve"}
-    if has_learned:  # the rest is about the estimate, which the sample has replaced
-        return _GO_TO_IMPROVE
-
-    # A class may have been renamed since the fit.
-    name_by_id = {entry.id: entry.name for entry in label_file.legend}
-    current_name = {entry.name: name_by_id.get(entry.id, entry.name) for entry in fitted.labels.legend}
-    group_counts = zip(fitted.labels.legend, fitted.labels.group_counts, strict=True)
-    in_one_place = [current_name[entry.name] for entry, count in group_counts if count < 2]
-    if in_one_place:
-        return {"text": f"These need labels in at least two places, well apart: {listing(in_one_place, 3)}."}
-
-    low, high = accuracy.overall_interval or (0, 1)
-    if high - low > _WIDE_RANGE:
-        return {"text": "To narrow the range, add labels in more places, apart from the others."}
-
-    if fitted.label_check and fitted.label_check.confused_pairs:
-        pair = fitted.label_check.confused_pairs[0]
-        names = f"{current_name[pair.first]} and {current_name[pair.second]}"
-        return {"text": f"{names} can hardly be told apart. Merge them, or give them more labels."}
-
-    return _GO_TO_IMPROVE
+def _in_whole_percent(accuracy: Accuracy) -> Json:
+    return {
+        "overall": accuracy.overall and round(accuracy.overall, 2),
+        "range": accuracy.overall_interval and [round(end, 2) for end in accuracy.overall_interval],
+    }
 
 
-def _measure(finisher: Finisher, contents: Contents, latest: FitState) -> Json:
+def _improve(session: Session, latest: FitState, contents: Contents) -> Json:
+    answers, changed = session.improver.progress()
+    findings = latest.labels_map and latest.labels_map.findings
+    has_ended = findings is None or findings.is_checked or bool(findings.problem)
+    offered, text = label_review(latest, contents)
+    check = {"isDone": has_ended and latest.is_of(contents), "text": text, "doubtful": list(map(place_json, offered))}
+    return {"answers": answers, "changed": changed, "check": check}
+
+
+def _measure(session: Session, latest: FitState, contents: Contents) -> Json:
     """Describe the step Measure: how large a sample to draw, or else how far it is answered and what it gives."""
+    measurer = session.measurer
+    common = {
+        "most": MOST_POINTS,
+        "discarded": [asdict(entry) for entry in measurer.discarded],
+        "discardedText": page_words(sentences(*measurer.notes_on_other_samples(contents))),
+    }
     sample = contents.sample
     counted = contents.counted
     if sample is None or counted is None:
-        class_count = len(latest.map.labels.legend) if latest.map else 0
-        return {
-            "problem": words_for(contents.sample_problem, "app"),
-            "fewest": 2 * class_count,
-            "advised": max(MIN_POINTS_PER_STRATUM * class_count, _FEWEST_ADVISED_POINTS),
-        }
-    measurement = finisher.measurement
-    has_map = finisher.current_result is not None
+        class_count = len(latest.map.classifier.legend) if latest.map else 0
+        sizes = {"fewest": 2 * class_count, "advised": advised_points(class_count)}
+        return common | sizes | {"problem": page_words(contents.sample_problem)}
+    measurement = measurer.measurement
     # The figures of the batch before stay until the next are there. Those of earlier labels would mislead.
-    shown = measurement if measurement and measurement.lacks_only_answers_of(contents) else None
-    return {
+    shown = measurement if measurement and measurer.lacks_only_answers(measurement, contents) else None
+    return common | {
+        "id": sample.draw,
         "points": len(sample.ids),
-        "answered": len(sample.ids) - len(sample.unanswered),
-        "next": _next_point(sample),
+        "answered": sample.answered,
+        "next": _point(sample, sample.unanswered[0]) if len(sample.unanswered) else None,
         "learns": sample.learns,
-        "cannotTell": len(sample.ids) - len(sample.unanswered) - int(sample.has_class.sum()),
+        "cannotTell": sample.answered - int(sample.has_class.sum()),
         "waiting": answers_waiting(counted, sample),
         "lacking": answers_until_figures(counted, sample),
-        "needsMap": not has_map,
-        "isCurrent": measurement is not None and measurement.is_of(contents),
-        "problem": words_for(shown.problem, "app") if shown else "",
-        "assessment": _assessment(shown.assessment) if shown and shown.assessment else None,
+        "needsMap": session.whole_map.of(contents) is None,
+        "isCurrent": measurer.is_current(measurement, contents),
+        "problem": page_words(shown.problem) if shown else "",
+        "assessment": _assessment(shown.areas) if shown and shown.areas else None,
     }
 
 
-def _next_point(sample: SampleFile) -> Json | None:
-    if not len(sample.unanswered):
-        return None
-    index = sample.unanswered[0]
-    row, column = sample.positions[index].tolist()
-    return {"id": int(sample.ids[index]), "row": row, "column": column}
+def _assessment(areas: MeasuredAreas) -> Json:
+    return json.loads(assessment_json(replace(areas, zones=()), "app")) | {"notes": _in_page_words(areas.notes)}
 
 
-def _assessment(assessment: Assessment) -> Json:
-    return json.loads(assessment.to_json()) | {"notes": _in_app_words(assessment.notes)}
-
-
-def _finish(session: Session) -> Json:
-    """Describe the step Finish: whether a result has been written, and whether it is that of the newest labels."""
-    finished = session.finisher.finished
-    notes = finished.result.notes if finished else ()
+def _settings(session: Session, contents: Contents) -> Json:
+    settings = contents.settings
+    class_ids = {entry.id for entry in contents.label_file.legend}
+    merges = [
+        {"name": merged.name, "classes": [key for key in merged.class_ids if key in class_ids]}
+        for merged in settings.merges
+    ]
+    zones = settings.zones
     return {
-        "exists": (session.workspace.folder / PAGE_FILE).exists(),
-        "isCurrent": session.finisher.is_finished,
-        "hasAreas": bool(finished and finished.assessment),
-        "cautions": _in_app_words(note for note in notes if level_of(note) == "caution"),
+        "title": settings.title,
+        "defaultTitle": f"Land-cover map of {page_words(session.cube.name)}",
+        "minArea": settings.min_area,
+        "merges": [merged for merged in merges if merged["classes"]],
+        "area": {"name": PurePath(settings.area).name} if settings.area else None,
+        "zones": zones and {"name": PurePath(zones.path).name, "field": zones.field, "count": zones.count},
+    }
+
+
+def _finish(session: Session, contents: Contents) -> Json:
+    """Describe the step Finish: what a result would lack, and what the folder's result is and offers."""
+    finisher = session.finisher
+    saved = finisher.saved
+    downloads = saved.downloads if saved else {}
+    return {
+        "exists": saved is not None,
+        "isCurrent": finisher.is_current(saved, contents),
+        "missing": _in_page_words(finisher.missing(contents)),
+        "summary": saved.summary if saved else "",
+        "cautions": _in_page_words(saved.cautions if saved else ()),
+        "downloads": [{"name": name, "title": title} for name, title in downloads.items()],
     }

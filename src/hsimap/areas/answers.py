@@ -15,7 +15,7 @@ from hsimap.accuracy.trained_points import check_untrained
 from hsimap.areas.held_out import accuracy_before_sample, with_held_out_classes, with_thin_strata_pooled
 from hsimap.areas.reference import Reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError
 from hsimap.core.notes import Note, caution
 from hsimap.io.class_values import value_key
@@ -30,6 +30,8 @@ class Answers:
     ----------
     reference, is_used
         All the reference labels, and which of them count.
+    is_unreached
+        Which of them are points of our sample that nobody has come to yet.
     classes
         The classes of the map, followed by those that only the reference has.
     stratum, mapped, true
@@ -42,6 +44,7 @@ class Answers:
 
     reference: Reference
     is_used: Array
+    is_unreached: Array
     classes: ReferenceClasses
     stratum: Array
     mapped: Array
@@ -66,6 +69,7 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
     classes = _classes_of(reference, merged)
     is_used = _used_labels(reference, classes)
     true = classes.indices[is_used]
+    is_unreached = _unreached_points(reference)
 
     is_held_out = np.zeros(len(is_used), bool)
     if result:
@@ -82,6 +86,7 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
     answers = Answers(
         reference=reference,
         is_used=is_used,
+        is_unreached=is_unreached,
         classes=classes,
         stratum=reference.drawn_in[is_used].astype(np.int64) - 1,
         mapped=reference.mapped[is_used].astype(np.int64) - 1,
@@ -128,6 +133,21 @@ def _used_labels(reference: Reference, classes: ReferenceClasses) -> Array:
             map=reference.strata.map.name,
         )
     return is_used
+
+
+def _unreached_points(reference: Reference) -> Array:
+    """Find the empty rows that follow the last filled one of their stratum.
+
+    Our sample's rows are in random order, so stopping early leaves a smaller random sample, whereas passing over a row
+    may not. The order of any other reference is not known.
+    """
+    is_unreached = np.zeros(len(reference.values), bool)
+    if reference.names_when_drawn is None:
+        return is_unreached
+    for stratum in indices_by_key(reference.drawn_in):
+        filled = stratum[reference.values[stratum] != ""]
+        is_unreached[stratum] = stratum > filled.max(initial=-1)
+    return is_unreached
 
 
 def _classes_of_strata(reference: Reference, classes: ReferenceClasses, merged: dict[str, list[str]]) -> Array:

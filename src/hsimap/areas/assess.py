@@ -227,13 +227,15 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
 
     is_on_map = reference.mapped > 0
     empty = int(np.sum(is_on_map & ~answers.is_used))
+    unreached = int(np.sum(is_on_map & answers.is_unreached))
     outside = int(np.sum(~is_on_map))
     notes = [
         *_design_notes(classes, reference, answers.per_stratum),
         *answers.notes,
         *sampled_ground.notes,
         *zone_notes,
-        *_skipped_notes(len(answers.true), empty, outside, reference.is_sample),
+        *_skipped_notes(len(answers.true), empty - unreached, outside, reference.is_sample),
+        *_unreached_notes(unreached, len(is_on_map)),
     ]
     overall, overall_interval = figures.overall.at()
     before_sample, before_sample_interval = answers.before_sample.at() if answers.before_sample else (None, None)
@@ -315,18 +317,31 @@ def _assessed_class(
     )
 
 
-def _skipped_notes(answered: int, empty: int, outside: int, is_sample: bool) -> list[Note]:
+def _skipped_notes(answered: int, skipped: int, outside: int, is_sample: bool) -> list[Note]:
     notes = []
-    if empty:
+    if skipped:
         finding = (
-            f"Skipped {empty:,} of {answered + empty:,} rows that have no answer. If those are the points that are "
+            f"Skipped {skipped:,} of {answered + skipped:,} rows that have no answer. If those are the points that are "
             "hard to tell, the figures are too good."
         )
-        notes.append(caution(finding) if empty > _MANY_EMPTY * (answered + empty) else Note(finding))
+        notes.append(caution(finding) if skipped > _MANY_EMPTY * (answered + skipped) else Note(finding))
     if outside:
-        skipped = counted(outside, "point" if is_sample else "reference pixel")
-        notes.append(Note(f"Skipped {skipped} on nodata or outside the area."))
+        labels = counted(outside, "point" if is_sample else "reference pixel")
+        notes.append(Note(f"Skipped {labels} on nodata or outside the area."))
     return notes
+
+
+def _unreached_notes(unreached: int, drawn: int) -> list[Note]:
+    if not unreached:
+        return []
+    note = Note(
+        "The answers stop before the last {unreached:,} of the {drawn:,} points. The points are in random order, so "
+        "those before them are still a random sample.",
+        "Answer the rest for narrower intervals.",
+        unreached=unreached,
+        drawn=drawn,
+    )
+    return [note]
 
 
 def _design_notes(classes: tuple[AssessedClass, ...], reference: Reference, per_stratum: Array) -> list[Note]:

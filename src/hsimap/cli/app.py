@@ -1,6 +1,5 @@
 """``hsimap app``."""
 
-import shlex
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -9,7 +8,20 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
-from hsimap.cli.options import LABELS_HELP, CubePath, MinArea, MoreCubes, Quiet, Seed, Threads, Title
+from hsimap.cli.options import (
+    LABELS_HELP,
+    Area,
+    CubePath,
+    Merges,
+    MinArea,
+    MoreCubes,
+    Quiet,
+    Seed,
+    Threads,
+    Title,
+    ZoneField,
+    Zones,
+)
 from hsimap.cli.output import show_notes
 from hsimap.core.errors import InputError
 
@@ -23,7 +35,11 @@ def app(
     basemap: Annotated[str | None, Option(metavar="FILE", help="A sharper image of your own to label from.")] = None,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The port; any free one by default.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+    area: Area = None,
+    merges: Merges = None,
     min_area: MinArea = None,
+    zones: Zones = None,
+    zone_field: ZoneField = None,
     title: Title = None,
     seed: Seed = 0,
     threads: Threads = None,
@@ -34,7 +50,8 @@ def app(
 ) -> None:
     """Draw labels in your browser, watch the map follow, then measure and finish it.
 
-    It needs the extra "app". The page is served to your own computer only, and the same command resumes.
+    It needs the extra "app". The page is served to your own computer only, and the same command resumes. The
+    options for the map can also be set on the page, and the folder remembers them.
 
     \b
     Example:
@@ -43,11 +60,10 @@ def app(
     import threading
     import webbrowser
 
-    from hsimap.app.finishing import Settings
     from hsimap.app.server import Server, listen
     from hsimap.app.session import Session
+    from hsimap.app.settings import StartOptions
     from hsimap.app.storage.label_file import LABELS_FILE
-    from hsimap.app.storage.sample_file import SAMPLE_FILE
 
     if not labels and label_options != LabelOptions(data=label_options.data):
         raise InputError("The options for labels need LABELS. Give that file after the cube, or leave them out.")
@@ -59,16 +75,18 @@ def app(
             sources = [labels, *(label_options.labels_files or [])]
             libraries = [source for source in sources if Path(source).name in given.library.name]
             options |= {"labels": libraries, "field": label_options.field}
-        options |= {"min_area": min_area, "title": title, "seed": seed or None}
-        settings = Settings(
+        start_options = StartOptions(
             seed=seed,
             threads=threads,
-            min_area=min_area,
+            command=_classify_command(cube, out / LABELS_FILE, options | {"seed": seed or None}),
             title=title,
-            command=_classify_command(cube, out / LABELS_FILE, options),
-            command_with_sample=_classify_command(cube, out / LABELS_FILE, {"sample": out / SAMPLE_FILE, **options}),
+            min_area=min_area,
+            merge=merges,
+            area=area,
+            zones=zones,
+            zone_field=zone_field,
         )
-        with Session(image, out, given, basemap, settings) as session:
+        with Session(image, out, given, basemap, start_options) as session:
             server = Server(session, listener)
             show_notes(session.notes, quiet)
             print(f"Open {server.guard.address}", flush=True)
@@ -79,8 +97,8 @@ def app(
                 server.run()
 
 
-def _classify_command(cube: str, labels: Path, options: dict[str, object]) -> str:
-    """Return the command that makes the same map from the saved labels. The report quotes it.
+def _classify_command(cube: str, labels: Path, options: dict[str, object]) -> tuple[str, ...]:
+    """Return the words of the command that maps the saved labels, without the options that the page can set.
 
     The keys of ``options`` are Python names. An option at its default is left out, and one with a list is repeated.
     """
@@ -93,4 +111,4 @@ def _classify_command(cube: str, labels: Path, options: dict[str, object]) -> st
         values = given if isinstance(given, list) else [given]
         for value in values:
             words += [flag, str(value)]
-    return shlex.join([*words, "--out", "repeated"])
+    return tuple(words)

@@ -22,7 +22,8 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.labels import Labels, LibrarySpectra
-from hsimap.core.merging import Merge
+from hsimap.core.merging import Merge, MergeSource
+from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Features, Model, Run, SampleLearner
 from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
@@ -113,6 +114,12 @@ class PreparedScene:
         )
         self._pixel_cache: _GatheredPixels | None = None
         self._library_cache: _GatheredLibrary | None = None
+
+    def finishing_with(self, merge: MergeSource | None, min_area: MinimumArea | None) -> PreparedScene:
+        """A copy whose classifiers merge and clean in another way. From here on, each has its own caches."""
+        scene = copy(self)
+        scene.pipeline = replace(self.pipeline, merge=merge, min_area=min_area)
+        return scene
 
     def for_sample(self, positions: Array) -> PreparedScene:
         """The scene with the learner that suits a random sample at (n, 2) positions. It may be this very one."""

@@ -78,6 +78,8 @@ REPORT_FILE = "report.json"
 _CLASS_MAP_FILES = (MAP_FILE, f"{MAP_FILE}.aux.xml", STYLE_FILE)
 _CONFIDENCE_FILES = (CONFIDENCE_FILE, "confidence.qml")
 _MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, PROBABILITIES_FILE, MODEL_FILE)
+#: The rasters that a client gets, with the files that give them their class names and colours in a GIS.
+CLIENT_RASTERS = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES)
 _TABLES = (AREAS_FILE, ASSESSMENT_FILE)
 _DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REPORT_FILE)
 #: The last is the record, which leaves a folder first and arrives last.
@@ -146,6 +148,16 @@ def saved_result(source: str | Path) -> Result | None:
         )
     with reading(folder, "a result"):
         return _verified_result(folder, record)
+
+
+def change_stamp(folder: Path) -> object:
+    """A value that differs whenever the result in a folder may have changed. It takes no reading of the files."""
+    stamps = []
+    for name in MAP_FILE, STYLE_FILE, REPORT_FILE:
+        with suppress(OSError):
+            status = (folder / name).stat()
+            stamps.append((name, status.st_ino, status.st_mtime_ns))
+    return stamps
 
 
 def is_in_result(path: Path) -> bool:
@@ -288,19 +300,12 @@ def _assessment_in(folder: Path) -> Record:
 # Saving
 
 
-def save_result(
-    result: Result,
-    folder: str | Path,
-    *,
-    overwrite: bool,
-    threads: int | None = None,
-    tables: MeasuredAreas | None = None,
-) -> Path:
-    """Do the work of `Result.save`. ``tables`` is an assessment to save with it that has too few answers to count."""
+def save_result(result: Result, folder: str | Path, *, overwrite: bool, threads: int | None = None) -> Path:
+    """Do the work of `Result.save`."""
     folder = Path(folder).expanduser()
     reader: Reader = "terminal" if result.command else "python"
     checkpoints = checkpoint_folder(folder)
-    _write_folder(folder, overwrite, result, result.areas or tables, reader, threads=threads)
+    _write_folder(folder, overwrite, result, result.areas, reader, threads=threads)
     delete_checkpoints(checkpoints)
     return folder
 

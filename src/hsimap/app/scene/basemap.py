@@ -42,7 +42,7 @@ def open_basemap(source: str | Path, cube: Cube) -> Picture:
     # Each halving of a pixel's side makes four pixels of one. A rounding error must not add a halving.
     halvings = math.ceil(math.log2(pixels_per_cube_pixel) / 2 - 0.01)
     finest_level = int(np.clip(-halvings, _FINEST_LEVEL, 0))
-    return Picture(path.name, basemap.draw, finest=finest_level)
+    return Picture(path.name, "Your own image. The map never learns from it.", basemap.draw, finest=finest_level)
 
 
 class _Basemap:

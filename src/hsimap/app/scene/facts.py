@@ -7,7 +7,7 @@ import numpy as np
 
 from hsimap.app.scene.imagery import TILE_SIDE, Picture, coarsest_level
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube
+from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import Grid, Window, transformed
 from hsimap.io.coordinate_systems import DEGREES, pixel_metres, reprojected
 
@@ -15,7 +15,7 @@ _LEAST_EAST_SCALE = 0.05  # keeps a scene at a pole from shrinking to a line
 
 
 def scene_facts(cube: Cube, pictures: dict[str, Picture]) -> dict[str, Any]:
-    """Describe the scene's size, how to draw it, and the horizontal ``axis`` of the chart of spectra."""
+    """Describe the scene's size, how to draw it, and the axes of the chart of spectra."""
     bands = _charted_bands(cube)
     centres = cube.bands.centres[bands]
     has_wavelengths = bool(np.isfinite(centres).all())
@@ -28,9 +28,14 @@ def scene_facts(cube: Cube, pictures: dict[str, Picture]) -> dict[str, Any]:
         "pixelMetres": pixel_metres(cube.grid),
         "tileSide": TILE_SIDE,
         "coarsest": coarsest_level(cube.grid),
-        "pictures": [{"name": name, "title": entry.title, "finest": entry.finest} for name, entry in pictures.items()],
+        "pictures": [
+            {"name": name, "title": entry.title, "about": entry.about, "finest": entry.finest}
+            for name, entry in pictures.items()
+        ],
         "axis": centres.tolist() if has_wavelengths else [cube.bands.used[band] + 1 for band in bands],
         "axisUnit": "nm" if has_wavelengths else "band",
+        "valueUnit": _value_unit(cube.bands, bands[0]),
+        "spectraLegend": "Black is this pixel. Each coloured line is the median of one class's labelled pixels.",
     }
 
 
@@ -51,6 +56,12 @@ def _charted_bands(cube: Cube) -> list[int]:
         if layer.is_spectrum:
             return layer.bands
     return list(range(len(cube.bands)))
+
+
+def _value_unit(bands: Bands, band: int) -> str:
+    """Name what a band's values are, as far as its file says."""
+    quantity = bands.quantity if bands.source_numbers[band] == 0 else None
+    return quantity or (bands.units[band] if bands.units else "") or "stored value"
 
 
 def _coordinates(grid: Grid, row: int, column: int) -> list[str]:

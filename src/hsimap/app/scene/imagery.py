@@ -25,6 +25,10 @@ from hsimap.report.pictures import stretch_limits, stretched
 
 TILE_SIDE = 256  # in the tile's own pixels
 _INFRARED_RED_GREEN_NM = (850, 660, 560)
+_ABOUT_COMPONENTS = (
+    "All bands, summed up in three colours (their principal components). The colours mean nothing by themselves, but "
+    "covers with different spectra stand apart."
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Picture:
 
     Attributes
     ----------
+    title, about
+        Its name, and a sentence that explains it.
     draw
         Takes a level, and a tile's row and column among the tiles of that level. Returns rows × columns × RGBA.
     finest
@@ -40,6 +46,7 @@ class Picture:
     """
 
     title: str
+    about: str
     draw: Callable[[int, int, int], Array]
     finest: int = 0
 
@@ -67,22 +74,31 @@ def composites(cube: Cube, sample: SceneSample) -> dict[str, Picture]:
     """Return the colour composites that the cube's wavelengths allow, and one of its principal components, by name."""
     true_bands = bands_near(cube.bands, RED_GREEN_BLUE_NM)
     false_bands = bands_near(cube.bands, _INFRARED_RED_GREEN_NM)
+    false_about = "Near infrared is shown as red, so living plants are red and water is dark"
     if not true_bands and not false_bands:
         false_bands = colour_bands(cube.bands)
+        false_about = "These are not the colours that the eye would see"
 
     pictures = {}
     if true_bands:
-        pictures["true"] = _composite("True colour", cube, sample, partial(np.take, indices=true_bands, axis=1))
+        pictures["true"] = _band_composite("True colour", "About as the eye would see it", cube, sample, true_bands)
     if false_bands:
-        pictures["false"] = _composite("False colour", cube, sample, partial(np.take, indices=false_bands, axis=1))
+        pictures["false"] = _band_composite("False colour", false_about, cube, sample, false_bands)
     components = principal_components(sample, cube.reduced)
     first_three = np.arange(3).clip(max=components.size - 1)  # the last is repeated if there are fewer
     projection = Projection(components.mean, components.axes[:, first_three])
-    pictures["components"] = _composite("Components", cube, sample, projection)
+    pictures["components"] = _composite("Components", _ABOUT_COMPONENTS, cube, sample, projection)
     return pictures
 
 
-def _composite(title: str, cube: Cube, sample: SceneSample, to_rgb: Callable[[Array], Array]) -> Picture:
+def _band_composite(title: str, about: str, cube: Cube, sample: SceneSample, bands: list[int]) -> Picture:
+    centres = cube.bands.centres
+    red, green, blue = (f"{centres[band]:.0f} nm" if centres[band] > 0 else cube.bands.titles[band] for band in bands)
+    about = f"{about}: red, green and blue show {red}, {green} and {blue}."
+    return _composite(title, about, cube, sample, partial(np.take, indices=bands, axis=1))
+
+
+def _composite(title: str, about: str, cube: Cube, sample: SceneSample, to_rgb: Callable[[Array], Array]) -> Picture:
     """Make a picture from a function that turns (n, bands) spectra into (n, 3) values. All tiles share one stretch."""
     limits = stretch_limits(to_rgb(sample.spectra))
     image = DerivedCube(cube, to_rgb, 3)
@@ -94,4 +110,4 @@ def _composite(title: str, cube: Cube, sample: SceneSample, to_rgb: Callable[[Ar
         window = Window(top, left, min(top + side, cube.grid.rows), min(left + side, cube.grid.columns))
         return stretched(read_lattice(image, window, step), limits)
 
-    return Picture(title, draw)
+    return Picture(title, about, draw)

@@ -5,20 +5,22 @@ on answering while they work. What they return is then made to name the real fil
 """
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from hsimap.app.storage.class_editor import StaleError
 from hsimap.app.storage.sample_file import SampleFile
-from hsimap.app.storage.transactions import Table, connect, transaction
+from hsimap.app.storage.transactions import Table, transaction
 from hsimap.app.storage.workspace import Workspace
 from hsimap.core.cube import Cube
 from hsimap.core.errors import reading
 from hsimap.core.labels import Labels
 from hsimap.core.messages import File
 from hsimap.core.notes import Note, with_name_replaced
+from hsimap.io.geopackage import copy_database
 from hsimap.io.labels.opening import open_labels
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.result import Result
@@ -62,8 +64,11 @@ def sample_copy(workspace: Workspace, counted: SampleFile) -> Iterator[SampleCop
     original = workspace.sample_path
     with TemporaryDirectory() as folder:
         path = Path(folder) / original.name
-        with workspace.in_use, reading(original, "a sample"), closing(connect(original)) as connection:
-            connection.execute("VACUUM INTO ?", [str(path)])
+        with workspace.in_use, reading(original, "a sample"):
+            current = workspace.contents.sample
+            if current is None or current.points != counted.points:
+                raise StaleError("The sample was discarded or extended while the map was being made.")
+            copy_database(original, path)
         table = Table(counted.table.name)
         with transaction(path) as edit:
             for point_id, answer in zip(counted.ids.tolist(), counted.answers, strict=True):

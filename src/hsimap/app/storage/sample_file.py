@@ -14,15 +14,17 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from hsimap.app.storage.transactions import Table, Transaction, connect
+from hsimap.app.storage.transactions import Table, Transaction
 from hsimap.areas.held_out import MOST_UNANSWERED
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import File
 from hsimap.io.class_values import value_key
+from hsimap.io.geopackage import connect, has_table
 from hsimap.io.labels.class_column import find_column, with_new_classes
 from hsimap.io.labels.sample_layer import REFERENCE, strata_and_weights
+from hsimap.io.outputs.digests import digest_of
 from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.outputs.point_layer import layer_about
 from hsimap.io.vectors.ogr import read_ogr
@@ -42,6 +44,10 @@ class SampleFile:
 
     Attributes
     ----------
+    draw
+        A name that tells this sample from any other. Extending the sample keeps it.
+    stratum_names
+        The classes of the map that it was drawn on.
     table, columns
         The layer of points, and the names of its columns.
     ids, positions, strata, answers
@@ -52,6 +58,8 @@ class SampleFile:
         Whether the map is to learn from the answers. Otherwise the sample is independent, and only measures the map.
     """
 
+    draw: str
+    stratum_names: tuple[str, ...]
     table: Table
     columns: tuple[str, ...]
     ids: Array
@@ -74,6 +82,15 @@ class SampleFile:
     @property
     def is_complete(self) -> bool:
         return not len(self.unanswered)
+
+    @property
+    def answered(self) -> int:
+        return len(self.ids) - len(self.unanswered)
+
+    @property
+    def gives_figures(self) -> bool:
+        """Whether there are enough answers to measure a map. If the map learns from them, a few less may do."""
+        return (self.learns and self.can_train) or bool(self.has_class.any() and not self.answers_needed)
 
     @cached_property
     def can_train(self) -> bool:
@@ -103,12 +120,20 @@ class SampleFile:
         return np.concatenate([np.flatnonzero(self._is_needed), np.flatnonzero(can_wait)])
 
     @property
+    def listed_order(self) -> Array:
+        """The indices of all points, in the order in which they are asked if each gets a class. It never changes."""
+        return self._with_first_of_each_stratum_ahead(np.ones(len(self.ids), bool))
+
+    @property
     def asking_order(self) -> Array:
         """The indices of all points, such that those with a class are in the order in which `unanswered` gave them."""
+        return self._with_first_of_each_stratum_ahead(self.has_class)
+
+    def _with_first_of_each_stratum_ahead(self, may_go_ahead: Array) -> Array:
         can_wait = np.ones(len(self.ids), bool)
         for stratum in indices_by_key(self.strata):
-            with_class = stratum[self.has_class[stratum]]
-            can_wait[with_class[:_ANSWERS_PER_STRATUM]] = False
+            candidates = stratum[may_go_ahead[stratum]]
+            can_wait[candidates[:_ANSWERS_PER_STRATUM]] = False
         return np.argsort(can_wait, kind="stable")
 
     @cached_property
@@ -144,8 +169,9 @@ def store_learning(edit: Transaction, learns: bool) -> None:
 
 def _read_learning(path: Path) -> bool:
     with closing(connect(path)) as connection:
-        has_table = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [_LEARNING.name]).fetchall()
-        return bool(has_table and connection.execute(f"SELECT 1 FROM {_LEARNING.name}").fetchall())
+        if not has_table(connection, _LEARNING.name):
+            return False
+        return bool(connection.execute(f"SELECT 1 FROM {_LEARNING.name}").fetchall())
 
 
 def read_sample_file(path: Path, cube: Cube) -> SampleFile:
@@ -153,11 +179,15 @@ def read_sample_file(path: Path, cube: Cube) -> SampleFile:
     with reading(name, "a sample", "Move it out of the folder."):
         stored = read_ogr(path)
         table = with_new_classes(stored)
-        if layer_about(path, table.layer).get("kind") != "sample":
+        about = layer_about(path, table.layer)
+        if about.get("kind") != "sample":
             raise InputError(
                 "{file} is no sample of hsimap's, and is left as it is. Move it out of the folder.", file=name
             )
         learns = _read_learning(path)
+        first_points = about["points"] - sum(extension["points"] for extension in about.get("extensions", ()))
+        draw = digest_of(repr((about["map"], about["seed"], first_points)).encode())
+        stratum_names = tuple(str(stratum["name"]) for stratum in about["strata"])
     shapes = in_pixels(table, cube.name, cube.grid)[0]
     points, table_rows = shapely.get_coordinates(shapes, return_index=True)
     are_single_points = len(table_rows) == len(set(table_rows))
@@ -168,6 +198,8 @@ def read_sample_file(path: Path, cube: Cube) -> SampleFile:
     strata, weights = strata_and_weights(table)
     answers = table.columns[find_column(name, table.columns, REFERENCE)]
     return SampleFile(
+        draw=draw,
+        stratum_names=stratum_names,
         table=Table(table.layer or "", SAMPLE_DATABASE),
         columns=tuple(stored.columns),
         ids=table.ids[table_rows].astype(np.int64),

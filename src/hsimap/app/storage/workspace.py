@@ -6,9 +6,10 @@ meanwhile is taken in just as one of the app's own is.
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import BaseFileLock, FileLock, Timeout
@@ -24,6 +25,7 @@ from hsimap.app.storage.label_file import (
     read_label_file,
     update_gis_metadata,
 )
+from hsimap.app.storage.record_file import MapSettings, read_record, write_record
 from hsimap.app.storage.sample_file import SAMPLE_DATABASE, SAMPLE_FILE, SampleFile, read_sample_file, store_learning
 from hsimap.app.storage.transactions import Transaction, file_stamp, roll_back_unfinished, transaction
 from hsimap.core.cube import Cube
@@ -52,6 +54,7 @@ class Contents:
 
     revision: int
     label_file: LabelFile
+    settings: MapSettings
     sample: SampleFile | None
     sample_problem: str = ""
     counted: SampleFile | None = None
@@ -72,6 +75,8 @@ class Workspace:
     ----------
     contents
         The newest snapshot.
+    record
+        What the folder remembers from one run to the next.
     in_use
         A lock for any thread that opens one of the files. GDAL has an SQLite of its own, which would take no notice of
         the file locks that Python's SQLite holds in the same process.
@@ -97,6 +102,7 @@ class Workspace:
             if not self.labels_path.exists():
                 create_label_file(self.labels_path, cube)
             check_label_file(self.labels_path, cube)
+            self.record = read_record(folder)
             self.contents = self._read(earlier=None)
         except BaseException:
             self.close()
@@ -139,6 +145,15 @@ class Workspace:
                 raise InputError("There is no sample yet. Draw one first.")
             store_learning(edit, learns)
 
+    def update_record(self, **changes: Any) -> None:
+        """Save some fields of the record. Changed ``settings`` give a new snapshot."""
+        with self.in_use:
+            self._save_record(**changes)
+            contents = self.contents
+            if self.record.settings not in (None, contents.settings):
+                self.contents = replace(contents, revision=contents.revision + 1, settings=changes["settings"])
+        self._on_change()
+
     def count_all_answers(self) -> Contents:
         """Count the answers that are waiting for their batch too, and return the snapshot in which they do."""
         with self.in_use:
@@ -174,13 +189,28 @@ class Workspace:
             stamps = self._file_stamps()
             label_file = read_label_file(self.labels_path, self.cube, self._library)
         self._known_stamps = stamps
+        if sample:
+            self._remember_sample(sample)
         return Contents(
             revision=earlier.revision + 1 if earlier else 1,
             label_file=label_file,
+            settings=self.record.settings or MapSettings(),
             sample=sample,
             sample_problem=problem,
             counted=_counted_answers(sample, label_file, earlier) if sample else None,
         )
+
+    def _save_record(self, **changes: Any) -> None:
+        record = replace(self.record, **changes)
+        if record != self.record:
+            write_record(self.folder, record)
+            self.record = record
+
+    def _remember_sample(self, sample: SampleFile) -> None:
+        """Record that the folder has had this sample, and whether it ever gave figures."""
+        samples = self.record.samples
+        with suppress(OutputError):  # the answer itself is saved, and this is tried again with the next snapshot
+            self._save_record(samples=samples | {sample.draw: samples.get(sample.draw) or sample.gives_figures})
 
     def _read_sample(self) -> tuple[SampleFile | None, str]:
         """Return the sample if there is a usable one, and otherwise any message that says what is wrong with it."""

@@ -21,7 +21,7 @@ from hsimap.report.drawing import drawing
 from hsimap.report.table import one_line
 from hsimap.report.text import accuracy_statement, limits_statement, measured_part, title_of
 from hsimap.results.class_table import ClassSummary
-from hsimap.results.measured_areas import AssessedClass
+from hsimap.results.measured_areas import AssessedClass, MeasuredAreas
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.fonts import families_for
 from hsimap.workflows.exporting.map_frame import COORDINATES_MM, SCALE_BAR_MM, Extent, crs_statement, draw_map
@@ -34,6 +34,7 @@ _MARGIN = 14.0
 _GAP = 8.0  # between the map and the panel beside it, and between the legend's columns
 _SIDE_PANEL_WIDTH = 74.0
 _MIN_MAP_HEIGHT = 60.0
+_NO_COLOUR = "#ffffff"
 _RULE_COLOUR = "#d8dee2"
 _LEGEND_FONT_SIZES = (8.5, 7, 5.5)
 #: A layout's merit is the map's scale times the legend's font size to this power.
@@ -107,21 +108,41 @@ def _subtitle(result: Result) -> str:
 
 def _legend(result: Result) -> list[LegendEntry]:
     """List the classes with their areas, which are the corrected ones if a sample has measured the map."""
+    legend = _measured_legend(result, result.areas) if result.areas else _mapped_legend(result)
+    if not result.map.all():
+        legend.append(LegendEntry(_NO_COLOUR, "Not mapped", ()))
+    return legend
+
+
+def _mapped_legend(result: Result) -> list[LegendEntry]:
     total_pixels = sum(entry.mapped_pixels for entry in result.classes)
     total_ha = sum(entry.mapped_ha or 0 for entry in result.classes)
     decimals = _hectare_decimals(total_ha)
 
     def figures_of(entry: ClassSummary) -> tuple[str, ...]:
-        if result.areas:
-            measured = result.areas.of_class(entry)
-            return _corrected_figures(measured, decimals) if measured else ()
         if entry.mapped_ha is None:
             return (f"{entry.mapped_pixels / total_pixels:.1%}",)
         return f"{entry.mapped_ha:,.{decimals}f} ha", f"{entry.mapped_ha / total_ha:.1%}"
 
-    legend = [LegendEntry(entry.colour, one_line(entry.name), figures_of(entry)) for entry in result.classes]
-    if not result.map.all():
-        legend.append(LegendEntry("#ffffff", "Not mapped", ()))
+    return [LegendEntry(entry.colour, one_line(entry.name), figures_of(entry)) for entry in result.classes]
+
+
+def _measured_legend(result: Result, areas: MeasuredAreas) -> list[LegendEntry]:
+    """List the map's classes and then those that only the sample found, so that the areas add up to the whole."""
+    decimals = _hectare_decimals(sum(entry.mapped_ha or 0 for entry in result.classes))
+    legend = []
+    for entry, as_mapped in zip(result.classes, _mapped_legend(result), strict=True):
+        measured = areas.of_class(entry)
+        name = as_mapped.name
+        if measured and measured.mapped_pixels and not measured.area_share:
+            name += f" ({as_mapped.figures[0]} on the map, but not found by the sample)"
+        legend.append(LegendEntry(entry.colour, name, _corrected_figures(measured, decimals) if measured else ()))
+
+    on_the_map = [areas.of_class(entry) for entry in result.classes]
+    for measured in areas.classes:
+        if measured not in on_the_map:
+            name = f"{one_line(measured.name)} (only in the sample)"
+            legend.append(LegendEntry(_NO_COLOUR, name, _corrected_figures(measured, decimals)))
     return legend
 
 
