@@ -61,6 +61,12 @@ def class_names(workspace):
     return [entry.name for entry in workspace.contents.label_file.legend]
 
 
+def draw_sample(workspace, folder):
+    class_map = write_tiff(folder / "map.tif", np.ones(CUBE.grid.shape, np.uint8))
+    hsimap.sample(class_map, 4).save(workspace.sample_path)
+    workspace.refresh()
+
+
 def sql(path, statement, *values):
     with closing(sqlite3.connect(path)) as database, database:
         return database.execute(statement, values).fetchall()
@@ -100,6 +106,12 @@ def test_a_field_that_is_grown_again_leaves_no_rim(workspace):
     assert pixels(workspace) == block(0, 0, 6, "maize")
 
 
+def test_a_smaller_field_replaces_an_earlier_one_if_each_holds_the_click_of_the_other(workspace):
+    edit(workspace, "add_field", np.array(list(block(0, 0, 6))), MAIZE)
+    edit(workspace, "add_field", np.array([(0, 1), (0, 0)]), WATER)
+    assert pixels(workspace) == block(0, 0, 6, "water")
+
+
 def test_a_field_takes_only_its_own_pixels_from_a_drawn_polygon_or_a_much_larger_field(workspace):
     edit(workspace, "add_shape", box(0, 0, 6), MAIZE)
     edit(workspace, "add_field", np.array(list(block(0, 6, 12))), WHEAT)
@@ -118,6 +130,21 @@ def test_what_a_gis_draws_lies_over_earlier_labels_and_under_later_ones(workspac
     sql(workspace.labels_path, "ALTER TABLE labels DROP COLUMN hsimap_order")
     edit(workspace, "add_point", 4, 4, WHEAT)
     assert pixels(workspace) == expected | {(3, 3): "water", (4, 4): "wheat"}
+
+
+def test_any_shape_that_a_gis_can_draw_takes_its_place_in_the_order(workspace):
+    edit(workspace, "add_shape", box(0, 0, 8), MAIZE)
+    line = shapely.LineString([(0.2, 7.5), (1.8, 7.5)])
+    bow_tie = shapely.Polygon([(0, 0.2), (4, 0.8), (4, 0.2), (0, 0.8)])
+    collection = shapely.GeometryCollection([shapely.Point(5.1, 5.9), box(3, 3, 1)])
+    for shape in line, bow_tie, collection, shapely.Polygon(), box(90, 90, 2):
+        blob = geometry_blob(on_map(shape), 32633)
+        sql(workspace.labels_path, "INSERT INTO labels (geom, class) VALUES (?, 'rye')", blob)
+    sql(workspace.labels_path, "INSERT INTO labels (class) VALUES ('rye')")
+    sql(workspace.labels_path, "INSERT INTO labels (geom) VALUES (?)", geometry_blob(on_map(box(0, 0, 8)), 32633))
+    edit(workspace, "add_point", 0, 0, WATER)
+    rye = dict.fromkeys([(7, 0), (7, 1), (0, 1), (0, 2), (0, 3), (5, 5), (3, 3)], "rye")
+    assert pixels(workspace) == block(0, 0, 8, "maize") | rye | {(0, 0): "water"}
 
 
 def test_overlaps_hold_on_an_image_with_smaller_pixels(workspace):
@@ -177,6 +204,15 @@ def test_an_edit_of_a_class_that_has_changed_since_it_was_seen_is_refused(worksp
             edit(workspace, *values)
 
 
+def test_a_name_without_a_plain_letter_serves_in_labels_and_answers(workspace, tmp_path):
+    night = edit(workspace, "add_class", "Öö").id
+    edit(workspace, "add_point", 1, 1, night)
+    assert pixels(workspace) == {(1, 1): "Öö"}
+    draw_sample(workspace, tmp_path)
+    edit(workspace, "answer", 1, night)
+    assert [entry.name for entry in hsimap.open_labels(workspace.sample_path, CUBE).legend] == ["Öö"]
+
+
 def test_each_new_colour_can_be_told_from_the_others():
     colours = []
     for name in ["road", "roof", "soil", "tree", "grass", "crop", *"abcdefghijklmnopqrstuvwx"]:
@@ -216,9 +252,7 @@ def test_an_undo_leaves_what_another_step_has_done_since(workspace):
 
 
 def test_later_labels_and_answers_follow_an_undone_name_and_keep_their_class(workspace, tmp_path):
-    class_map = write_tiff(tmp_path / "map.tif", np.ones(CUBE.grid.shape, np.uint8))
-    hsimap.sample(class_map, 4).save(workspace.sample_path)
-    workspace.refresh()
+    draw_sample(workspace, tmp_path)
     rye = edit(workspace, "add_class", "rye").id
     edit(workspace, "change_class", MAIZE, "zea", "#123456")
     edit(workspace, "add_shape", box(0, 0, 2), MAIZE, step="improve")

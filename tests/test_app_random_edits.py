@@ -25,6 +25,7 @@ class Sticker:
     class_id: int
     time: int
     kind: str
+    click: tuple | None = None
 
 
 class Model:
@@ -152,13 +153,14 @@ class User:
         class_id = self.any_class()
         pixel_classes = self.model.pixel_classes()
         pixels = set(grown)
+        click = self.random.choice(sorted(grown))
         for label in self.any_labels(len(self.model.stickers), ["field"]):
             sticker = self.model.stickers[label]
             remaining = {pixel for pixel in sticker.pixels if pixel_classes[pixel] == sticker.class_id}
-            if 2 * len(remaining & grown) >= len(remaining):
+            if 2 * len(remaining & grown) >= len(remaining) or (click in remaining and sticker.click in grown):
                 pixels |= remaining
-        label = self.edit("add_field", np.array(sorted(grown)), class_id)
-        self.model.stickers.setdefault(label, Sticker(frozenset(pixels), class_id, self.time, "field"))
+        label = self.edit("add_field", np.array([click, *grown - {click}]), class_id)
+        self.model.stickers.setdefault(label, Sticker(frozenset(pixels), class_id, self.time, "field", click))
 
     def move(self):
         for label in self.any_labels(1):

@@ -14,8 +14,8 @@ from subprocess import PIPE, Popen
 
 import pytest
 import shapely
-from apps import do, draw_sample, label_fields, saved_pixels, scene
-from factories import on_map
+from apps import do, draw_sample, label_fields, named_pixels, saved_pixels, scene, square
+from factories import NORTH_UP, on_map
 
 from hsimap.app.session import Session
 
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.skipif(not PROGRAM, reason="QGIS is not installed")
 # What a user does in QGIS. It runs in QGIS's own Python, and prints the value of each line that it is given.
 USER = """
 import sys
-from qgis.core import QgsApplication, QgsGeometry, QgsProject, QgsVectorLayer, QgsVectorLayerUtils
+from qgis.core import QgsApplication, QgsFeatureRequest, QgsGeometry, QgsProject, QgsVectorLayer, QgsVectorLayerUtils
 
 application = QgsApplication([], False)
 application.initQgis()
@@ -47,6 +47,13 @@ def draw(name, wkt, class_name):
     layer = editing(name)
     cells = {layer.fields().indexOf("class"): class_name}
     assert layer.addFeature(QgsVectorLayerUtils.createFeature(layer, QgsGeometry.fromWkt(wkt), cells))
+
+def move(name, feature, east):
+    assert editing(name).translateFeature(feature, east, 0) == 0
+
+def drawing_order(name):
+    request = QgsFeatureRequest().setOrderBy(layers[name].renderer().orderBy())
+    return [feature.id() for feature in layers[name].getFeatures(request)]
 
 def fill_in(name, feature, column, value):
     layer = editing(name)
@@ -103,9 +110,7 @@ def pixel_wkt(row, column):
 
 def pixels_in_the_app(session):
     session.workspace.refresh()
-    labels = session.workspace.contents.label_file.drawn
-    names = [labels.legend[index].name for index in labels.classes]
-    return dict(zip(map(tuple, labels.positions.tolist()), names, strict=True))
+    return named_pixels(session.workspace.contents.label_file.drawn)
 
 
 def test_no_label_is_lost_while_qgis_and_the_app_both_save(session):
@@ -145,6 +150,21 @@ def test_no_label_is_lost_while_qgis_and_the_app_both_save(session):
         assert pixels_in_the_app(session) == expected
         in_qgis = qgis("cells", "points", "class") | qgis("cells", "polygons", "class")
         assert sorted(in_qgis.values()) == sorted(expected.values())
+    assert saved_pixels(session) == expected
+    assert pixels_in_the_app(session) == expected
+
+
+def test_what_qgis_draws_on_top_is_what_trains(session):
+    expected = saved_pixels(session)
+    first, second = (do(session, "add polygon", class_id, rings=square(0, 0, 2)) for class_id in (1, 2))
+    do(session, "relabel", 3, labels=[first])
+    with running_qgis() as qgis:
+        qgis("open_layer", "polygons", f"{session.workspace.labels_path}|layername=labels|geometrytype=Polygon")
+        qgis("move", "polygons", first, NORTH_UP.a)
+        qgis("draw", "polygons", pixel_wkt(1, 1), "rye")
+        qgis("save", "polygons")
+        assert qgis("drawing_order", "polygons") == [second, first, second + 1]
+    expected |= {(0, 0): "water", (1, 0): "water", (0, 1): "wheat", (0, 2): "wheat", (1, 2): "wheat", (1, 1): "rye"}
     assert saved_pixels(session) == expected
     assert pixels_in_the_app(session) == expected
 

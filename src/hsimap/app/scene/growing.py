@@ -32,7 +32,10 @@ class FieldGrower:
         self._features = Projection(components.mean, components.axes / np.float32(unit)).of(cube)
 
     def field(self, row: int, column: int, tolerance: float) -> Array:
-        """Return the (n, 2) pixels that are like the clicked one and joined to it, up to 100 rows or columns away."""
+        """Return the (n, 2) pixels that are like the clicked one and joined to it, up to 100 rows or columns away.
+
+        The clicked pixel comes first.
+        """
         clicked = Window(row, column, row + 1, column + 1)
         scene = self._features.grid.window
         if not clicked.overlap(scene):
@@ -43,7 +46,8 @@ class FieldGrower:
             positions = np.argwhere(region) + np.array([window.top, window.left])
             if np.abs(positions - (row, column)).max() < radius:
                 break
-        return positions
+        is_other = (positions != (row, column)).any(axis=1)
+        return np.vstack([(row, column), positions[is_other]])
 
 
 def _distance_unit(sample: SceneSample, axes: Array) -> float:

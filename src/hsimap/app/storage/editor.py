@@ -25,7 +25,7 @@ from hsimap.core.cube import has_data, read_pixels
 from hsimap.core.errors import InputError
 from hsimap.io.geopackage import geometry_blob, geometry_column
 from hsimap.io.outputs.point_layer import layer_coordinates
-from hsimap.io.vectors.app_labels import CLASS, GROWN, LAYER, ORDER, SUGGESTED
+from hsimap.io.vectors.app_labels import CLASS, CLICKED, LAYER, ORDER, SUGGESTED
 from hsimap.io.vectors.covering import pixels_under
 from hsimap.io.vectors.stacking import outline_of
 
@@ -121,18 +121,18 @@ class Editor(ClassEditor):
         return self.insert(self._clipped_to_image(polygon), entry.name, {})
 
     def add_field(self, pixels: Array, class_id: int) -> int:
-        """Label the (n, 2) pixels that were grown from a click. `LabelFile.whole_field` may add some."""
+        """Label the (n, 2) pixels that were grown from a click on the first. `LabelFile.whole_field` may add some."""
         entry = self.check_class(class_id)
         saved = self.label_file
+        row, column = pixels[0].tolist()
         pixels = saved.whole_field(pixels)
         if len(pixels) == 1:
-            row, column = pixels[0].tolist()
             return self.add_point(row, column, class_id)
         outline = outline_of(pixels)
         repeats_last_label = len(saved.ids) and saved.class_ids[-1] == class_id and outline == saved.shapes[-1]
         if repeats_last_label:
             return int(saved.ids[-1])
-        return self.insert(outline, entry.name, {GROWN: 1})
+        return self.insert(outline, entry.name, {CLICKED: row * self._cube.grid.columns + column})
 
     def insert(self, shape: shapely.Geometry, class_name: str, cells: dict[str, object]) -> int:
         """Store a label without any check. Cells of columns that the user has removed from the file are left out."""
@@ -142,7 +142,7 @@ class Editor(ClassEditor):
 
     def reshape(self, label_id: int, polygon: shapely.Geometry) -> None:
         self._index_of(label_id)  # refuses a label that is gone
-        self._mark(label_id, {self._geometry_column: self._blob(self._clipped_to_image(polygon)), GROWN: None})
+        self._mark(label_id, {self._geometry_column: self._blob(self._clipped_to_image(polygon)), CLICKED: None})
 
     def move(self, label_id: int, down: int, across: int) -> None:
         """Move a label by whole pixels. It is not cut at the image's edge, so it is whole when it is moved back."""
@@ -152,7 +152,7 @@ class Editor(ClassEditor):
             self._check_pixel(int(np.floor(moved.y)), int(np.floor(moved.x)))
         else:
             self._check_covers_data(moved)
-        self._mark(label_id, {self._geometry_column: self._blob(moved), GROWN: None})
+        self._mark(label_id, {self._geometry_column: self._blob(moved), CLICKED: None})
 
     def reclassify(self, label_ids: Sequence[int], class_id: int) -> None:
         name = self.check_class(class_id).name

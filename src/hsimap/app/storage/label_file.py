@@ -18,7 +18,7 @@ import pyogrio
 import shapely
 
 from hsimap.app.storage.transactions import Table, Transaction, refusing_when_busy, roll_back_unfinished, transaction
-from hsimap.core.arrays import Array, indices_by_key
+from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, transformed
@@ -36,15 +36,15 @@ from hsimap.io.outputs.staging import staged_beside
 from hsimap.io.vectors import app_labels
 from hsimap.io.vectors.app_labels import (
     CLASS,
+    CLICKED,
     FORMAT_VERSION,
-    GROWN,
     LAYER,
     ORDER,
     PLOT,
     SUGGESTED,
+    cells_of,
     grid_text,
     has_app_tables,
-    is_ticked,
     read_app_labels,
 )
 from hsimap.io.vectors.covering import pixels_under
@@ -122,21 +122,28 @@ class LabelFile:
         return _read_only(~np.isin(self.stack.ids, self.flat.ids))
 
     def whole_field(self, pixels: Array) -> Array:
-        """Return the (n, 2) pixels that a click marks, given those that were grown from it.
+        """Return the (n, 2) pixels that a click marks, given those that were grown from it, the clicked one first.
 
-        Two clicks on one field never grow quite the same pixels. So if these cover most of a field that was grown
-        before, the rest of that is added, and no rim of its class is left.
+        Two clicks on one field never grow quite the same pixels. So the rest of an earlier grown field is added if it
+        is the same field, and then no rim of its class is left. It is the same if these pixels cover at least half of
+        it, or if each of the two holds the pixel that was clicked for the other.
         """
         grid = self.cube.grid
+        grown = grid.flatten(pixels)
         shapes, _ = in_pixels(self.flat, self.cube.name, grid)
+        clicks = cells_of(self.flat, CLICKED)
         top, left = pixels.min(axis=0)
         bottom, right = pixels.max(axis=0) + 1
         is_near = shapely.intersects(shapely.envelope(shapes), shapely.box(left, top, right, bottom))
-        earlier, _ = pixels_under(shapes[is_near & is_ticked(self.flat, GROWN)], grid)
-        is_covered = np.isin(grid.flatten(earlier.positions), grid.flatten(pixels))
-        fields = indices_by_key(earlier.owners)
-        replaced = [earlier.positions[field] for field in fields if is_covered[field].mean() >= _SAME_FIELD_SHARE]
-        return np.unique(np.vstack([pixels, *replaced]), axis=0)
+        parts = [pixels]
+        for index in np.flatnonzero(is_near & (clicks != "")):
+            covered, _ = pixels_under(shapes[[index]], grid)
+            earlier = grid.flatten(covered.positions)
+            is_mostly_covered = np.isin(earlier, grown).sum() >= _SAME_FIELD_SHARE * len(earlier)
+            share_their_clicks = grown[0] in earlier and float(clicks[index]) in grown
+            if is_mostly_covered or share_their_clicks:
+                parts.append(covered.positions)
+        return np.unique(np.vstack(parts), axis=0)
 
     @cached_property
     def labels(self) -> Labels | None:
@@ -252,7 +259,7 @@ def create_label_file(path: Path, cube: Cube) -> None:
 
 
 def _write_empty_layer(path: Path, grid: Grid) -> None:
-    column_types = {CLASS: object, PLOT: object, SUGGESTED: np.int32, ORDER: np.int64, GROWN: np.int64}
+    column_types = {CLASS: object, PLOT: object, SUGGESTED: np.int32, ORDER: np.int64, CLICKED: np.int64}
     columns = {name: np.empty(0, column_type) for name, column_type in column_types.items()}
     pyogrio.raw.write(
         path,
@@ -312,7 +319,7 @@ def _upgrade_from_format_1(path: Path, cube: Cube) -> None:
 def add_missing_columns(edit: Transaction) -> None:
     """Add the columns that the app needs, and that a file of format 1 lacks or the user has removed."""
     present = {row["name"] for row in edit.query("SELECT name FROM pragma_table_info(?)", LAYER)}
-    for column in ORDER, GROWN:
+    for column in ORDER, CLICKED:
         if column not in present:
             edit.connection.execute(f"ALTER TABLE {LABELS} ADD COLUMN {column} INTEGER")
 

@@ -5,7 +5,7 @@ Any GIS may have edited it, so nothing in it is taken on trust. It has one layer
 ``labels``
     Each shape, with its ``class`` by name, its ``plot``, and whether it was ``suggested``. Shapes may overlap. The one
     with the highest ``hsimap_order`` then has the pixel, and one without a number, as a GIS draws it, lies over all
-    that have one. ``hsimap_grown`` says that the shape was grown from a click.
+    that have one. A shape that was grown from a click has that pixel's number in ``hsimap_clicked``.
 ``hsimap_classes``
     Each class's ``id``, ``name`` and ``colour``. A name that only ``labels`` has is a new class.
 ``hsimap_class_ids``
@@ -19,7 +19,7 @@ Any GIS may have edited it, so nothing in it is taken on trust. It has one layer
 ``hsimap_imported``
     Which labels have been copied in from other files.
 
-Format 1 lacks ``hsimap_order``, ``hsimap_grown`` and ``hsimap_class_ids``. Where two of its classes overlap, neither
+Format 1 lacks ``hsimap_order``, ``hsimap_clicked`` and ``hsimap_class_ids``. Where two of its classes overlap, neither
 trains, as in any other file of labels.
 """
 
@@ -58,7 +58,7 @@ CLASS = "class"
 PLOT = "plot"
 SUGGESTED = "suggested"
 ORDER = "hsimap_order"
-GROWN = "hsimap_grown"
+CLICKED = "hsimap_clicked"
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def read_app_labels(path: Path, table: FeatureTable, grid: Grid) -> AppLabels:
         class_column=CLASS,
         styles={str(entry.id): ClassStyle(entry.name, entry.colour) for entry in legend},
         group_column=PLOT if PLOT in table.columns else None,
-        suggested=is_ticked(table, SUGGESTED),
+        suggested=np.isin(cells_of(table, SUGGESTED), ("1", "True")),
         held_out=shapely.points(x, y),
     )
     stack = _in_order_of_marking(table)
@@ -115,9 +115,9 @@ def read_app_labels(path: Path, table: FeatureTable, grid: Grid) -> AppLabels:
     return AppLabels(_for_image(stack, grid), _for_image(flat, grid))
 
 
-def is_ticked(table: FeatureTable, column: str) -> Array:
-    """Return a column of yes or no as a mask. If the user has removed the column, it is no everywhere."""
-    return np.isin(_cells(table, column), ("1", "True"))
+def cells_of(table: FeatureTable, column: str) -> Array:
+    """Return the cells of a column. They are empty if the user has removed it."""
+    return table.columns.get(column, np.full(len(table.ids), "", object))
 
 
 def grid_text(grid: Grid) -> str:
@@ -175,7 +175,7 @@ def _with_unlisted_classes(legend: Legend, class_names: Array, former_ids: Seque
 
 
 def _in_order_of_marking(table: FeatureTable) -> FeatureTable:
-    order = [float(cell or "inf") for cell in _cells(table, ORDER)]
+    order = [float(cell or "inf") for cell in cells_of(table, ORDER)]
     return _with_rows(table, np.lexsort([table.ids.astype(np.int64), order]))
 
 
@@ -207,7 +207,3 @@ def _with_rows(table: FeatureTable, rows: Array) -> FeatureTable:
     return replace(
         table, ids=table.ids[rows], shapes=table.shapes[rows], columns=columns, suggested=table.suggested[rows]
     )
-
-
-def _cells(table: FeatureTable, column: str) -> Array:
-    return table.columns.get(column, np.full(len(table.ids), "", object))
