@@ -28,7 +28,7 @@ from apps import (
     square,
     wait_for,
 )
-from factories import fields
+from factories import fields, fill_in
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hsimap
@@ -38,11 +38,13 @@ from hsimap.app.session import Session
 from hsimap.app.settings import StartOptions
 from hsimap.app.state import fixed_state, state
 from hsimap.app.storage.class_editor import StaleError
+from hsimap.app.storage.record_file import MapSettings, MergedClass, ZoneFile, read_record
 from hsimap.workflows.exporting.printed_map import Content
 
 CUBE = scene()
 NOISY = scene(fields(noise=3)[0])
-RELEASE = Path(__file__).parent / "stored" / "releases" / "0.2.0"
+STORED = Path(__file__).parent / "stored"
+RELEASE = STORED / "releases" / "0.2.0"
 
 
 @pytest.fixture
@@ -274,6 +276,7 @@ def test_the_settings_and_the_downloads_last_and_the_archive_has_all_that_the_cl
 
     with Session(CUBE, tmp_path, options=options) as session:
         now = state(session, 0)
+        assert any("title=" in note for note in session.notes)
         archive = ZipFile(BytesIO(session.finisher.download(now["finish"]["downloads"][0]["name"])))
         do(session, "change settings", title="Another")
         assert not state(session, 0)["finish"]["isCurrent"]
@@ -331,6 +334,29 @@ def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monk
 
 def wheat(session):
     return [label for label in state(session, 0)["labels"] if label["class"] == 3]
+
+
+@pytest.mark.parametrize(("left_out", "skipped"), [(range(0), None), (range(1, 60, 4), "Skipped 15 of ")])
+def test_points_that_were_never_reached_are_not_skipped(tmp_path, left_out, skipped):
+    result = hsimap.classify(CUBE, TRUTH, "position")
+    path = hsimap.sample(result, 180).save(tmp_path / "sample.gpkg")
+    is_answered = (row < 100 and row not in left_out for row in range(180))
+    fill_in(path, "reference", lambda *at: TRUTH[at] if next(is_answered) else None)
+    notes = hsimap.assess(result, path).notes
+    assert any("80 of the 180" in note and note.level == "note" for note in notes)
+    assert [note[: len(skipped or "")] for note in notes if "Skipped" in note] == ([skipped] if skipped else [])
+
+
+def test_settings_of_format_1_open_whole():
+    record = read_record(STORED / "4")
+    assert record.settings == MapSettings(
+        title="Süd",
+        min_area="0.5 ha",
+        merges=(MergedClass("crops", (1, 3)),),
+        area="inputs/0123abcd/farm.gpkg",
+        zones=ZoneFile("inputs/4567abcd/districts.shp", "name", 2),
+    )
+    assert record.samples == {"first": True, "second": False}
 
 
 def test_a_folder_of_0_2_resumes_with_its_labels_answers_result_and_title(tmp_path):

@@ -356,7 +356,7 @@ def test_answers_count_in_batches_whatever_is_undone_and_after_a_restart(tmp_pat
 
         batch = session.workspace.contents.counted
         for action in "undo", "redo", "undo":
-            do(session, action)
+            do(session, action, step="measure")
             assert session.workspace.contents.counted is batch
         do(session, "add class", name="sand")
         answer(session, 1, np.full_like(TRUTH, 4))
@@ -372,7 +372,7 @@ def test_answers_count_in_batches_whatever_is_undone_and_after_a_restart(tmp_pat
         answer(session, 1)
         complete = session.workspace.contents.counted
         assert len(counted_answers(session)) == 32
-        do(session, "undo")
+        do(session, "undo", step="measure")
         answer(session, 1, np.full_like(TRUTH, 4))
         assert session.workspace.contents.counted is complete
         do(session, "finish")

@@ -75,7 +75,7 @@ class Finisher:
         self._options = options
         self._lock = threading.RLock()  # for the result's files
         self._stamp = change_stamp(workspace.folder)
-        self.saved = earlier_result and Saved.of(earlier_result)
+        self.saved = Saved.of(earlier_result) if earlier_result else None
 
     def finish(self) -> None:
         self._jobs.add("finish", self._write)
@@ -91,7 +91,7 @@ class Finisher:
         with self._lock:
             self._stamp = change_stamp(self._workspace.folder)
             result = result_in(self._workspace.folder)
-            self.saved = result and Saved.of(result)
+            self.saved = Saved.of(result) if result else None
         self._activity.changed()
 
     def download(self, name: str) -> bytes:
@@ -110,6 +110,11 @@ class Finisher:
             texts.append("Without a sample from Measure, the accuracy is an estimate and the areas are not corrected.")
         elif not sample.gives_figures:
             texts.append(_too_few_answers(sample))
+        elif not sample.is_complete:
+            texts.append(
+                f"{sample.answered:,} of the sample's {len(sample.ids):,} points are answered. That measures the map, "
+                "but the rest would narrow its intervals."
+            )
 
         label_file = contents.label_file
         answers = set(sample.answers.tolist()) if sample and sample.learns and sample.can_train else set()

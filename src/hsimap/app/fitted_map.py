@@ -191,7 +191,7 @@ def as_it_is_now(mapped: LandClass, merge: Merge, contents: Contents) -> LandCla
     """Give a class of a fit's map its present name and colour. One that only the sample's answers have keeps them."""
     present = next((entry for entry in contents.label_file.legend if entry.id == mapped.id), mapped)
     members = member_ids(merge, mapped.id)
-    merged_names = (merged.name for merged in contents.settings.merges if set(members) <= set(merged.class_ids))
+    merged_names = (merged.name for merged in contents.settings.merges if set(members) & set(merged.class_ids))
     return replace(present, name=next(merged_names, present.name))
 
 

@@ -119,7 +119,7 @@ class Improver:
         fitted = self._live.latest.map
         if fitted is None:
             return self._typical_place(excluded)
-        if len(label_file.ids) >= _ORDINARY_LABELS:
+        if np.count_nonzero(~label_file.is_hidden) >= _ORDINARY_LABELS:
             return self._hard_place(fitted, excluded) or self._typical_place(excluded)
         return self._typical_place(excluded) or self._hard_place(fitted, excluded)
 

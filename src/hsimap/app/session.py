@@ -81,14 +81,14 @@ class Session:
         try:
             import_notes = [] if labels is None else import_labels(workspace, labels)
             earlier_result = result_in(workspace.folder)
-            resume_settings(workspace, given_settings, options.merge, earlier_result)
+            settings_notes = resume_settings(workspace, given_settings, options.merge, earlier_result)
         except BaseException:
             workspace.close()
             raise
         self.workspace = workspace
         # The notes on a file that an earlier run has copied were shown then.
         label_notes = labels.notes if labels is not None and (import_notes or labels.library) else ()
-        self.notes = by_level([*import_notes, *label_notes, *cube.notes])
+        self.notes = by_level([*import_notes, *label_notes, *settings_notes, *cube.notes])
         self.greeting = sentences(*import_notes)
         self.file_problem = ""
         self._acting = threading.Lock()

@@ -16,8 +16,9 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import Legend
 from hsimap.core.merging import Merge, MergeSource
-from hsimap.core.messages import listing
+from hsimap.core.messages import Option, listing
 from hsimap.core.minimum_area import MinimumArea
+from hsimap.core.notes import Note
 from hsimap.io.class_values import as_text
 from hsimap.io.feature_files import read_feature_file
 from hsimap.io.outputs.digests import digest_of
@@ -67,22 +68,28 @@ class StartOptions:
         return {name: value for name, value in settings.items() if value is not None}
 
 
-def resume_settings(workspace: Workspace, given: dict[str, Any], merge: list[str] | None, saved: Result | None) -> None:
+def resume_settings(
+    workspace: Workspace, given: dict[str, Any], merge: list[str] | None, saved: Result | None
+) -> list[Note]:
     """Decide the settings at the start. ``given`` is what `StartOptions.checked` returned.
 
-    An option counts only if it is new, so that repeating the command undoes no change that was made on the page. A
-    folder that has a ``saved`` result but no settings takes them from that result.
+    An option counts only if it is new, so that repeating the command undoes no change that was made on the page. A note
+    says where that happens. A folder that has a ``saved`` result but no settings takes them from that result.
     """
     record = workspace.record
     legend = workspace.contents.label_file.legend
     settings = record.settings or (_settings_of(saved, legend) if saved else MapSettings())
-    options = {name: repr(value) for name, value in (given | ({"merge": merge} if merge else {})).items()}
+    options = {name: repr(value) for name, value in (given | {"merge": merge}).items() if value is not None}
     new_names = {name for name, text in options.items() if record.command_options.get(name) != text}
     settings = replace(settings, **{name: value for name, value in given.items() if name in new_names})
     if "merge" in new_names:
         settings = replace(settings, merges=_checked_merges(merge, legend))
     if settings != workspace.contents.settings or options != record.command_options:
         workspace.update_record(settings=settings, command_options=options)
+
+    overruled = [name for name, value in given.items() if getattr(settings, name) != value]
+    finding = "What you last chose on the page holds for {option}, since the command is the same as before."
+    return [Note(finding, audience="analyst", option=Option(name)) for name in overruled]
 
 
 def _settings_of(result: Result, legend: Legend) -> MapSettings:

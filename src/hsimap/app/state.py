@@ -218,7 +218,7 @@ def _in_whole_percent(accuracy: Accuracy) -> Json:
 
 def _improve(session: Session, latest: FitState, contents: Contents) -> Json:
     answers, changed = session.improver.progress()
-    findings = latest.labels_map and latest.labels_map.findings
+    findings = latest.labels_map.findings if latest.labels_map else None
     has_ended = findings is None or findings.is_checked or bool(findings.problem)
     offered, text = label_review(latest, contents)
     check = {"isDone": has_ended and latest.is_of(contents), "text": text, "doubtful": list(map(place_json, offered))}
