@@ -175,7 +175,7 @@ def _with_unlisted_classes(legend: Legend, class_names: Array, former_ids: Seque
 
 
 def _in_order_of_marking(table: FeatureTable) -> FeatureTable:
-    order = [float(cell or "inf") for cell in cells_of(table, ORDER)]
+    order = np.array([float(cell or "inf") for cell in cells_of(table, ORDER)])
     return _with_rows(table, np.lexsort([table.ids.astype(np.int64), order]))
 
 
