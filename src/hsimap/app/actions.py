@@ -8,6 +8,7 @@ from typing import Any
 from hsimap.app import settings
 from hsimap.app.advice import label_review
 from hsimap.app.improving import Doubt, Place, Visit
+from hsimap.app.measuring import SampleSizes
 from hsimap.app.request_values import RequestValues
 from hsimap.app.session import Session
 from hsimap.app.state import STEPS_WITH_HISTORY, place_json
@@ -33,6 +34,7 @@ def _carry_out(session: Session, values: RequestValues) -> Reply | None:
     action = values.text("action")
     workspace = session.workspace
     is_confirmed = values.has("confirmed") and values.flag("confirmed")
+    sizes = SampleSizes.of(session.live.latest)
     match action:
         case "undo" | "redo":
             return _undo_or_redo(session, action, _step_of(values))
@@ -46,9 +48,9 @@ def _carry_out(session: Session, values: RequestValues) -> Reply | None:
         case "answer point":
             return _answer_point(session, values)
         case "draw sample":
-            session.measurer.draw(values.integer("count"), is_confirmed)
+            session.measurer.draw(values.integer("count"), sizes, is_confirmed)
         case "extend sample":
-            session.measurer.extend(values.text("sample"), values.integer("count"), is_confirmed)
+            session.measurer.extend(values.text("sample"), values.integer("count"), sizes, is_confirmed)
         case "discard sample":
             session.measurer.discard(values.text("sample"), is_confirmed)
         case "restore sample":

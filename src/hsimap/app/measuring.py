@@ -13,6 +13,7 @@ import numpy as np
 
 from hsimap.app.activity import Activity
 from hsimap.app.jobs import Jobs
+from hsimap.app.live_map import FitState
 from hsimap.app.refusals import QuestionError, explained
 from hsimap.app.settings import StartOptions
 from hsimap.app.storage.class_editor import StaleError
@@ -30,7 +31,6 @@ from hsimap.io.outputs.staging import staged_beside
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.result import Result
 
-MOST_POINTS = 20_000
 _DISCARDED_FOLDER = "discarded"
 _FEWEST_ADVISED_POINTS = 100
 _MOST_UNQUESTIONED_POINTS = 1000
@@ -56,8 +56,28 @@ class DiscardedSample:
     answered: int
 
 
-def advised_points(class_count: int) -> int:
-    return max(MIN_POINTS_PER_STRATUM * class_count, _FEWEST_ADVISED_POINTS)
+@dataclass(frozen=True)
+class SampleSizes:
+    """The numbers of points that a sample of a map must have, should have, and may have."""
+
+    fewest: int
+    advised: int
+    most: int = 20_000
+
+    @classmethod
+    def of(cls, latest: FitState) -> "SampleSizes":
+        class_count = len(latest.map.classifier.legend) if latest.map else 0
+        return cls(2 * class_count, max(MIN_POINTS_PER_STRATUM * class_count, _FEWEST_ADVISED_POINTS))
+
+    def check(self, total: int, new: int, is_confirmed: bool) -> None:
+        """Refuse a ``total`` that is out of range, and question a number of ``new`` points that would take hours."""
+        if not self.fewest <= total <= self.most:
+            raise InputError(f"A sample of this map may have from {self.fewest:,} to {self.most:,} points.")
+        if new > max(self.advised, _MOST_UNQUESTIONED_POINTS) and not is_confirmed:
+            raise QuestionError(
+                f"At {_SECONDS_PER_ANSWER} seconds each, {new:,} points take {new * _SECONDS_PER_ANSWER / 3600:.1f} "
+                f"hours to answer. About {self.advised:,} are usually enough, and you can add more later. Draw {new:,}?"
+            )
 
 
 class Measurer:
@@ -77,7 +97,7 @@ class Measurer:
 
     # The sample as a whole
 
-    def draw(self, count: int, is_confirmed: bool) -> None:
+    def draw(self, count: int, sizes: SampleSizes, is_confirmed: bool) -> None:
         def work() -> None:
             result = self._whole_map.make(workspace.contents)
             self._jobs.report("Drawing the sample")
@@ -88,10 +108,10 @@ class Measurer:
 
         workspace = self._workspace
         self._check_no_sample()
-        self._check_size(count, count, is_confirmed)
+        sizes.check(count, count, is_confirmed)
         self._jobs.add("sample", work)
 
-    def extend(self, draw: str, count: int, is_confirmed: bool) -> None:
+    def extend(self, draw: str, count: int, sizes: SampleSizes, is_confirmed: bool) -> None:
         """Add points until the sample has ``count`` of them."""
 
         def work() -> None:
@@ -106,7 +126,7 @@ class Measurer:
         if count < existing:
             raise InputError(f"The sample has {existing:,} points already. Give the new total, which is larger.")
         if count > existing:
-            self._check_size(count, count - existing, is_confirmed)
+            sizes.check(count, count - existing, is_confirmed)
             self._jobs.add("sample", work)
 
     def discard(self, draw: str, is_confirmed: bool) -> None:
@@ -153,16 +173,6 @@ class Measurer:
     def _check_no_sample(self) -> None:
         if self._workspace.sample_path.exists():
             raise StaleError("There is a sample already. Extend it, or discard it first.")
-
-    def _check_size(self, total: int, new: int, is_confirmed: bool) -> None:
-        if total > MOST_POINTS:
-            raise InputError(f"A sample in the app may have up to {MOST_POINTS:,} points.")
-        advised = advised_points(len(self._workspace.contents.label_file.legend))
-        if new > max(advised, _MOST_UNQUESTIONED_POINTS) and not is_confirmed:
-            raise QuestionError(
-                f"At {_SECONDS_PER_ANSWER} seconds each, {new:,} points take {new * _SECONDS_PER_ANSWER / 3600:.1f} "
-                f"hours to answer. About {advised:,} are usually enough, and you can add more later. Draw {new:,}?"
-            )
 
     def _next_seed(self) -> int:
         """The folder's first sample is the one that `hsimap sample` would draw. Each later one has another seed."""

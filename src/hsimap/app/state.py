@@ -18,7 +18,7 @@ from hsimap.app.advice import advice, class_facts, label_review
 from hsimap.app.fitted_map import as_it_is_now, member_ids
 from hsimap.app.improving import Doubt, Place
 from hsimap.app.live_map import FitState, LiveMap
-from hsimap.app.measuring import MOST_POINTS, advised_points
+from hsimap.app.measuring import SampleSizes
 from hsimap.app.refusals import page_words
 from hsimap.app.scene.facts import charted_spectrum, scene_facts
 from hsimap.app.session import MOST_WINDOW_PIXELS, Session
@@ -229,16 +229,14 @@ def _measure(session: Session, latest: FitState, contents: Contents) -> Json:
     """Describe the step Measure: how large a sample to draw, or else how far it is answered and what it gives."""
     measurer = session.measurer
     common = {
-        "most": MOST_POINTS,
+        **asdict(SampleSizes.of(latest)),
         "discarded": [asdict(entry) for entry in measurer.discarded],
         "discardedText": page_words(sentences(*measurer.notes_on_other_samples(contents))),
     }
     sample = contents.sample
     counted = contents.counted
     if sample is None or counted is None:
-        class_count = len(latest.map.classifier.legend) if latest.map else 0
-        sizes = {"fewest": 2 * class_count, "advised": advised_points(class_count)}
-        return common | sizes | {"problem": page_words(contents.sample_problem)}
+        return common | {"problem": page_words(contents.sample_problem)}
     measurement = measurer.measurement
     # The figures of the batch before stay until the next are there. Those of earlier labels would mislead.
     shown = measurement if measurement and measurer.lacks_only_answers(measurement, contents) else None

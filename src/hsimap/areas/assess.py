@@ -350,7 +350,8 @@ def _design_notes(classes: tuple[AssessedClass, ...], reference: Reference, per_
     unmapped = [entry.name for entry in classes if not entry.mapped_pixels and entry.area_share != 0]
     if unmapped:
         finding = f"In the reference, but nowhere on the map: {listing(unmapped)}."
-        notes.append(caution(finding, "Correct any typing error, and leave a row empty where you cannot tell."))
+        remedy = "Correct any answer that is a slip. If the class is real, label it, so that the map can show it."
+        notes.append(caution(finding, remedy))
     if not reference.is_sample:
         return notes
 
