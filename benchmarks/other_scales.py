@@ -68,7 +68,8 @@ def outcome(model: hsimap.Classifier, tile: np.ndarray) -> str:
             matched, notes = as_trained(cube, model)
     except hsimap.InputError:
         return "Refused"
-    if not np.array_equal(matched.read(), cube.read(), equal_nan=True):
+    uncorrected, _ = as_trained(cube, model, gain=1)
+    if not np.array_equal(matched.read(), uncorrected.read(), equal_nan=True):
         return "Rescaled"
     return "In doubt" if any(Option("gain", 1) in note.values() for note in notes) else "Left alone"
 
