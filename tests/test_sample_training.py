@@ -133,7 +133,7 @@ def test_the_closed_form_is_the_gaussian_process_with_its_noise(monkeypatch):
     is_label = ~rows.in_sample
     noise = np.diag(settings.ridge + 0.3 * is_label) + 0.4 * (np.equal.outer(rows.groups, rows.groups) & is_label)
     expected = gram @ np.linalg.solve(gram + noise, np.eye(3)[rows.classes])
-    assert_allclose(fit.kernel_rows @ fit.coefficients, expected, atol=0.02)
+    assert_allclose(fit.near.kernel_rows @ fit.near.coefficients, expected, atol=0.02)
 
 
 @pytest.mark.parametrize("options", [{}, FOREST])

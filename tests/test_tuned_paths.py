@@ -15,8 +15,8 @@ import hsimap
 from hsimap._simd.transposing import as_spectra
 from hsimap.core.scores import decide
 from hsimap.mapping.label_priority import _box_sums
-from hsimap.methods.context.far import FarModel, fewer_centres
-from hsimap.methods.context.kernel import view_gram
+from hsimap.methods.context.far import FarModel
+from hsimap.methods.context.kernel import fewer_centres, view_gram
 
 seeds = st.integers(0, 10**6)
 

@@ -125,6 +125,15 @@ class VaryingReach(Protocol):
         """How many rows or columns away it looks in most of a cube."""
 
 
+@runtime_checkable
+class RemarkingModel(Protocol):
+    """A model that may do more than its method's ``about`` says."""
+
+    @property
+    def remark(self) -> str:
+        """A sentence on that for the methods paragraph, or nothing."""
+
+
 class LeaveOut(Protocol):
     """Cross-validation in closed form: what a model would predict for its n labels, had any of them not trained."""
 
@@ -151,6 +160,14 @@ class ClosedFormLearner(Learner, Protocol):
 
     def gather_roughly(self, cube: Cube, positions: Array) -> Features:
         """Approximate what `gather` returns, quickly, for a few pixels that are scattered over a large scene."""
+
+
+@runtime_checkable
+class SimilarityLearner(Learner, Protocol):
+    """A learner that can say how alike whole polygons are. For any other they are compared by their mean spectra."""
+
+    def group_similarities(self, model: Any, features: Features, groups: Sequence[Array]) -> Array:
+        """Return a kernel's Gram matrix, with 1 on its diagonal. Each group is some indices into ``features``."""
 
 
 class SampleFit(Protocol):

@@ -14,7 +14,7 @@ from hsimap.core.labels import Legend
 from hsimap.core.lattice import colour_bands
 from hsimap.core.merging import Merge
 from hsimap.core.minimum_area import MinimumArea
-from hsimap.core.model import Method, Model
+from hsimap.core.model import Method, Model, RemarkingModel
 from hsimap.core.scores import NO_CONFIDENCE, more_confident
 from hsimap.methods.choosing import settings_of
 from hsimap.model.landmarks import Landmarks
@@ -36,6 +36,7 @@ class Description:
     seed: int
     merged: dict[str, list[str]] = field(default_factory=dict)
     min_area: str | None = None
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -118,6 +119,7 @@ class Classifier:
             seed=self.seed,
             merged=self.merge.members,
             min_area=str(self.min_area) if self.min_area else None,
+            remark=self.model.remark if isinstance(self.model, RemarkingModel) else "",
         )
 
     def score_window(self, cube: Cube, window: Window) -> ScoredWindow:

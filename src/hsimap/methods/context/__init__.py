@@ -17,6 +17,8 @@
    from the nearest label the near model has the weight 0.65 / (1 + (d/3D)⁴), where D is the upper quartile of the
    distances from a label to the nearest other polygon. The far model alone maps any scene but the training scene, which
    is recognised by its values at the labels.
+7. *Keep small features.* Where a third model, which sees only the pixel's own principal components, clearly says
+   otherwise, it decides: see `small_features.py`.
 
 With a random sample, the near model alone maps the sampled ground, and steps 3 to 5 differ: see `with_sample.py`.
 """

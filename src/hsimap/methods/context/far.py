@@ -10,7 +10,7 @@ mean of both models' scores, in which the near model's share falls to 0 with the
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -20,7 +20,7 @@ from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.compiling import compiled
 from hsimap.core.grid import Window
 from hsimap.core.model import State
-from hsimap.methods.context.kernel import Kernel
+from hsimap.methods.context.kernel import Kernel, with_fewer_centres
 from hsimap.methods.context.views import NARROW_VIEWS, narrow_weights
 
 # The variances of three kinds of error in the labels' scores. That of the signal, the kernel's diagonal, is 1.
@@ -35,8 +35,6 @@ _CELLS_PER_RANGE = 12  # its weight changes slowly, so it is computed on a latti
 # The far model is so smooth that a few centres give nearly the same map as all the labels, in a fraction of the time.
 _CENTRES = 96
 _CENTRES_PER_CLASS = 4  # if that makes more
-_MIN_PIVOT = 1e-6  # a centre with less variance left is a copy of those already chosen
-_REFIT_RIDGE = 0.01
 
 
 def local_covariance(positions: Array, groups: Array, spacing: float) -> Array:
@@ -48,36 +46,6 @@ def local_covariance(positions: Array, groups: Array, spacing: float) -> Array:
     same_group = np.equal.outer(groups, groups)
     same_pixel = np.eye(len(groups))
     return _PLACE_VARIANCE * np.exp(-distances / spacing) + _GROUP_VARIANCE * same_group + _PIXEL_VARIANCE * same_pixel
-
-
-def fewer_centres(gram: Array, coefficients: Array, limit: int) -> tuple[Array, Array]:
-    """Approximate a kernel model with at most ``limit`` of its centres. Returns their indices and new coefficients.
-
-    This is orthogonal matching pursuit, by way of a pivoted Cholesky factorisation of the Gram matrix. Each step takes
-    the centre that explains most of what is still unexplained in the model's scores.
-    """
-    scores = gram @ coefficients
-    residuals = scores.copy()
-    pivots = gram.diagonal().copy()  # each centre's variance that the chosen ones do not explain
-    cholesky = np.zeros((limit, len(gram)))
-    chosen: list[int] = []
-    for step in range(limit):
-        is_candidate = pivots > _MIN_PIVOT
-        if not is_candidate.any():
-            break
-        explained = np.square(residuals).sum(axis=1) / pivots.clip(_MIN_PIVOT)
-        best = int(np.where(is_candidate, explained, -1).argmax())
-        deviation = np.sqrt(pivots[best])
-        cholesky[step] = (gram[best] - cholesky[:step, best] @ cholesky[:step]) / deviation
-        residuals -= np.outer(cholesky[step], residuals[best] / deviation)
-        pivots -= cholesky[step] ** 2
-        chosen.append(best)
-
-    # Kernel ridge regression of the full model's scores on the chosen centres.
-    design = gram[chosen]
-    normal_matrix = design @ design.T + _REFIT_RIDGE * design[:, chosen]
-    right_side = design @ scores + _REFIT_RIDGE * scores[chosen]
-    return np.array(chosen), np.linalg.solve(normal_matrix, right_side)
 
 
 def near_share(distances: Array, near_range: float, peak: float = _MAX_NEAR_SHARE) -> Array:
@@ -124,10 +92,8 @@ class FarModel:
         kernel, gram = Kernel.with_gram(centres, np.array(NARROW_VIEWS)[is_used], weights[is_used])
         coefficients = np.linalg.solve(gram + covariance, targets)
         max_centres = max(_CENTRES, _CENTRES_PER_CLASS * targets.shape[1])
-        if len(gram) > max_centres:
-            kept, coefficients = fewer_centres(gram, coefficients, max_centres)
-            kernel = replace(kernel, centres=kernel.centres[kept])
-        return cls(kernel, coefficients.astype(np.float32), label_positions.astype(np.int32), near_range)
+        kernel, coefficients = with_fewer_centres(kernel, gram, coefficients, max_centres)
+        return cls(kernel, coefficients, label_positions.astype(np.int32), near_range)
 
     def near_shares(self, positions: Array) -> Array:
         """The near model's weight at (n, 2) positions in the training scene. It is constant within a lattice cell."""

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -26,6 +26,8 @@ from hsimap.core.parallel import each
 
 _PIXELS_PER_TASK = 24_000
 _ROUNDING = 1e-9  # a squared distance below this share of the points' squared length is only a rounding error
+_MIN_PIVOT = 1e-6  # a centre with less variance left is a copy of those already chosen
+_REFIT_RIDGE = 0.01
 
 
 def view_gram(points: Array, width: float | None = None, relative_width: float = 1) -> tuple[Array, float]:
@@ -78,9 +80,9 @@ class Kernel:
     centres: Array
 
     @classmethod
-    def with_gram(cls, pixels: Array, views: Array, weights: Array) -> tuple[Kernel, Array]:
+    def with_gram(cls, pixels: Array, views: Array, weights: Array, relative_width: float = 1) -> tuple[Kernel, Array]:
         """Make a kernel whose centres are (n, all views, features) pixels. Its Gram matrix is returned with it."""
-        grams, widths = zip(*(view_gram(pixels[:, view]) for view in views), strict=True)
+        grams, widths = zip(*(view_gram(pixels[:, view], relative_width=relative_width) for view in views), strict=True)
         kernel = cls(views.astype(np.int64), weights, np.array(widths), pixels[:, views])
         return kernel, np.tensordot(weights, grams, 1)
 
@@ -151,6 +153,44 @@ class Kernel:
             raise ValueError("its views are out of range")
         centres = state.take("centres", np.float32, "centres", "views", "features")
         return cls(views, state.take("weights", np.float64, "views"), widths, centres)
+
+
+def fewer_centres(gram: Array, coefficients: Array, limit: int) -> tuple[Array, Array]:
+    """Approximate a kernel model with at most ``limit`` of its centres. Returns their indices and new coefficients.
+
+    This is orthogonal matching pursuit, by way of a pivoted Cholesky factorisation of the Gram matrix. Each step takes
+    the centre that explains most of what is still unexplained in the model's scores.
+    """
+    scores = gram @ coefficients
+    residuals = scores.copy()
+    pivots = gram.diagonal().copy()  # each centre's variance that the chosen ones do not explain
+    cholesky = np.zeros((limit, len(gram)))
+    chosen: list[int] = []
+    for step in range(limit):
+        is_candidate = pivots > _MIN_PIVOT
+        if not is_candidate.any():
+            break
+        explained = np.square(residuals).sum(axis=1) / pivots.clip(_MIN_PIVOT)
+        best = int(np.where(is_candidate, explained, -1).argmax())
+        deviation = np.sqrt(pivots[best])
+        cholesky[step] = (gram[best] - cholesky[:step, best] @ cholesky[:step]) / deviation
+        residuals -= np.outer(cholesky[step], residuals[best] / deviation)
+        pivots -= cholesky[step] ** 2
+        chosen.append(best)
+
+    # Kernel ridge regression of the full model's scores on the chosen centres.
+    design = gram[chosen]
+    normal_matrix = design @ design.T + _REFIT_RIDGE * design[:, chosen]
+    right_side = design @ scores + _REFIT_RIDGE * scores[chosen]
+    return np.array(chosen), np.linalg.solve(normal_matrix, right_side)
+
+
+def with_fewer_centres(kernel: Kernel, gram: Array, coefficients: Array, limit: int) -> tuple[Kernel, Array]:
+    """Return the kernel and the float32 coefficients of a model that is cut down to at most ``limit`` centres."""
+    if len(gram) > limit:
+        kept, coefficients = fewer_centres(gram, coefficients, limit)
+        kernel = replace(kernel, centres=kernel.centres[kept])
+    return kernel, coefficients.astype(np.float32)
 
 
 @compiled()

@@ -1,7 +1,7 @@
 """Fitting the method ``context``: reading the views of the labelled pixels, and making a model from them.
 
 The package's docstring lists the steps. `ContextLearner.of` learns the features from the scene without any labels,
-`gather` computes the views of the labelled pixels, and `fit` makes the near and the far model.
+`gather` computes the views of the labelled pixels, and `fit` makes the near, the far and the spectral model.
 """
 
 from __future__ import annotations
@@ -20,11 +20,13 @@ from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Scaling
 from hsimap.methods.context.axes import feature_axes
 from hsimap.methods.context.far import FarModel, local_covariance
+from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.leave_out import ClosedForm, ContextLeaveOut
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.ridge import fit_coefficients, one_hot, tune
-from hsimap.methods.context.views import NARROW_VIEWS, Views
+from hsimap.methods.context.small_features import SPECTRAL_RIDGE, SpectralModel
+from hsimap.methods.context.views import NARROW_VIEWS, PRIOR_WEIGHTS, Views, any_smoothed
 from hsimap.methods.context.with_sample import ContextSampleFit, SampleRows, fit_with_sample
 
 _OFF_IMAGE = -(10**6)  # the row and column of a spectrum that has no place in the scene, such as a library's
@@ -125,7 +127,10 @@ class ContextLearner:
                 near_range=NEAR_SPACINGS * spacing,
             )
         coefficients = fit_coefficients(kernel, ridge, views, classes)
-        return ContextModel(self.views.with_gains(gains), kernel, coefficients, far, ridge, gains)
+        spectral = None
+        if far and any_smoothed(kernel.views):
+            spectral = SpectralModel.fit(views[centres], one_hot(classes)[centres], centre_groups)
+        return ContextModel(self.views.with_gains(gains), kernel, coefficients, far, ridge, gains, spectral=spectral)
 
     def for_sample(self, positions: Array) -> ContextLearner:
         """Use only the narrow views, and fewer centres, if a sample's points lie too far apart for the wide views.
@@ -163,4 +168,17 @@ class ContextLearner:
         far_kernel = replace(model.far.kernel, centres=views[:, model.far.kernel.views])
         spacing = model.far.near_range / NEAR_SPACINGS
         far = ClosedForm.of(far_kernel.gram(), local_covariance(features["position"], groups, spacing), targets)
-        return ContextLeaveOut(near_kernel, model.gains, near_gram, near, far, model.far.near_range)
+        leave_out = ContextLeaveOut(near_kernel, model.gains, near_gram, near, far, model.far.near_range)
+        if model.spectral is None:
+            return leave_out
+
+        spectral_kernel = replace(model.spectral.kernel, centres=views[:, model.spectral.kernel.views])
+        spectral = ClosedForm.of(spectral_kernel.gram(), SPECTRAL_RIDGE * np.eye(len(targets)), targets)
+        return replace(leave_out, spectral=spectral, decisive_leads=model.spectral.decisive_leads)
+
+    def group_similarities(self, model: ContextModel, features: Array, groups: Sequence[Array]) -> Array:
+        """The kernel between the mean views of some groups. No view is weighted by the labels, which are in doubt."""
+        means = np.stack([features["views"][members].mean(axis=0) for members in groups])
+        all_views = np.arange(len(PRIOR_WEIGHTS))
+        _, gram = Kernel.with_gram(apply_gains(means, model.gains), all_views, PRIOR_WEIGHTS)
+        return gram

@@ -15,6 +15,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.parallel import each
 from hsimap.methods.context.far import near_share
 from hsimap.methods.context.kernel import Kernel
+from hsimap.methods.context.small_features import keep_small_features
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,9 @@ class ClosedForm:
 
 @dataclass(frozen=True)
 class ContextLeaveOut:
-    """The near and the far model of ``context`` on n labels, in closed form. It follows the protocol `LeaveOut`.
+    """The three models of ``context`` on n labels, in closed form. It follows the protocol `LeaveOut`.
 
-    The views' weights and the ridge are not tuned again: they stay those that were found with all the labels.
+    The views' weights, the ridge and the decisive leads stay those that were found with all the labels.
 
     Attributes
     ----------
@@ -67,6 +68,8 @@ class ContextLeaveOut:
         A factor for each feature, which the views that the learner gathered still lack.
     near_range
         The distance from a label, in pixels, at which the near model's weight has fallen to about half.
+    spectral, decisive_leads
+        Those of the spectral model, if there is one.
     """
 
     kernel: Kernel
@@ -75,6 +78,8 @@ class ContextLeaveOut:
     near: ClosedForm
     far: ClosedForm
     near_range: float
+    spectral: ClosedForm | None = None
+    decisive_leads: Array | None = None
 
     @property
     def label_distances(self) -> Array:
@@ -108,6 +113,9 @@ class ContextLeaveOut:
             scores[rows] = (1 - near_shares[rows]) * self.far.without(omitted, tested[rows])
             if near_shares[rows].any():
                 scores[rows] += near_shares[rows] * self.near.without(omitted, tested[rows])
+            if self.spectral and self.decisive_leads is not None:
+                spectral_scores = self.spectral.without(omitted, tested[rows])
+                scores[rows] = keep_small_features(scores[rows], spectral_scores, self.decisive_leads)
 
         each(score_rows_with_mask, range(len(masks)))
         return scores

@@ -1,7 +1,8 @@
 """A fitted model of the method ``context``: how it scores pixels, and how it is stored.
 
-It holds two kernel models. The *near* model may use widely smoothed views, and counts only near the labels. The *far*
-model uses only narrow views, and counts everywhere. A pixel's scores are a weighted mean of the two models' scores.
+The *near* kernel model may use widely smoothed views, and counts only near the labels. The *far* model uses only narrow
+views, and counts everywhere. A pixel's scores are a weighted mean of those two models' scores. The *spectral* model
+then overrules them where the pixel's own spectrum clearly says otherwise.
 """
 
 from __future__ import annotations
@@ -17,15 +18,30 @@ from hsimap.core.model import State
 from hsimap.methods.context.far import FarModel
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.place import PlaceKernel
+from hsimap.methods.context.small_features import SpectralModel, keep_small_features
 from hsimap.methods.context.views import Views
 
 _FAR_PREFIX = "far."  # of the names of the far model's arrays in a model file
 _PLACE_PREFIX = "place."
+_SPECTRAL_PREFIX = "spectral."
 
 
 def apply_gains(views: Array, gains: Array | None) -> Array:
     """Multiply each feature by its layer's gain. The views are not copied if nothing would change."""
     return views if gains is None or (gains == 1).all() else views * gains
+
+
+@dataclass(frozen=True)
+class _WindowViews:
+    """Some views of a window's pixels, (views, pixels, features), and the numbers of those views."""
+
+    window: Window
+    pixels: Array
+    numbers: list[int]
+
+    def scores(self, kernel: Kernel, coefficients: Array) -> Array:
+        """Score the window with a kernel model: (rows, columns, classes)."""
+        return kernel(self.pixels, coefficients, self.numbers).reshape(*self.window.shape, -1)
 
 
 @dataclass(frozen=True)
@@ -46,6 +62,9 @@ class ContextModel:
         A factor for each feature, which the views that the learner gathered still lack. It is not stored.
     place
         If a random sample trained it: a further term of the near model's kernel, on the pixels' positions.
+    spectral
+        The model that keeps small features. It is None if the others ignore the surroundings anyway, and in model
+        files of formats 1 and 2.
     """
 
     views: Views
@@ -55,6 +74,16 @@ class ContextModel:
     ridge: float | None = None
     gains: Array | None = None
     place: PlaceKernel | None = None
+    spectral: SpectralModel | None = None
+
+    @property
+    def remark(self) -> str:
+        if self.spectral is None:
+            return ""
+        return (
+            "Where a pixel's own spectrum clearly indicated another class than its surroundings did, the spectrum "
+            "decided."
+        )
 
     @property
     def reach(self) -> float:
@@ -74,52 +103,69 @@ class ContextModel:
 
     def score(self, features: Array) -> Array:
         views = np.ascontiguousarray(apply_gains(features["views"], self.gains).swapaxes(0, 1))
-        near_scores = self.kernel(views, self.coefficients)
+        scores = self.kernel(views, self.coefficients)
         if self.far is None:
-            return near_scores
+            return scores
         if self.place:
-            near_scores += self.place.scores_at(features["position"], self.coefficients)
+            scores += self.place.scores_at(features["position"], self.coefficients)
         near_shares = self.far.near_shares(features["position"])
-        if (near_shares == 1).all():
-            return near_scores
-        return _blend_into(self.far.kernel(views, self.far.coefficients), near_scores, near_shares)
+        if not (near_shares == 1).all():
+            scores = _blend_into(self.far.kernel(views, self.far.coefficients), scores, near_shares)
+        if self.spectral is None:
+            return scores
+        spectral_scores = self.spectral.kernel(views, self.spectral.coefficients)
+        return keep_small_features(scores, spectral_scores, self.spectral.decisive_leads)
 
     def score_window(self, cube: Cube, window: Window) -> Array:
-        """Score a window. The near model's wide views are slow, so they are computed only where that model counts."""
-        near = (self.kernel, self.coefficients)
-        if self.far is None:
-            return self._scores(cube, window, near)[0]
-        far = (self.far.kernel, self.far.coefficients)
+        scores, views = self._blended_scores(cube, window)
+        if self.spectral is None:
+            return scores
+        spectral_scores = views.scores(self.spectral.kernel, self.spectral.coefficients)
+        return keep_small_features(scores, spectral_scores, self.spectral.decisive_leads)
+
+    def _blended_scores(self, cube: Cube, window: Window) -> tuple[Array, _WindowViews]:
+        """Score a window by the near and the far model. The views that were read of it are returned too.
+
+        The near model's wide views are slow, so they are computed only where that model counts.
+        """
+        far = self.far
+        if far is None:
+            views = self._read(cube, window, self.kernel)
+            return views.scores(self.kernel, self.coefficients), views
         corner = cube.corner
-        near_shares = None if corner is None else self.far.near_shares_in(window, corner)
+        near_shares = None if corner is None else far.near_shares_in(window, corner)
         if corner is None or near_shares is None:
-            return self._scores(cube, window, far)[0]
-
-        def with_place(near_scores: Array, where: Window) -> Array:
-            if self.place:
-                near_scores += self.place.scores_in(where, corner, self.coefficients)
-            return near_scores
-
+            views = self._read(cube, window, far.kernel)
+            return views.scores(far.kernel, far.coefficients), views
         if (near_shares == 1).all():
-            return with_place(self._scores(cube, window, near)[0], window)
+            views = self._read(cube, window, self.kernel)
+            return self._near_scores(views, corner), views
+
         near_window = _bounds_of_nonzero(near_shares, window)
         if 3 * np.prod(near_window.shape) > np.prod(window.shape):  # over a third: one reading for both is quicker
-            far_scores, near_scores = self._scores(cube, window, far, near)
-            return _blend_into(far_scores, with_place(near_scores, window), near_shares)
-        scores = self._scores(cube, window, far)[0]
-        near_scores = with_place(self._scores(cube, near_window, near)[0], near_window)
-        near_part = near_window.within(window).slices
-        _blend_into(scores[near_part], near_scores, near_shares[near_part])
+            views = self._read(cube, window, far.kernel, self.kernel)
+            near_views = views
+        else:
+            views = self._read(cube, window, far.kernel)
+            near_views = self._read(cube, near_window, self.kernel)
+        scores = views.scores(far.kernel, far.coefficients)
+        near_part = near_views.window.within(window).slices
+        _blend_into(scores[near_part], self._near_scores(near_views, corner), near_shares[near_part])
+        return scores, views
+
+    def _near_scores(self, views: _WindowViews, corner: tuple[int, int]) -> Array:
+        scores = views.scores(self.kernel, self.coefficients)
+        if self.place:
+            scores += self.place.scores_in(views.window, corner, self.coefficients)
         return scores
 
-    def _scores(self, cube: Cube, window: Window, *models: tuple[Kernel, Array]) -> list[Array]:
-        """Read a window once, and score it with each pair of a kernel and its coefficients."""
-        needed_views = sorted({view for kernel, _ in models for view in kernel.views.tolist()})
-        images = self.views.read(cube, window, needed_views)
-        pixels = np.ascontiguousarray(images.reshape(len(images), -1, images.shape[3]))
-        return [
-            kernel(pixels, coefficients, needed_views).reshape(*window.shape, -1) for kernel, coefficients in models
-        ]
+    def _read(self, cube: Cube, window: Window, *kernels: Kernel) -> _WindowViews:
+        """Compute the views of a window that these kernels need, and that of any spectral model."""
+        if self.spectral:
+            kernels = (*kernels, self.spectral.kernel)
+        numbers = sorted({view for kernel in kernels for view in kernel.views.tolist()})
+        images = self.views.read(cube, window, numbers)
+        return _WindowViews(window, np.ascontiguousarray(images.reshape(len(images), -1, images.shape[3])), numbers)
 
     def state(self) -> dict[str, Array]:
         arrays = {**self.views.state(), **self.kernel.state(), "coefficients": self.coefficients}
@@ -127,6 +173,8 @@ class ContextModel:
             arrays |= {_FAR_PREFIX + name: array for name, array in self.far.state().items()}
         if self.place:
             arrays |= {_PLACE_PREFIX + name: array for name, array in self.place.state().items()}
+        if self.spectral:
+            arrays |= {_SPECTRAL_PREFIX + name: array for name, array in self.spectral.state().items()}
         return arrays
 
     @classmethod
@@ -138,7 +186,9 @@ class ContextModel:
         far = FarModel.from_state(far_state) if "range" in far_state else None
         place_state = state.part(_PLACE_PREFIX, "centres")
         place = PlaceKernel.from_state(place_state) if "origin" in place_state else None
-        return cls(views, kernel, coefficients, far, place=place)
+        spectral_state = state.part(_SPECTRAL_PREFIX, "features", "possible views")
+        spectral = SpectralModel.from_state(spectral_state) if "views" in spectral_state else None
+        return cls(views, kernel, coefficients, far, place=place, spectral=spectral)
 
 
 def _bounds_of_nonzero(image: Array, window: Window) -> Window:

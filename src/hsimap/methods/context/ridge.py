@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
-from scipy.linalg.lapack import dtrtri
 
 from hsimap.core.arrays import Array, chunks
 from hsimap.core.groups import can_hold_out
@@ -48,7 +47,8 @@ def held_out_predictions(gram: Array, ridge: float, targets: Array, batches: lis
     """
     regularised = gram.copy()
     regularised.flat[:: len(gram) + 1] += ridge  # on the diagonal
-    root = dtrtri(np.linalg.cholesky(regularised).T, overwrite_c=True)[0]  # a triangular inverse: H = root · rootᵀ
+    # A triangular inverse: H = root · rootᵀ
+    root = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(regularised).T, overwrite_c=True)[0]
     alpha = root @ (root.T @ targets)
     predictions = targets.copy()
     for batch in batches:

@@ -31,7 +31,7 @@ from hsimap.features.projection import Projection
 from hsimap.methods.context.smoothing import Scale, edge_steps, smooth
 
 _GLMS = 0
-_PCA = 1
+COMPONENTS_VIEW = 1
 _FIRST_SMOOTHED = 2
 _SCALES = (Scale(2, 4), Scale(6, 6), Scale(16, 8), Scale(40, 12))
 _GUIDE_FEATURES = 10  # edges are found in so many of the first features
@@ -43,9 +43,14 @@ PRIOR_WEIGHTS = np.array([0.1, 0.5, 0.1, 0.1, 0.1, 0.1])
 #: The mix of the two unsmoothed views, which any mix with smoothing must clearly beat.
 UNSMOOTHED_WEIGHTS = np.array([0.2, 0.8, 0, 0, 0, 0])
 #: The principal components, and the smoothing at the second scale, whose halo is 16 pixels.
-NARROW_VIEWS = (_PCA, _FIRST_SMOOTHED + 1)
+NARROW_VIEWS = (COMPONENTS_VIEW, _FIRST_SMOOTHED + 1)
 # The share of each view's weight that goes to the smoothed one of the narrow views. The rest goes to the other.
 _SHARES_TO_NARROW_SMOOTHING = np.array([0, 0, 1, 1, 0.5, 0.5])
+
+
+def any_smoothed(views: Array) -> bool:
+    """Whether any of some numbered views shows a pixel's surroundings."""
+    return bool(views.max() >= _FIRST_SMOOTHED)
 
 
 def narrow_weights(views: Array, weights: Array) -> Array:
@@ -126,7 +131,7 @@ class Views:
         # The compiled loops work on whole SIMD vectors, so the features are padded until they are returned.
         stack = aligned_empty((len(views), *window.shape, whole_lanes(self._feature_count)))
         images = dict(zip(views, stack, strict=True))
-        glms = self._project(cube, outer, window, pca_out=images.get(_PCA))
+        glms = self._project(cube, outer, window, pca_out=images.get(COMPONENTS_VIEW))
         if _GLMS in images:
             images[_GLMS][:] = glms[inner.slices]
         smoothed_images = {view: image for view, image in images.items() if view >= _FIRST_SMOOTHED}

@@ -13,6 +13,8 @@ criterion with few parameters, so it flatters the held-out points far less than 
 *The coefficients* c solve (RᵀN⁻¹R + K)c = RᵀN⁻¹Y. Here K is the kernel between the centres, R that between all the
 training pixels and the centres, N the noise and Y the targets. If every pixel is a centre this is exact, and otherwise
 it is the Nyström approximation. Either way it is linear in the pixels, so a point can be left out in closed form.
+
+*The spectral model,* which keeps small features, is solved in the same way, so that a point is left out of it too.
 """
 
 from __future__ import annotations
@@ -32,6 +34,7 @@ from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.place import PlaceKernel
 from hsimap.methods.context.ridge import one_hot
+from hsimap.methods.context.small_features import SPECTRAL_RIDGE, HeldOutLeads, SpectralModel, keep_small_features
 from hsimap.methods.context.views import Views
 
 #: A view's width, as a share of the median squared distance. Many points can afford a narrower kernel than few labels.
@@ -60,11 +63,13 @@ _PEAK_NEAR_SHARE = 1.6
 
 
 @dataclass(frozen=True)
-class ContextSampleFit:
-    """A model that was fitted with a sample, and what is needed to leave points out. It follows `SampleFit`.
+class _Regression:
+    """A solved kernel regression, and what is needed to leave rows of the sample out of it.
 
     Attributes
     ----------
+    ridge
+        λ, the noise of a row of the sample.
     kernel_rows, centre_of_row
         R, the kernel between each training row and the centres; and the centre that each row is, or −1.
     inverse, influence
@@ -73,7 +78,6 @@ class ContextSampleFit:
         c in float64, and Y − Rc.
     """
 
-    model: ContextModel
     ridge: float
     kernel_rows: Array
     centre_of_row: Array
@@ -82,13 +86,24 @@ class ContextSampleFit:
     coefficients: Array
     residuals: Array
 
-    def without(self, rows: Array) -> ContextModel:
-        """The model that would have been fitted without some rows of the sample, with the same kernel and λ."""
+    @classmethod
+    def solve(
+        cls, kernel_rows: Array, weighted_rows: Array, gram: Array, targets: Array, ridge: float, centre_rows: Array
+    ) -> _Regression:
+        """Solve for c, given R, N⁻¹R, K and Y. ``centre_rows`` are the rows that are centres, in the order of those."""
+        normal_matrix = weighted_rows.T @ kernel_rows + gram + _JITTER * np.eye(len(gram))
+        inverse = cho_solve(cho_factor(normal_matrix), np.eye(len(gram)))
+        coefficients = inverse @ (weighted_rows.T @ targets)
+        residuals = targets - kernel_rows @ coefficients
+        centre_of_row = np.full(len(kernel_rows), -1)
+        centre_of_row[centre_rows] = np.arange(len(centre_rows))
+        return cls(ridge, kernel_rows, centre_of_row, inverse, kernel_rows @ inverse, coefficients, residuals)
+
+    def coefficients_without(self, rows: Array) -> Array:
         directions, amounts = self._change_without(rows)
-        return replace(self.model, coefficients=(self.coefficients - directions.T @ amounts).astype(np.float32))
+        return (self.coefficients - directions.T @ amounts).astype(np.float32)
 
     def held_out_scores(self, rows: Array, points: Array) -> Array:
-        """Score each of some rows of the sample by the model `without` all the rows that have its point's number."""
         scores = self.kernel_rows[rows] @ self.coefficients
         for of_point in indices_by_key(points):
             directions, amounts = self._change_without(rows[of_point])
@@ -108,6 +123,62 @@ class ContextSampleFit:
         effects = np.hstack([directions @ self.kernel_rows[rows].T, directions[:, centres]])
         effects[np.arange(len(rows)), np.arange(len(rows))] -= self.ridge
         return directions, np.linalg.solve(effects, np.vstack([-self.residuals[rows], self.coefficients[centres]]))
+
+
+@dataclass(frozen=True)
+class _SpectralFit:
+    """The spectral model's regression on all the rows, their one-hot targets, and their scores when each is left out.
+
+    Every row has the same noise here. The kernel's few centres count as settings, and stay when their row is left out.
+    """
+
+    kernel: Kernel
+    regression: _Regression
+    targets: Array
+    held_out_scores: Array
+    leads: HeldOutLeads
+
+    @classmethod
+    def solve(cls, kernel: Kernel, views: Array, targets: Array) -> _SpectralFit:
+        kernel_rows = kernel.between(views[:, kernel.views])
+        weighted_rows = kernel_rows / SPECTRAL_RIDGE
+        no_rows = np.empty(0, np.int64)
+        regression = _Regression.solve(kernel_rows, weighted_rows, kernel.gram(), targets, SPECTRAL_RIDGE, no_rows)
+        leverages = (regression.influence * weighted_rows).sum(axis=1, keepdims=True)
+        held_out_scores = targets - regression.residuals / (1 - leverages)
+        return cls(kernel, regression, targets, held_out_scores, HeldOutLeads.of(held_out_scores, targets))
+
+    @property
+    def model(self) -> SpectralModel:
+        return SpectralModel(self.kernel, self.regression.coefficients.astype(np.float32), self.leads.decisive_leads)
+
+    def without(self, rows: Array) -> SpectralModel:
+        leads = self.leads - HeldOutLeads.of(self.held_out_scores[rows], self.targets[rows])
+        return SpectralModel(self.kernel, self.regression.coefficients_without(rows), leads.decisive_leads)
+
+
+@dataclass(frozen=True)
+class ContextSampleFit:
+    """A model that was fitted with a sample, and the fits of its near and its spectral part. It follows `SampleFit`."""
+
+    model: ContextModel
+    near: _Regression
+    spectral: _SpectralFit
+
+    def without(self, rows: Array) -> ContextModel:
+        """The model that would have been fitted without some rows of the sample, with the same kernels and λ."""
+        return replace(
+            self.model, coefficients=self.near.coefficients_without(rows), spectral=self.spectral.without(rows)
+        )
+
+    def held_out_scores(self, rows: Array, points: Array) -> Array:
+        """Score each of some rows of the sample by the model `without` all the rows that have its point's number."""
+        scores = self.near.held_out_scores(rows, points)
+        for of_point in indices_by_key(points):
+            spectral = self.spectral.without(rows[of_point])
+            spectral_scores = self.spectral.regression.kernel_rows[rows[of_point]] @ spectral.coefficients
+            scores[of_point] = keep_small_features(scores[of_point], spectral_scores, spectral.decisive_leads)
+        return scores
 
 
 @dataclass(frozen=True)
@@ -140,6 +211,7 @@ class SampleSettings:
     kernel: Kernel
     place: PlaceKernel
     ridge: float
+    spectral_kernel: Kernel
 
 
 def fit_with_sample(
@@ -168,12 +240,15 @@ def fit_with_sample(
     is_used = view_weights > 0
     used_views = np.array(view_numbers, np.int64)[is_used]
     kernel = Kernel(used_views, view_weights[is_used], widths[is_used], centres.views[:, used_views])
-    settings = SampleSettings(gains, kernel, PlaceKernel.of(centres.positions, origin, spacing, place_weight), ridge)
+    place = PlaceKernel.of(centres.positions, origin, spacing, place_weight)
+    centre_targets = np.eye(rows.classes.max() + 1)[centres.classes]
+    spectral_kernel = SpectralModel.fit(centres.views, centre_targets, centres.groups).kernel
+    settings = SampleSettings(gains, kernel, place, ridge, spectral_kernel)
 
     far = FarModel.fit(
         near_kernel=kernel,
         centres=centres.views,
-        targets=np.eye(rows.classes.max() + 1)[centres.classes],
+        targets=centre_targets,
         covariance=local_covariance(centres.positions, centres.groups, spacing),
         label_positions=rows.positions[rows.positions[:, 0] >= 0],
         near_range=max(NEAR_SPACINGS * spacing, _widest_gap(sample_positions)),
@@ -193,16 +268,11 @@ def solve(
     targets = np.eye(far.coefficients.shape[1])[rows.classes]
 
     weighted_rows = _divided_by_noise(kernel_rows, rows, settings.ridge)
-    normal_matrix = weighted_rows.T @ kernel_rows + gram + _JITTER * np.eye(len(gram))
-    inverse = cho_solve(cho_factor(normal_matrix), np.eye(len(gram)))
-    coefficients = inverse @ (weighted_rows.T @ targets)
-    model = ContextModel(views, kernel, coefficients.astype(np.float32), far, gains=settings.gains, place=place)
-    residuals = targets - kernel_rows @ coefficients
-    centre_of_row = np.full(len(kernel_rows), -1)
-    centre_of_row[centre_rows] = np.arange(len(centre_rows))
-    return ContextSampleFit(
-        model, settings.ridge, kernel_rows, centre_of_row, inverse, kernel_rows @ inverse, coefficients, residuals
-    )
+    near = _Regression.solve(kernel_rows, weighted_rows, gram, targets, settings.ridge, centre_rows)
+    spectral = _SpectralFit.solve(settings.spectral_kernel, rows.views, targets)
+    coefficients = near.coefficients.astype(np.float32)
+    model = ContextModel(views, kernel, coefficients, far, gains=settings.gains, place=place, spectral=spectral.model)
+    return ContextSampleFit(model, near, spectral)
 
 
 def _divided_by_noise(values: Array, rows: SampleRows, ridge: float) -> Array:
