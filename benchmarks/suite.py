@@ -2,20 +2,28 @@
 
 Each .npz in FOLDER holds `cube`, `truth`, and for each label set its `design` and the masks `train` and `test`.
 The true accuracy is the map's on all the truth that did not train. All figures are means over the runs, in points.
+
+Each run is repeated with small features planted in the scene. Each run on polygons is also ranked once for every
+polygon, with that one given a wrong class.
 """
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
 from pages import Table, make_parser
+from planting import SHAPES, plant
 from scipy.ndimage import gaussian_filter
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 
 import hsimap
+from hsimap.core.model import Run
+from hsimap.model.pipeline import make_pipeline
+from hsimap.model.prepared_scene import PreparedScene
 
 COLUMNS = {
     "Error": lambda runs: np.abs(runs["estimate"] - runs["true"]),
@@ -28,6 +36,11 @@ COLUMNS = {
     "Error of `cross_validated`": lambda runs: np.abs(runs["cross_validated"] - runs["true"]),
 }
 RIVAL_PIXELS = 5000
+POLYGON_DESIGNS = ("regions:5", "polygons:3")
+#: A planted pixel is clear if a forest gives its true class this share of the votes.
+CLEAR_VOTES = 0.9
+#: A scene counts in a mean over the scenes if it has at least so many of the planted pixels in question.
+FEWEST_PLANTED = 5
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
@@ -43,13 +56,50 @@ def rivals(spectra: np.ndarray, truth: np.ndarray, train: np.ndarray, test: np.n
         return [model.fit(spectra[train], truth[train]).score(spectra[tested], truth[tested]) for model in models]
 
 
+def planted_pixels(values: np.ndarray, truth: np.ndarray, train: np.ndarray, method: str, seed: int) -> np.ndarray:
+    """Map a scene with planted features. Returns a record for each planted pixel."""
+    planted_values, classes, kinds = plant(values, truth, train, np.random.default_rng(seed))
+    is_planted = kinds > 0
+    pixels = np.zeros(is_planted.sum(), [("kind", int), ("is_clear", bool), ("is_kept", bool), ("confidence", int)])
+    if not len(pixels):
+        return pixels
+    result = hsimap.classify(planted_values, truth * train, method, area=truth > 0, threads=1)
+    forest = RandomForestClassifier(random_state=0).fit(values[train], truth[train])
+    votes = forest.predict_proba(planted_values[is_planted])
+    pixels["kind"] = kinds[is_planted]
+    pixels["is_clear"] = ((votes >= CLEAR_VOTES) & (forest.classes_ == classes[is_planted, None])).any(axis=1)
+    pixels["is_kept"] = (result.map == classes)[is_planted]
+    pixels["confidence"] = result.confidence[is_planted]
+    return pixels
+
+
+def wrong_polygon_ranks(scene: PreparedScene, labelled: np.ndarray, seed: int) -> np.ndarray:
+    """Give each polygon in turn a random other class, and find its rank from 1. One that is not ranked comes last."""
+    labels = hsimap.open_labels(labelled, scene.cube)
+    classifier = scene.fit(labels)
+    rng = np.random.default_rng(seed)
+    class_count = len(labels.legend)
+    polygons = np.unique(labels.groups)
+    ranks = []
+    for polygon in polygons:
+        classes = (labels.classes + (labels.groups == polygon) * rng.integers(1, class_count)) % class_count
+        ranked = scene.rank_labels(classifier, replace(labels, classes=classes))
+        order = [labels.groups[group.pixels[0]] for group in ranked]
+        ranks.append(order.index(polygon) + 1 if polygon in order else len(polygons))
+    return np.array(ranks)
+
+
 def scene_runs(path: Path, method: str, every: int, with_rivals: bool) -> list[dict]:
     with np.load(path) as stored:
-        cube, truth, runs = hsimap.open_cube(stored["cube"]), stored["truth"], []
+        values = stored["cube"]
+        truth = stored["truth"]
         label_sets = list(zip(stored["design"], stored["train"], stored["test"], strict=True))[::every]
+    cube = hsimap.open_cube(values)
+    scene = PreparedScene(make_pipeline(method), cube, Run())
     spectra = cube.read()
     spectra, valid = (spectra - np.nanmean(spectra, (0, 1))) / np.nanstd(spectra, (0, 1)), np.isfinite(spectra[..., 0])
-    for design, train, test in label_sets:
+    runs = []
+    for number, (design, train, test) in enumerate(label_sets):
         result = hsimap.classify(cube, truth * train, method, area=truth > 0, threads=1)
         accuracy, right, rest = result.accuracy, result.map == truth, (truth > 0) & ~train & valid
         forest, linear = rivals(spectra, truth, train & valid, test & valid) if with_rivals else (np.nan, np.nan)
@@ -68,6 +118,8 @@ def scene_runs(path: Path, method: str, every: int, with_rivals: bool) -> list[d
                 "groups": sum(entry.labelled_groups for entry in result.classes),
                 "forest": forest,
                 "linear": linear,
+                "planted": planted_pixels(values, truth * valid, train & valid, method, number),
+                "ranks": wrong_polygon_ranks(scene, truth * train * valid, number) if design in POLYGON_DESIGNS else [],
             }
         )
     return runs
@@ -99,7 +151,7 @@ def figures(runs: dict[str, np.ndarray]) -> list[str]:
 def checks(runs: dict[str, np.ndarray]) -> Iterator[tuple[str, str]]:
     if (points := (runs["scene"] == "raleigh") & np.isin(runs["design"], ["count:10", "count:20"])).any():
         yield "Test accuracy on raleigh, `count:10` and `count:20`", f"{100 * runs['test'][points].mean():.1f}"
-    if (polygons := np.isin(runs["design"], ["regions:5", "polygons:3"])).any():
+    if (polygons := np.isin(runs["design"], POLYGON_DESIGNS)).any():
         flagged = runs["accused"][polygons].sum() / runs["groups"][polygons].sum()
         yield "Right polygons that the label check flags", f"{flagged:.1%}"
     if np.isfinite(runs["forest"]).all():
@@ -113,9 +165,36 @@ def checks(runs: dict[str, np.ndarray]) -> Iterator[tuple[str, str]]:
         yield "Scenes and designs over 5 points below either", f"{len(behind)} of {len(pairs)}: {names}"
 
 
+def small_feature_figures(runs: list[dict]) -> list[float]:
+    """The share of the clear pixels of each kind that were kept, and the mean confidence of those that were lost."""
+    pixels = np.concatenate([run["planted"] for run in runs])
+    clear = pixels[pixels["is_clear"]]
+    samples = [100 * clear["is_kept"][clear["kind"] == kind + 1] for kind in reversed(range(len(SHAPES)))]
+    samples += [clear["confidence"][~clear["is_kept"]], pixels["confidence"][~pixels["is_kept"]]]
+    return [sample.mean() if len(sample) >= FEWEST_PLANTED else np.nan for sample in samples]
+
+
+def rank_figures(runs: list[dict]) -> list[float]:
+    """The mean number of polygons, a wrong one's median rank, and how often it is first or among the first three."""
+    ranks = [run["ranks"] for run in runs if len(run["ranks"])]
+    if not ranks:
+        return [np.nan] * 4
+    shares = [100 * np.mean([np.mean(of_run <= rank) for of_run in ranks]) for rank in (1, 3)]
+    return [np.mean([len(of_run) for of_run in ranks]), np.median(np.concatenate(ranks)), *shares]
+
+
+def add_scene_rows(table: Table, found: list[dict], figures_of: Callable[[list[dict]], list[float]]) -> None:
+    names = sorted({run["scene"] for run in found})
+    rows = {f"`{name}`": figures_of([run for run in found if run["scene"] == name]) for name in names}
+    with warnings.catch_warnings(action="ignore"):  # of a column that no scene has
+        rows["Mean of the scenes"] = np.nanmean(list(rows.values()), axis=0)
+    for name, row in rows.items():
+        table.add(name, *("–" if np.isnan(figure) else f"{figure:.0f}" for figure in row))
+
+
 def report(found: list[dict], method: str, publish: bool) -> None:
     """The manual has a row for each method, and the details of `context` alone."""
-    runs = {key: np.array([run[key] for run in found]) for key in found[0]}
+    runs = {key: np.array([run[key] for run in found]) for key in found[0] if key not in ("planted", "ranks")}
     Table("suite-methods", "Method", "Runs", *COLUMNS, publish=publish).add(f"`{method}`", *figures(runs))
     publish_details = publish and method == "context"
     table = Table("suite-parts", "Design or scene", "Runs", *COLUMNS, publish=publish_details)
@@ -124,6 +203,10 @@ def report(found: list[dict], method: str, publish: bool) -> None:
     table = Table("suite-checks", "Check", "Result", publish=publish_details)
     for check in *checks(runs), *(checks_on_noise() if method == "context" else ()):
         table.add(*check)
+    columns = *reversed(SHAPES), "Confidence of lost clear pixels", "Of all lost pixels"
+    add_scene_rows(Table("suite-small", "Scene", *columns, publish=publish_details), found, small_feature_figures)
+    columns = "Polygons", "Median rank", "First", "Among the first three"
+    add_scene_rows(Table("suite-ranks", "Scene", *columns, publish=publish_details), found, rank_figures)
 
 
 def main() -> None:

@@ -166,7 +166,7 @@ def test_the_summary_says_what_kind_of_figure_it_is_and_names_one_step(run, tmp_
     output = run("classify", write_tiff(tmp_path / "scene.tif", cube), labels, "--field", "crop", "--out", "result")[1]
     report = json.loads((tmp_path / "result" / "report.json").read_bytes())
     low, high = report["accuracy"]["overall_interval"]
-    assert f"likely range of {low:.1%} to {high:.1%}" in output
+    assert f"likely range of {low:.0%} to {high:.0%}" in output
     assert "an estimate from your labels" in output
     assert re.search(r"of the map lies far from any label \(over [\d.]+ k?m\)", output)
     assert "1 polygon or point and 3 labelled pixels went unused" in output

@@ -55,7 +55,7 @@ def test_the_methods_paragraph_gives_features_classes_and_the_headlines_figures(
     assert "36 × 48 pixels; 12 bands" in text
     assert "3 classes: 1, 2, 3" in text
     assert "principal components" in text
-    assert f"estimated at {accuracy.overall:.1%} (likely range {accuracy.overall_interval[0]:.1%} to" in text
+    assert f"estimated at {accuracy.overall:.0%} (likely range {accuracy.overall_interval[0]:.0%} to" in text
     assert "95%" not in text
     assert "Milà" in " ".join(references_in(text))
     measured = methods_paragraph(replace(result, accuracy=replace(accuracy, basis="test labels")), "1.0")

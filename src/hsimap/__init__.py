@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hsimap.accuracy.figures import Accuracy as Accuracy
     from hsimap.accuracy.label_check import ConfusedPair as ConfusedPair
     from hsimap.accuracy.label_check import LabelCheck as LabelCheck
+    from hsimap.accuracy.label_check import Recognition as Recognition
     from hsimap.accuracy.label_check import SuspectGroup as SuspectGroup
     from hsimap.accuracy.splits import split_labels as split_labels
     from hsimap.areas.assess import Assessment as Assessment
@@ -118,6 +119,7 @@ _HOMES = {
     "PCA": "features.linear",
     "PatchNet": "methods.custom.patch_net",
     "Provenance": "results.provenance",
+    "Recognition": "accuracy.label_check",
     "ReducerWarning": "core.errors",
     "Reproduction": "comparison.papers.reproduction",
     "Result": "results.result",

@@ -87,6 +87,20 @@ class Accuracy:
         """Whether the figures come from a random sample."""
         return self.basis in ("test labels", "held-out sample") and self.confusion_shares is not None
 
+    @property
+    def has_class_figures(self) -> bool:
+        """Whether test labels or a sample have measured each class.
+
+        From the training labels alone, a class's accuracy misses the truth by some 20 points on average. So pages then
+        show neither it nor the confusion matrix.
+        """
+        return self.basis in ("test labels", "held-out sample")
+
+    @property
+    def percent_format(self) -> str:
+        """The format of its figures. An estimate is never good to a tenth of a point, so it gets whole percents."""
+        return ".1%" if self.has_class_figures else ".0%"
+
     def producers_accuracy(self, index: int) -> float | None:
         """The share of a class's reference pixels that the map gives that class."""
         matrix = self.confusion_shares or self.confusion

@@ -2,8 +2,12 @@
 
 A group (a polygon, patch or plot) is *suspect* if it is confidently predicted as another class when it is held out. Two
 classes are a *confused pair* if each is often predicted as the other. Both are reported, and neither changes the map.
+
+Few wrong labels are contradicted so clearly. So the check also lists the most *doubtful* groups, from `label_ranking`,
+and counts how many of each class's groups were *recognised*.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -12,6 +16,7 @@ import numpy as np
 
 from hsimap.accuracy.calibration import Calibration
 from hsimap.accuracy.folds import HeldOut
+from hsimap.accuracy.label_ranking import RankedGroup
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.labels import Labels
 from hsimap.core.messages import File, Message, Option, joined, listing
@@ -25,16 +30,19 @@ _MIN_RELIABILITY = 0.5
 _MIN_CONFUSION = 1 / 3
 #: If a class has only two groups and they disagree, either could be the wrong one.
 _MIN_GROUPS = 3
+#: So many of the most doubtful groups are kept, and so many of those are offered for review.
+_MOST_DOUBTFUL = 10
+OFFERED_FOR_REVIEW = 3
 
 
 @dataclass(frozen=True)
 class SuspectGroup:
-    """A polygon, point or patch that is confidently predicted as another class when it is held out.
+    """A polygon, point or patch of labels that deserves a second look.
 
     Attributes
     ----------
     name, predicted
-        The class that it is labelled as, and the class that it looks like.
+        The class that it is labelled as, and the other class that it resembles most.
     pixels
         How many of its pixels were tested.
     row, column
@@ -65,23 +73,73 @@ class ConfusedPair:
 
 
 @dataclass(frozen=True)
+class Recognition:
+    """What became of one class's polygons or points when each was held out.
+
+    Attributes
+    ----------
+    name
+        The class.
+    tested, recognised
+        How many were held out, and how many of those were mostly predicted as this class.
+    taken_for
+        How many of the others were predicted as each other class, with the commonest first.
+    """
+
+    name: str
+    tested: int
+    recognised: int
+    taken_for: dict[str, int]
+
+
+@dataclass(frozen=True)
 class LabelCheck:
-    """The labels that the others contradict, and the pairs of classes that can hardly be told apart."""
+    """What the labels say of each other. An empty list of ``suspects`` does not mean that all labels are right.
+
+    Attributes
+    ----------
+    suspects
+        A `SuspectGroup` for each label that the others clearly contradict.
+    confused_pairs
+        A `ConfusedPair` for each two classes that can hardly be told apart.
+    doubtful
+        A `SuspectGroup` for each of the ten most doubtful labels, with the most doubtful first. They may all be right.
+        It is empty if nothing can be judged, which needs two separate polygons or points of one class.
+    recognition
+        A `Recognition` for each class, if any label could be held out.
+    """
 
     suspects: tuple[SuspectGroup, ...] = ()
     confused_pairs: tuple[ConfusedPair, ...] = ()
+    doubtful: tuple[SuspectGroup, ...] = ()
+    recognition: tuple[Recognition, ...] = ()
+
+    @property
+    def to_review(self) -> tuple[SuspectGroup, ...]:
+        """The three most doubtful labels, followed by any further suspects."""
+        offered = self.doubtful[:OFFERED_FOR_REVIEW]
+        return (*offered, *(suspect for suspect in self.suspects if suspect not in offered))
 
 
 def check_labels(
-    labels: Labels, held: HeldOut, hold_outs: Sequence[HeldOut], calibration: Calibration | None
+    labels: Labels, held: HeldOut, hold_outs: Sequence[HeldOut], calibration: Calibration, ranked: Sequence[RankedGroup]
 ) -> LabelCheck:
-    """Find suspect groups and confused pairs. Without a calibration nothing was held out, and none are found.
+    """Put together all that the hold-outs and the ranking say of the labels.
 
     ``held`` has the predictions of the plain cross-validation, and ``hold_outs`` those behind the accuracy estimate.
     """
-    if calibration is None:
-        return LabelCheck()
-    return LabelCheck(_find_suspects(labels, held, calibration), _find_confused_pairs(labels, [held, *hold_outs]))
+    suspects = _find_suspects(labels, held, calibration)
+    # A suspect that ranks high too is described as it was found, so that it is one entry in `LabelCheck.to_review`.
+    doubtful = [
+        suspects.get(_group_key(labels, group.pixels[0])) or _describe_group(labels, group.pixels, group.resembles)
+        for group in ranked[:_MOST_DOUBTFUL]
+    ]
+    return LabelCheck(
+        suspects=tuple(suspects.values()),
+        confused_pairs=_find_confused_pairs(labels, [held, *hold_outs]),
+        doubtful=tuple(doubtful),
+        recognition=_recognition(labels, held),
+    )
 
 
 def check_notes(check: LabelCheck) -> list[Note]:
@@ -108,30 +166,62 @@ def check_notes(check: LabelCheck) -> list[Note]:
     return notes
 
 
-def _describe(suspect: SuspectGroup) -> Message:
+def place_of(group: SuspectGroup) -> Message | str:
+    """Say where a group is: by its features if a vector file holds it, and otherwise by its row and column."""
     features = [
         Message("feature {ids} of {file}", ids=listing(ids, 3), file=File(PurePath(file).name))
-        for file, ids in suspect.features.items()
+        for file, ids in group.features.items()
     ]
-    place = joined(features, " and ") if features else f"row {suspect.row}, column {suspect.column}"
+    return joined(features, " and ") if features else f"row {group.row}, column {group.column}"
+
+
+def _describe(suspect: SuspectGroup) -> Message:
     return Message(
         "{place} (labelled {name}, but looks like {predicted})",
-        place=place,
+        place=place_of(suspect),
         name=suspect.name,
         predicted=suspect.predicted,
     )
 
 
-def _find_suspects(labels: Labels, held: HeldOut, calibration: Calibration) -> tuple[SuspectGroup, ...]:
-    """Return the groups that clearly lose to another class, with the clearest case first."""
-    # A plot may hold several classes, and each of those is judged as a group of its own.
-    tested_classes = labels.classes[held.pixels]
-    groups = indices_by_key(labels.groups[held.pixels] * len(labels.legend) + tested_classes)
-    classes = tested_classes[[members[0] for members in groups]]
+def _group_key(labels: Labels, pixel: int) -> tuple[int, int]:
+    return int(labels.groups[pixel]), int(labels.classes[pixel])
+
+
+def _tested_groups(labels: Labels, held: HeldOut) -> list[Array]:
+    """Return the indices in ``held`` of each group. Each class in a plot of several is a group of its own."""
+    return indices_by_key(labels.groups[held.pixels] * len(labels.legend) + labels.classes[held.pixels])
+
+
+def _commonest(classes: Array) -> int:
+    return int(np.bincount(classes).argmax())
+
+
+def _recognition(labels: Labels, held: HeldOut) -> tuple[Recognition, ...]:
+    names = [entry.name for entry in labels.legend]
+    predictions: list[Counter[str]] = [Counter() for _ in names]
+    for members in _tested_groups(labels, held):
+        labelled_class = labels.classes[held.pixels[members[0]]]
+        predictions[labelled_class][names[_commonest(held.predicted[members])]] += 1
+    return tuple(
+        Recognition(
+            name,
+            tested=predicted.total(),
+            recognised=predicted[name],
+            taken_for={other: count for other, count in predicted.most_common() if other != name},
+        )
+        for name, predicted in zip(names, predictions, strict=True)
+    )
+
+
+def _find_suspects(labels: Labels, held: HeldOut, calibration: Calibration) -> dict[tuple[int, int], SuspectGroup]:
+    """Return the groups that clearly lose to another class, by their `_group_key`, with the clearest case first."""
+    groups = _tested_groups(labels, held)
+    classes = labels.classes[held.pixels[[members[0] for members in groups]]]
     margins = np.array([np.median(held.labelled_margins[members]) for members in groups])
     is_recognised = margins > 0
     if not is_recognised.any():
-        return ()
+        return {}
 
     can_be_judged = labels.group_counts[classes] >= _MIN_GROUPS
     if len(held.pixels) == len(labels):
@@ -143,13 +233,17 @@ def _find_suspects(labels: Labels, held: HeldOut, calibration: Calibration) -> t
     reliability = is_recognised.mean() * calibration(losing_margins)
     is_suspect = can_be_judged & loses_clearly & (reliability >= _MIN_RELIABILITY)
 
-    clearest_first = sorted(np.flatnonzero(is_suspect), key=lambda index: margins[index])
-    return tuple(_suspect_group(labels, held, groups[index]) for index in clearest_first)
+    suspects = {}
+    for index in sorted(np.flatnonzero(is_suspect), key=lambda index: margins[index]):
+        pixels = held.pixels[groups[index]]
+        predicted = held.predicted[groups[index]]
+        resembles = _commonest(predicted[predicted != classes[index]])
+        suspects[_group_key(labels, pixels[0])] = _describe_group(labels, pixels, resembles)
+    return suspects
 
 
-def _suspect_group(labels: Labels, held: HeldOut, members: Array) -> SuspectGroup:
-    """Describe the group whose tested pixels have the indices ``members`` in ``held``."""
-    pixels = held.pixels[members]
+def _describe_group(labels: Labels, pixels: Array, resembles: int) -> SuspectGroup:
+    """Describe the group that has these pixels of the labels, and that resembles the class with that index."""
     positions = labels.positions[pixels]
     most_central = np.square(positions - positions.mean(axis=0)).sum(axis=1).argmin()
     row, column = positions[most_central].tolist()
@@ -159,8 +253,7 @@ def _suspect_group(labels: Labels, held: HeldOut, members: Array) -> SuspectGrou
         if len(ids):
             features[coverage.file] = ids.tolist()
     labelled_class = labels.legend[labels.classes[pixels[0]]]
-    predicted_class = labels.legend[np.bincount(held.predicted[members]).argmax()]
-    return SuspectGroup(labelled_class.name, predicted_class.name, len(pixels), row, column, features)
+    return SuspectGroup(labelled_class.name, labels.legend[resembles].name, len(pixels), row, column, features)
 
 
 def _find_confused_pairs(labels: Labels, hold_outs: Sequence[HeldOut]) -> tuple[ConfusedPair, ...]:

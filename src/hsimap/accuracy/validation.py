@@ -147,10 +147,11 @@ def weak_map_cautions(accuracy: Accuracy) -> list[Note]:
             )
         ]
     if accuracy.position_only is not None and accuracy.position_only >= accuracy.overall - _LEAST_LEAD:
+        form = accuracy.percent_format
         finding = (
             "The nearest-label baseline, which copies the class of the nearest label and ignores the spectrum, scores "
-            f"{accuracy.position_only:.1%} on the labels that give the method {accuracy.overall:.1%}. So these labels "
-            "cannot show that the spectra matter, nor how good the map is far from them."
+            f"{accuracy.position_only:{form}} on the labels that give the method {accuracy.overall:{form}}. So these "
+            "labels cannot show that the spectra matter, nor how good the map is far from them."
         )
         return [caution(finding, "Add labels that lie farther apart.")]
     return []

@@ -82,11 +82,11 @@ def command_line() -> str:
 
 
 def save_and_show(result: Result, folder: Path, overwrite: bool, threads: int | None, quiet: bool) -> None:
-    from hsimap.report.text import headline
+    from hsimap.report.text import class_facts_text, headline
 
     folder = replace(result, command=command_line()).save(folder, overwrite=overwrite, threads=threads)
     show_notes(result.notes, quiet)
-    print(*(words_for(line, "terminal") for line in headline(result)), sep="\n")
+    print(*class_facts_text(result), *(words_for(line, "terminal") for line in headline(result)), sep="\n")
     print(f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")
     if result.areas:
         print(f"Areas:  {folder / 'areas.csv'}")

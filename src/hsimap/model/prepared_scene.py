@@ -17,21 +17,23 @@ from hsimap.accuracy.estimate import MapSummary, estimate_accuracy
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.folds import CrossValidation, FittedFold, make_folds
 from hsimap.accuracy.label_check import LabelCheck, check_labels, check_notes
+from hsimap.accuracy.label_ranking import RankedGroup, groups_to_rank, most_doubtful_first
 from hsimap.accuracy.validation import check_fit
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.merging import Merge
-from hsimap.core.model import Features, Model, Run, SampleLearner
+from hsimap.core.model import Features, Model, Run, SampleLearner, SimilarityLearner
 from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
+from hsimap.methods.context.kernel import view_gram
 from hsimap.model.classifier import Classifier
 from hsimap.model.hold_outs import MatchedHoldOuts
 from hsimap.model.landmarks import Landmarks
 from hsimap.model.library import library_features
-from hsimap.model.novelty import Novelty
+from hsimap.model.novelty import Novelty, principal_components
 from hsimap.model.over_parts import LearnerOverParts, ModelOverParts, Observations, parts_seen_by
 from hsimap.model.pipeline import Pipeline
 from hsimap.model.preprocessing import fit_preprocessing, spectra_with_brightness
@@ -180,9 +182,13 @@ class PreparedScene:
         ceiling, notes = check_fit(model, validation.features, validation.classes, classifier.merge, is_right)
         if matched_hold_outs:
             accuracy, calibration = estimate_accuracy(matched_hold_outs, labels, summary, ceiling)
+            ranked = self.rank_labels(classifier, labels)
+            matched = [hold_out.held for hold_out in matched_hold_outs]
+            label_check = check_labels(labels, held_out, matched, calibration, ranked)
         else:
             accuracy = Accuracy()
             calibration = None
+            label_check = LabelCheck()
             notes.append(_NOTHING_HELD_OUT)
         accuracy = replace(
             _with_map_distances(accuracy, labels, summary),
@@ -191,9 +197,21 @@ class PreparedScene:
             tested_pixels=len(is_right),
             tested_groups=len(np.unique(labels.groups[held_out.pixels])),
         )
-        label_check = check_labels(labels, held_out, [hold_out.held for hold_out in matched_hold_outs], calibration)
         notes += check_notes(label_check)
         return Evaluation(classifier.calibrated(calibration), accuracy, label_check, tuple(notes), held_out.folds)
+
+    def rank_labels(self, classifier: Classifier, labels: Labels) -> list[RankedGroup]:
+        """Rank the groups of labels by doubt. They are compared in the method's own terms if it has any."""
+        groups = groups_to_rank(labels, self.seed)
+        learner = self.learner.learner
+        if isinstance(learner, SimilarityLearner):
+            gram = learner.group_similarities(classifier.model, self.features_of(labels).once_each(), groups)
+        else:
+            spectra = self.sample.clip.of(self.spectra)
+            components = principal_components(self.sample, self.cube.reduced).of(spectra)
+            pixel_components = read_pixels(components, labels.positions)
+            gram, _ = view_gram(np.stack([pixel_components[members].mean(axis=0) for members in groups]))
+        return most_doubtful_first(labels, groups, gram)
 
     def cross_validation(self, labels: Labels) -> CrossValidation:
         """Collect the features, classes and groups of the labelled pixels, followed by those of any library."""

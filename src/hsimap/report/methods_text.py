@@ -11,7 +11,7 @@ from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods import METHODS
 from hsimap.methods.context import Context
-from hsimap.report.text import library_alone, mapped_ground, measured_part, novel_share
+from hsimap.report.text import library_alone, mapped_ground, measured_part, novel_share, overall_and_range
 
 if TYPE_CHECKING:
     from hsimap.core.cube import Bands
@@ -49,6 +49,7 @@ def methods_paragraph(result: Result, version: str) -> str:
         _image(result, result.bands, version),
         _labels(result),
         *_features(result, description),
+        description.remark,
         *_finishing(description),
         *edited,
         *_accuracy(result),
@@ -164,13 +165,12 @@ def _accuracy(result: Result) -> list[str]:
     accuracy = result.accuracy
     if accuracy.overall is None or accuracy.overall_interval is None:
         return ["The accuracy of this map was not assessed."]
-    overall = f"{accuracy.overall:.1%}"
-    span = "{:.1%} to {:.1%}".format(*accuracy.overall_interval)
-    kappa = "" if accuracy.kappa is None else f"; kappa {accuracy.kappa:.3f}"
+    overall, span = overall_and_range(accuracy)
+    kappa = f"; kappa {accuracy.kappa:.3f}" if accuracy.has_class_figures and accuracy.kappa is not None else ""
     if accuracy.is_estimate:
         sentences = [
             f"The overall accuracy of the whole {mapped_ground(result)} was estimated at "
-            f"{overall} (likely range {span}{kappa}). For this, training labels were held out at distances that match "
+            f"{overall} (likely range {span}). For this, training labels were held out at distances that match "
             "those between the map's pixels and the labels (nearest-neighbour distance matching; Milà et al. 2022). "
             "Each pixel's probability of being right was calibrated on those predictions, and averaged over the map. "
             "No probability sample was taken, so the range is not a confidence interval."
@@ -197,11 +197,12 @@ def _accuracy(result: Result) -> list[str]:
             "missing at random within their strata."
         )
     if accuracy.position_only is not None:
-        sentences.append(f"A baseline that copies the class of the nearest label scored {accuracy.position_only:.1%}.")
+        baseline = format(accuracy.position_only, accuracy.percent_format)
+        sentences.append(f"A baseline that copies the class of the nearest label scored {baseline}.")
     if accuracy.line_left_out is not None:
         sentences.append(
             f"With {accuracy.lines_left_out} of the flight lines left out of the training in turn, their labels scored "
-            f"{accuracy.line_left_out:.1%}."
+            f"{accuracy.line_left_out:.0%}."
         )
     if not accuracy.is_estimate and result.confidence.min() != NO_CONFIDENCE:
         held_out = "points of the sample" if result.provenance.trained_sample else "training labels"

@@ -8,7 +8,7 @@ from hsimap.core.messages import sentences
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
 from hsimap.report.table import aligned
-from hsimap.report.text import headline
+from hsimap.report.text import class_facts, class_facts_text, headline
 
 if TYPE_CHECKING:
     from hsimap.results.result import Result
@@ -16,13 +16,21 @@ if TYPE_CHECKING:
 
 def result_text(result: Result) -> str:
     rows = _class_rows(result)
-    return "\n".join([*_sentences(result), "", *aligned(rows, "<" + ">" * (len(rows[0]) - 1))])
+    table = aligned(rows, "<" + ">" * (len(rows[0]) - 1))
+    facts = class_facts_text(result)
+    return "\n".join([*_sentences(result), "", *table, *(["", *facts] if facts else [])])
 
 
 def result_html(result: Result) -> str:
     page = templates().get_template("notebook.html")
     picture = embedded(map_picture(result.map, result.legend))
-    return page.render(sentences=_sentences(result), rows=_class_rows(result), legend=result.legend, map=picture)
+    return page.render(
+        sentences=_sentences(result),
+        rows=_class_rows(result),
+        facts=class_facts(result),
+        legend=result.legend,
+        map=picture,
+    )
 
 
 def _sentences(result: Result) -> list[str]:
@@ -44,9 +52,9 @@ def _class_rows(result: Result) -> list[tuple[str, ...]]:
         "Labelled pixels": ("labelled_pixels", ","),
         "Mapped pixels": ("mapped_pixels", ","),
         "Mapped ha": ("mapped_ha", ",.2f"),
-        "Producer's": ("recall", ".0%"),
-        "User's": ("precision", ".0%"),
     }
+    if result.accuracy.has_class_figures:
+        columns |= {"Producer's": ("recall", ".0%"), "User's": ("precision", ".0%")}
     table = []
     for heading, (attribute, form) in columns.items():
         values = [getattr(entry, attribute) for entry in result.classes]

@@ -33,7 +33,7 @@ from hsimap.report.pictures import (
 )
 from hsimap.report.scale_bar import scale_bars
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
-from hsimap.report.text import findings, ground_distance, mapped_ground, title_of
+from hsimap.report.text import NOTHING_TO_JUDGE, class_facts, findings, ground_distance, title_of
 
 if TYPE_CHECKING:
     from hsimap.results.result import Result
@@ -114,10 +114,11 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
         result=result,
         notes=[note for note in result.notes if note.words_for("client")],
         command=result.command and without_folders(result.command),
-        mapped_ground=mapped_ground(result),
         title=title_of(result),
         accuracy=result.accuracy,
         findings=findings(result),
+        class_facts=class_facts(result),
+        nothing_to_judge=NOTHING_TO_JUDGE,
         map_distance=ground_distance(result, result.accuracy.map_distance or 0),
         methods=methods,
         references=references_in(methods),

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from hsimap.accuracy.figures import POOR_KAPPA, Accuracy
+from hsimap.accuracy.label_check import Recognition
 from hsimap.core.messages import Command, Message, Option, counted, words_for
 from hsimap.io.coordinate_systems import pixel_metres
-from hsimap.report.table import one_line
+from hsimap.report.table import aligned, one_line
 
 if TYPE_CHECKING:
     from hsimap.results.measured_areas import MeasuredAreas
@@ -15,6 +17,11 @@ if TYPE_CHECKING:
 
 _WORTH_NAMING = 0.005  # as a share of the map
 _WIDE_RANGE = 0.2  # between the ends of the accuracy's likely range
+_MOST_MISTAKES_NAMED = 3
+
+NOTHING_TO_JUDGE = (
+    "No label could be checked against the others. That needs two separate polygons or points of the same class."
+)
 
 
 def headline(result: Result) -> list[str]:
@@ -61,8 +68,7 @@ def accuracy_statement(result: Result, labels: str = "the training labels") -> s
     accuracy = result.accuracy
     if accuracy.overall is None or accuracy.overall_interval is None:
         return f"The accuracy of this map is not known: {_why_unknown(result)}."
-    figure = f"{accuracy.overall:.1%}"
-    span = "{:.1%} to {:.1%}".format(*accuracy.overall_interval)
+    figure, span = overall_and_range(accuracy)
     untested = sum(entry.recall is None and entry.precision is None for entry in result.classes)
     gaps = f" {untested} of the {len(result.classes)} classes could not be tested." if untested else ""
     if accuracy.is_estimate:
@@ -82,6 +88,49 @@ def accuracy_statement(result: Result, labels: str = "the training labels") -> s
         f"Accuracy on {tested}: {figure}, with a likely range of {span}. It describes those "
         f"{accuracy.tested_pixels:,} pixels, which are no random sample of the map.{gaps}"
     )
+
+
+def overall_and_range(accuracy: Accuracy) -> tuple[str, str]:
+    """A known overall accuracy and its range as text, with no more digits than they support."""
+    assert accuracy.overall_interval is not None
+    form = accuracy.percent_format
+    low, high = accuracy.overall_interval
+    return f"{accuracy.overall:{form}}", f"{low:{form}} to {high:{form}}"
+
+
+def class_facts(result: Result) -> list[str]:
+    """A `recognition_statement` for each class. Only a map whose accuracy is estimated has them."""
+    if not result.accuracy.is_estimate:
+        return []
+    return [recognition_statement(entry) for entry in result.label_check.recognition]
+
+
+def class_facts_text(result: Result) -> list[str]:
+    """The `class_facts` as lines for a terminal, under a heading."""
+    facts = class_facts(result)
+    if not facts:
+        return []
+    rows = [(one_line(entry.name), one_line(fact)) for entry, fact in zip(result.classes, facts, strict=True)]
+    return ["The polygons or points of each class:", *(f"  {line}" for line in aligned(rows, "<<"))]
+
+
+def recognition_statement(entry: Recognition) -> str:
+    """Say what became of a class's polygons or points when they were held out.
+
+    >>> recognition_statement(Recognition("maize", tested=6, recognised=3, taken_for={"grass": 2, "rye": 1}))
+    '3 of 6 recognised when held out; 2 taken for grass, 1 for rye.'
+    """
+    if not entry.tested:
+        return "None could be held out."
+    mistakes = [
+        f"{count:,} for {name}" if place else f"{count:,} taken for {name}"
+        for place, (name, count) in enumerate(islice(entry.taken_for.items(), _MOST_MISTAKES_NAMED))
+    ]
+    unnamed = sum(islice(entry.taken_for.values(), _MOST_MISTAKES_NAMED, None))
+    if unnamed:
+        mistakes.append(f"{unnamed:,} for others")
+    recognised = f"{entry.recognised:,} of {entry.tested:,} recognised when held out"
+    return f"{recognised}; {', '.join(mistakes)}." if mistakes else f"{recognised}."
 
 
 def cross_validation_statement(figures: Accuracy | MeasuredAreas) -> str:
@@ -201,12 +250,12 @@ def _next_step(result: Result) -> str:
             "This is little better than guessing, so next check where the labels lie, with {inspect}.",
             inspect=Command("inspect", Option("out"), python="`hsimap.inspect().save_picture()`"),
         )
-    suspects = len(result.label_check.suspects)
-    which = f"{suspects:,} labels" if suspects > 1 else "label"
+    to_review = len(result.label_check.to_review)
+    which = f"{to_review:,} labels" if to_review > 1 else "label"
     return Message(
         "Next, {first}draw random points with {sample}, fill them in, and give them to {train}. They will improve the "
         "map, and measure it.",
-        first=f"check the {which} that the others contradict. Then " if suspects else "",
+        first=f"look at the {which} that the report offers for review. Then " if to_review else "",
         **commands,
     )
 

@@ -30,7 +30,8 @@ class ClassSummary:
     mapped_pixels, mapped_ha
         A plain count of the map, which is not corrected for its errors.
     recall, precision
-        The producer's and the user's accuracy, from 0 to 1.
+        The producer's and the user's accuracy, from 0 to 1. Without test labels or a sample they are rough estimates,
+        which miss by some 20 points on average, and no page shows them.
     unlike_pixels, unlike_ha
         How much of the mapped class is novel: outside the area of applicability.
     spectrum

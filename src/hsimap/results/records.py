@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
-from hsimap.accuracy.label_check import ConfusedPair, LabelCheck, SuspectGroup
+from hsimap.accuracy.label_check import ConfusedPair, LabelCheck, Recognition, SuspectGroup
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands
 from hsimap.core.grid import Grid
@@ -99,7 +99,6 @@ def result_from_record(
     """Make the result again. ``rasters`` are its ``map``, ``confidence``, ``unlike`` and ``probabilities``."""
     notes = [note_from_details(details) for details in record["note_details"]]
     is_on_figures = [details["on_figures"] for details in record["note_details"]]
-    label_check = record["label_check"]
     unmeasured = record["unmeasured_accuracy"]
     band_count = record["image"]["bands_used"]
     wavelengths = with_tuples(record["image"]["wavelengths_nm"])
@@ -115,12 +114,9 @@ def result_from_record(
         unused_features=record["unused_features"],
         unused_pixels=record["unused_pixels"],
         provenance=_provenance(record, training_pixels),
-        description=Description(**{key: record[key] for key in _keys_of(Description)}) if record["method"] else None,
+        description=_description(record) if record["method"] else None,
         bands=Bands(band_count, tuple(range(band_count)), wavelengths) if band_count else None,
-        label_check=LabelCheck(
-            tuple(SuspectGroup(**entry) for entry in label_check["suspects"]),
-            tuple(ConfusedPair(**entry) for entry in label_check["confused_pairs"]),
-        ),
+        label_check=_label_check(record["label_check"]),
         feature_problems=tuple(FeatureProblem(**entry) for entry in record["feature_problems"]),
         importance=_all_of(BandImportance, record["importance"]),
         zones=_all_of(Zone, record["zones"]),
@@ -128,6 +124,20 @@ def result_from_record(
         command=record["command"],
         title=record["title"],
         materials=materials,
+    )
+
+
+def _description(record: Record) -> Description:
+    return Description(**{key: record[key] for key in _keys_of(Description) if key in record})
+
+
+def _label_check(stored: Record) -> LabelCheck:
+    """A record may lack the ranking and the recognition, and then they are empty."""
+    return LabelCheck(
+        suspects=tuple(SuspectGroup(**entry) for entry in stored["suspects"]),
+        confused_pairs=tuple(ConfusedPair(**entry) for entry in stored["confused_pairs"]),
+        doubtful=tuple(SuspectGroup(**entry) for entry in stored.get("doubtful", ())),
+        recognition=tuple(Recognition(**entry) for entry in stored.get("recognition", ())),
     )
 
 

@@ -76,7 +76,7 @@ class Result:
     grid
         The map's ``transform`` and ``crs``.
     accuracy, classes, label_check
-        The `Accuracy`, a `ClassSummary` for each class, and the labels that the others contradict.
+        The `Accuracy`, a `ClassSummary` for each class, and the `LabelCheck` with the labels to review.
     importance
         A `BandImportance` for each range of bands and each layer: how much the map depends on it.
     zones
@@ -256,7 +256,7 @@ def backdrop_for(result: Result) -> Backdrop:
     """The pictures of the image and the labels that the result's report shows."""
     if isinstance(result.materials, SavedMaterials):
         return result.materials.backdrop
-    return backdrop_of(result.materials.preview, result.materials.labels, result.label_check.suspects)
+    return backdrop_of(result.materials.preview, result.materials.labels, result.label_check.to_review)
 
 
 def with_figure_notes(result: Result, notes: list[Note]) -> Result:
