@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -442,6 +443,20 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
             assert "refused" in json.loads(fetch(address, path)[1])
         assert fetch(server.guard.ticket_address)[0].headers["location"] == secret
         assert fetch(server.guard.ticket_address)[0].status == 403
+
+
+def test_an_edit_that_meets_a_held_file_is_unsaved_and_may_be_sent_again(tmp_path, monkeypatch):
+    def send():
+        edit = json.dumps({"action": "add class", "name": "maize", "key": "one click"})
+        return json.loads(fetch(server.guard.address, "action", edit)[1])
+
+    monkeypatch.setattr("hsimap.io.geopackage._BUSY_SECONDS", 0)
+    with Session(CUBE, tmp_path) as session, serving(session) as server:
+        with closing(sqlite3.connect(tmp_path / "labels.gpkg")) as other_program:
+            other_program.execute("BEGIN IMMEDIATE")
+            refused = send()
+        assert (refused["kind"], refused["state"]["classes"]) == ("unsaved", [])
+        assert [send()["made"], send()["made"]] == [1, 1]
 
 
 NOTE = caution(

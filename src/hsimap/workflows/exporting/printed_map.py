@@ -34,7 +34,6 @@ _MARGIN = 14.0
 _GAP = 8.0  # between the map and the panel beside it, and between the legend's columns
 _SIDE_PANEL_WIDTH = 74.0
 _MIN_MAP_HEIGHT = 60.0
-_NO_COLOUR = "#ffffff"
 _RULE_COLOUR = "#d8dee2"
 _LEGEND_FONT_SIZES = (8.5, 7, 5.5)
 #: A layout's merit is the map's scale times the legend's font size to this power.
@@ -63,9 +62,12 @@ _A4_PAGES = (
 
 @dataclass(frozen=True)
 class LegendEntry:
-    """A row of the legend. ``figures`` are the mapped area and share, or the corrected area and its interval."""
+    """A row of the legend. ``figures`` are the mapped area and share, or the corrected area and its interval.
 
-    colour: str
+    A class that is not on the map has no ``colour``.
+    """
+
+    colour: str | None
     name: str
     figures: tuple[str, ...]
 
@@ -110,7 +112,7 @@ def _legend(result: Result) -> list[LegendEntry]:
     """List the classes with their areas, which are the corrected ones if a sample has measured the map."""
     legend = _measured_legend(result, result.areas) if result.areas else _mapped_legend(result)
     if not result.map.all():
-        legend.append(LegendEntry(_NO_COLOUR, "Not mapped", ()))
+        legend.append(LegendEntry("#ffffff", "Not mapped", ()))
     return legend
 
 
@@ -142,7 +144,7 @@ def _measured_legend(result: Result, areas: MeasuredAreas) -> list[LegendEntry]:
     for measured in areas.classes:
         if measured not in on_the_map:
             name = f"{one_line(measured.name)} (only in the sample)"
-            legend.append(LegendEntry(_NO_COLOUR, name, _corrected_figures(measured, decimals)))
+            legend.append(LegendEntry(None, name, _corrected_figures(measured, decimals)))
     return legend
 
 
@@ -258,7 +260,8 @@ class LegendBlock:
         """Draw one entry, and return the top of the next."""
         line_height = self.style.line_height
         swatch = Box(left, top + 0.05 * line_height, width=1.5 * line_height, height=0.9 * line_height)
-        sheet.fill(swatch, entry.colour, edgecolor=SOFT_INK, linewidth=0.3)
+        if entry.colour:
+            sheet.fill(swatch, entry.colour, edgecolor=SOFT_INK, linewidth=0.3)
         figure_style = replace(self.style, colour=SOFT_INK)
         for index, figure in enumerate(entry.figures):
             right = left + self.column_width - sum(self.figure_widths[index + 1 :])
