@@ -1,21 +1,29 @@
 """What the page says of the live map in sentences: facts about its classes, the label check, and advice."""
 
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from hsimap.accuracy.label_check import OFFERED_FOR_REVIEW
 from hsimap.app.fitted_map import Check
 from hsimap.app.improving import Doubt, doubts
 from hsimap.app.live_map import FitState
 from hsimap.app.storage.workspace import Contents
 from hsimap.core.messages import counted, listing
+from hsimap.report.text import NOTHING_TO_JUDGE, recognition_statement
 
-OFFERED_FOR_REVIEW = 3
 _WIDE_RANGE = 0.2  # an estimate whose likely range of accuracy is wider than this needs more labels
 _GO_TO_IMPROVE = {"text": "Improve goes to the places where a label helps most.", "step": "improve"}
 
 
 def class_facts(check: Check | None, mapped_id: int, contents: Contents) -> str:
     """Say how a class's labels fared when they were held out."""
+    if check is None:
+        return ""
+    for entry in check.found.recognition:
+        if check.mapped_class(entry.name).id == mapped_id:
+            taken_for = {check.present_name(name, contents): count for name, count in entry.taken_for.items()}
+            return recognition_statement(replace(entry, taken_for=taken_for))
     return ""
 
 
@@ -29,7 +37,11 @@ def label_review(latest: FitState, contents: Contents) -> tuple[list[Doubt], str
         return [], "The labels could not be checked."
     if check is None:
         return [], "The labels are being checked."
-    offered = list(islice(doubts(check.found.suspects, check, contents), OFFERED_FOR_REVIEW))
+    if not check.found.doubtful:
+        return [], NOTHING_TO_JUDGE
+    first_to_review = check.found.to_review
+    groups = [*first_to_review, *(group for group in check.found.doubtful if group not in first_to_review)]
+    offered = list(islice(doubts(groups, check, contents), OFFERED_FOR_REVIEW))
     if not offered:
         return [], "No doubtful label is left to review."
     subject = "These labels fit" if len(offered) > 1 else "This label fits"

@@ -74,9 +74,10 @@ class SampleSizes:
         if not self.fewest <= total <= self.most:
             raise InputError(f"A sample of this map may have from {self.fewest:,} to {self.most:,} points.")
         if new > max(self.advised, _MOST_UNQUESTIONED_POINTS) and not is_confirmed:
+            hours = counted(round(new * _SECONDS_PER_ANSWER / 3600), "hour")
             raise QuestionError(
-                f"At {_SECONDS_PER_ANSWER} seconds each, {new:,} points take {new * _SECONDS_PER_ANSWER / 3600:.1f} "
-                f"hours to answer. About {self.advised:,} are usually enough, and you can add more later. Draw {new:,}?"
+                f"At {_SECONDS_PER_ANSWER} seconds each, {new:,} points take about {hours} to answer. Some "
+                f"{self.advised:,} are usually enough, and you can add more later. Draw {new:,}?"
             )
 
 

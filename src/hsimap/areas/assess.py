@@ -320,9 +320,10 @@ def _assessed_class(
 def _skipped_notes(answered: int, skipped: int, outside: int, is_sample: bool) -> list[Note]:
     notes = []
     if skipped:
+        what = "points, whose class was not given or could not be told" if is_sample else "rows that have no answer"
         finding = (
-            f"Skipped {skipped:,} of {answered + skipped:,} rows that have no answer. If those are the points that are "
-            "hard to tell, the figures are too good."
+            f"Skipped {skipped:,} of {answered + skipped:,} {what}. If those are the hard ones, the figures are too "
+            "good."
         )
         notes.append(caution(finding) if skipped > _MANY_EMPTY * (answered + skipped) else Note(finding))
     if outside:

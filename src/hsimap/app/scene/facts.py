@@ -35,7 +35,6 @@ def scene_facts(cube: Cube, pictures: dict[str, Picture]) -> dict[str, Any]:
         "axis": centres.tolist() if has_wavelengths else [cube.bands.used[band] + 1 for band in bands],
         "axisUnit": "nm" if has_wavelengths else "band",
         "valueUnit": _value_unit(cube.bands, bands[0]),
-        "spectraLegend": "Black is this pixel. Each coloured line is the median of one class's labelled pixels.",
     }
 
 
