@@ -1,11 +1,14 @@
 // The canvas. It draws the layers in order, and passes the pointer's events to the view or to the current tool.
 
-import { $, contextOf, percent, showOrHide } from "./dom.js";
-import { drawImage } from "./image_layer.js";
+import { $, contextOf, percent, pointIn, showOrHide } from "./dom.js";
+import { drawImage, loadAhead } from "./image_layer.js";
+import { isRepeatedClick } from "./input.js";
 import { drawLabels, drawShape, drawTarget } from "./label_layer.js";
 import { drawMap, loadMap } from "./map_layer.js";
-import { showPointer } from "./pointer.js";
-import { app, currentSuggestion, hasState, isMapHidden, onUpdate } from "./store.js";
+import { upcomingPoint } from "./measure.js";
+import { keepPixel, showPointer } from "./pointer.js";
+import { app, isMapHidden, labelInReview, needsLabels, onUpdate } from "./store.js";
+import { noteTargetDrawn } from "./target.js";
 import { currentTool } from "./tools.js";
 import {
   centreOf,
@@ -38,7 +41,7 @@ let pointer = null;
 
 /** Draw once before the next frame, however often this is called. */
 function redraw() {
-  if (isDrawScheduled || !hasState()) return;
+  if (isDrawScheduled) return;
   isDrawScheduled = true;
   requestAnimationFrame(() => {
     isDrawScheduled = false;
@@ -64,12 +67,15 @@ function draw() {
     context.save();
     if (app.target) clipOutCircle(context, toScreen(centreOf(app.target)));
     context.setTransform(fromScene);
-    context.globalAlpha = app.opacity;
+    context.globalAlpha = app.opacities[app.overlay];
     drawMap(context);
     context.restore();
     drawLabelsAndDrafts(context);
   }
+  if (app.target && imageQuality === "sharp") noteTargetDrawn();
   if (app.target) drawTarget(context, app.target);
+  const upcoming = imageQuality === "sharp" && upcomingPoint();
+  if (upcoming) loadAhead(upcoming, redraw);
 
   showPointer(pointer && pixelAt(pointer));
   showOrHide($("working"), waitingText(imageQuality, isMapCurrent));
@@ -81,7 +87,9 @@ function draw() {
 
 /** @param {CanvasRenderingContext2D} context */
 function drawLabelsAndDrafts(context) {
-  if (app.showLabels) drawLabels(context, app.labels, currentSuggestion()?.label_ids ?? app.selected);
+  const selected = labelInReview()?.labels ?? app.selected;
+  const shown = app.showLabels || needsLabels() ? app.labels : app.labels.filter(({ id }) => selected.includes(id));
+  drawLabels(context, shown, selected);
   for (const { shape } of app.unsaved) {
     if (shape) drawShape(context, shape, { isDraft: true });
   }
@@ -118,14 +126,8 @@ function waitingText(imageQuality, isMapCurrent) {
   return "";
 }
 
-/**
- * @param {MouseEvent} event
- * @returns {ScreenPoint}
- */
-function pointOf(event) {
-  const box = canvas.getBoundingClientRect();
-  return [event.clientX - box.left, event.clientY - box.top];
-}
+/** @param {MouseEvent} event */
+const pointOf = (event) => pointIn(canvas, event);
 
 /**
  * @param {ScreenPoint} start
@@ -187,7 +189,10 @@ function listenToPointer() {
   canvas.onpointercancel = () => (press = null);
   canvas.onpointerleave = () => hover(null);
   canvas.onclick = (event) => {
-    if (clickAt) currentTool().click?.(clickAt, event);
+    if (!clickAt) return;
+    keepPixel(pixelAt(clickAt));
+    if (isRepeatedClick()) currentTool().doubleClick?.(clickAt);
+    else currentTool().click?.(clickAt, event);
   };
 }
 

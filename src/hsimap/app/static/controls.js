@@ -1,49 +1,22 @@
-// The bars around the canvas: steps, history, tools, layers, zoom and scale.
+// The bars around the canvas: steps, tools, layers, zoom and scale.
 
-import { $, buttons, fillList, inside, number, setText, toast } from "./dom.js";
-import { act } from "./server.js";
-import { app, isMapHidden, onUpdate, update } from "./store.js";
+import { $, buttons, element, fillList, inside, number, setText, showOrHide } from "./dom.js";
+import { app, isMapHidden, needsLabels, onUpdate, update } from "./store.js";
 import { currentTool, switchStep, switchTool } from "./tools.js";
 import { onViewChange, showWhole, view, zoomBy } from "./view.js";
 
 const LONGEST_SCALE_BAR = 110; // in CSS pixels
 
-export function undo() {
-  if (app.state.undo) act("undo");
-}
-
-export function redo() {
-  if (app.state.redo) act("redo");
-}
-
-function savedText() {
-  if (app.gone) return "Stopped";
-  if (app.unsaved.length) return "Saving…";
-  return app.state.classes.length ? "All saved" : "";
-}
+/** @type {Record<Exclude<Step, "label">, string>} */
+const HINTS = {
+  improve: "Answer with a class’s key, or click the class. If none fits, add one. Hold Space to see the bare image.",
+  measure: "Judge the marked pixel alone. Answer with a class’s key, or click the class. If none fits, add one.",
+  finish: "You can go back and label more at any time.",
+};
 
 function hint() {
-  if (app.step === "finish") return "You can go back and label more at any time.";
-  if (app.target && app.step === "improve") return "Drag and zoom to look around. Hold Space to see the bare image.";
-  if (app.target && app.step === "measure") return "Judge the marked pixel alone. Drag and zoom to look around.";
-  return currentTool().hint();
-}
-
-/**
- * @param {HTMLButtonElement} button
- * @param {string} verb
- * @param {string | null} editTitle
- */
-function showHistoryButton(button, verb, editTitle) {
-  button.disabled = !editTitle;
-  button.title = editTitle ? `${verb}: ${editTitle}` : "";
-}
-
-function showHeader() {
-  for (const button of buttons("nav button")) button.ariaCurrent = String(button.dataset.step === app.step);
-  showHistoryButton($("undo"), "Undo", app.state.undo);
-  showHistoryButton($("redo"), "Redo", app.state.redo);
-  setText($("saved"), savedText());
+  if (app.step === "label") return currentTool().hint();
+  return app.step === "measure" && !app.target ? "" : HINTS[app.step];
 }
 
 function showTools() {
@@ -63,13 +36,15 @@ function showLayers() {
   $("key-confidence").hidden = shownOverlay !== "confidence";
   $("key-novel").hidden = shownOverlay !== "novel";
   $("picture").value = app.picture;
-  $("opacity").value = String(app.opacity);
-  $("show-labels").checked = app.showLabels;
+  const picture = app.scene.pictures.find(({ name }) => name === app.picture);
+  showOrHide($("key-picture"), picture && picture.name !== "true" ? picture.about : ""); // true colour needs no key
+  $("opacity").value = String(app.opacities[app.overlay]);
+  $("show-labels").checked = app.showLabels || needsLabels();
+  $("show-labels").disabled = needsLabels();
 }
 
 function show() {
-  document.body.inert = false;
-  showHeader();
+  for (const button of buttons("nav button")) button.ariaCurrent = String(button.dataset.step === app.step);
   showTools();
   showLayers();
   if (!app.gone) $("gone").close();
@@ -93,7 +68,7 @@ function showScaleBar() {
 }
 
 function describeScene() {
-  const { name, rows, columns, bands, pictures, notes, greeting, labelsFile } = app.scene;
+  const { name, rows, columns, bands, pictures, notes, labelsFile } = app.scene;
   const whereSaved = `Every edit is saved in ${labelsFile}`;
   document.title = `${name} – hsimap`;
   setText($("scene-name"), name);
@@ -102,10 +77,17 @@ function describeScene() {
   const size = `${number(rows)} rows, ${number(columns)} columns and ${number(bands)} bands.`;
   fillList($("scene-notes"), [size, `${whereSaved}.`, ...notes]);
   $("picture").append(...pictures.map((picture) => new Option(picture.title, picture.name)));
+  $("about-layers").prepend(
+    ...pictures.flatMap((picture) => [element("dt", {}, picture.title), element("dd", {}, picture.about)]),
+  );
+}
 
-  const wasGreeted = sessionStorage.getItem(location.pathname); // so that a reload does not greet again
-  if (greeting && !wasGreeted) toast(greeting);
-  sessionStorage.setItem(location.pathname, "greeted");
+/**
+ * @param {Overlay} overlay
+ * @param {number} opacity Each overlay has its own.
+ */
+function showOverlay(overlay, opacity) {
+  update({ overlay, opacities: { ...app.opacities, [overlay]: opacity } });
 }
 
 function listenToButtons() {
@@ -120,11 +102,9 @@ function listenToButtons() {
   }
   for (const button of buttons("[data-overlay]")) {
     const overlay = /** @type {Overlay} */ (button.dataset.overlay);
-    button.onclick = () => update({ overlay, opacity: app.opacity || 0.5 }); // whoever picks one wants to see it
+    button.onclick = () => showOverlay(overlay, app.opacities[overlay] || 0.5); // whoever picks one wants to see it
   }
   for (const button of buttons("[data-close]")) button.onclick = () => button.closest("dialog")?.close();
-  $("undo").onclick = undo;
-  $("redo").onclick = redo;
   $("open-help").onclick = () => $("help").showModal();
   $("delete-selected").onclick = () => currentTool().remove?.();
   $("zoom-in").onclick = () => zoomBy(2);
@@ -133,11 +113,8 @@ function listenToButtons() {
 }
 
 function listenToInputs() {
-  $("picture").onchange = () => {
-    update({ picture: $("picture").value });
-    $("picture").blur();
-  };
-  $("opacity").oninput = () => update({ opacity: $("opacity").valueAsNumber });
+  $("picture").onchange = () => update({ picture: $("picture").value });
+  $("opacity").oninput = () => showOverlay(app.overlay, $("opacity").valueAsNumber);
   $("tolerance").oninput = () => update({ tolerance: $("tolerance").valueAsNumber });
   $("show-labels").onchange = () => update({ showLabels: $("show-labels").checked });
 }
@@ -147,9 +124,6 @@ export function startControls() {
   listenToButtons();
   listenToInputs();
   $("gone").oncancel = (event) => event.preventDefault(); // Esc must not close it
-  addEventListener("beforeunload", (event) => {
-    if (app.unsaved.length) event.preventDefault();
-  });
   onUpdate(show);
   onViewChange(showScaleBar);
 }

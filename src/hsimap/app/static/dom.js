@@ -27,6 +27,17 @@ export const buttons = (selector) => /** @type {HTMLButtonElement[]} */ ([...doc
 /** @param {HTMLCanvasElement} canvas */
 export const contextOf = (canvas) => /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
 
+/**
+ * Where an event's pointer is, in CSS pixels from the top left of an element.
+ * @param {Element} node
+ * @param {MouseEvent} event
+ * @returns {ScreenPoint}
+ */
+export function pointIn(node, event) {
+  const box = node.getBoundingClientRect();
+  return [event.clientX - box.left, event.clientY - box.top];
+}
+
 /** Take the focus from whatever has it, so that the next key is the page's. */
 export function dropFocus() {
   if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
@@ -103,6 +114,15 @@ export const number = (value, digits = 0) =>
 export const percent = (share, digits = 0) => `${number(100 * share, digits)}%`;
 
 /**
+ * A share that may be too small for a whole percent.
+ * @param {number} share
+ */
+export function smallShare(share) {
+  if (share > 0 && share < 0.001) return "under 0.1%";
+  return percent(share, share > 0 && share < 0.1 ? 1 : 0);
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */
@@ -130,6 +150,22 @@ export function showFigure(node, share, range, rangeName) {
       element("div", { className: "range" }, band, tick),
     ];
   });
+}
+
+/**
+ * Ask a question in a dialog. Returns the answer that was chosen, or null if the user cancels.
+ * @param {string} question
+ * @returns {Promise<string | null>}
+ */
+export function askUser(question, answers = ["Yes"]) {
+  const dialog = $("question");
+  setText($("question-text"), question);
+  $("question-answers").replaceChildren(
+    ...answers.map((answer) => element("button", { onclick: () => dialog.close(answer) }, answer)),
+  );
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue || null)));
 }
 
 /** @type {number | undefined} */

@@ -1,6 +1,18 @@
 // The panel that says how to make a first map, and the one with the map's estimated accuracy and one piece of advice.
 
-import { $, counted, element, fill, fillList, inside, percent, setText, showFigure, showOrHide } from "./dom.js";
+import {
+  $,
+  counted,
+  element,
+  fill,
+  fillList,
+  inside,
+  setText,
+  showFigure,
+  showOrHide,
+  smallShare,
+  swatch,
+} from "./dom.js";
 import { app, currentSample, hasConfidence, onUpdate } from "./store.js";
 import { switchStep } from "./tools.js";
 
@@ -23,9 +35,7 @@ function explanation(map) {
 function changeText(share) {
   if (share === null) return "";
   if (share === 0) return "The last update left the map as it was.";
-  const digits = share < 0.1 ? 1 : 0;
-  const amount = share < 0.001 ? "under 0.1%" : percent(share, digits);
-  return `The last update changed ${amount} of the map.`;
+  return `The last update changed ${smallShare(share)} of the map.`;
 }
 
 /** @param {Advice | null | undefined} advice */
@@ -45,6 +55,16 @@ function showFirstSteps() {
   $("start-classes").classList.toggle("done", classes.length > 1);
 }
 
+/** @param {LiveMap["legend"][number]} entry */
+const factsItem = ({ name, colour, facts }) => element("li", {}, swatch(colour), element("b", {}, ` ${name} `), facts);
+
+/** @param {LiveMap["legend"]} legend */
+function showFacts(legend) {
+  const described = legend.filter(({ facts }) => facts);
+  $("facts").hidden = !described.length;
+  fill(inside($("facts"), "ul"), described, () => described.map(factsItem));
+}
+
 /** @param {LiveMap} map */
 function showEstimate(map) {
   const { fitting } = app.state;
@@ -56,6 +76,7 @@ function showEstimate(map) {
   setText($("changed"), changeText(map.changed ?? lastEstimated?.changed ?? null));
   $("changed").classList.toggle("stale", fitting || map.changed === null);
   if (map.advice || !map.learned) showAdvice(lastEstimated?.advice);
+  showFacts(map.legend);
 
   const notes = $("label-notes");
   notes.hidden = !map.notes.length;
@@ -69,7 +90,8 @@ function show() {
   showFirstSteps();
   const showsMeasuredInstead = app.step === "finish" && Boolean(currentSample()?.assessment?.overall_interval);
   $("estimate").hidden = !map || app.step === "measure" || showsMeasuredInstead;
-  for (const id of ["changed", "advice"]) $(id).hidden = app.step === "finish";
+  $("changed").hidden = app.step !== "label";
+  $("advice").hidden = app.step === "finish";
   if (!map || hasConfidence() || map.problem) lastEstimated = map;
   if (map) showEstimate(map);
 }

@@ -1,7 +1,8 @@
 // The step Finish: writing the result folder, and what can then be opened. Also the progress of any long job.
 
-import { $, buttons, element, fillList, inside, setText, showOrHide } from "./dom.js";
+import { $, element, fill, fillList, setText, showOrHide, toast } from "./dom.js";
 import { act, request, showRefusal } from "./server.js";
+import { areSettingsSaved } from "./settings.js";
 import { app, currentSample, onUpdate } from "./store.js";
 
 /** @type {Record<JobName, Step>} */
@@ -10,20 +11,10 @@ const DOWNLOAD_KEPT_MS = 60_000; // for the browser to save a file before its me
 
 function explanation() {
   const { finish, map } = app.state;
-  const { folder, minArea } = app.scene;
-  if (finish.isCurrent) {
-    const cleaned = minArea ? ` Unlike this view, it has no patch under ${minArea}.` : "";
-    return `The result is in the folder “${folder}”: the map, its confidence, the model and the report.${cleaned}`;
-  }
+  if (finish.isCurrent) return `The result is in the folder “${app.scene.folder}”.`;
   if (!map) return "First make a map, with labels of two classes or more.";
-  const sentences = [
-    `This maps the whole scene, and writes the map, its confidence, the model and the report to the folder “${folder}”.`,
-  ];
-  if (minArea) sentences.push(`Patches under ${minArea} join their neighbours.`);
-  if (finish.exists) sentences.push("It replaces the earlier result there.");
-  const sample = currentSample();
-  if (!sample?.answered) sentences.push("Without a sample, the report gives the estimate.");
-  else if (sample.waiting) sentences.push("It takes in your latest answers too, so the figures may change.");
+  const sentences = [`This writes the map and its report to “${app.scene.folder}”, with the settings on the left.`];
+  if (currentSample()?.waiting) sentences.push("It takes in your latest answers too, so the figures may change.");
   return sentences.join(" ");
 }
 
@@ -40,40 +31,17 @@ function showJob() {
   showOrHide($("failed"), failed && STEP_OF_JOB[failed.job] === app.step ? failed.message : "");
 }
 
-function show() {
-  const { finish, job, map, failed } = app.state;
-  const isHere = app.step === "finish";
-  showJob();
-  $("finish").hidden = !isHere;
-  $("pointer").hidden = isHere;
-  setText($("finish-title"), finish.isCurrent ? "Finished" : "Finish the map");
-  setText($("finish-text"), explanation());
-
-  const sample = currentSample();
-  const isJobComing = sample && sample.answered > 0 && sample.needsMap && !failed; // measure.js starts it
-  const canFinish = map && !finish.isCurrent && !job && !isJobComing;
-  setText($("finish-button"), finish.exists ? "Replace the result" : "Write the result");
-  inside($("finish"), ".buttons").hidden = !canFinish;
-  $("earlier-report").hidden = finish.isCurrent || !finish.exists || Boolean(job);
-
-  const showsProducts = isHere && finish.isCurrent && !job;
-  $("products").hidden = !showsProducts;
-  $("download-areas").hidden = !finish.hasAreas;
-  $("cautions").hidden = !showsProducts;
-  fillList($("cautions"), finish.cautions);
-}
-
 /**
  * Fetch a file and have the browser save it. A plain link could not show a refusal.
  * @param {HTMLButtonElement} button
+ * @param {string} name
  */
-async function download(button) {
-  const path = button.dataset.download ?? "";
+async function download(button, name) {
   button.disabled = true;
-  const response = await request(path);
+  const response = await request(`download/${encodeURIComponent(name)}`);
   if (response?.headers.has("content-disposition")) {
     const href = URL.createObjectURL(await response.blob());
-    element("a", { href, download: path.split("/").pop() }).click();
+    element("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_KEPT_MS);
   } else if (response) {
     await showRefusal(response);
@@ -81,8 +49,51 @@ async function download(button) {
   button.disabled = false;
 }
 
+/**
+ * @param {Download} file
+ * @param {number} index The first is the client's archive.
+ */
+function downloadButton({ name, title }, index) {
+  const button = element("button", { className: index ? "" : "primary" }, title, element("span", {}, name));
+  button.onclick = () => download(button, name);
+  return button;
+}
+
+/** @param {Finish} finish */
+function showResult({ isCurrent, summary, cautions, downloads }) {
+  $("outdated").hidden = isCurrent;
+  setText($("summary"), summary);
+  fillList($("cautions"), cautions);
+  fill($("downloads"), downloads, () => downloads.map(downloadButton));
+}
+
+function show() {
+  const { finish, job, map } = app.state;
+  const isHere = app.step === "finish";
+  const isWriting = job?.name === "finish";
+  showJob();
+  $("finish").hidden = !isHere;
+  $("pointer").hidden = isHere;
+  setText($("finish-title"), finish.isCurrent ? "Finished" : "Finish the map");
+  setText($("finish-text"), explanation());
+  fillList($("missing"), finish.isCurrent ? [] : finish.missing);
+
+  // It keeps its place, since a click on it may be what leaves a setting's box, and so saves that setting.
+  const button = $("finish-button");
+  setText(button, finish.exists ? "Replace the result" : "Write the result");
+  button.disabled = !map || isWriting;
+  button.classList.toggle("primary", !finish.isCurrent);
+
+  $("products").hidden = !isHere || !finish.exists || isWriting;
+  showResult(finish);
+}
+
+async function writeResult() {
+  if (await areSettingsSaved()) act("finish");
+  else toast("Nothing was written. Correct the setting on the left first, or empty its box.", true);
+}
+
 export function startFinish() {
-  $("finish-button").onclick = () => act("finish");
-  for (const button of buttons("[data-download]")) button.onclick = () => download(button);
+  $("finish-button").onclick = writeResult;
   onUpdate(show);
 }

@@ -3,7 +3,7 @@
 import { request, showRefusal } from "./server.js";
 import { drawPieces, levelOfView } from "./sheet.js";
 import { app } from "./store.js";
-import { squaresIn, visibleWindow } from "./view.js";
+import { centreOf, squaresIn, visibleWindow } from "./view.js";
 
 const MOST_REQUESTS = 2;
 const MOST_CACHED_TILES = 500;
@@ -47,6 +47,24 @@ function cachedTile(address) {
   return picture;
 }
 
+const levelOfPicture = () => levelOfView(app.scene.pictures.find((entry) => entry.name === app.picture)?.finest);
+
+/** @type {(level: number, square: Pixel) => string} */
+const addressOf = (level, { row, column }) => `picture/${app.picture}/${level}/${row}/${column}`;
+
+/**
+ * Load a tile that the view will need when it moves to a pixel, so that it is then sharp at once.
+ * @param {Pixel} pixel
+ * @param {() => void} redraw
+ */
+export function loadAhead(pixel, redraw) {
+  const level = levelOfPicture();
+  const window = visibleWindow(1, centreOf(pixel));
+  const squares = window ? squaresIn(window, app.scene.tileSide * 2 ** level) : [];
+  const missing = squares.map((square) => addressOf(level, square)).find((address) => !cache.has(address));
+  if (missing && !loading.size && !app.gone) load(missing, redraw);
+}
+
 /**
  * Draw the tiles that have come, and ask for those that are missing. `redraw` is called when one of those is there.
  * @param {CanvasRenderingContext2D} context
@@ -54,8 +72,8 @@ function cachedTile(address) {
  * @returns {"empty" | "rough" | "sharp"} How good the view is so far.
  */
 export function drawImage(context, redraw) {
-  const { coarsest, tileSide, pictures } = app.scene;
-  const wantedLevel = levelOfView(pictures.find((entry) => entry.name === app.picture)?.finest);
+  const { coarsest, tileSide } = app.scene;
+  const wantedLevel = levelOfPicture();
   const window = visibleWindow();
   /** @type {Piece[]} */
   const pieces = [];
@@ -65,7 +83,7 @@ export function drawImage(context, redraw) {
     const side = tileSide * step;
     const isWorthLoading = level === wantedLevel || level === coarsest;
     for (const { row, column } of squaresIn(window, side)) {
-      const address = `picture/${app.picture}/${level}/${row}/${column}`;
+      const address = addressOf(level, { row, column });
       const picture = cachedTile(address);
       if (picture) {
         pieces.push({ picture, top: row * side, left: column * side, step });

@@ -1,104 +1,174 @@
-// The step Improve: one place after another, each answered with one key.
+// The step Improve: one place after another, each answered with one key, and the most doubtful labels for review.
 
-import { $, setText, toast } from "./dom.js";
+import { $, counted, element, fill, setText, smallShare, swatch, toast } from "./dom.js";
+import { undo } from "./history.js";
 import { act, ask } from "./server.js";
-import { app, classWith, currentSuggestion, onUpdate } from "./store.js";
-import { goTo } from "./target.js";
+import { app, classWith, onUpdate, seenClass } from "./store.js";
+import { goTo, isTargetSeen, requireSeenTarget } from "./target.js";
 
-const TITLES = { first: "A typical place", hard: "Where a label helps most", suspect: "This label looks wrong" };
+const TITLES = { first: "A typical place", hard: "Where a label helps most", doubtful: "A label to review" };
 
 /**
- * The `stateKey` for which the place on show was found.
+ * The place that the server suggests.
+ * @type {Suggestion | null}
+ */
+let suggestion = null;
+/**
+ * The label that the user has brought up for review. It is shown instead of the suggestion.
+ * @type {Doubtful | null}
+ */
+let reviewed = null;
+/**
+ * The `stateKey` for which the suggestion was found.
  * @type {string | null}
  */
 let foundFor = null;
 let isSearching = false;
 
 /** A key that changes when it is time for another place: after an answer, an undo, or a new map if there is none. */
-const stateKey = () => `${app.state.places} ${app.target ? "" : app.state.map?.number}`;
+const stateKey = () => `${app.state.places} ${suggestion ? "" : app.state.map?.number}`;
 
-/** The place that a key would answer. There is none while an answer is on its way, so that none is answered unseen. */
-function answerablePlace() {
-  const isSettled = !isSearching && !app.unsaved.length && foundFor === stateKey();
-  return app.step === "improve" && isSettled ? currentSuggestion() : null;
-}
+/** @type {(one: Pixel, other: Pixel | null) => boolean} */
+const isSamePixel = (one, other) => one.row === other?.row && one.column === other.column;
 
 async function findPlace() {
   isSearching = true;
   const placesBefore = app.state.places;
   const reply = await ask("next-place");
-  if (reply && "refused" in reply) toast(reply.refused, true);
-  const isStillHere = app.step === "improve";
-  if (isStillHere) goTo(reply && "place" in reply ? reply.place : null);
-  foundFor = isStillHere && placesBefore === app.state.places ? stateKey() : null;
   isSearching = false;
+  if (reply && "refused" in reply) toast(reply.refused, true);
+  const isOvertaken = placesBefore !== app.state.places || app.unsaved.length > 0;
+  if (!isOvertaken) {
+    suggestion = reply && "place" in reply ? reply.place : null;
+    foundFor = stateKey();
+  }
   show();
 }
 
-/** @param {number} classId */
-export function answerPlace(classId) {
-  const place = answerablePlace();
-  if (!place) return;
-  const point = { row: place.row, column: place.column, class: classId };
-  if (place.kind === "first") act("add point", point);
-  else if (place.kind === "hard") act("label suggestion", point);
-  else if (classId === place.labelled) skipPlace();
-  else act("relabel", { labels: place.label_ids, class: classId });
+/**
+ * Show the place whose answer was taken back, or without one whichever is next.
+ * @param {Suggestion | Doubtful | null} place
+ */
+export function askAgain(place) {
+  reviewed = place?.kind === "doubtful" ? place : null;
+  suggestion = place?.kind === "doubtful" ? null : place;
+  foundFor = null;
+  show();
 }
 
-export function skipPlace() {
-  const place = answerablePlace();
-  if (place) act("skip place", { row: place.row, column: place.column });
+/** @param {Doubtful | null} label */
+function review(label) {
+  reviewed = label;
+  show();
 }
 
-export function keepSuspect() {
-  if (answerablePlace()?.kind === "suspect") skipPlace();
+/** Go on to the next label in the list, or after the last back to the suggestion. */
+function reviewNext() {
+  const { doubtful } = app.state.improve.check;
+  const index = doubtful.findIndex((label) => isSamePixel(label, reviewed));
+  review(index < 0 ? null : (doubtful[index + 1] ?? null));
 }
 
-export function deleteSuspect() {
-  const place = answerablePlace();
-  if (place?.kind === "suspect") act("delete label", { labels: place.label_ids });
+/**
+ * @param {Doubtful} label
+ * @param {{ class: ClassRef } | { delete: true }} verdict
+ */
+function sendReview({ row, column, labels, labelled }, verdict) {
+  act("review label", { row, column, labels, labelled: seenClass(labelled), ...verdict });
+  reviewNext();
 }
 
-/** @param {Suggestion} place */
+/** @param {ClassRef | null} answer Null skips the place. */
+export function answerPlace(answer) {
+  if (!requireSeenTarget()) return;
+  if (reviewed) {
+    if (answer) sendReview(reviewed, { class: answer });
+    else reviewNext();
+  } else if (suggestion) {
+    const pixel = { row: suggestion.row, column: suggestion.column };
+    if (answer) act("answer place", { ...pixel, class: answer });
+    else act("skip place", pixel);
+    askAgain(null);
+  }
+}
+
+export const skipPlace = () => answerPlace(null);
+
+export function keepReviewed() {
+  if (reviewed) answerPlace(seenClass(reviewed.labelled));
+}
+
+export function deleteReviewed() {
+  if (reviewed && requireSeenTarget()) sendReview(reviewed, { delete: true });
+}
+
+/** @param {Doubtful} label */
+const classOf = (label) => classWith(label.labelled) ?? { name: "another class", colour: "transparent" };
+
+/** @param {Suggestion | Doubtful} place */
 function reason(place) {
-  if (place.kind === "first") return "It stands for one kind of ground in this scene. Skip it if you cannot tell.";
-  if (place.kind === "suspect") return "If it is another class, press that one’s key.";
+  if (place.kind === "first") return "It stands for one kind of ground in this scene.";
+  if (place.kind === "doubtful") return "It may well be right. If it is not, press its class’s key.";
   if (place.novel) return "Its spectrum is unlike anything labelled. It may be a class that you lack.";
-  return "The map has little to go on here. Skip it if you cannot tell.";
+  return "The map has little to go on here.";
 }
 
-/** @param {number | null} classId */
-const nameOf = (classId) => classWith(classId)?.name ?? "another class";
+function question() {
+  if (reviewed) return `It is labelled ${classOf(reviewed).name}, and resembles ${reviewed.resembles}.`;
+  if (suggestion) return "What is at the marked pixel?";
+  return foundFor === null ? "Looking for a place…" : "There is no place left to suggest.";
+}
 
-/** @param {Suggestion | null} place */
-function question(place) {
-  if (!place) return isSearching ? "Looking for a place…" : "There is no place left to suggest.";
-  if (place.kind !== "suspect") return "What is at the marked pixel?";
-  return `It is labelled ${nameOf(place.labelled)}, but by the other labels it looks like ${nameOf(place.mapped)}.`;
+function tally() {
+  const { answers, changed } = app.state.improve;
+  if (!answers) return "";
+  const count = `${counted(answers, "answer")} so far`;
+  return changed === null ? `${count}.` : `${count}, and ${smallShare(changed)} of the map changed.`;
+}
+
+/** @param {Doubtful} label */
+function listItem(label) {
+  const { name, colour } = classOf(label);
+  const text = element("span", {}, `${name}, `, element("span", { className: "soft" }, `resembles ${label.resembles}`));
+  const button = element("button", { onclick: () => review(label) }, swatch(colour), text);
+  button.ariaPressed = String(isSamePixel(label, reviewed));
+  return element("li", {}, button);
+}
+
+function showCheck() {
+  const { text, doubtful, isDone } = app.state.improve.check;
+  setText($("check-text"), text);
+  fill($("doubtful"), [doubtful, doubtful.map(classOf), reviewed], () => doubtful.map(listItem));
+  $("check").ariaBusy = String(!isDone);
 }
 
 function show() {
-  $("improve").hidden = app.step !== "improve";
-  if (app.step !== "improve") {
+  const isHere = app.step === "improve";
+  $("improve").hidden = !isHere;
+  $("check").hidden = !isHere;
+  if (!isHere) {
+    suggestion = null;
+    reviewed = null;
     foundFor = null;
     return;
   }
-  if (!isSearching && foundFor !== stateKey() && !app.gone) findPlace();
-  const place = currentSuggestion();
-  const isSuspect = place?.kind === "suspect";
+  if (!isSearching && !app.unsaved.length && foundFor !== stateKey() && !app.gone) findPlace();
+  const place = reviewed ?? suggestion;
+  goTo(place);
   setText($("improve-title"), place ? TITLES[place.kind] : "Improve");
-  setText($("improve-question"), question(place));
+  setText($("improve-question"), question());
   setText($("improve-why"), place ? reason(place) : "");
-  $("improve-keep").hidden = !isSuspect;
-  $("improve-delete").hidden = !isSuspect;
-  $("improve-skip").hidden = !place || isSuspect;
-  $("improve").ariaBusy = String(!answerablePlace());
+  setText($("improve-tally"), tally());
+  $("improve-verdicts").hidden = !reviewed;
+  $("improve-back").disabled = !app.state.history.improve.undo && !app.unsaved.length;
+  $("improve").ariaBusy = String(!isTargetSeen());
+  showCheck();
 }
 
 export function startImprove() {
   $("improve-skip").onclick = skipPlace;
-  $("improve-keep").onclick = keepSuspect;
-  $("improve-delete").onclick = deleteSuspect;
+  $("improve-back").onclick = undo;
+  $("improve-keep").onclick = keepReviewed;
+  $("improve-delete").onclick = deleteReviewed;
   onUpdate(show);
 }

@@ -1,42 +1,57 @@
-// The keyboard. The tables name each key as KeyboardEvent.key does, in lower case.
+// What each key is called on any keyboard, and what it does in each step. input.js decides whether it is the page's.
 
-import { classOfDigit, pickClass } from "./classes.js";
-import { redo, undo } from "./controls.js";
-import { $, dropFocus } from "./dom.js";
-import { deleteSuspect, keepSuspect, skipPlace } from "./improve.js";
-import { answerPoint, takeBackAnswer } from "./measure.js";
-import { app, hasState, update } from "./store.js";
-import { cancelTool, currentTool, switchTool } from "./tools.js";
+import { classWithKey, pressClassKey } from "./classes.js";
+import { $ } from "./dom.js";
+import { redo, undo } from "./history.js";
+import { deleteReviewed, keepReviewed, skipPlace } from "./improve.js";
+import { answerCannotTell, goBack, goForward } from "./measure.js";
+import { app, update } from "./store.js";
+import { cancelTool, currentTool, switchTool, takeBackCorner } from "./tools.js";
 import { panBy, showWhole, zoomBy } from "./view.js";
 
 /** @typedef {Record<string, (() => void) | undefined>} Commands */
 
 const PAN_DISTANCE = 80; // in CSS pixels
+const CLASS_KEY = /^⇧?\d$/;
+const LETTER_OF_ANOTHER_SCRIPT = /^(?!\p{Script=Latin})[\p{L}\p{M}]$/u;
+
+/**
+ * The class key, from "1" to "⇧0", that a key of the number pad stands for. With Num Lock off it is an arrow instead.
+ * @param {KeyboardEvent} event
+ * @param {string} digit
+ */
+function nameOnNumberPad(event, digit) {
+  const typesDigit = event.key === digit;
+  if (typesDigit) return event.shiftKey && classWithKey(`⇧${digit}`) ? `⇧${digit}` : digit;
+  // Shift turns the digit into an arrow, and Windows then even hides the Shift.
+  return event.shiftKey || event.getModifierState("NumLock") ? `⇧${digit}` : event.key.toLowerCase();
+}
+
+/**
+ * A key's name in the tables below. That is what it types, in lower case. Only a key that types something of no
+ * meaning here, such as "!" or a Cyrillic letter, is named by its place on the keyboard.
+ * @param {KeyboardEvent} event
+ */
+export function keyName(event) {
+  const [, group, sign] = /^(Key|Digit|Numpad)(.)$/.exec(event.code) ?? [];
+  let name = event.key.toLowerCase();
+  if (group === "Numpad") name = nameOnNumberPad(event, sign);
+  if (group === "Digit" && !/^[\d+-]$/.test(name)) name = event.shiftKey ? `⇧${sign}` : sign;
+  if (group === "Key" && LETTER_OF_ANOTHER_SCRIPT.test(name)) name = sign.toLowerCase();
+  if (event.ctrlKey || event.metaKey) return event.shiftKey ? `ctrl+shift+${name}` : `ctrl+${name}`;
+  return name;
+}
 
 function nextPicture() {
   const names = app.scene.pictures.map((picture) => picture.name);
   update({ picture: names[(names.indexOf(app.picture) + 1) % names.length] });
 }
 
-/** Take back the last corner of a polygon that is being drawn. Returns whether there was one. */
-function takeBackCorner() {
-  if (!currentTool().takeBack?.()) return false;
-  update();
-  return true;
-}
-
 function removeCornerOrSelection() {
   if (!takeBackCorner()) currentTool().remove?.();
 }
 
-function undoCornerOrEdit() {
-  if (!takeBackCorner()) undo();
-}
-
-/**
- * Only these repeat while their key is held.
- * @type {Commands}
- */
+/** @type {Commands} */
 const VIEW_COMMANDS = {
   "+": () => zoomBy(Math.SQRT2),
   "=": () => zoomBy(Math.SQRT2),
@@ -51,86 +66,44 @@ const VIEW_COMMANDS = {
 const COMMANDS_IN_EVERY_STEP = {
   " ": () => update({ peeking: true }),
   "?": () => $("help").showModal(),
+  "ctrl+z": undo,
+  "ctrl+shift+z": redo,
+  "ctrl+y": redo,
   home: showWhole,
   i: nextPicture,
   n: () => $("new-name").focus(),
 };
 
+/** @type {Commands} */
+const TOOL_COMMANDS = {
+  f: () => switchTool("grow"),
+  p: () => switchTool("point"),
+  g: () => switchTool("polygon"),
+  v: () => switchTool("select"),
+};
+
 /** @type {Record<Step, Commands>} */
 const COMMANDS_BY_STEP = {
   label: {
-    f: () => switchTool("grow"),
-    p: () => switchTool("point"),
-    g: () => switchTool("polygon"),
-    v: () => switchTool("select"),
+    ...TOOL_COMMANDS,
     enter: () => currentTool().confirm?.(),
     escape: () => cancelTool(),
     delete: removeCornerOrSelection,
     backspace: removeCornerOrSelection,
   },
-  improve: { s: skipPlace, enter: keepSuspect, delete: deleteSuspect, backspace: undo },
-  measure: { s: () => answerPoint(null), backspace: takeBackAnswer },
+  improve: { s: skipPlace, enter: keepReviewed, delete: deleteReviewed, backspace: undo },
+  measure: { s: answerCannotTell, backspace: goBack, enter: goForward },
   finish: {},
 };
 
-/**
- * The class of a digit key. That goes by the key's place, since Shift turns a digit into another sign, or the reverse.
- * @param {KeyboardEvent} event
- */
-function classOfKey(event) {
-  const typesOneSign = event.key.length === 1; // unlike the number pad's arrows
-  const isDigitKey = /^(Digit|Numpad)\d$/.test(event.code);
-  return isDigitKey && typesOneSign ? classOfDigit(Number(event.code.at(-1)), event.shiftKey) : undefined;
-}
-
-/** @param {KeyboardEvent} event */
-function commandFor(event) {
-  const key = event.key.toLowerCase();
-  if (event.ctrlKey || event.metaKey) {
-    if (key === "z" && !event.shiftKey) return undoCornerOrEdit;
-    return key === "y" || key === "z" ? redo : undefined;
-  }
-  const entry = classOfKey(event);
-  if (entry) return () => pickClass(entry.id);
+/** @param {string} key */
+export function commandFor(key) {
+  if (CLASS_KEY.test(key) && app.step !== "finish") return () => pressClassKey(key);
   return VIEW_COMMANDS[key] ?? COMMANDS_IN_EVERY_STEP[key] ?? COMMANDS_BY_STEP[app.step][key];
 }
 
-/**
- * Whether the element that has the focus needs this key itself.
- * @param {KeyboardEvent} event
- */
-function belongsToFocus({ target, key }) {
-  if (!(target instanceof Element) || target === document.body) return false;
-  if (target.matches("input:not([type=range], [type=checkbox]), select")) return true;
-  return key === " " || key === "Enter" || key === "Home" || key.startsWith("Arrow");
-}
+/** @param {string} key */
+export const repeatsWhileHeld = (key) => key in VIEW_COMMANDS;
 
-/** @param {KeyboardEvent} event */
-function onKeyDown(event) {
-  if (!hasState() || !event.key || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.key === "Escape") dropFocus();
-  if (belongsToFocus(event)) return;
-  const command = commandFor(event);
-  if (!command) return;
-  event.preventDefault();
-  if (!event.repeat || event.key.toLowerCase() in VIEW_COMMANDS) command();
-}
-
-/**
- * After a click on a control, the keys are the page's again. Whoever got there with Tab keeps the focus.
- * @param {MouseEvent} event
- */
-function dropFocusAfterClick({ target, detail: clickCount }) {
-  if (clickCount === 0 || !(target instanceof Element)) return;
-  const control = target.closest("button, input[type=range], input[type=checkbox]");
-  if (control instanceof HTMLElement) control.blur();
-}
-
-export function startKeys() {
-  addEventListener("keydown", onKeyDown);
-  addEventListener("keyup", (event) => {
-    if (event.key === " " && app.peeking) update({ peeking: false });
-  });
-  addEventListener("blur", () => update({ peeking: false }));
-  addEventListener("click", dropFocusAfterClick);
-}
+/** @param {string} key */
+export const picksClassOrTool = (key) => app.step === "label" && (key in TOOL_COMMANDS || Boolean(classWithKey(key)));

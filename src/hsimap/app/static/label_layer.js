@@ -12,11 +12,15 @@ const SHADOW_COLOUR = "#111a";
 const SELECTED_COLOUR = "#2ff3ff";
 const TARGET_COLOUR = "#ffe600";
 const OUTLINE_WIDTH = 1.3;
+const SELECTED_WIDTH = 2.4;
 const SQUARE_FROM_SCALE = 14; // from here on a point is drawn as its pixel, and no longer as a dot
 const CROSSHAIR_LENGTH = 16;
 
 /** Only for its hit tests. */
 const probe = contextOf(document.createElement("canvas"));
+
+/** The labels are painted here first, so that each can hide those under it without hiding the image. */
+const labelSheet = document.createElement("canvas");
 
 /** Whether full-sized dots would hide the image. */
 const areDotsCrowded = () => app.labels.length > 150 && view.scale < 8;
@@ -98,27 +102,37 @@ export function drawShape(context, shape, { isSelected = false, isDraft = false,
   context.fill(path, "evenodd");
   context.globalAlpha = 1;
   context.setLineDash(isDraft && !isPoint ? [4, 3] : []);
-  if (isSelected) outline(context, path, SELECTED_COLOUR, 2.4);
+  if (isSelected) outline(context, path, SELECTED_COLOUR, SELECTED_WIDTH);
   else if (isPoint && areDotsCrowded()) outline(context, path, "#fff", 0.8);
   else outline(context, path);
   context.restore();
 }
 
 /**
- * Draw points over polygons, and the selected labels over all others.
+ * Draw the labels from the first marked to the last. Each hides what lies under it, as it has taken those pixels.
  * @param {CanvasRenderingContext2D} context
  * @param {Label[]} labels
- * @param {number[]} selectedIds
+ * @param {number[]} selectedIds These are outlined over all others, with any part that is hidden.
  */
 export function drawLabels(context, labels, selectedIds) {
   const matrix = screenMatrix();
-  /** @param {Label} label */
-  const isSelected = (label) => selectedIds.includes(label.id);
-  /** @param {Label} label */
-  const layerOf = (label) => (isSelected(label) ? 2 : 0) + (hasPoints(label) ? 1 : 0);
-  for (const label of labels.toSorted((one, other) => layerOf(one) - layerOf(other))) {
-    drawShape(context, label, { isSelected: isSelected(label), matrix });
+  labelSheet.width = context.canvas.width;
+  labelSheet.height = context.canvas.height;
+  if (!labelSheet.width || !labelSheet.height) return;
+  const pen = contextOf(labelSheet);
+  pen.setTransform(context.getTransform());
+  for (const label of labels) {
+    if (!hasPoints(label)) {
+      pen.globalCompositeOperation = "destination-out";
+      pen.fill(pathOf(label, matrix), "evenodd");
+      pen.globalCompositeOperation = "source-over";
+    }
+    drawShape(pen, label, { matrix });
   }
+  for (const label of labels.filter(({ id }) => selectedIds.includes(id))) {
+    outline(pen, pathOf(label, matrix), SELECTED_COLOUR, SELECTED_WIDTH);
+  }
+  context.drawImage(labelSheet, 0, 0, view.width, view.height);
 }
 
 /**

@@ -1,200 +1,155 @@
-// The step Measure: the points of the random sample, each answered with one key, and the figures that they give.
+// The step Measure: the points of the random sample, each answered with one key, and the list of the answers.
 
-import { $, counted, dropFocus, element, fill, number, percent, setText, showFigure, showOrHide } from "./dom.js";
+import { $, element, fill, inside, number, setText, swatch, toast } from "./dom.js";
 import { act } from "./server.js";
-import { app, currentSample, onUpdate } from "./store.js";
-import { goTo } from "./target.js";
+import { app, classWith, currentSample, onUpdate, update } from "./store.js";
+import { goTo, isTargetSeen, requireSeenTarget } from "./target.js";
+
+const CANNOT_TELL = "?";
 
 /**
- * The advised size that was last put into the box. A size that the user types stays until the advice changes.
+ * The id of the point that the list was last scrolled to.
  * @type {number | null}
  */
-let lastAdvisedSize = null;
-/**
- * The revision for which the whole scene's map was last asked for, so that a failure is not tried again and again.
- * @type {number | null}
- */
-let mapRequestedAt = null;
-
-/** The id of the sample's point that is marked, if any. */
-const markedPointId = () => (app.target && "id" in app.target ? app.target.id : undefined);
-
-/** @param {number | null} classId Null if the class cannot be told. */
-export function answerPoint(classId) {
-  if (app.step === "measure" && app.target && !app.unsaved.length) {
-    act("answer point", { point: markedPointId(), class: classId });
-  }
-}
-
-const canGoBack = () => app.state.undo === "answer point";
-
-export function takeBackAnswer() {
-  if (canGoBack() && !app.unsaved.length) act("undo");
-}
-
-function sampleAdvice() {
-  if (app.state.job) return "";
-  if (!app.state.map) return "First make a map, with labels of two classes or more.";
-  return "About 30 for each class give usable intervals.";
-}
-
-/** @param {BeforeSample} measure */
-function showStart({ fewest, advised, problem }) {
-  if (advised !== lastAdvisedSize) $("sample-count").value = String(advised);
-  lastAdvisedSize = advised;
-  $("sample-count").min = String(fewest);
-  $("draw-sample").hidden = !app.state.map || Boolean(app.state.job || problem);
-  setText($("sample-advice"), problem || sampleAdvice());
-}
-
-/** @param {WithSample} sample */
-function showQuestion({ points, answered, next }) {
-  const isComplete = !next;
-  const progress = `Point ${number(answered + 1)} of ${number(points)}`;
-  setText($("measure-title"), isComplete ? "The sample is complete" : progress);
-  $("measure-progress").max = points;
-  $("measure-progress").value = answered;
-  setText($("measure-question"), isComplete ? "" : "What is at the marked pixel?");
-  $("measure-unknown").hidden = isComplete;
-  $("measure-done").hidden = !isComplete;
-  $("measure-back").disabled = !canGoBack();
-  $("measure-later").hidden = !isComplete && (canGoBack() || answered === 0);
-  $("measure-ask").ariaBusy = String(app.unsaved.length > 0);
-}
+let scrolledTo = null;
 
 /**
- * @param {"th" | "td"} cellTag
- * @param {string} name
- * @param {string[]} cells
+ * The sample's points, with those answers too that are still on their way to the server.
+ * @returns {SamplePoint[]}
  */
-function tableRow(cellTag, name, cells) {
-  return element("tr", {}, element("th", { title: name }, name), ...cells.map((text) => element(cellTag, {}, text)));
-}
-
-/**
- * Write a class's area in hectares, or as a share if the scene has no size on the ground.
- * @param {number} area
- * @param {number | null} totalHectares
- */
-function areaText(area, totalHectares) {
-  if (totalHectares === null) return percent(area, 1);
-  if (totalHectares < 10) return number(area, 2);
-  return number(area, totalHectares < 100 ? 1 : 0);
-}
-
-/** @param {Assessment} assessment */
-function areaRows({ classes, total_ha: totalHectares }) {
-  const inHectares = totalHectares !== null;
-  const rows = classes.map((entry) => {
-    const area = inHectares ? entry.area_ha : entry.area_share;
-    const interval = inHectares ? entry.area_ha_interval : entry.area_share_interval;
-    const ends = (interval ?? []).map((end) => areaText(end, totalHectares));
-    return tableRow("td", entry.name, [areaText(area, totalHectares), ends.join(" to ")]);
+function answeredPoints() {
+  const unsaved = new Map(app.unsaved.map(({ values }) => [values.point, values.answer]));
+  return app.points.map((point) => {
+    const answer = unsaved.get(point.id);
+    if (!answer) return point;
+    if (answer === CANNOT_TELL) return { ...point, answer, class: null };
+    return { ...point, answer: answer.name, class: answer.id };
   });
-  return [tableRow("th", "Class", [inHectares ? "Hectares" : "Area", "95% interval"]), ...rows];
+}
+
+/** @param {SamplePoint[]} points */
+const firstOpen = (points) => points.find((point) => point.answer === null);
+
+/**
+ * The points up to the last that has an answer, and the next to ask. The others stay hidden, since a sample is only
+ * random if nobody chooses which of its points to answer.
+ * @param {SamplePoint[]} points
+ */
+function reached(points) {
+  const lastAnswered = points.findLastIndex((point) => point.answer !== null);
+  const next = points.findIndex((point) => point.answer === null);
+  return points.slice(0, Math.max(lastAnswered, next) + 1);
+}
+
+/** The point that will be asked after the marked one, whose image is worth loading ahead. */
+export const upcomingPoint = () =>
+  app.step === "measure" ? firstOpen(answeredPoints().filter(({ id }) => id !== app.pointId)) : undefined;
+
+/** @param {number | null} pointId Null goes to the first point without an answer. */
+export function goToPoint(pointId) {
+  update({ pointId });
+}
+
+/** @param {ClassRef | "?"} answer */
+export function answerPoint(answer) {
+  const point = app.points.find(({ id }) => id === app.pointId);
+  if (!currentSample()) {
+    toast("Draw a sample first.");
+  } else if (!point) {
+    toast("The sample is complete. To change an answer, click it in the list.");
+  } else if (requireSeenTarget()) {
+    act("answer point", { point: point.id, row: point.row, column: point.column, answer });
+    goToPoint(null);
+  }
+}
+
+export const answerCannotTell = () => answerPoint(CANNOT_TELL);
+
+/**
+ * Move along the list, which changes no answer. Past its end is the next point to ask.
+ * @param {1 | -1} offset
+ */
+function move(offset) {
+  const points = reached(answeredPoints());
+  const index = app.pointId === null ? points.length : points.findIndex(({ id }) => id === app.pointId);
+  goToPoint(points[Math.max(0, index + offset)]?.id ?? null);
+}
+
+export const goBack = () => move(-1);
+export const goForward = () => move(1);
+
+/** @param {SamplePoint} point */
+function answerText({ answer }) {
+  return answer === CANNOT_TELL ? "Cannot tell" : (answer ?? "Not answered");
 }
 
 /**
- * Say what the figures rest on.
- * @param {WithSample} sample
- * @param {Assessment} assessment
+ * A row is only built anew when it changes, since there may be thousands.
+ * @param {SamplePoint[]} points
  */
-function basisText({ cannotTell }, { answered, held_out: heldOut }) {
-  const sentences = [`From ${counted(answered, "point")} of a stratified random sample.`];
-  if (heldOut) sentences.push("The map learned from them, so each was judged by a model that had not seen it.");
-  if (cannotTell) {
-    sentences.push(`You could not tell ${number(cannotTell)} more. If those are the hard ones, the figure is too good.`);
-  }
-  return sentences.join(" ");
+function showList(points) {
+  const list = $("points");
+  while (list.children.length > points.length) list.lastElementChild?.remove();
+  while (list.children.length < points.length) list.append(element("li", {}, element("button")));
+  points.forEach((point, index) => {
+    const button = inside(list.children[index], "button");
+    const colour = classWith(point.class)?.colour ?? "transparent";
+    fill(button, [point.answer, colour], () => [
+      element("span", { className: "count" }, number(index + 1)),
+      swatch(colour),
+      element("span", { className: point.class === null ? "name soft" : "name" }, answerText(point)),
+    ]);
+    button.onclick = () => goToPoint(point.id);
+    button.ariaPressed = String(point.id === app.pointId);
+    if (point.id === app.pointId && point.id !== scrolledTo) button.scrollIntoView({ block: "nearest" });
+  });
+  scrolledTo = app.pointId;
 }
 
-/** @param {Assessment | null} assessment */
-function earlierMapText(assessment) {
-  if (typeof assessment?.before_sample !== "number") return "";
-  const ends = (assessment.before_sample_interval ?? []).map((end) => percent(end));
-  const interval = ends.length ? ` (${ends.join(" to ")})` : "";
-  return `Before the sample: ${percent(assessment.before_sample)}${interval}, measured independently.`;
-}
-
-/** @param {WithSample} sample */
-function nextUpdateText({ isCurrent, lacking, waiting }) {
-  if (!isCurrent) return "Updating the figures…";
-  if (lacking) return `Next update after ${counted(lacking, "more answer")}.`;
-  return waiting ? `Finish takes in the ${counted(waiting, "changed answer")}.` : "";
-}
-
-/** @param {WithSample} sample */
-function whyNoFigures({ needsMap, isCurrent, problem, lacking, assessment }) {
-  if (needsMap) return "The figures follow when the whole scene has been mapped again.";
-  if (problem) return problem;
-  if (assessment && !isCurrent) return "Updating the figures…";
-  if (lacking) return `The first figures come after ${counted(lacking, "more answer")}.`;
-  return assessment?.notes[0] ?? "";
-}
-
-/** @param {WithSample} sample */
-function showFigures(sample) {
-  const figures = sample.assessment?.overall_interval ? sample.assessment : null;
-  showFigure($("measured-figure"), figures?.overall, figures?.overall_interval, "95% interval");
-  showOrHide($("measured-before"), earlierMapText(figures));
-  fill($("areas"), figures, () => (figures ? areaRows(figures) : []));
-  setText($("measured-text"), figures ? basisText(sample, figures) : whyNoFigures(sample));
-  showOrHide($("measured-next"), figures && app.step === "measure" ? nextUpdateText(sample) : "");
-  for (const id of ["measured-figure", "measured-before", "areas"]) $(id).classList.toggle("stale", !sample.isCurrent);
-  $("measured").ariaBusy = String(!sample.isCurrent);
-}
-
-/** @param {WithSample} sample */
-function showLearning({ learns }) {
-  if (!app.unsaved.length) $("keep-independent").checked = !learns; // a click shows while it is being saved
-  const text = learns
-    ? "The map learns from your answers. Tick this only if a contract demands reference data that never trained."
-    : "The answers only measure the map, as some contracts demand. Untick this for a better map that learns from them.";
-  setText($("learning-text"), text);
+/** @param {SamplePoint | undefined} point */
+function question(point) {
+  if (!point) return "";
+  if (point.answer === null) return "What is at the marked pixel?";
+  return `You answered: ${answerText(point)}. A class’s key changes that.`;
 }
 
 /**
- * The figures are those of the whole scene's map, so have that made if its labels or answers have changed.
- * @param {WithSample} sample
+ * @param {SamplePoint[]} points
+ * @param {SamplePoint | undefined} point The marked one.
  */
-function requestMapIfNeeded(sample) {
-  const { job, map, revision } = app.state;
-  const wantsFigures = app.step === "measure" || (app.step === "finish" && sample.answered > 0);
-  if (wantsFigures && sample.needsMap && map && !job && mapRequestedAt !== revision) {
-    mapRequestedAt = revision;
-    act("measure");
-  }
+function showQuestion(points, point) {
+  const index = point ? points.indexOf(point) : points.length;
+  const progress = `Point ${number(index + 1)} of ${number(points.length)}`;
+  setText($("measure-title"), point ? progress : "The sample is complete");
+  $("measure-progress").max = points.length;
+  $("measure-progress").value = points.filter(({ answer }) => answer !== null).length;
+  setText($("measure-question"), question(point));
+  $("measure-back").disabled = index === 0;
+  $("measure-unknown").hidden = !point;
+  $("measure-forward").hidden = !point || point.answer === null;
+  $("measure-done").hidden = Boolean(point);
+  $("measure-ask").ariaBusy = String(Boolean(point) && !isTargetSeen());
 }
 
 function show() {
-  const { measure } = app.state;
-  const sample = currentSample();
-  const isHere = app.step === "measure";
-  const showsInFinish = app.step === "finish" && Boolean(sample?.assessment?.overall_interval);
-  $("measure-start").hidden = !isHere || Boolean(sample);
-  $("measure-ask").hidden = !isHere || !sample;
-  $("measured").hidden = !sample || !(isHere || showsInFinish);
-  $("learning").hidden = !isHere || !sample;
-  if (sample) {
-    showLearning(sample);
-    showFigures(sample);
-    requestMapIfNeeded(sample);
+  const isAsking = app.step === "measure" && Boolean(currentSample());
+  $("measure-ask").hidden = !isAsking;
+  $("answers").hidden = !isAsking;
+  if (app.step !== "measure") {
+    scrolledTo = null;
+    return;
   }
-  if (!isHere) return;
-  if ("points" in measure) showQuestion(measure);
-  else showStart(measure);
-  const next = sample?.next ?? null;
-  if (next?.id !== markedPointId()) goTo(next);
+  const points = answeredPoints();
+  const point = points.find(({ id }) => id === app.pointId) ?? firstOpen(points);
+  app.pointId = point?.id ?? null;
+  goTo(point ?? null);
+  showList(reached(points));
+  if (isAsking) showQuestion(points, point);
 }
 
 export function startMeasure() {
-  $("draw-sample").onsubmit = (event) => {
-    event.preventDefault();
-    dropFocus();
-    act("draw sample", { count: $("sample-count").valueAsNumber });
-  };
-  $("keep-independent").onchange = () => act("set learning", { learns: !$("keep-independent").checked });
-  $("measure-unknown").onclick = () => answerPoint(null);
-  $("measure-back").onclick = takeBackAnswer;
+  $("measure-unknown").onclick = answerCannotTell;
+  $("measure-back").onclick = goBack;
+  $("measure-forward").onclick = goForward;
   onUpdate(show);
 }

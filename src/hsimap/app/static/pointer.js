@@ -1,13 +1,18 @@
-// The panel on the pixel under the pointer, or else on the one that is asked about: its class, place and spectrum.
+// The panel on one pixel's class, place and spectrum.
+// That is the pixel under the pointer, or else the one that is asked about, or else the last that was clicked.
 
 import { drawSpectra } from "./chart.js";
-import { $, element, fill, setText, swatch } from "./dom.js";
+import { $, element, fill, pointIn, setText, swatch } from "./dom.js";
 import { mappedAt } from "./map_layer.js";
 import { ask } from "./server.js";
 import { app, currentSample, hasConfidence, isMapHidden, mappedClasses } from "./store.js";
 
 /** @type {Pixel | null} */
 let hovered = null;
+/** @type {Pixel | null} */
+let clicked = null;
+/** @type {ScreenPoint | null} */
+let pointerOnChart = null;
 
 /**
  * The latest reply from one address, which is asked only one thing at a time.
@@ -61,7 +66,7 @@ function showClass(entry, { confidence, novel }) {
  * @param {Replies["pixel"] | null} facts
  */
 function showNoClass(pixel, facts) {
-  let text = pixel ? "Its spectrum is the black line." : "Point at the image.";
+  let text = pixel ? "" : "Point at the image.";
   if (facts && !facts.spectrum) text = "No data";
   fill($("pointer-class"), text, () => [softText(text)]);
 }
@@ -75,20 +80,41 @@ function isNextSamplePoint({ row, column }) {
   return next?.row === row && next.column === column;
 }
 
+/** @param {Pixel | null} pixel */
+export function keepPixel(pixel) {
+  clicked = pixel;
+}
+
+function title() {
+  if (!hovered && app.target) return "The marked pixel";
+  return !hovered && clicked ? "The last pixel clicked" : "Under the pointer";
+}
+
 /** @param {Pixel | null} underPointer */
 export function showPointer(underPointer) {
   hovered = underPointer;
-  const pixel = hovered ?? app.target;
+  const pixel = hovered ?? app.target ?? clicked;
   if (pixel) pixelFacts.want({ row: pixel.row, column: pixel.column });
   if (!app.state.fitting) classSpectra.want({ revision: app.state.revision });
 
   const facts = pixel && pixelFacts.reply;
   const mapped = pixel && !isMapHidden() && !isNextSamplePoint(pixel) ? mappedAt(pixel) : null;
   const entry = mappedClasses().find(({ id }) => id === mapped?.id);
-  setText($("pointer-title"), !hovered && app.target ? "The marked pixel" : "Under the pointer");
+  setText($("pointer-title"), title());
   if (mapped && entry) showClass(entry, mapped);
   else showNoClass(pixel, facts);
-  const placeLines = pixel ? [`Row ${pixel.row}, column ${pixel.column}`, ...(facts?.coordinates ?? [])] : [];
-  setText($("pointer-place"), placeLines.join("\n"));
-  drawSpectra(facts?.spectrum, classSpectra.reply ?? {}, entry?.id);
+  const places = pixel ? [`Row ${pixel.row}, column ${pixel.column}`, ...(facts?.coordinates ?? [])] : [];
+  fill($("pointer-place"), places, () => places.map((text) => element("span", {}, `${text} `)));
+  drawSpectra(facts?.spectrum, classSpectra.reply ?? {}, entry?.members, pointerOnChart);
+}
+
+export function startPointer() {
+  const chart = $("spectra");
+  /** @param {ScreenPoint | null} at */
+  const readOff = (at) => {
+    pointerOnChart = at;
+    showPointer(hovered);
+  };
+  chart.onpointermove = (event) => readOff(pointIn(chart, event));
+  chart.onpointerleave = () => readOff(null);
 }

@@ -1,6 +1,6 @@
 // Selecting labels, moving them, and dragging the corners of a polygon.
 
-import { counted } from "./dom.js";
+import { counted, toast } from "./dom.js";
 import { GRAB_DISTANCE, drawHandle, drawShape, labelAt } from "./label_layer.js";
 import { act } from "./server.js";
 import { app, update } from "./store.js";
@@ -15,6 +15,7 @@ import { distance, toPlace, toScreen } from "./view.js";
  * @property {boolean} isNew It lies in the middle of an edge, and becomes a corner when it is dragged.
  */
 
+const CORNER_RADIUS = 4;
 const SHORTEST_SPLIT_EDGE = 5 * GRAB_DISTANCE; // a shorter one has no handle in its middle
 const FEW_CORNERS = 12; // a ring with more has no handles on corners that lie close together
 
@@ -23,6 +24,11 @@ const FEW_CORNERS = 12; // a ring with more has no handles on corners that lie c
  * @type {Label | null}
  */
 let dragged = null;
+/**
+ * The handle that the latest single click has hit. It was on the screen then, unlike one that this click brought up.
+ * @type {Handle | undefined}
+ */
+let clickedHandle;
 
 /** The selected label, if it is the only one and is a single polygon. */
 function selectedPolygon() {
@@ -137,7 +143,7 @@ export const selectTool = {
   hint() {
     if (!app.selected.length) return "Click a label to select it.";
     const opening = `${counted(app.selected.length, "label")}. Pick another class`;
-    if (selectedPolygon()) return `${opening}, or drag it or its corners.`;
+    if (selectedPolygon()) return `${opening}, or drag it or a corner. A double click on a corner removes it.`;
     return app.selected.length === 1 ? `${opening}, or drag it.` : `${opening}.`;
   },
   cursor(at) {
@@ -145,16 +151,18 @@ export const selectTool = {
     return labelAt(at) ? "pointer" : "default";
   },
   click(at, event) {
-    const polygon = selectedPolygon();
-    const handle = handleAt(at);
-    if (polygon && handle) {
-      const isDoubleClick = event.detail === 2;
-      if (isDoubleClick && !handle.isNew) saveShape(withCorner(polygon, handle, null));
-      return;
-    }
+    clickedHandle = handleAt(at);
+    if (clickedHandle) return;
     const label = labelAt(at);
     if (label && event.shiftKey) toggleSelected(label.id);
     else update({ selected: label ? [label.id] : [] });
+  },
+  doubleClick(at) {
+    const polygon = selectedPolygon();
+    if (!polygon || !clickedHandle || clickedHandle.isNew || distance(clickedHandle.at, at) > CORNER_RADIUS) return;
+    saveShape(withCorner(polygon, clickedHandle, null));
+    clickedHandle = undefined;
+    toast("The corner is removed. Ctrl+Z brings it back.");
   },
   startDrag(start) {
     const polygon = selectedPolygon();
@@ -166,6 +174,7 @@ export const selectTool = {
   },
   remove() {
     if (app.selected.length) act("delete label", { labels: app.selected });
+    update({ selected: [] });
   },
   cancel() {
     dragged = null;
@@ -174,7 +183,7 @@ export const selectTool = {
     if (dragged) {
       drawShape(context, dragged, { isSelected: true, isDraft: true });
     } else {
-      for (const { at, isNew } of handles()) drawHandle(context, at, isNew ? 2.2 : 4);
+      for (const { at, isNew } of handles()) drawHandle(context, at, isNew ? 2.2 : CORNER_RADIUS);
     }
   },
 };

@@ -1,10 +1,12 @@
 // Talking to the server. Addresses are relative, so each carries the secret.
 
-import { toast } from "./dom.js";
-import { app, hasState, update } from "./store.js";
+import { askUser, toast } from "./dom.js";
+import { app, update } from "./store.js";
 
 const RETRY_MS = 2000;
 const FORBIDDEN = 403; // a later run of the app, with another secret, has the port
+
+const pause = () => new Promise((wake) => setTimeout(wake, RETRY_MS));
 
 /**
  * Returns the response, or null if the server has gone.
@@ -45,63 +47,95 @@ export async function showRefusal(response) {
 }
 
 /**
+ * The class that stays picked in a state. A merge passes the pick on, and a deletion leaves none.
+ * @param {State} state
+ */
+function classStillPicked({ classes, mergedInto }) {
+  if (app.classId === null) return null;
+  const exists = [...classes, ...app.newClasses].some((entry) => entry.id === app.classId);
+  return exists ? app.classId : (mergedInto[app.classId] ?? null);
+}
+
+/**
  * Take in a state, unless a newer one has overtaken it. The caller then calls update().
  * @param {State} state
  */
-function takeState(state) {
-  if (hasState()) {
-    if (state.version < app.state.version || state.revision < app.state.revision) return;
-    if (state.outsideEdits > app.state.outsideEdits) {
-      toast("Another program has changed the files. You now see its changes.");
-    }
+export function takeState(state) {
+  if (state.version < app.state.version || state.revision < app.state.revision) return;
+  if (state.outsideEdits > app.state.outsideEdits) {
+    toast("Another program has changed the files. You now see its changes.");
   }
   app.state = state;
   app.labels = state.labels ?? app.labels;
+  app.points = state.points ?? app.points;
   app.selected = app.selected.filter((id) => app.labels.some((label) => label.id === id));
-  const classStillExists = state.classes.some((entry) => entry.id === app.classId);
-  if (!classStillExists) app.classId = state.classes[0]?.id ?? null;
+  app.classId = classStillPicked(state);
+}
+
+/**
+ * Send an edit until the server has carried it out or refused it for good, or the user gives it up.
+ * Its key keeps the server from carrying it out twice.
+ * @param {Edit} edit
+ * @returns {Promise<ActionReply>}
+ */
+async function deliver(edit) {
+  const { action, key, step, values } = edit;
+  while (app.unsaved.includes(edit)) {
+    const body = JSON.stringify({ ...values, action, key, step, revision: app.state.revision });
+    /** @type {ActionReply | null} */
+    const reply = await ask("action", {}, { method: "POST", body });
+    if (reply?.state) takeState(reply.state);
+    if (!reply || reply.kind === "unsaved") {
+      if (reply && app.unsaved.includes(edit)) update({ saveProblem: reply.refused });
+      await pause();
+    } else if (reply.kind === "question" || reply.kind === "choice") {
+      const answer = await askUser(reply.refused ?? "", reply.choices);
+      if (answer === null) break;
+      Object.assign(values, reply.kind === "choice" ? { field: answer } : { confirmed: true });
+    } else {
+      return reply;
+    }
+  }
+  return { isGivenUp: true };
 }
 
 /** @type {Promise<ActionReply>} */
 let lastAction = Promise.resolve({});
 
 /**
- * Send an action, once those before it are done. The reply has `refused` if nothing was done.
+ * Send an action, once those before it are done. The reply has `refused` or `isGivenUp` if nothing was done.
  * @param {string} action One of the names in actions.py.
- * @param {object} values
+ * @param {Edit["values"]} values
  * @param {object} [options]
  * @param {Shape | null} [options.shape] It is drawn until the edit is saved.
  * @param {boolean} [options.quiet] The caller shows any refusal itself.
  */
 export function act(action, values = {}, { shape = null, quiet = false } = {}) {
-  const edit = { shape };
-  update({ unsaved: [...app.unsaved, edit] });
+  const edit = { action, key: crypto.randomUUID(), step: app.step, values: { ...values }, shape };
   lastAction = lastAction.then(async () => {
-    const body = JSON.stringify({ action, ...values, revision: app.state.revision });
-    const answer = await ask("action", {}, { method: "POST", body });
-    /** @type {ActionReply} */
-    const reply = answer ?? { refused: "Your last edit may not be saved." };
-    if (reply.state) takeState(reply.state);
-    update({ unsaved: app.unsaved.filter((other) => other !== edit) });
+    const reply = await deliver(edit);
+    update({ unsaved: app.unsaved.filter((other) => other !== edit), saveProblem: "" });
     if (reply.refused && !quiet) toast(reply.refused, true);
     if (reply.notice) toast(reply.notice);
     return reply;
   });
-  return lastAction;
+  const done = lastAction; // a listener may send a further action
+  update({ unsaved: [...app.unsaved, edit] });
+  return done;
 }
 
 /** Follow the server for good, by long polling. A browser allows few connections, so a hidden tab holds none. */
 export async function follow() {
   for (;;) {
-    if (document.hidden && hasState()) {
+    if (document.hidden) {
       await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
       continue;
     }
-    const { version, revision } = hasState() ? app.state : { version: -1, revision: 0 };
+    const { version, revision } = app.state;
     const reply = await ask("state", { version, revision });
     const newState = reply && "state" in reply ? reply.state : null;
     if (newState) takeState(newState);
     if (newState || (reply && app.gone)) update({ gone: false });
-    if (!reply || "refused" in reply) await new Promise((wake) => setTimeout(wake, RETRY_MS));
+    if (!reply || "refused" in reply) await pause();
   }
 }

@@ -3,29 +3,33 @@
 /** @type {Omit<App, "scene" | "state">} */
 const initial = {
   labels: [],
+  points: [],
   step: "label",
   tool: "grow",
   tolerance: 0.2,
   classId: null,
+  newClasses: [],
   selected: [],
   picture: "",
   overlay: "map",
-  opacity: 0.5,
+  opacities: { map: 0.5, confidence: 1, novel: 1 }, // colours can be read from a key only where they are opaque
   showLabels: true,
   peeking: false,
   target: null,
+  visited: "",
+  pointId: null,
   unsaved: [],
+  saveProblem: "",
   gone: false,
 };
 
-/** The server sends `scene` before any part starts, and `state` before any listener is called. */
+const NEW_CLASS = { colour: "#cccccc", labels: 0, pixels: 0, spectra: 0 };
+
+/** The server sends `scene` and `state` before any part starts. */
 export const app = /** @type {App} */ (initial);
 
 /** @type {(() => void)[]} */
 const listeners = [];
-
-/** Whether the first state has come from the server. */
-export const hasState = () => app.state !== undefined;
 
 /** @param {() => void} listener */
 export function onUpdate(listener) {
@@ -35,15 +39,32 @@ export function onUpdate(listener) {
 /** @param {Partial<App>} changes */
 export function update(changes = {}) {
   Object.assign(app, changes);
-  if (!hasState()) return;
   for (const listener of listeners) listener();
 }
 
+/**
+ * The classes in the list. One that has just been named is there at once, before it is saved.
+ * @returns {LandClass[]}
+ */
+export function listedClasses() {
+  const saved = app.state.classes;
+  const unsaved = app.newClasses.filter(({ name }) => !saved.some((entry) => entry.name === name));
+  return [...saved, ...unsaved.map((entry) => ({ ...NEW_CLASS, ...entry }))];
+}
+
 /** @param {number | null | undefined} id */
-export const classWith = (id) => app.state.classes.find((entry) => entry.id === id);
+export const classWith = (id) => listedClasses().find((entry) => entry.id === id);
+
+/**
+ * A class as the screen shows it now, which is how every action names it. The server refuses it if it has changed.
+ * @param {number} id
+ * @returns {ClassRef}
+ */
+export const seenClass = (id) =>
+  app.newClasses.find((entry) => entry.id === id) ?? { id, name: classWith(id)?.name ?? "" };
 
 /** The classes that the map can show. */
-export const mappedClasses = () => [...app.state.classes, ...(app.state.map?.otherClasses ?? [])];
+export const mappedClasses = () => app.state.map?.legend ?? [];
 
 /** Whether the map has its own confidence, which comes with its estimate or from the sample's answers. */
 export const hasConfidence = () => Boolean(app.state.map?.estimate || app.state.map?.learned);
@@ -51,8 +72,11 @@ export const hasConfidence = () => Boolean(app.state.map?.estimate || app.state.
 /** The map would sway the answers that measure it. */
 export const isMapHidden = () => app.step === "measure";
 
-/** The place that Improve asks about, if any. */
-export const currentSuggestion = () => (app.target && "kind" in app.target ? app.target : null);
+/** Select needs the labels in view, so that it never changes one that cannot be seen. */
+export const needsLabels = () => app.step === "label" && app.tool === "select";
+
+/** The label that Improve has brought up for review, if any. */
+export const labelInReview = () => (app.target && "labelled" in app.target ? app.target : null);
 
 /** The random sample, if one has been drawn. */
-export const currentSample = () => ("points" in app.state.measure ? app.state.measure : null);
+export const currentSample = () => ("id" in app.state.measure ? app.state.measure : null);

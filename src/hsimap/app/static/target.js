@@ -1,19 +1,51 @@
-// Going to the pixel that Improve or Measure asks about.
+// The pixel that Improve or Measure asks about: going to it, and making sure that it was seen before it is answered.
 
+import { toast } from "./dom.js";
 import { app, update } from "./store.js";
 import { centreOf, lookAt, view } from "./view.js";
 
 const FAR_BELOW_SCALE = 3;
 const CLOSE_SCALE = 10;
 
+let hasBeenDrawn = false;
+
+/** @param {Target | null} target */
+function keyOf(target) {
+  if (!target) return "";
+  return `${target.row} ${target.column} ${"kind" in target ? target.kind : target.id}`;
+}
+
 /**
  * Mark a pixel and centre the view on it, or remove the mark. From afar it zooms in, but a close zoom stays as it is.
- * @param {App["target"]} target
+ * @param {Target | null} target
  */
 export function goTo(target) {
-  if (target) {
+  const key = keyOf(target);
+  if (key === keyOf(app.target)) return;
+  if (target && key !== app.visited) {
     const isFar = view.isWhole || view.scale < FAR_BELOW_SCALE;
     lookAt(centreOf(target), isFar ? Math.max(CLOSE_SCALE, view.scale) : view.scale);
   }
-  if (target || app.target) update({ target });
+  hasBeenDrawn = false;
+  update({ target, visited: key || app.visited });
+}
+
+/** The canvas calls this when it has drawn the mark on the sharp image. */
+export function noteTargetDrawn() {
+  if (hasBeenDrawn) return;
+  hasBeenDrawn = true;
+  update();
+}
+
+/** Whether the marked pixel is on the screen, and no undo or redo is about to replace it. */
+export function isTargetSeen() {
+  const isAboutToChange = app.unsaved.some(({ action }) => action === "undo" || action === "redo");
+  return Boolean(app.target) && hasBeenDrawn && !isAboutToChange;
+}
+
+/** Returns whether an answer can be taken now, and otherwise tells the user that it was not. */
+export function requireSeenTarget() {
+  if (isTargetSeen()) return true;
+  toast("That answer was not used, since no place was shown yet. Answer when you see the yellow mark.", true);
+  return false;
 }

@@ -4,7 +4,7 @@ import { $, toast } from "./dom.js";
 import { GRAB_DISTANCE, drawHandle, drawShape, outline } from "./label_layer.js";
 import { selectTool } from "./select_tool.js";
 import { act, ask } from "./server.js";
-import { app, update } from "./store.js";
+import { app, listedClasses, seenClass, update } from "./store.js";
 import { centreOf, distance, pixelAt, showWhole, toPlace, toScreen } from "./view.js";
 
 const PREVIEW_DELAY_MS = 90;
@@ -12,12 +12,24 @@ const PREVIEW_DELAY_MS = 90;
 /** @type {(pixel: Pixel) => Shape} */
 const dot = (pixel) => ({ points: [centreOf(pixel)], class: app.classId });
 
-/** Returns whether there is a class to label with, and otherwise asks for one. */
-function requireClass() {
-  if (app.classId !== null) return true;
+export function askForName() {
   toast("Name a class first, on the left.");
   $("new-name").focus();
-  return false;
+}
+
+/** The class that a click labels with. If it is not plain which one the user means, this asks, and returns null. */
+function meantClass() {
+  const typed = $("new-name").value.trim();
+  if (typed) {
+    toast(`Nothing was labelled, since “${typed}” is in the box for a new class. Add it, or press Esc.`, true);
+  } else if (app.classId !== null) {
+    return seenClass(app.classId);
+  } else if (listedClasses().length) {
+    toast("Which class is it? Pick one on the left, or press its key.", true);
+  } else {
+    askForName();
+  }
+  return null;
 }
 
 /** @type {Tool} */
@@ -25,7 +37,8 @@ const pointTool = {
   hint: () => "Click a pixel to label it. Drag to pan.",
   click(at) {
     const pixel = pixelAt(at);
-    if (pixel && requireClass()) act("add point", { ...pixel, class: app.classId }, { shape: dot(pixel) });
+    const meant = pixel && meantClass();
+    if (meant) act("add point", { ...pixel, class: meant }, { shape: dot(pixel) });
   },
 };
 
@@ -73,10 +86,11 @@ const growTool = {
   },
   click(at) {
     const seed = seedAt(at);
-    if (!seed || !requireClass()) return;
+    const meant = seed && meantClass();
+    if (!meant) return;
     const shape = { ...(preview.shape ?? dot(seed)), class: app.classId };
     resetPreview(JSON.stringify(seed)); // so that no preview covers the new label until the pointer moves on
-    act("grow field", { ...seed, class: app.classId }, { shape });
+    act("grow field", { ...seed, class: meant }, { shape });
   },
   cancel: () => resetPreview(null),
   draw(context) {
@@ -93,10 +107,18 @@ let corners = [];
 let pointer = null;
 
 function closePolygon() {
-  if (corners.length < 3) return;
-  const polygon = { rings: [corners], class: app.classId };
+  const meant = corners.length >= 3 && meantClass();
+  if (!meant) return;
+  const rings = [corners];
   corners = [];
-  act("add polygon", polygon, { shape: polygon });
+  act("add polygon", { rings, class: meant }, { shape: { rings, class: meant.id } });
+}
+
+/** Take back the last corner of a polygon that is being drawn. Returns whether there was one. */
+export function takeBackCorner() {
+  if (!corners.pop()) return false;
+  update();
+  return true;
 }
 
 /**
@@ -117,14 +139,14 @@ const polygonTool = {
   hover(at) {
     pointer = at;
   },
-  click(at, event) {
-    const endsDoubleClick = event.detail >= 2; // whose first click may just have closed a polygon
+  click(at) {
     if (closesPolygon(at)) closePolygon();
-    else if (corners.length || !endsDoubleClick) corners = requireClass() ? [...corners, toPlace(at)] : [];
+    else if (meantClass()) corners.push(toPlace(at));
     update();
   },
+  doubleClick: closePolygon,
   confirm: closePolygon,
-  takeBack: () => corners.pop() !== undefined,
+  isDrawing: () => corners.length > 0,
   cancel() {
     corners = [];
   },
@@ -162,6 +184,6 @@ export function switchTool(tool) {
 
 /** @param {Step} step */
 export function switchStep(step) {
-  if (step === "finish" || app.target) showWhole();
-  cancelTool({ step, target: null });
+  if (step === "finish" || app.visited) showWhole();
+  cancelTool({ step, target: null, visited: "", pointId: null });
 }

@@ -47,15 +47,19 @@ interface Scene {
   tileSide: number;
   /** The level at which one tile holds the whole scene. At level n a tile's pixel is 2ⁿ of the cube's wide. */
   coarsest: number;
-  pictures: { name: string; title: string; finest: number }[];
+  pictures: { name: string; title: string; finest: number; about: string }[];
   /** The wavelength, or else the number, of each band in a spectrum. */
   axis: number[];
   axisUnit: "nm" | "band";
+  /** The unit of a spectrum's values, and what the coloured lines beside it are. */
+  valueUnit: string;
+  spectraLegend: string;
+  /** The endings of the files that a study area or districts can be read from. */
+  polygonEndings: string[];
   folder: string;
   labelsFile: string;
   /** The largest window of a map that may be asked for at once. */
   mostWindowPixels: number;
-  minArea: string | null;
   notes: string[];
   greeting: string;
 }
@@ -69,13 +73,16 @@ interface State {
   /** How often another program has changed those files. */
   outsideEdits: number;
   classes: LandClass[];
-  /** Null if the page has those of this revision. */
+  /** For the id of a class that was merged away, that of the class that has its labels now. */
+  mergedInto: Record<number, number | undefined>;
+  /** From the first marked to the last. These and the points are null if the page has those of this revision. */
   labels: Label[] | null;
+  /** In the order in which they are asked. */
+  points: SamplePoint[] | null;
   /** A digest that changes when a place has been answered or skipped. */
   places: string;
   /** The titles of the edits that can be undone and redone next. */
-  undo: string | null;
-  redo: string | null;
+  history: Record<Exclude<Step, "finish">, { undo: string | null; redo: string | null }>;
   /** Whether the map is still that of earlier labels or answers. */
   fitting: boolean;
   progress: [step: string, share: number] | null;
@@ -83,15 +90,21 @@ interface State {
   problem: string;
   job: { name: JobName; step: string; share: number | null } | null;
   failed: { job: JobName; message: string } | null;
+  improve: Improve;
   measure: BeforeSample | WithSample;
-  finish: { exists: boolean; isCurrent: boolean; hasAreas: boolean; cautions: string[] };
+  settings: Settings;
+  finish: Finish;
 }
 
 type JobName = "sample" | "measure" | "finish";
 
-interface MappedClass {
+/** How an action names a class. */
+interface ClassRef {
   id: number;
   name: string;
+}
+
+interface MappedClass extends ClassRef {
   colour: string;
 }
 
@@ -112,10 +125,8 @@ interface LiveMap {
   estimate: { overall: number | null; range: Interval | null } | null;
   /** How many of the sample's answers it has learned from. With any, it has no estimate. */
   learned: number;
-  /** Its classes that only those answers have, such as one that was deleted. */
-  otherClasses: MappedClass[];
-  /** Whether the labels have been checked for mistakes. */
-  isChecked: boolean;
+  /** Every class that its pixels can have, with the ids of the classes that it stands for, and a sentence on it. */
+  legend: (MappedClass & { members: number[]; facts: string })[];
   problem: string;
   advice: Advice | null;
   notes: string[];
@@ -126,14 +137,46 @@ interface Advice {
   step?: Step;
 }
 
-/** The step Measure, with the smallest and the advised size of a sample. */
-interface BeforeSample {
+interface Improve {
+  /** How many answers were given since the app started, and the share of the map that has changed since the first. */
+  answers: number;
+  changed: number | null;
+  /** The label check: whether it is that of the newest labels, a sentence on it, and the most doubtful labels. */
+  check: { isDone: boolean; text: string; doubtful: Doubtful[] };
+}
+
+interface SamplePoint extends Pixel {
+  id: number;
+  /** A class's name, "?" if it cannot be told, or null if it is not answered. */
+  answer: string | null;
+  /** The id of that class, if it still exists. */
+  class: number | null;
+}
+
+interface DiscardedSample {
+  name: string;
+  points: number;
+  answered: number;
+}
+
+interface Measure {
   problem: string;
+  /** The largest size of a sample. */
+  most: number;
+  /** The samples that can be restored, and what the report tells the client about them. */
+  discarded: DiscardedSample[];
+  discardedText: string;
+}
+
+/** The step Measure, with the smallest and the advised size of a sample. */
+interface BeforeSample extends Measure {
   fewest: number;
   advised: number;
 }
 
-interface WithSample {
+interface WithSample extends Measure {
+  /** It names this draw. */
+  id: string;
   points: number;
   answered: number;
   next: (Pixel & { id: number }) | null;
@@ -149,7 +192,6 @@ interface WithSample {
   needsMap: boolean;
   /** Whether the figures are those of the newest batch of answers. */
   isCurrent: boolean;
-  problem: string;
   assessment: Assessment | null;
 }
 
@@ -173,13 +215,46 @@ interface Assessment {
   notes: string[];
 }
 
+interface Settings {
+  title: string;
+  defaultTitle: string;
+  minArea: string;
+  /** Classes that are learned apart, and mapped as one. */
+  merges: { name: string; classes: number[] }[];
+  area: { name: string } | null;
+  zones: { name: string; field: string | null; count: number } | null;
+}
+
+interface Finish {
+  /** Whether the folder has a result, and whether that is of today's labels, answers and settings. */
+  exists: boolean;
+  isCurrent: boolean;
+  /** What a result would lack if it were written now. */
+  missing: string[];
+  /** The saved result's accuracy statement, cautions and files. */
+  summary: string;
+  cautions: string[];
+  downloads: Download[];
+}
+
+interface Download {
+  name: string;
+  title: string;
+}
+
 /** A place that Improve goes to. See improving.py. */
 interface Suggestion extends Pixel {
-  kind: "first" | "hard" | "suspect";
+  kind: "first" | "hard";
   mapped: number | null;
   novel: boolean;
-  labelled: number | null;
-  label_ids: number[];
+}
+
+/** A label for review, with the id of its class and the name of the class that it resembles. */
+interface Doubtful extends Pixel {
+  kind: "doubtful";
+  labels: number[];
+  labelled: number;
+  resembles: string;
 }
 
 /** The reply for each address that sends JSON. */
@@ -198,7 +273,15 @@ interface ActionReply {
   /** The id of the class or label that the action made. */
   made?: number | null;
   notice?: string;
+  /** After an undo or a redo, the place or the sample's point whose answer has changed. */
+  place?: Suggestion | Doubtful | null;
+  point?: number | null;
   refused?: string;
+  /** An "unsaved" edit is sent again. A "question" or a "choice" is put to the user first. */
+  kind?: "stale" | "unsaved" | "question" | "choice" | "invalid";
+  choices?: string[];
+  /** The page sets this if the user has cancelled the action. */
+  isGivenUp?: boolean;
 }
 
 interface Refusal {
@@ -213,30 +296,51 @@ type Step = "label" | "improve" | "measure" | "finish";
 type ToolName = "grow" | "point" | "polygon" | "select";
 type Overlay = "map" | "confidence" | "novel";
 
+type Target = Suggestion | Doubtful | SamplePoint;
+
+/** An action on its way to the server. */
+interface Edit {
+  action: string;
+  /** It is new for each gesture of the user. */
+  key: string;
+  step: Step;
+  values: { point?: number; answer?: ClassRef | "?"; [name: string]: unknown };
+  /** It stands in for the label until that is saved. */
+  shape: Shape | null;
+}
+
 /** All that the page knows. */
 interface App {
   scene: Scene;
   state: State;
   labels: Label[];
+  points: SamplePoint[];
   step: Step;
   tool: ToolName;
   /** The base-2 logarithm of the tolerance with which a field is grown. */
   tolerance: number;
   /** The class that new labels get. */
   classId: number | null;
+  /** The classes that have been named, but are not saved yet. */
+  newClasses: ClassRef[];
   /** The ids of the selected labels. */
   selected: number[];
   /** The name of the picture of the scene that is shown. */
   picture: string;
   overlay: Overlay;
-  opacity: number;
+  opacities: Record<Overlay, number>;
   showLabels: boolean;
   /** Whether Space is held, to show the bare image. */
   peeking: boolean;
   /** The pixel that Improve or Measure asks about. */
-  target: Suggestion | WithSample["next"];
-  /** The edits on their way to the server, each with any shape that stands in for it. */
-  unsaved: { shape: Shape | null }[];
+  target: Target | null;
+  /** It names the target that the view was last moved to, so that a reload does not move it there again. */
+  visited: string;
+  /** The sample's point that Measure shows. */
+  pointId: number | null;
+  unsaved: Edit[];
+  /** Why the first of those could not be saved so far, or "". */
+  saveProblem: string;
   /** Whether the server has stopped answering. */
   gone: boolean;
 }
@@ -248,11 +352,12 @@ interface Tool {
   hover?(at: ScreenPoint | null): void;
   cursor?(at: ScreenPoint): string;
   click?(at: ScreenPoint, event: MouseEvent): void;
+  /** The second click of a double click, whose first has gone to `click`. */
+  doubleClick?(at: ScreenPoint): void;
   /** Returns what a drag from here does. Null leaves it to pan. */
   startDrag?(start: ScreenPoint): Drag | null;
   confirm?(): void;
-  /** Takes back the last corner, and returns whether there was one. */
-  takeBack?(): boolean;
+  isDrawing?(): boolean;
   remove?(): void;
   cancel?(): void;
   /** Draws what is under way. */
@@ -279,18 +384,30 @@ interface ElementsById {
   "class-dialog": HTMLDialogElement;
   gone: HTMLDialogElement;
   help: HTMLDialogElement;
+  "merged-dialog": HTMLDialogElement;
+  question: HTMLDialogElement;
+  pencil: HTMLTemplateElement;
+  "area-file": HTMLInputElement;
   "class-colour": HTMLInputElement;
   "class-name": HTMLInputElement;
+  "extended-count": HTMLInputElement;
   "keep-independent": HTMLInputElement;
+  "merged-name": HTMLInputElement;
+  "min-area": HTMLInputElement;
   "new-name": HTMLInputElement;
   opacity: HTMLInputElement;
   "sample-count": HTMLInputElement;
   "show-labels": HTMLInputElement;
+  title: HTMLInputElement;
   tolerance: HTMLInputElement;
+  "zones-file": HTMLInputElement;
   "merge-into": HTMLSelectElement;
   picture: HTMLSelectElement;
   "job-progress": HTMLProgressElement;
   "measure-progress": HTMLProgressElement;
+  "add-merge": HTMLButtonElement;
+  "finish-button": HTMLButtonElement;
+  "improve-back": HTMLButtonElement;
   "measure-back": HTMLButtonElement;
   merge: HTMLButtonElement;
   redo: HTMLButtonElement;

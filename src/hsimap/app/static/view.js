@@ -30,12 +30,12 @@ export function onViewChange(listener) {
 const northUp = () => new DOMMatrix([...app.scene.northUp, 0, 0]);
 
 /** The transform from places to the screen. */
-export function screenMatrix() {
+export function screenMatrix(centre = view.centre) {
   return new DOMMatrix()
     .translate(view.width / 2, view.height / 2)
     .scale(view.scale)
     .multiply(northUp())
-    .translate(-view.centre[0], -view.centre[1]);
+    .translate(-centre[0], -centre[1]);
 }
 
 /** @type {(matrix: DOMMatrix, point: [number, number]) => [number, number]} */
@@ -89,8 +89,8 @@ function transformedBounds(matrix, width, height) {
  * The pixels in view, with edges at multiples of `step` or at those of the scene. Null if there are none.
  * @returns {PixelWindow | null}
  */
-export function visibleWindow(step = 1) {
-  const { top, left, bottom, right } = transformedBounds(screenMatrix().inverse(), view.width, view.height);
+export function visibleWindow(step = 1, centre = view.centre) {
+  const { top, left, bottom, right } = transformedBounds(screenMatrix(centre).inverse(), view.width, view.height);
   const window = {
     top: Math.max(0, Math.floor(top / step) * step),
     left: Math.max(0, Math.floor(left / step) * step),
@@ -156,11 +156,15 @@ export function zoomBy(factor, point = [view.width / 2, view.height / 2]) {
   lookAt([fixedX + (centreX - fixedX) * shrink, fixedY + (centreY - fixedY) * shrink], scale);
 }
 
+function fitToCanvas() {
+  const { width, height } = $("canvas").getBoundingClientRect();
+  view.width = width;
+  view.height = height;
+  if (view.isWhole) showWhole();
+  else lookAt(view.centre);
+}
+
 export function startView() {
-  new ResizeObserver(([{ contentRect }]) => {
-    view.width = contentRect.width;
-    view.height = contentRect.height;
-    if (view.isWhole) showWhole();
-    else lookAt(view.centre);
-  }).observe($("canvas"));
+  fitToCanvas();
+  new ResizeObserver(fitToCanvas).observe($("canvas"));
 }

@@ -1,0 +1,117 @@
+// The figures that the sample's answers give: the measured accuracy, and each class's area.
+
+import { $, counted, element, fill, number, percent, setText, showFigure, showOrHide } from "./dom.js";
+import { act } from "./server.js";
+import { app, currentSample, onUpdate } from "./store.js";
+
+/**
+ * The revision for which the whole scene's map was last asked for, so that a failure is not tried again and again.
+ * @type {number | null}
+ */
+let mapRequestedAt = null;
+
+/**
+ * @param {"th" | "td"} cellTag
+ * @param {string} name
+ * @param {string[]} cells
+ */
+function tableRow(cellTag, name, cells) {
+  return element("tr", {}, element("th", { title: name }, name), ...cells.map((text) => element(cellTag, {}, text)));
+}
+
+/**
+ * Write a class's area in hectares, or as a share if the scene has no size on the ground.
+ * @param {number} area
+ * @param {number | null} totalHectares
+ */
+function areaText(area, totalHectares) {
+  if (totalHectares === null) return percent(area, 1);
+  if (totalHectares < 10) return number(area, 2);
+  return number(area, totalHectares < 100 ? 1 : 0);
+}
+
+/** @param {Assessment} assessment */
+function areaRows({ classes, total_ha: totalHectares }) {
+  const inHectares = totalHectares !== null;
+  const rows = classes.map((entry) => {
+    const area = inHectares ? entry.area_ha : entry.area_share;
+    const interval = inHectares ? entry.area_ha_interval : entry.area_share_interval;
+    const ends = (interval ?? []).map((end) => areaText(end, totalHectares));
+    return tableRow("td", entry.name, [areaText(area, totalHectares), ends.join(" to ")]);
+  });
+  return [tableRow("th", "Class", [inHectares ? "Hectares" : "Area", "95% interval"]), ...rows];
+}
+
+/**
+ * Say what the figures rest on.
+ * @param {WithSample} sample
+ * @param {Assessment} assessment
+ */
+function basisText({ cannotTell }, { answered, held_out: heldOut }) {
+  const sentences = [`From ${counted(answered, "point")} of a stratified random sample.`];
+  if (heldOut) sentences.push("The map learned from them, so each was judged by a model that had not seen it.");
+  if (cannotTell) {
+    sentences.push(`You could not tell ${number(cannotTell)} more. If those are hard ones, the figure is too good.`);
+  }
+  return sentences.join(" ");
+}
+
+/** @param {Assessment | null} assessment */
+function earlierMapText(assessment) {
+  if (typeof assessment?.before_sample !== "number") return "";
+  const ends = (assessment.before_sample_interval ?? []).map((end) => percent(end));
+  const interval = ends.length ? ` (${ends.join(" to ")})` : "";
+  return `Before the sample: ${percent(assessment.before_sample)}${interval}, measured independently.`;
+}
+
+/** @param {WithSample} sample */
+function nextUpdateText({ isCurrent, lacking, waiting }) {
+  if (!isCurrent) return "Updating the figures…";
+  if (lacking) return `Next update after ${counted(lacking, "more answer")}.`;
+  return waiting ? `Finish takes in the ${counted(waiting, "changed answer")}.` : "";
+}
+
+/** @param {WithSample} sample */
+function whyNoFigures({ needsMap, isCurrent, problem, lacking, assessment }) {
+  if (needsMap) return "The figures follow when the whole scene has been mapped again.";
+  if (problem) return problem;
+  if (assessment && !isCurrent) return "Updating the figures…";
+  if (lacking) return `The first figures come after ${counted(lacking, "more answer")}.`;
+  return assessment?.notes[0] ?? "";
+}
+
+/** @param {WithSample} sample */
+function showFigures(sample) {
+  const figures = sample.assessment?.overall_interval ? sample.assessment : null;
+  showFigure($("measured-figure"), figures?.overall, figures?.overall_interval, "95% interval");
+  showOrHide($("measured-before"), earlierMapText(figures));
+  fill($("areas"), figures, () => (figures ? areaRows(figures) : []));
+  setText($("measured-text"), figures ? basisText(sample, figures) : whyNoFigures(sample));
+  showOrHide($("measured-next"), figures && app.step === "measure" ? nextUpdateText(sample) : "");
+  for (const id of ["measured-figure", "measured-before", "areas"]) $(id).classList.toggle("stale", !sample.isCurrent);
+  $("measured").ariaBusy = String(!sample.isCurrent);
+}
+
+/**
+ * The figures are those of the whole scene's map, so have that made if its labels or answers have changed.
+ * @param {WithSample} sample
+ */
+function requestMapIfNeeded(sample) {
+  const { job, map, revision } = app.state;
+  const wantsFigures = app.step === "measure" || (app.step === "finish" && sample.answered > 0);
+  if (wantsFigures && sample.needsMap && map && !job && mapRequestedAt !== revision) {
+    mapRequestedAt = revision;
+    act("measure");
+  }
+}
+
+function show() {
+  const sample = currentSample();
+  const showsInFinish = app.step === "finish" && Boolean(sample?.assessment?.overall_interval);
+  $("measured").hidden = !sample || !(app.step === "measure" || showsInFinish);
+  if (!sample) return;
+  showFigures(sample);
+  requestMapIfNeeded(sample);
+}
+
+export const startMeasured = () => onUpdate(show);
