@@ -1,0 +1,115 @@
+"""The app's page in a tab of Chromium. A test fails on any console message, or request to anywhere else."""
+
+from contextlib import ExitStack, contextmanager
+
+import pytest
+from apps import label_fields, saved_pixels, scene, serving
+from playwright.sync_api import expect
+
+from hsimap.app.session import Session
+
+expect.set_options(timeout=60_000)
+
+TO_SCREEN = """async (place) => {
+  const [x, y] = (await import("./static/view.js")).toScreen(place);
+  const box = document.getElementById("canvas").getBoundingClientRect();
+  return [x + box.left, y + box.top];
+}"""
+COLOUR_AT = """async ([x, y]) => {
+  await new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn)));
+  const [canvas, copy] = [document.getElementById("canvas"), new OffscreenCanvas(1, 1).getContext("2d")];
+  const box = canvas.getBoundingClientRect();
+  copy.drawImage(canvas, -Math.floor(x - box.left), -Math.floor(y - box.top));
+  return [...copy.getImageData(0, 0, 1, 1).data.slice(0, 3)];
+}"""
+TARGET = """async () => (await import("./static/store.js")).app.target"""
+
+
+class Tab:
+    def __init__(self, page, session):
+        self.page = page
+        self.session = session
+        self.at = page.locator
+
+    def point(self, row, column):
+        return self.page.evaluate(TO_SCREEN, [column + 0.5, row + 0.5])
+
+    def click(self, row, column):
+        self.page.mouse.click(*self.point(row, column))
+
+    def drag(self, start, end):
+        self.page.mouse.move(*self.point(*start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self.point(*end), steps=2)
+        self.page.mouse.up()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def colour(self, row, column):
+        return self.page.evaluate(COLOUR_AT, self.point(row, column))
+
+    def saved(self):
+        expect(self.at("#saved")).to_have_text("All saved")
+        return saved_pixels(self.session)
+
+    def settle(self):
+        expect(self.at("#saved")).not_to_have_text("Saving…")
+        expect(self.at("#canvas")).to_have_attribute("data-shown", str(self.session.workspace.contents.revision))
+        expect(self.at("#canvas")).to_have_attribute("data-image", "sharp")
+
+    def target(self, panel):
+        expect(self.at(panel)).to_have_attribute("aria-busy", "false")
+        target = self.page.evaluate(TARGET)
+        return target["row"], target["column"]
+
+    def go(self, step):
+        self.at(f"nav [data-step={step}]").click()
+
+    def name_class(self, name):
+        self.page.keyboard.type(name)
+        self.press("Enter")
+
+    def type_on_other_keyboard(self, key, code, **modifiers):
+        """Press the key in the place ``code``, on a keyboard on which it types ``key``."""
+        self.page.dispatch_event("body", "keydown", {"key": key, "code": code, **modifiers})
+
+    def another(self):
+        """Open the same app in a second tab."""
+        tab = Tab(self.page.context.new_page(), self.session)
+        tab.page.goto(self.page.url)
+        tab.settle()
+        return tab
+
+    @contextmanager
+    def slow_server(self):
+        """No edit is saved until the block ends."""
+        with self.session.workspace.in_use:
+            yield
+
+
+@pytest.fixture
+def open_app(browser, tmp_path):
+    """Starts the app, lets ``prepare`` edit its session, and gives a tab. ``tab.trouble`` must end empty."""
+    trouble = []
+    with ExitStack() as stack:
+
+        def open_app(cube=None, prepare=label_fields, **options):
+            stack.close()  # a second call restarts the app on the same folder
+            session = stack.enter_context(Session(cube or scene(), tmp_path / "out", **options))
+            prepare(session)
+            server = stack.enter_context(serving(session))
+            context = stack.enter_context(browser.new_context(viewport={"width": 1280, "height": 600}))
+            ours = (server.guard.address, server.guard.ticket_address, "data:", "blob:")
+            for event in "console", "weberror", "dialog":
+                context.on(event, lambda what: trouble.append(what))
+            context.on("request", lambda request: request.url.startswith(ours) or trouble.append(request.url))
+            tab = Tab(context.new_page(), session)
+            tab.server, tab.trouble = server, trouble
+            tab.page.goto(server.guard.ticket_address)
+            tab.settle()
+            return tab
+
+        yield open_app
+    assert not trouble
