@@ -52,7 +52,7 @@ class Tab:
 
     def saved(self):
         expect(self.at("#saved")).to_have_text("All saved")
-        return saved_pixels(self.session)
+        return saved_pixels(self.session) if len(self.session.workspace.contents.label_file.ids) else {}
 
     def settle(self):
         expect(self.at("#saved")).not_to_have_text("Saving…")
@@ -60,7 +60,7 @@ class Tab:
         expect(self.at("#canvas")).to_have_attribute("data-image", "sharp")
 
     def target(self, panel):
-        expect(self.at(panel)).to_have_attribute("aria-busy", "false")
+        expect(self.at(f"{panel}[aria-busy=false]")).to_be_visible()
         target = self.page.evaluate(TARGET)
         return target["row"], target["column"]
 

@@ -40,7 +40,7 @@ from tabs import open_app as open_app
 import hsimap
 from hsimap.app import overview
 from hsimap.app.session import Session
-from hsimap.app.storage import transactions
+from hsimap.io import geopackage
 
 MARKUP = "<script>alert(1)</script>"
 PICKED = "#classes [aria-pressed=true] .name"
@@ -164,7 +164,7 @@ def test_a_polygon_gains_and_loses_corners_and_shift_selects_several_labels(open
 
     def corners():
         tab.saved()
-        polygon = tab.session.workspace.contents.label_file.shapes[0]
+        polygon = max(tab.session.workspace.contents.label_file.shapes, key=shapely.area)
         return {(round(y), round(x)) for x, y in polygon.exterior.coords}
 
     tab.press("g")
@@ -220,7 +220,7 @@ def test_the_layers_the_readout_and_the_estimate_of_a_scene_that_is_mapped_in_pa
         tab.settle()
         pictures[title] = tuple(tab.colour(2, 2))
         if title == "Components":
-            expect(at("#key-picture")).to_have_text(tab.session.pictures["components"].about)
+            expect(at("#toast")).to_have_text(tab.session.pictures["components"].about)
     assert len(set(pictures.values())) == 4
     assert pictures["photo.tif"] == (10, 200, 30)
     at("#opacity").fill("0.5")
@@ -267,7 +267,7 @@ def test_a_click_labels_the_pixel_that_is_shown_under_it_at_every_zoom(open_app,
         tab.page.mouse.move(600, 320)
         tab.page.mouse.wheel(0, 60)
         tab.press(*keys, "ArrowUp" if keys == "-" else "Shift")
-        for x, y in (617, 299), (583, 342), (611, 311), (590, 330):  # the first that lies on no pixel's edge
+        for x, y in (617, 349), (583, 372), (611, 361), (590, 366):  # the first that lies on no pixel's edge
             colour, *beside = (tab.page.evaluate(COLOUR_AT, [x + step, y + step]) for step in (0, -1, 1))
             if beside == [colour, colour]:
                 break
@@ -411,13 +411,16 @@ def test_a_reload_a_second_tab_a_missing_file_and_a_server_that_has_gone(open_ap
 
     path = tab.session.workspace.labels_path
     moved = path.rename(path.with_name("moved.gpkg"))
-    tab.click(2, 2)
-    expect(tab.at("#unsaved")).to_contain_text("labels.gpkg")
-    tab.at("#give-up").click()
+    tab.press("g")
+    for corner in (1.5, 1.5), (1.5, 6.5), (6.5, 6.5):
+        tab.click(*corner)
+    tab.press("Enter")
+    expect(tab.at("#toast")).to_contain_text("labels.gpkg")
     expect(tab.at("#problem")).to_be_visible()
     moved.rename(path)
     expect(tab.at("#problem")).to_be_hidden()
-    assert (2, 2) not in tab.saved()
+    tab.press("Enter")
+    assert tab.saved()[3, 5] == "water"
     assert not tab.trouble
 
     tab.server.stop()
@@ -467,6 +470,7 @@ def test_keys_are_the_pages_after_a_control_was_used_and_a_controls_after_tab(op
     expect(tab.at("#picture")).to_have_value("true")
     expect(tab.at(PICKED)).to_have_text("water")
 
+    tab.press("Home")
     tab.at("[data-tool=point]").focus()
     tab.press("Tab", "Enter")
     for corner in (3.5, 3.5), (3.5, 9.5), (9.5, 9.5):
@@ -474,7 +478,6 @@ def test_keys_are_the_pages_after_a_control_was_used_and_a_controls_after_tab(op
     tab.press("3", "Enter")
     assert set(tab.saved().values()) == {"wheat"}
 
-    tab.at("#tolerance").wait_for(state="hidden")
     tab.at("[data-overlay=novel]").focus()
     tab.press("Tab", "ArrowRight")
     expect(tab.at("#opacity")).to_have_value("0.51")
@@ -643,7 +646,7 @@ def test_what_was_marked_last_is_on_top_and_moving_it_away_leaves_no_trace(open_
 
 
 def test_a_polygon_is_kept_and_saved_later_while_another_program_holds_the_file(open_app, monkeypatch):
-    monkeypatch.setattr(transactions, "_BUSY_SECONDS", 0.05)
+    monkeypatch.setattr(geopackage, "_BUSY_SECONDS", 0.05)
     tab = open_app(prepare=classes_only)
     tab.press("g")
     for corner in (1.5, 1.5), (1.5, 6.5), (6.5, 6.5):
@@ -655,6 +658,14 @@ def test_a_polygon_is_kept_and_saved_later_while_another_program_holds_the_file(
         expect(tab.at("#unsaved")).to_contain_text("labels.gpkg")
     assert tab.saved()[3, 5] == "maize"
     expect(tab.at("#unsaved")).to_be_hidden()
+
+    with closing(sqlite3.connect(tab.session.workspace.labels_path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        tab.press("p")
+        tab.click(20, 20)
+        tab.at("#give-up").click()
+    tab.click(22, 22)
+    assert tab.saved().keys() & {(20, 20), (22, 22)} == {(22, 22)}
 
 
 # The sample is a list
@@ -768,7 +779,7 @@ def test_the_settings_of_finish_reach_the_live_map_and_the_archive_and_last(open
     expect(at("#min-area")).to_have_value("0.5 ha")
     expect(at("#merges")).to_contain_text("crops = maize + wheat")
     expect(at("#outdated")).to_be_hidden()
-    with zipfile.ZipFile(downloaded(tab, at("#downloads button").first)) as archive:
+    with zipfile.ZipFile(downloaded(tab, at("#archive button"))) as archive:
         contents = {name.rpartition("/")[2]: archive.read(name) for name in archive.namelist()}
     assert {"report.html", "map.tif", "map.pdf", "areas.csv"} <= contents.keys()
     assert b"West" in contents["zones.csv"]
@@ -833,7 +844,7 @@ def test_firefox_goes_from_no_labels_to_the_clients_archive(tmp_path):
             answer_marked_pixel("#measure", f"Point {number} of 12")
         page.click("#measure-done:not([hidden])")
         page.click("#finish-button:enabled")
-        page.click("#products:not([hidden]) #downloads button")
+        page.click("#products:not([hidden]) #archive button")
         archive = eventually(lambda: next(filter(zipfile.is_zipfile, downloads.glob("*.zip")), None))
         assert page.read("#measured-figure b", "textContent") == "100%"
     with zipfile.ZipFile(archive) as opened:

@@ -173,7 +173,7 @@ function legend(lines) {
   const colours = lines.filter(({ name }) => name).map(({ colour }) => colour);
   const items = lines.some(({ name }) => !name) ? [legendItem(PIXEL_COLOUR, "This pixel")] : [];
   const allColours = `linear-gradient(90deg, ${colours[0]}, ${colours.join()})`;
-  if (colours.length) items.push(legendItem(allColours, app.scene.spectraLegend));
+  if (colours.length) items.push(legendItem(allColours, "Class medians"));
   return items;
 }
 

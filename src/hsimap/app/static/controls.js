@@ -1,6 +1,6 @@
 // The bars around the canvas: steps, tools, layers, zoom and scale.
 
-import { $, buttons, element, fillList, inside, number, setText, showOrHide } from "./dom.js";
+import { $, buttons, element, fillList, inside, number, setText, toast } from "./dom.js";
 import { app, isMapHidden, needsLabels, onUpdate, update } from "./store.js";
 import { currentTool, switchStep, switchTool } from "./tools.js";
 import { onViewChange, showWhole, view, zoomBy } from "./view.js";
@@ -16,7 +16,9 @@ const HINTS = {
 
 function hint() {
   if (app.step === "label") return currentTool().hint();
-  return app.step === "measure" && !app.target ? "" : HINTS[app.step];
+  if (app.step === "measure" && !app.target) return "";
+  if (app.target && "answer" in app.target && app.target.answer) return "To change this answer, press a class’s key.";
+  return HINTS[app.step];
 }
 
 function showTools() {
@@ -28,6 +30,17 @@ function showTools() {
   setText($("tool-hint"), hint());
 }
 
+const aboutPicture = () => app.scene.pictures.find(({ name }) => name === app.picture)?.about ?? "";
+
+/**
+ * Change the image, and say what its colours are.
+ * @param {string} picture
+ */
+export function showPicture(picture) {
+  update({ picture });
+  toast(aboutPicture());
+}
+
 function showLayers() {
   $("overlay-controls").hidden = isMapHidden();
   $("map-hidden").hidden = !isMapHidden();
@@ -36,8 +49,7 @@ function showLayers() {
   $("key-confidence").hidden = shownOverlay !== "confidence";
   $("key-novel").hidden = shownOverlay !== "novel";
   $("picture").value = app.picture;
-  const picture = app.scene.pictures.find(({ name }) => name === app.picture);
-  showOrHide($("key-picture"), picture && picture.name !== "true" ? picture.about : ""); // true colour needs no key
+  $("picture").title = aboutPicture();
   $("opacity").value = String(app.opacities[app.overlay]);
   $("show-labels").checked = app.showLabels || needsLabels();
   $("show-labels").disabled = needsLabels();
@@ -113,7 +125,7 @@ function listenToButtons() {
 }
 
 function listenToInputs() {
-  $("picture").onchange = () => update({ picture: $("picture").value });
+  $("picture").onchange = () => showPicture($("picture").value);
   $("opacity").oninput = () => showOverlay(app.overlay, $("opacity").valueAsNumber);
   $("tolerance").oninput = () => update({ tolerance: $("tolerance").valueAsNumber });
   $("show-labels").onchange = () => update({ showLabels: $("show-labels").checked });

@@ -49,12 +49,9 @@ async function download(button, name) {
   button.disabled = false;
 }
 
-/**
- * @param {Download} file
- * @param {number} index The first is the client's archive.
- */
-function downloadButton({ name, title }, index) {
-  const button = element("button", { className: index ? "" : "primary" }, title, element("span", {}, name));
+/** @param {Download} file */
+function downloadButton({ name, title }, className = "") {
+  const button = element("button", { className }, title, element("span", {}, name));
   button.onclick = () => download(button, name);
   return button;
 }
@@ -64,7 +61,9 @@ function showResult({ isCurrent, summary, cautions, downloads }) {
   $("outdated").hidden = isCurrent;
   setText($("summary"), summary);
   fillList($("cautions"), cautions);
-  fill($("downloads"), downloads, () => downloads.map(downloadButton));
+  const [archive, ...others] = downloads;
+  fill($("archive"), [archive], () => (archive ? [downloadButton(archive, "primary")] : []));
+  fill($("downloads"), others, () => others.map((file) => downloadButton(file)));
 }
 
 function show() {

@@ -1,6 +1,7 @@
 // What each key is called on any keyboard, and what it does in each step. input.js decides whether it is the page's.
 
 import { classWithKey, pressClassKey } from "./classes.js";
+import { showPicture } from "./controls.js";
 import { $ } from "./dom.js";
 import { redo, undo } from "./history.js";
 import { deleteReviewed, keepReviewed, skipPlace } from "./improve.js";
@@ -44,7 +45,7 @@ export function keyName(event) {
 
 function nextPicture() {
   const names = app.scene.pictures.map((picture) => picture.name);
-  update({ picture: names[(names.indexOf(app.picture) + 1) % names.length] });
+  showPicture(names[(names.indexOf(app.picture) + 1) % names.length]);
 }
 
 function removeCornerOrSelection() {

@@ -110,7 +110,7 @@ function showList(points) {
 function question(point) {
   if (!point) return "";
   if (point.answer === null) return "What is at the marked pixel?";
-  return `You answered: ${answerText(point)}. A class’s key changes that.`;
+  return `Answered: ${answerText(point)}`;
 }
 
 /**

@@ -106,12 +106,17 @@ let corners = [];
 /** @type {ScreenPoint | null} */
 let pointer = null;
 
-function closePolygon() {
+/** A polygon that is refused is open again, so that its corners are not lost. */
+async function closePolygon() {
   const meant = corners.length >= 3 && meantClass();
   if (!meant) return;
   const rings = [corners];
   corners = [];
-  act("add polygon", { rings, class: meant }, { shape: { rings, class: meant.id } });
+  const { refused } = await act("add polygon", { rings, class: meant }, { shape: { rings, class: meant.id } });
+  if (refused && !corners.length && currentTool() === polygonTool) {
+    corners = rings[0];
+    update();
+  }
 }
 
 /** Take back the last corner of a polygon that is being drawn. Returns whether there was one. */

@@ -51,9 +51,8 @@ interface Scene {
   /** The wavelength, or else the number, of each band in a spectrum. */
   axis: number[];
   axisUnit: "nm" | "band";
-  /** The unit of a spectrum's values, and what the coloured lines beside it are. */
+  /** The unit of a spectrum's values. */
   valueUnit: string;
-  spectraLegend: string;
   /** The endings of the files that a study area or districts can be read from. */
   polygonEndings: string[];
   folder: string;
