@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+WITHOUT_GPU = "--disable-gpu"  # drawing on an emulated one is slow
 
 
 @pytest.fixture(scope="module")
@@ -17,4 +18,4 @@ def browser():
             pytest.fail("needs Chromium")
         pytest.skip("needs Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, WITHOUT_GPU])

@@ -462,8 +462,9 @@ def test_keys_that_land_in_the_box_for_a_name_label_no_other_class(open_app):
 
 def test_keys_are_the_pages_after_a_control_was_used_and_a_controls_after_tab(open_app):
     tab = open_app(prepare=classes_only)
-    tab.at("#picture").dispatch_event("pointerdown")  # as if its list had been opened, and closed unchanged
-    tab.at("#picture").focus()
+    tab.at("#picture").click()
+    tab.press("Enter")  # which closes its list unchanged
+    expect(tab.at("#picture:not(:open)")).to_be_focused()
     before = tab.point(0, 0)
     tab.press("ArrowDown", "2")
     assert tab.point(0, 0) != before
@@ -664,7 +665,8 @@ def test_a_polygon_is_kept_and_saved_later_while_another_program_holds_the_file(
         tab.press("p")
         tab.click(20, 20)
         tab.at("#give-up").click()
-    tab.click(22, 22)
+        tab.click(22, 22)
+        expect(tab.at("#saved")).to_have_text("1 not saved")
     assert tab.saved().keys() & {(20, 20), (22, 22)} == {(22, 22)}
 
 
