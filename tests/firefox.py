@@ -46,8 +46,10 @@ class Firefox:
         return self.send("FindElement", using="css selector", value=selector)
 
     def read(self, selector, name):
-        """Return a property of an element."""
-        return self.send("GetElementProperty", id=next(iter(self.find(selector).values())), name=name)
+        """Return a property of an element, which the page may replace at any moment."""
+        self.find(selector)
+        script = "return document.querySelector(arguments[0])[arguments[1]]"
+        return self.send("ExecuteScript", script=script, args=[selector, name])
 
     def click(self, selector, right=0, down=0):
         """Click on an element, so many CSS pixels from its middle."""
