@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from affine import Affine
 
 from hsimap.core.arrays import Array, chunks, indices_by_key
 
 if TYPE_CHECKING:
-    from affine import Affine
     from rasterio.crs import CRS
 
 #: The side of the squares in which a scene is read, unless the user chooses another.
@@ -55,6 +56,9 @@ class Window:
         """This window, counted from the corner of ``outer``."""
         return Window(self.top - outer.top, self.left - outer.left, self.bottom - outer.top, self.right - outer.left)
 
+    def moved(self, down: int, across: int) -> Window:
+        return Window(self.top + down, self.left + across, self.bottom + down, self.right + across)
+
     def grown(self, margin: int, limit: Window) -> Window:
         """This window with a margin on every side, cut off at ``limit``."""
         return Window(
@@ -92,7 +96,8 @@ class Grid:
         The size in pixels.
     transform
         Takes (column, row) to map coordinates, as in rasterio: (0, 0) is the first pixel's outer corner.
-        None if the image is not on the map.
+        None if the image is not on the map. It is None too where distant plots lie side by side in the image: the
+        grid then has ``plots``, each with a ``name``, a ``window`` and its own ``transform``.
     crs
         The system of those coordinates. None if it is not known.
 
@@ -121,6 +126,31 @@ class Grid:
         """The window of the whole image."""
         return Window(0, 0, self.rows, self.columns)
 
+    @property
+    def pixels(self) -> int:
+        """How many pixels it has. The gaps between plots do not count."""
+        return self.rows * self.columns
+
+    @property
+    def ground(self) -> Grid:
+        """The grid as it lies on the map. That is this one, or else the one that spans its plots."""
+        return self
+
+    def to_ground(self, points: Array) -> Array:
+        """Turn (…, 2) rows and columns into those of the `ground`. They may be fractions."""
+        return points
+
+    def from_ground(self, points: Array) -> Array:
+        """Undo `to_ground`. A point that lies between the plots comes to lie off the image."""
+        return points
+
+    def part(self, window: Window) -> Grid:
+        """The grid of a window, in its place on the map."""
+        whole = self.transform
+        assert whole is not None
+        x, y = transformed(whole, np.array(window.left), np.array(window.top))
+        return Grid(*window.shape, Affine(whole.a, whole.b, float(x), whole.d, whole.e, float(y)), self.crs)
+
     def flatten(self, positions: Array) -> Array:
         """Turn (n, 2) rows and columns into indices of the flattened image."""
         return positions[:, 0] * self.columns + positions[:, 1]
@@ -134,6 +164,15 @@ class Grid:
 def transformed(matrix: Affine, x: Array, y: Array) -> tuple[Array, Array]:
     """Apply an affine transform to arrays of coordinates."""
     return matrix.a * x + matrix.b * y + matrix.c, matrix.d * x + matrix.e * y + matrix.f
+
+
+def bounding_window(windows: Sequence[Window]) -> Window:
+    return Window(
+        min(window.top for window in windows),
+        min(window.left for window in windows),
+        max(window.bottom for window in windows),
+        max(window.right for window in windows),
+    )
 
 
 def windows_around(positions: Array, size: int) -> list[tuple[Window, Array]]:
