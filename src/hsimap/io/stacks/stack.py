@@ -46,8 +46,8 @@ class Stack(CubeView):
         for layer, name in zip(stacked, _short_names(stacked), strict=True):
             _window_under_cube(layer.name, layer.grid, source.name, source.grid)  # for one that was open already
             is_categorical = _is_class_map(layer) and not codes_as_numbers
-            on_grid = _as_categories(layer, source.grid) if is_categorical else _as_numbers(layer, source.grid)
-            on_grid.notes += _georeference_notes(layer, source)
+            on_grid = _as_categories(layer, source.grid) if is_categorical else on_grid_as_numbers(layer, source.grid)
+            on_grid.notes += georeference_notes(layer, source)
             self._layers_on_grid.append(on_grid)
             is_spectral = layer.bands.spectral and _states_light(layer.bands)
             file = Source(name, layer.bands.sources[0].stored, is_spectral, is_categorical)
@@ -142,14 +142,14 @@ def _window_under_cube(layer_name: str, layer_grid: Grid, cube_name: str, cube_g
     return window
 
 
-def _georeference_notes(layer: Cube, cube: Cube) -> tuple[Note, ...]:
+def georeference_notes(layer: Cube, cube: Cube) -> tuple[Note, ...]:
     if not layer.files or (layer.grid.transform is None) == (cube.grid.transform is None):
         return ()
     finding = "Only one of {layer} and {cube} has a georeference, so they are matched pixel for pixel."
     return (Note(finding, layer=layer.name, cube=cube.name),)
 
 
-def _as_numbers(layer: Cube, grid: Grid) -> Cube:
+def on_grid_as_numbers(layer: Cube, grid: Grid) -> Cube:
     """Return a layer on a grid: resampled if it has another, or else matched pixel for pixel."""
     if lines_up(layer.grid, grid):
         return CubeView(layer)

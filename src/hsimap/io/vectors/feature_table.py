@@ -96,6 +96,8 @@ class FeatureTable:
         hard to classify, and the Shapely points of the random sample, whose pixels no feature may label.
     degrees_assumed
         Whether the frame is WGS 84 only because the columns are called longitude and latitude.
+    origin
+        If the rows are those of one layer that OGR read: the path, the layer and the encoding that it was read with.
     """
 
     name: str
@@ -113,6 +115,7 @@ class FeatureTable:
     suggested: Array | None = None
     held_out: Array | None = None
     degrees_assumed: bool = False
+    origin: tuple[Path | str, str | int, str | None] | None = None
 
     def in_frame(self, frame: Frame) -> "FeatureTable":
         """Take the coordinates to be in the system that the user gave, if any. They are not transformed."""

@@ -159,6 +159,7 @@ def read_layer(path: Path | str, layer: str | int, encoding: str | None = None) 
         frame=stated_crs(metadata["crs"]),
         columns=named_columns(names, columns),
         layer=str(layer),
+        origin=(path, layer, encoding),
     )
 
 
@@ -175,4 +176,4 @@ def _join_folders(tables: list[FeatureTable], folders: list[str]) -> FeatureTabl
     columns["folder"] = np.array(folder_names, object).repeat([len(table.ids) for table in tables])
     ids = [f"{folder} {feature_id}" for folder, table in zip(folders, tables, strict=True) for feature_id in table.ids]
     shapes = np.concatenate([table.shapes for table in tables])
-    return replace(tables[0], ids=np.array(ids, str), shapes=shapes, columns=columns)
+    return replace(tables[0], ids=np.array(ids, str), shapes=shapes, columns=columns, origin=None)
