@@ -100,8 +100,9 @@ def finish(session):
 def answer(session, count, truth=TRUTH):
     """Answer the next points of the sample, in the order in which the page asks them."""
     for _ in range(count):
-        point = state(session, 0)["measure"]["next"]
-        do(session, "answer point", int(truth[point["row"], point["column"]]), point=point["id"])
+        sample = session.workspace.contents.sample
+        index = sample.unanswered[0]
+        do(session, "answer point", int(truth[*sample.positions[index]]), point=int(sample.ids[index]))
 
 
 def measured(session):

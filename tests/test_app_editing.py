@@ -14,7 +14,7 @@ from apps import NAMES, named_pixels, scene
 from factories import NORTH_UP, on_map, write_tiff
 
 import hsimap
-from hsimap.app.storage.class_editor import SeenClass, StaleError
+from hsimap.app.storage.class_editor import StaleError
 from hsimap.app.storage.editor import editing, redo, undo
 from hsimap.app.storage.workspace import Workspace
 from hsimap.io.class_colours import new_colour, smallest_differences
@@ -188,20 +188,6 @@ def test_a_merged_class_names_the_class_that_has_its_labels_now(workspace):
         edit(workspace, "add_point", 1, 1, MAIZE)
     undo(workspace, "label")
     assert workspace.contents.label_file.merged_into == {MAIZE: WATER}
-
-
-@pytest.mark.parametrize("changed", [("zea", "#e69f00"), ("maize", "#123456")])
-def test_an_edit_of_a_class_that_has_changed_since_it_was_seen_is_refused(workspace, changed):
-    seen = SeenClass("maize", "#e69f00")
-    edit(workspace, "change_class", MAIZE, *changed, seen)
-    for values in [
-        ("change_class", MAIZE, "maize", "#ffffff", seen),
-        ("merge_classes", MAIZE, WATER, seen),
-        ("merge_classes", WATER, MAIZE, None, seen),
-        ("delete_class", MAIZE, seen),
-    ]:
-        with pytest.raises(StaleError):
-            edit(workspace, *values)
 
 
 def test_a_name_without_a_plain_letter_serves_in_labels_and_answers(workspace, tmp_path):

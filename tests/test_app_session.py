@@ -264,6 +264,7 @@ def test_the_figures_and_the_live_map_are_those_of_the_commands_and_move_only_wi
         assert now["map"]["learned"] == figures["held_out"] == 20 * learns
         assert (now["map"]["estimate"] is None) == learns
         assert_array_equal(shown(session)[0], result.map.ravel())
+        assert_array_equal(shown(session, [5, 7, 20, 30])[0], result.map[5:20, 7:30].ravel())
         assert_allclose(shown(session)[1], result.confidence.ravel(), atol=1)
 
         for step in "undo", 1, 8:

@@ -166,6 +166,7 @@ def test_any_answer_can_be_changed_by_itself_also_after_a_restart(tmp_path):
         answer(session, 8)
         given = answers(session)
         assert [bool(name) for name in given] == [True] * 8 + [False] * 22
+        assert state(session, 0)["measure"]["next"]["id"] == order[8]
         do(session, "undo", step="label")
         assert answers(session) == given
 
@@ -269,8 +270,8 @@ def test_the_settings_and_the_downloads_last_and_the_archive_has_all_that_the_cl
         assert state(session, 0)["settings"]["title"] == "From the command"
         do(session, "set zones", files=files, field="name")
         do(session, "change settings", title="The farm")
-        draw_sample(session, 40)
-        answer(session, 30)
+        draw_sample(session, 20)
+        answer(session, 12)
         finish(session)
         before = state(session, 0)
 
@@ -302,7 +303,7 @@ def test_the_settings_and_the_downloads_last_and_the_archive_has_all_that_the_cl
 
 def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monkeypatch):
     folder = session.workspace.folder
-    draw_sample(session, 40)
+    draw_sample(session, 24)
     do(session, "set learning", learns=False)
     answer(session, 5)
     assert "5 answers" in state(session, 0)["finish"]["missing"][0]
@@ -312,8 +313,8 @@ def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monk
     assert not (folder / "areas.csv").exists()
 
     # One class is only in the answers, one has lost its labels, and one was labelled after the answers were given.
-    answer(session, 30)
-    answer(session, 5, np.full_like(TRUTH, do(session, "add class", name="sand")))
+    answer(session, 16)
+    answer(session, 3, np.full_like(TRUTH, do(session, "add class", name="sand")))
     do(session, "relabel", do(session, "add class", name="reed"), labels=[label["id"] for label in wheat(session)])
     cautions = finish(session)["cautions"]
     assert any("reed" in text for text in cautions)

@@ -12,7 +12,7 @@ from hsimap.app.measuring import SampleSizes
 from hsimap.app.request_values import RequestValues
 from hsimap.app.session import Session
 from hsimap.app.state import STEPS_WITH_HISTORY, place_json
-from hsimap.app.storage.class_editor import SeenClass, StaleError
+from hsimap.app.storage.class_editor import StaleError
 from hsimap.app.storage.editor import Editor, editing, redo, undo
 from hsimap.app.storage.sample_file import CANNOT_TELL
 from hsimap.core.errors import InputError
@@ -86,7 +86,7 @@ def _reply(editor: Editor, made: int | None = None) -> Reply:
 
 def _class_on_screen(editor: Editor, seen: RequestValues) -> LandClass:
     """Return the class that the page has named by its id and its name."""
-    return editor.check_class(seen.integer("id"), SeenClass(seen.text("name")))
+    return editor.check_class(seen.integer("id"), seen.text("name"))
 
 
 def _class_id(editor: Editor, values: RequestValues, name: str = "class") -> int:

@@ -16,6 +16,7 @@ import numpy as np
 from hsimap.accuracy.usable_labels import training_labels
 from hsimap.app.jobs import Jobs
 from hsimap.app.settings import StartOptions
+from hsimap.app.storage.class_editor import UNMAPPED_CLASS
 from hsimap.app.storage.sample_copy import sample_copy
 from hsimap.app.storage.sample_file import SampleFile
 from hsimap.app.storage.workspace import Contents, Workspace
@@ -155,5 +156,5 @@ def _with_lost_classes_marked(sample: SampleFile, result: Result) -> SampleFile:
     """
     known = {name_key(entry.name) for entry in (*result.legend, *result.classifier.merge.trained)}
     lost = set(map(name_key, sample.stratum_names)) - known
-    answers = [f"{answer} (not mapped)" if name_key(answer) in lost else answer for answer in sample.answers]
+    answers = [UNMAPPED_CLASS.format(answer) if name_key(answer) in lost else answer for answer in sample.answers]
     return replace(sample, answers=np.array(answers, object))

@@ -5,7 +5,7 @@ class's name is therefore written to all of those. A class's id is never given t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hsimap.app.storage.label_file import CLASS_IDS, CLASSES, LABELS, LabelFile
 from hsimap.app.storage.sample_file import CANNOT_TELL, SampleFile
@@ -17,19 +17,11 @@ from hsimap.io.geopackage import quoted
 from hsimap.io.vectors.app_labels import CLASS, new_class
 
 _LONGEST_NAME = 80
-_DELETED_CLASS = "{} (not mapped)"  # what the sample's answers call a class that was deleted
+UNMAPPED_CLASS = "{} (not mapped)"  # what the sample's answers call a class that was deleted
 
 
 class StaleError(InputError):
     """An edit names something that has changed or gone since the page showed it."""
-
-
-@dataclass(frozen=True)
-class SeenClass:
-    """A class as the page showed it when the user acted. A colour of None is not compared."""
-
-    name: str
-    colour: str | None = None
 
 
 class ClassEditor:
@@ -76,8 +68,8 @@ class ClassEditor:
             entry = replace(entry, colour=given.colour)
         return self._add(entry)
 
-    def change_class(self, class_id: int, name: str, colour: str, seen: SeenClass | None = None) -> None:
-        entry = self.check_class(class_id, seen)
+    def change_class(self, class_id: int, name: str, colour: str) -> None:
+        entry = self.check_class(class_id)
         if name != entry.name:
             name = self._checked_name(name)
         checked_colour = as_colour(colour)
@@ -85,24 +77,22 @@ class ClassEditor:
             raise InputError("'{colour}' is no colour. Give one as #rrggbb.", colour=colour[:20])
         self.set_class(LandClass(class_id, name, checked_colour))
 
-    def merge_classes(
-        self, class_id: int, into: int, seen: SeenClass | None = None, seen_into: SeenClass | None = None
-    ) -> None:
+    def merge_classes(self, class_id: int, into: int) -> None:
         """Give a class's labels and answers to another. The labels keep their order, so no other pixel changes."""
         if class_id == into:
             raise InputError("Choose another class to merge it with.")
-        self._rename_everywhere(self.check_class(class_id, seen), self.check_class(into, seen_into).name)
+        self._rename_everywhere(self.check_class(class_id), self.check_class(into).name)
         self.edit.update(CLASS_IDS, class_id, {"merged_into": into})
         self.remove_class(class_id)
 
-    def delete_class(self, class_id: int, seen: SeenClass | None = None) -> None:
+    def delete_class(self, class_id: int) -> None:
         """Delete a class and its labels. The sample's answers say what is on the ground, so they stay, as unmapped."""
-        entry = self.check_class(class_id, seen)
+        entry = self.check_class(class_id)
         self._check_not_in_library(entry)
         for table, rowid, _ in self._cells_naming(entry.name):
             if table == LABELS:
                 self.edit.delete(LABELS, rowid)
-        name_in_answers = _DELETED_CLASS.format(entry.name)
+        name_in_answers = UNMAPPED_CLASS.format(entry.name)
         if self._sample and self._sample.learns and self.is_in_use(entry):
             self.notice = (
                 f"The map still learns this class from the sample's answers, as '{name_in_answers}'. "
@@ -111,16 +101,16 @@ class ClassEditor:
         self._replace_name(entry.name, name_in_answers)
         self.remove_class(class_id)
 
-    def check_class(self, class_id: int, seen: SeenClass | None = None) -> LandClass:
-        """Return the class with this id. Refuses one that is gone, or that is no longer as it was ``seen``."""
+    def check_class(self, class_id: int, seen_name: str | None = None) -> LandClass:
+        """Return the class with this id. Refuses one that is gone, or that the page showed by another name."""
         entry = self.classes.get(class_id)
         if entry is None:
             heir = self.classes.get(self.label_file.merged_into.get(class_id, 0))
             if heir:
                 raise StaleError("That class was merged into '{name}'. Pick that, or another.", name=heir.name)
             raise StaleError("That class no longer exists. Pick another.")
-        if seen and (seen.name != entry.name or seen.colour not in (None, entry.colour)):
-            raise StaleError("The class '{name}' was changed meanwhile. Look at it, and try again.", name=entry.name)
+        if seen_name not in (None, entry.name):
+            raise StaleError("That class has been renamed to '{name}'. Look at it, and try again.", name=entry.name)
         return entry
 
     def class_named(self, name: str) -> LandClass | None:
@@ -161,7 +151,7 @@ class ClassEditor:
                 "A map can have at most {most} classes, with ids up to {last_id}.", most=MAX_CLASSES, last_id=MAX_ID
             )
         self.set_class(entry)
-        self._replace_name(_DELETED_CLASS.format(entry.name), entry.name)
+        self._replace_name(UNMAPPED_CLASS.format(entry.name), entry.name)
         return entry
 
     def _store_class(self, entry: LandClass) -> None:
