@@ -171,7 +171,7 @@ def test_the_summary_says_what_kind_of_figure_it_is_and_names_one_step(run, tmp_
     assert re.search(r"of the map lies far from any label \(over [\d.]+ k?m\)", output)
     assert "1 polygon or point and 3 labelled pixels went unused" in output
     assert high - low > 0.2
-    assert "Next, draw random points" in output
+    assert "Then draw random points" in output
     assert output.count("Next") == 1
     for text in output, (tmp_path / "result" / "report.html").read_text():
         assert "95% interval" not in text

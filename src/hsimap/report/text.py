@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from hsimap.accuracy.figures import POOR_KAPPA, Accuracy
@@ -122,11 +121,12 @@ def recognition_statement(entry: Recognition) -> str:
     """
     if not entry.tested:
         return "None could be held out."
-    mistakes = [
-        f"{count:,} for {name}" if place else f"{count:,} taken for {name}"
-        for place, (name, count) in enumerate(islice(entry.taken_for.items(), _MOST_MISTAKES_NAMED))
-    ]
-    unnamed = sum(islice(entry.taken_for.values(), _MOST_MISTAKES_NAMED, None))
+    commonest = list(entry.taken_for.items())[:_MOST_MISTAKES_NAMED]
+    mistakes = []
+    for name, count in commonest:
+        verb = "for" if mistakes else "taken for"
+        mistakes.append(f"{count:,} {verb} {'class ' if name.isdigit() else ''}{name}")
+    unnamed = entry.tested - entry.recognised - sum(count for _, count in commonest)
     if unnamed:
         mistakes.append(f"{unnamed:,} for others")
     recognised = f"{entry.recognised:,} of {entry.tested:,} recognised when held out"
