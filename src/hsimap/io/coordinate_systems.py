@@ -124,3 +124,8 @@ def pixel_metres(grid: Grid) -> float | None:
 
 def _is_on_earth(crs: CRS | None) -> bool:
     return bool(crs and (crs.is_projected or crs.is_geographic))
+
+
+def layer_coordinates(points: Array, grid: Grid) -> Array:
+    """The coordinates of (n, 2) columns and rows. Without a georeference y is minus the row, as QGIS shows images."""
+    return points * (1, -1) if grid.transform is None else np.transpose(transformed(grid.transform, *points.T))

@@ -23,8 +23,8 @@ from hsimap.app.storage.workspace import Workspace
 from hsimap.core.arrays import Array
 from hsimap.core.cube import has_data, read_pixels
 from hsimap.core.errors import InputError
+from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.io.geopackage import geometry_blob, geometry_column
-from hsimap.io.outputs.point_layer import layer_coordinates
 from hsimap.io.vectors.app_labels import CLASS, CLICKED, LAYER, ORDER, SUGGESTED
 from hsimap.io.vectors.covering import pixels_under
 from hsimap.io.vectors.stacking import outline_of

@@ -32,7 +32,7 @@ from hsimap.core.cube import Cube
 from hsimap.core.errors import HsimapError, InputError, OutputError
 from hsimap.core.labels import Labels
 from hsimap.core.messages import Command
-from hsimap.io.outputs.point_layer import layer_coordinates
+from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.io.outputs.replacing import Output
 
 _LOCK_FILE = ".app.lock"

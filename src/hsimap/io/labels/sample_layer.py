@@ -22,9 +22,9 @@ from hsimap.core.grid import Grid
 from hsimap.core.messages import Command, Option, listing
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import value_key
-from hsimap.io.coordinate_systems import reprojected
+from hsimap.io.coordinate_systems import layer_coordinates, reprojected
 from hsimap.io.labels.class_column import SAMPLE_COLUMNS, find_column, has_columns
-from hsimap.io.outputs.point_layer import Addition, layer_about, layer_attachment, layer_coordinates
+from hsimap.io.outputs.point_layer import Addition, layer_about, layer_attachment
 from hsimap.io.rasters.formats import existing
 from hsimap.io.vectors.feature_table import FeatureTable
 from hsimap.io.vectors.ogr import read_ogr

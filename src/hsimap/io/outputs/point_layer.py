@@ -26,9 +26,10 @@ from defusedxml.ElementTree import fromstring
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
-from hsimap.core.grid import Grid, transformed
+from hsimap.core.grid import Grid
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
+from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.io.geopackage import (
     connect,
     copy_database,
@@ -64,11 +65,6 @@ def layer_output(path: str | Path) -> Output:
         )
     check_layer_path(path)
     return Output("layer of empty points", path.parent, [path.name], _is_untouched)
-
-
-def layer_coordinates(points: Array, grid: Grid) -> Array:
-    """The coordinates of (n, 2) columns and rows. Without a georeference y is minus the row, as QGIS shows images."""
-    return points * (1, -1) if grid.transform is None else np.transpose(transformed(grid.transform, *points.T))
 
 
 def write_layer(

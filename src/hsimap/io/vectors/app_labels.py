@@ -40,8 +40,8 @@ from hsimap.core.labels import ClassStyle, LandClass, Legend
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_colours import new_colour
 from hsimap.io.class_values import as_colour, as_text, value_key
+from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.io.geopackage import select
-from hsimap.io.outputs.point_layer import layer_coordinates
 from hsimap.io.vectors.feature_table import FeatureTable, Pixels
 from hsimap.io.vectors.placing import in_pixels
 from hsimap.io.vectors.stacking import flatten_stack
