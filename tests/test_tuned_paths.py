@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter
 from scipy.spatial.distance import cdist
 
 import hsimap
-from hsimap._simd.transposing import as_spectra
+from hsimap._simd.transposing import as_spectra, counts_as_spectra
 from hsimap.core.scores import decide
 from hsimap.mapping.label_priority import _box_sums
 from hsimap.methods.context.far import FarModel
@@ -33,6 +33,14 @@ def test_bands_become_spectra_as_numpy_makes_them(seed, columns, bands, dtype, b
     assert_array_equal(spectra, expected)
     whole = np.isfinite(expected).all(axis=2)
     assert_array_equal([low, high], np.where(whole, [expected.min(axis=2), expected.max(axis=2)], np.nan))
+
+
+@given(seeds, st.integers(1, 70), st.sampled_from(["i2", "u2"]))
+def test_counts_become_spectra_as_numpy_makes_them(seed, bands, dtype):
+    stored = np.random.default_rng(seed).integers(-(2**15), 2**15, (4, 9, bands)).astype(dtype)[1:, 2:]
+    spectra, low, high = counts_as_spectra(stored)
+    assert_array_equal(spectra, stored)
+    assert_array_equal([low, high], [stored.min(axis=2), stored.max(axis=2)])
 
 
 def test_a_wide_file_reads_the_same_at_once_and_in_small_windows(tmp_path):

@@ -1,7 +1,7 @@
 """Converting an image that is stored band by band or line by line (BSQ, BIL) to float32 stored pixel by pixel (BIP).
 
 It is transposed in blocks of sixteen columns by sixteen bands. The same pass finds each pixel's least and greatest
-value, from which the caller tells nodata.
+value, from which the caller tells nodata. An image of whole numbers that is BIP already needs only that pass.
 """
 
 from typing import Any
@@ -28,6 +28,28 @@ def as_spectra(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
     low, high = np.empty((2, *stored.shape[:2]), np.float32)
     _convert(stored.transpose(0, 2, 1), bands, spectra, low, high)
     return spectra, low, high
+
+
+def counts_as_spectra(stored: Array) -> tuple[Array, Array, Array]:
+    """Do what `as_spectra` does, for all the bands of an image of whole numbers that is stored pixel by pixel."""
+    counts = np.ascontiguousarray(stored).reshape(-1, stored.shape[2])
+    spectra = np.empty(stored.shape, np.float32)
+    low, high = np.empty((2, *stored.shape[:2]), np.float32)
+    _convert_counts(counts, spectra.reshape(counts.shape), low.reshape(-1), high.reshape(-1))
+    return spectra, low, high
+
+
+@compiled()
+def _convert_counts(counts: Array, spectra: Array, low: Array, high: Array) -> None:
+    for pixel in range(len(counts)):
+        least = greatest = counts[pixel, 0]
+        for band in range(counts.shape[1]):
+            count = counts[pixel, band]
+            spectra[pixel, band] = count
+            least = min(least, count)
+            greatest = max(greatest, count)
+        low[pixel] = least
+        high[pixel] = greatest
 
 
 @compiled()
