@@ -21,6 +21,9 @@ class Accuracy:
         trained the map, and whose points were each judged by a model that had not seen them.
     overall, overall_interval
         The share of the map that is right, and its likely range. With test labels, the share of those.
+    overall_by_polygon, tested_polygons, polygon_confusion
+        If the test labels are polygons: the share of them whose main class on the map is right, as `export` finds it
+        for parcels; their number; and their counts, arranged as in ``confusion``.
     before_sample, before_sample_interval
         If a sample trained the map: the strictly independent accuracy of the map that it was drawn on, at 95%.
     average, kappa
@@ -54,6 +57,7 @@ class Accuracy:
     average: float | None = None
     kappa: float | None = None
     overall_interval: tuple[float, float] | None = None
+    overall_by_polygon: float | None = None
     before_sample: float | None = None
     before_sample_interval: tuple[float, float] | None = None
     cross_validated: float | None = None
@@ -72,9 +76,11 @@ class Accuracy:
     folds: int = 0
     tested_pixels: int = 0
     tested_groups: int = 0
+    tested_polygons: int = 0
     confusion_classes: tuple[str, ...] = field(default=(), repr=False)
     confusion: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
     confusion_shares: tuple[tuple[float, ...], ...] | None = field(default=None, repr=False)
+    polygon_confusion: tuple[tuple[int, ...], ...] = field(default=(), repr=False)
     untested_classes: tuple[str, ...] = field(default=(), repr=False)
 
     @property

@@ -33,6 +33,7 @@ from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.user_masks import MaskSource
 from hsimap.io.zone_files import ZoneSource, Zoning, open_zones
 from hsimap.mapping.zonal_areas import Zone
+from hsimap.parcels.accuracy import polygon_confusion, polygon_figures
 from hsimap.results.measured_areas import AssessedClass, MeasuredAreas
 from hsimap.results.other_maps import result_of_class_map
 from hsimap.results.result import Result
@@ -100,6 +101,7 @@ def assess(
     Counting a class's pixels gives a biased area, since the map has errors. A sample that is stratified by mapped
     class corrects it: the share of class k is Σ_h W_h·q_hk, where W_h is the share mapped as h, and q_hk the share of
     the points there whose reference is k. Other reference data give plain ratios, with no areas and no intervals.
+    Polygons also give the accuracy by polygon, in which each counts once, with the class that covers most of it.
 
     Parameters
     ----------
@@ -208,11 +210,12 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
     class_count = len(answers.classes.names)
     confusion = cross_tabulate(answers.true, answers.mapped, (class_count, class_count))
     confusion_shares = cross_tabulate(answers.true, answers.mapped, (class_count, class_count), answers.weights)
+    polygons = _polygon_confusion(answers)
     figures = _estimates(answers) if reference.is_sample else unweighted_estimates(confusion.T)
 
     # The tables list each class that an answer has, or that the map shows on the ground which they describe.
     shown_pixels = _padded((asked_ground if zoning else sampled_ground).pixels, class_count)
-    listed = np.flatnonzero(shown_pixels + confusion.sum(axis=0) + confusion.sum(axis=1))
+    listed = np.flatnonzero(shown_pixels + confusion.sum(axis=0) + confusion.sum(axis=1) + polygons.sum(axis=1))
     listed_cells = np.ix_(listed, listed)
     classes = tuple(
         _assessed_class(index, answers.classes, sampled_ground, figures, confusion) for index in listed.tolist()
@@ -245,6 +248,7 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
         is_sample=reference.is_sample,
         overall=overall,
         overall_interval=overall_interval,
+        **polygon_figures(polygons[listed_cells]),
         held_out=answers.held_out,
         before_sample=before_sample,
         before_sample_interval=before_sample_interval,
@@ -264,6 +268,12 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
         notes=by_level(notes),
         source=result or sampled_ground.map,
     )
+
+
+def _polygon_confusion(answers: Answers) -> Array:
+    reference = answers.reference
+    index_by_name = dict(zip(reference.values, answers.classes.indices.tolist(), strict=True))
+    return polygon_confusion(reference.coverage, index_by_name, reference.strata.image, len(answers.classes.names))
 
 
 def _estimates(answers: Answers) -> Estimates:

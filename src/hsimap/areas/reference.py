@@ -12,6 +12,7 @@ from hsimap.areas.drawn_sample import GROUND_TOLERANCE, is_spread_over, recover_
 from hsimap.areas.strata import Strata, without_class_zero
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
+from hsimap.core.label_features import FeatureCoverage
 from hsimap.core.labels import Labels
 from hsimap.core.messages import Command, File, Option, counted, listing
 from hsimap.core.notes import Note, caution, with_name_replaced
@@ -57,6 +58,8 @@ class Reference:
         The value that stands behind each class name that came from a style.
     names_when_drawn
         For a sample of ours, the names that its map's classes had when it was drawn, by id.
+    coverage
+        For labels that are no sample, the points and polygons that they come from.
     """
 
     name: str
@@ -70,6 +73,7 @@ class Reference:
     has_area: bool = False
     aliases: dict[str, str]
     names_when_drawn: dict[int, str] | None = None
+    coverage: tuple[FeatureCoverage, ...] = ()
     notes: tuple[Note, ...]
 
 
@@ -169,6 +173,7 @@ def _from_labels(name: str, labels: Labels, strata: Strata, stratified: bool) ->
         mapped=mapped,
         is_sample=stratified,
         aliases={entry.name: entry.alias for entry in labels.legend if entry.alias},
+        coverage=() if stratified else labels.coverage,
         notes=labels.notes,
     )
 

@@ -67,6 +67,9 @@ class MeasuredAreas:
         Whether the reference is a stratified random sample. Only then are there areas and intervals.
     overall, overall_interval
         The overall accuracy from 0 to 1, and (low, high) at 95%. None where they are undefined.
+    overall_by_polygon, tested_polygons, polygon_confusion
+        If the reference is polygons: the share of them whose main class on the map is right, as `export` finds it for
+        parcels; their number; and their counts, arranged as in ``confusion``.
     held_out
         How many of the points also trained the map. Each was judged by a model that had not seen it.
     before_sample, before_sample_interval
@@ -93,6 +96,9 @@ class MeasuredAreas:
     is_sample: bool
     overall: float | None
     overall_interval: Interval
+    overall_by_polygon: float | None = None
+    tested_polygons: int = 0
+    polygon_confusion: tuple[tuple[int, ...], ...] = ()
     held_out: int = 0
     before_sample: float | None = None
     before_sample_interval: Interval = None
@@ -153,6 +159,9 @@ def measured_accuracy(areas: MeasuredAreas, classes: Sequence[ClassSummary], unm
         before_sample_interval=areas.before_sample_interval,
         overall=areas.overall,
         overall_interval=areas.overall_interval,
+        overall_by_polygon=None,
+        tested_polygons=0,
+        polygon_confusion=(),
         average=figures.average,
         kappa=figures.kappa,
         measured_share=areas.measured_share,
