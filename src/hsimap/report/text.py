@@ -85,8 +85,17 @@ def accuracy_statement(result: Result, labels: str = "the training labels") -> s
     tested = "the test labels" if accuracy.basis == "test labels" else "held-out labels"
     return (
         f"Accuracy on {tested}: {figure}, with a likely range of {span}. It describes those "
-        f"{accuracy.tested_pixels:,} pixels, which are no random sample of the map.{gaps}"
+        f"{accuracy.tested_pixels:,} pixels, which are no random sample of the map.{polygon_statement(accuracy)}{gaps}"
     )
+
+
+def polygon_statement(figures: Accuracy | MeasuredAreas) -> str:
+    """A sentence to add, with a space before it, if the reference was polygons."""
+    if figures.overall_by_polygon is None:
+        return ""
+    right = round(figures.overall_by_polygon * figures.tested_polygons)
+    polygons = counted(figures.tested_polygons, "polygon")
+    return f" By polygon it is {figures.overall_by_polygon:.1%}: the main class is right in {right:,} of {polygons}."
 
 
 def overall_and_range(accuracy: Accuracy) -> tuple[str, str]:

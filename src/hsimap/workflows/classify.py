@@ -36,6 +36,7 @@ from hsimap.model.line_left_out import with_line_left_out
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
 from hsimap.model.sample_training import train_on_sample, with_few_pixels_per_polygon
+from hsimap.parcels.accuracy import with_accuracy_by_polygon
 from hsimap.results.class_table import with_accuracies
 from hsimap.results.provenance import Provenance, TrainedSample
 from hsimap.results.result import Result, with_assessment, with_figure_notes, with_zones
@@ -185,6 +186,7 @@ def _map_from_labels(scene: PreparedScene, inputs: ClassifyInputs, tile: int | N
     else:
         merged_labels = inputs.merge.labels(inputs.labels)
         accuracy, notes = by_test_labels(result.map, merged_labels, inputs.test, evaluation.accuracy, seed)
+        accuracy = with_accuracy_by_polygon(accuracy, result.map, inputs.test)
     # A mosaic also gets the accuracy on a flight line that did not train.
     accuracy, line_notes = with_line_left_out(accuracy, scene, training, inputs.merge)
     accuracy_notes = [*evaluation.notes, *notes, *line_notes]
