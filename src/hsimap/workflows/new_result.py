@@ -50,14 +50,14 @@ def new_result(
         classes=classes,
         notes=by_level([*notes, *cleaning_notes, *area.notes, *cube.notes]),
         unmapped_share=float(1 - np.count_nonzero(mapped.ids) / pixels_to_map),
-        provenance=_with_cube_and_area(provenance, cube, area),
+        provenance=with_cube_and_area(provenance, cube, area),
         description=classifier.description,
         bands=classifier.bands,
         materials=RunMaterials(classifier, stretched(mapped.colours), labels),
     )
 
 
-def _with_cube_and_area(provenance: Provenance, cube: Cube, area: Area) -> Provenance:
+def with_cube_and_area(provenance: Provenance, cube: Cube, area: Area) -> Provenance:
     lines = [part.cube.name for part in cube.parts]
     # Source 0 is the cube itself, and the others were stacked on it.
     stacked = [cube.bands.sources[number].name for number in np.unique(cube.bands.source_numbers) if number]

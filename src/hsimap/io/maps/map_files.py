@@ -13,6 +13,7 @@ from hsimap.core.labels import ALIAS_SEPARATOR, Legend
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import quiet_gdal
 
+NO_MAGNITUDE = -1
 _LABEL_VALUES_TAG = "HSIMAP_LABEL_VALUES"
 # The columns of the raster attribute table: name, type (0 integer, 2 text) and use, in GDAL's codes.
 _TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 7), ("blue", 0, 8), ("alpha", 0, 9))
@@ -52,6 +53,11 @@ def read_label_values(path: Path) -> dict[str, int] | None:
 
 def write_priority(path: Path, priority: Array, grid: Grid) -> None:
     _write(path, {"need for a label (1 to 100; 0 where it has one)": priority}, grid, NO_CONFIDENCE, "average")
+
+
+def write_magnitude(path: Path, magnitude: Array, grid: Grid) -> None:
+    """Write the magnitude of change, which is NaN at nodata."""
+    _write(path, {"magnitude of change": np.nan_to_num(magnitude, nan=NO_MAGNITUDE)}, grid, NO_MAGNITUDE, "average")
 
 
 def write_confidence(path: Path, confidence: Array, novel: Array, grid: Grid) -> None:
