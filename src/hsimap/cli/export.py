@@ -13,14 +13,25 @@ def export(
         str, Argument(metavar="RESULT", help="The folder that classify, predict or assess wrote, or any class raster.")
     ],
     out: Annotated[
-        Path, Option(metavar="FILE", help="Polygons as .gpkg, .geojson or .shp, or an A4 map as .pdf or .png.")
+        Path,
+        Option(
+            metavar="FILE",
+            help="Polygons as .gpkg, .geojson or .shp, or an A4 map as .pdf or .png. Parcels may also be a .csv.",
+        ),
     ],
+    parcels: Annotated[
+        str | None, Option(metavar="FILE", help="Your own polygons, such as parcels or crowns, to give a class each.")
+    ] = None,
     title: Title = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="The layer of --parcels, if it has several.")] = None,
+    crs: Annotated[str | None, Option("--crs", metavar="CRS", help="The parcels' CRS, such as EPSG:32633.")] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="The parcels' text encoding, if not UTF-8.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a map as polygons, or as a page to print.
 
-    The ending of --out says which. The page has the legend, the scale and the accuracy.
+    The ending of --out says which. The page has the legend, the scale and the accuracy. With --parcels, your
+    polygons are written with their own columns, and with class, share, confidence and pixels.
 
     \b
     Example:
@@ -28,4 +39,7 @@ def export(
     """
     from hsimap.workflows.exporting import export as workflow
 
-    print(workflow.export(result, out, title=title, overwrite=overwrite))
+    written = workflow.export(
+        result, out, parcels=parcels, title=title, layer=layer, crs=crs, encoding=encoding, overwrite=overwrite
+    )
+    print(written)

@@ -95,7 +95,7 @@ def open_zones(
         is_polygon = (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)
         if not is_polygon.any():
             raise InputError("{file} has no polygon. Draw the zones as polygons.", file=table.name)
-        shapes = _prepared_for_reprojection(shapes, table.frame, grid)
+        shapes = prepared_for_reprojection(shapes, table.frame, grid)
         shapes, placing_notes = in_pixels(replace(table, shapes=shapes), image, grid)
         parts, feature_of_part = single_parts(shapes)
         is_on_image = shapely.intersects(shapely.envelope(parts), shapely.box(0, 0, grid.columns, grid.rows))
@@ -195,7 +195,7 @@ def _note_on_features(table: FeatureTable, is_affected: Array, what_happened: st
     return [note]
 
 
-def _prepared_for_reprojection(shapes: Array, frame: Frame, grid: Grid) -> Array:
+def prepared_for_reprojection(shapes: Array, frame: Frame, grid: Grid) -> Array:
     """If the shapes are in another CRS than the image, clip them to its surroundings and split their long edges.
 
     The far side of the Earth may have no place in the image's CRS, and a long straight edge should bend in it.
@@ -207,8 +207,15 @@ def _prepared_for_reprojection(shapes: Array, frame: Frame, grid: Grid) -> Array
     surroundings = reprojected(on_map, grid.crs, frame)
     if not np.isfinite(surroundings).all():
         return shapes
-    clipped = shapely.intersection(shapes, shapely.box(*surroundings.min(axis=0), *surroundings.max(axis=0)))
-    if not shapely.area(clipped).any():
+    lowest = surroundings.min(axis=0)
+    highest = surroundings.max(axis=0)
+    if frame.is_geographic and highest[0] - lowest[0] > 180:  # across the antimeridian, longitudes may run on past it
+        lowest[0], highest[0] = -360, 360
+    bounds = shapely.bounds(shapes)
+    reaches_out = ((bounds[:, :2] < lowest) | (bounds[:, 2:] > highest)).any(axis=1)
+    clipped = shapes.copy()
+    clipped[reaches_out] = shapely.intersection(shapes[reaches_out], shapely.box(*lowest, *highest))
+    if not (shapely.area(clipped) > 0).any():
         return shapes  # placing them whole gives an error that says what is wrong with their CRS
     shorter_side = np.ptp(surroundings, axis=0).min()
     return shapely.segmentize(clipped, shorter_side / _SEGMENTS_ACROSS_IMAGE)

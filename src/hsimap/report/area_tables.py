@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from hsimap.mapping.zonal_areas import Zone
 from hsimap.report.table import Table, as_html, as_text, csv_bytes
-from hsimap.report.text import cross_validation_statement, measured_part
+from hsimap.report.text import cross_validation_statement, measured_part, polygon_statement
 
 if TYPE_CHECKING:
     from hsimap.results.measured_areas import Interval, MeasuredAreas
@@ -75,7 +75,7 @@ def assessment_html(areas: MeasuredAreas) -> str:
 def _headline(areas: MeasuredAreas) -> str:
     overall = "not known" if areas.overall is None else _with_interval(areas.overall, areas.overall_interval, ".1%")
     if not areas.is_sample:
-        return f"Overall accuracy {overall}, from {areas.answered:,} reference pixels."
+        return f"Overall accuracy {overall}, from {areas.answered:,} reference pixels.{polygon_statement(areas)}"
     return (
         f"Overall accuracy {overall}, from {areas.answered:,} points of a stratified sample. Intervals are 95%."
         + measured_part(areas.measured_share)
@@ -117,7 +117,11 @@ def _class_table(areas: MeasuredAreas) -> Table:
     sizes = ("Mapped ha", "Area, ha") if in_hectares else ("Mapped pixels", "Area")
     reference = "Points" if areas.is_sample else "Reference pixels"
     header = ("Class", *sizes, "User's accuracy", "Producer's accuracy", reference)
-    return Table("", header, rows, _not_seen(areas))
+    if not areas.tested_polygons:
+        return Table("", header, rows, _not_seen(areas))
+    right = [f"{counts[index]:,} of {sum(counts):,}" for index, counts in enumerate(areas.polygon_confusion)]
+    longer_rows = [(*row, cell) for row, cell in zip(rows, right, strict=True)]
+    return Table("", (*header, "Polygons right"), longer_rows, _not_seen(areas))
 
 
 def _not_seen(areas: MeasuredAreas) -> str:

@@ -1,32 +1,100 @@
-"""A polygon for each patch of a map, with its class, area and mean confidence.
+"""The polygons to export: one for each patch of a map, or the user's own parcels with their classes.
 
 A patch is a set of pixels of one class that join at their sides.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from affine import Affine
+from rasterio.crs import CRS
 from scipy.ndimage import label
 
 from hsimap.core.arrays import Array, chunks
+from hsimap.core.grid import transformed
+from hsimap.core.messages import listing
+from hsimap.core.notes import Note
 from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.mapping.hectares import hectares_by_id
+from hsimap.parcels.classes import ClassifiedParcels
+from hsimap.parcels.columns import free_names
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.outlines import outlines
 
 #: QGIS shows an image without a georeference with x as the column and y as minus the row.
 _UNGEOREFERENCED_TRANSFORM = Affine.scale(1, -1)
 _ROWS_AT_ONCE = 256  # bounds the size of temporary arrays
+_SHAPEFILE_NAME_BYTES = 10
+_GEOPACKAGE_GEOMETRY_COLUMN = "geom"
 
 
 @dataclass(frozen=True)
 class Polygons:
-    """A batch of a map's polygons, with the columns of their attribute table. An unknown value is NaN."""
+    """A batch of polygons, with the columns of their attribute table. An unknown value is NaN, or is masked."""
 
     shapes: Array
     columns: dict[str, Array]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    """All the polygons of one export.
+
+    Attributes
+    ----------
+    centre
+        The x and y of a point among them, or None if their CRS does not place them on the Earth.
+    geometry_type
+        As pyogrio names it.
+    key
+        The column that holds the features' own ids, if there is one.
+    is_parcels
+        Whether they are the user's polygons, whose borders a style must show, and some of which may have no class.
+    """
+
+    batches: Iterable[Polygons]
+    crs: CRS | None
+    centre: Array | None
+    geometry_type: str = "Polygon"
+    key: str | None = None
+    is_parcels: bool = False
+
+
+def layer_of_patches(result: Result) -> Layer:
+    grid = result.grid
+    centre = None
+    if grid.transform and pixel_metres(grid) is not None:
+        centre = np.ravel(transformed(grid.transform, np.array([grid.columns / 2]), np.array([grid.rows / 2])))
+    return Layer(batches=polygons_of(result), crs=grid.crs, centre=centre)
+
+
+def layer_of_parcels(parcels: ClassifiedParcels, ending: str) -> tuple[Layer, list[Note]]:
+    """Put the user's columns before ours, with names that suit the format of this ending. A note lists changes."""
+    shapes, own_columns, key = parcels.own
+    old_names = [name for name, _ in own_columns]
+    reserved = [*parcels.columns, _GEOPACKAGE_GEOMETRY_COLUMN] if ending == ".gpkg" else parcels.columns
+    new_names = free_names(old_names, reserved, _SHAPEFILE_NAME_BYTES if ending == ".shp" else None)
+    columns = {name: cells for name, (_, cells) in zip(new_names, own_columns, strict=True)}
+    is_on_earth = parcels.crs and (parcels.crs.is_projected or parcels.crs.is_geographic)
+    layer = Layer(
+        batches=[Polygons(shapes, columns | parcels.columns)],
+        crs=parcels.crs,
+        centre=np.nanquantile(shapely.get_coordinates(shapes), 0.5, axis=0, method="lower") if is_on_earth else None,
+        geometry_type=_geometry_type(shapes),
+        key=key and new_names[old_names.index(key)],
+        is_parcels=True,
+    )
+    changes = [f"'{old}' as '{new}'" for old, new in zip(old_names, new_names, strict=True) if old != new]
+    note = Note("{file}: some columns are kept under other names: {names}.", file=parcels.name, names=listing(changes))
+    return layer, [note] if changes else []
+
+
+def _geometry_type(shapes: Array) -> str:
+    types = {shape.geom_type + " Z" * shape.has_z for shape in shapes if shape is not None}
+    return types.pop() if len(types) == 1 else "Unknown"
 
 
 def polygons_of(result: Result) -> Iterator[Polygons]:
