@@ -20,13 +20,17 @@ CubePath = Annotated[
     str,
     Argument(
         metavar="CUBE",
-        help="The image: a sensor product, an ENVI, GeoTIFF or .mat file, a folder of bands, or a benchmark "
-        "scene such as indian-pines.",
+        help="The image: a sensor product, an ENVI, GeoTIFF or .mat file, a folder of bands, a pattern in quotes for "
+        "several images, or a benchmark scene such as indian-pines.",
     ),
 ]
 MoreCubes = Annotated[
     list[str] | None,
-    Option("--cube", metavar="FILE", help="A further flight line, to map with CUBE as one mosaic. May be repeated."),
+    Option(
+        "--cube",
+        metavar="FILE",
+        help="A further flight line or plot to map with CUBE, or a pattern in quotes for many. May be repeated.",
+    ),
 ]
 Crs = Annotated[
     str | None,

@@ -6,10 +6,13 @@ that grid, and is resampled only if its pixels do not coincide with the grid's. 
 
 from __future__ import annotations
 
+import glob
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import cast
+from pathlib import Path
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -22,10 +25,13 @@ from hsimap.core.messages import Command, Message, Option, joined, listing, sent
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution, said_once
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.rasters.alignment import Regridded, part_of
+from hsimap.io.rasters.alignment import Regridded
 from hsimap.io.rasters.raster import check_size
+from hsimap.io.stacks.delivery import images_matching, natural_order
 from hsimap.io.stacks.opening import is_list_of_bands
 from hsimap.io.vectors.placing import to_pixels
+
+Source = TypeVar("Source", bound=CubeSource)
 
 _TOLERANCE_PIXELS = 0.01  # positions that differ by less count as the same
 _LEAST_SHARED_BANDS = 0.5  # as a share of the first cube's
@@ -92,14 +98,39 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
         line, line_notes = _as_line(placement, first, bands)
         parts.append(CubePart(line, placement.window.within(extent)))
         notes_by_line.setdefault(placement.cube.name, []).extend(line_notes)
-    return Mosaic(name, part_of(first.grid, extent), parts, notes + said_once(notes_by_line, "line"))
+    return Mosaic(name, first.grid.part(extent), parts, notes + said_once(notes_by_line, "line"))
 
 
 def flight_lines(sources: CubeSource | Sequence[CubeSource]) -> Sequence[CubeSource]:
     """Return one source for each cube in what a user gives. A list of files with one band each is a single cube."""
     if isinstance(sources, str) or not isinstance(sources, Sequence) or is_list_of_bands(sources):
-        return [cast(CubeSource, sources)]
-    return sources
+        return with_patterns_expanded([cast(CubeSource, sources)])
+    return with_patterns_expanded(sources)
+
+
+def with_patterns_expanded(sources: Sequence[Source]) -> list[Source | str]:
+    """Put the cubes that each pattern matches in its place, less those that are given elsewhere."""
+    given = {Path(source).expanduser().absolute() for source in sources if isinstance(source, str | Path)}
+    expanded: list[Source | str] = []
+    for source in sources:
+        matches = _cubes_matching(source) if isinstance(source, str | Path) else []
+        if not matches:
+            expanded.append(source)
+        expanded += [str(match) for match in matches if match.absolute() not in given]
+        given.update(match.absolute() for match in matches)
+    return expanded
+
+
+def _cubes_matching(source: str | Path) -> list[Path]:
+    """The cubes that a pattern matches. There are none if it is no pattern, or one for the bands of a single cube."""
+    pattern = str(Path(source).expanduser())
+    if os.path.lexists(pattern):
+        return []
+    images = images_matching(pattern)  # without their headers and side files
+    # A preview in colour may be among the files of bands, so the first file alone does not tell.
+    if sum(is_list_of_bands([image, image]) for image in images[:3]) > 1:
+        return []
+    return natural_order(images or [Path(name) for name in glob.glob(pattern)])  # noqa: PTH207 (it may be absolute)
 
 
 @dataclass(frozen=True)
@@ -268,4 +299,4 @@ def _as_line(placement: _Placement, first: Cube, bands: Bands) -> tuple[Cube, li
         cube=cube.name,
         first=first.name,
     )
-    return Regridded(line, part_of(first.grid, placement.window)), [*notes, note]
+    return Regridded(line, first.grid.part(placement.window)), [*notes, note]

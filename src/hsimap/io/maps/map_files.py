@@ -1,6 +1,7 @@
 """Writing a result's rasters as cloud-optimised GeoTIFFs, with the class names and styles that a GIS shows."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,8 +11,10 @@ import rasterio
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Grid
 from hsimap.core.labels import ALIAS_SEPARATOR, Legend
+from hsimap.core.plots import PlotGrid
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import quiet_gdal
+from hsimap.io.maps.plot_files import SPARSE_OPTIONS, read_plots, write_plots
 
 NO_MAGNITUDE = -1
 _LABEL_VALUES_TAG = "HSIMAP_LABEL_VALUES"
@@ -86,26 +89,44 @@ def _write(
     tags: dict[str, str] | None = None,
 ) -> None:
     dtype = next(iter(bands.values())).dtype
-    layout = {"height": grid.rows, "width": grid.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
+    ground = grid.ground
+    layout = {"height": ground.rows, "width": ground.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
     # Only the class map gains from a higher level, which takes twice the time.
-    options = {"compress": "deflate", "overview_resampling": resampling, "level": 6 if colours else 1}
+    options: dict[str, object] = {"driver": "COG", "overview_resampling": resampling, "level": 6 if colours else 1}
+    if isinstance(grid, PlotGrid):  # overviews would have to be computed from every pixel between the plots
+        options = {"driver": "GTiff", "photometric": "palette" if colours else "minisblack", **SPARSE_OPTIONS}
+    options |= {"compress": "deflate", "crs": ground.crs, "transform": ground.transform}
     try:
         with quiet_gdal(), rasterio.Env(COG_TMP_COMPRESSION="NONE"):
-            with rasterio.open(path, "w", "COG", crs=grid.crs, transform=grid.transform, **layout, **options) as file:
-                for band, (description, values) in enumerate(bands.items(), start=1):
-                    file.write(values, band)
-                    file.set_band_description(band, description)
+            with rasterio.open(path, "w", **layout, **options) as file:
+                file.descriptions = tuple(bands)
                 file.update_tags(**tags or {})
                 if colours:
                     file.write_colormap(1, colours)
+                if isinstance(grid, PlotGrid):
+                    write_plots(file, grid, list(bands.values()))
+                else:
+                    for band, values in enumerate(bands.values(), start=1):
+                        file.write(values, band)
             # GDAL may only log that a disk is full, and leave a file that looks finished.
             with rasterio.open(path) as file:
-                has_all_pixels = all(map(np.array_equal, map(file.read, file.indexes), bands.values()))
+                has_all_pixels = all(map(np.array_equal, _read_back(file, grid), bands.values()))
                 has_its_crs = bool(file.crs or not grid.crs)
     except Exception as error:  # GDAL's errors have no public base class
         raise OSError(f"{path.name}: {error}") from error
     if not (has_all_pixels and has_its_crs):
         raise OSError(f"{path.name} was not written whole")
+
+
+def _read_back(file: rasterio.DatasetReader, grid: Grid) -> Iterable[Array]:
+    if isinstance(grid, PlotGrid):
+        return read_plots(
+            lambda window: file.read(window=rasterio.windows.Window.from_slices(*window.slices)),
+            grid,
+            grid.window,
+            file.nodata,
+        )
+    return map(file.read, file.indexes)
 
 
 def write_style(path: Path, legend: Legend) -> None:

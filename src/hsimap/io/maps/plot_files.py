@@ -31,7 +31,7 @@ def write_plots(file: rasterio.io.DatasetWriter, grid: PlotGrid, bands: list[Arr
 
 
 def with_listed_plots(file: rasterio.DatasetReader, grid: Grid) -> Grid:
-    """Return the sheet of a file that lists plots, or else its own ``grid``, as also if a GIS has cropped or warped it."""
+    """Return the sheet of a file that lists plots, unless a GIS has cropped it. Otherwise return its ``grid``."""
     listed = json.loads(file.tags().get(PLOTS_TAG, "{}"))
     if listed.get("shape") != list(grid.shape) or grid.transform is None:
         return grid
