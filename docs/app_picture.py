@@ -57,6 +57,7 @@ with TemporaryDirectory() as folder, sync_playwright() as playwright:
             page.mouse.move(*page.evaluate(TO_SCREEN, [100.5, 100.5]))
             expect(page.locator("#canvas")).to_have_attribute("data-shown", re.compile(r"\d"))
             expect(page.locator("#pointer-class")).to_contain_text("sure")
+            expect(page.locator("#facts")).to_be_visible()
             expect(page.locator("#toast")).to_be_hidden()
             picture = Image.open(BytesIO(page.screenshot(animations="disabled"))).convert("RGB")
         finally:

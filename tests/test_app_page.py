@@ -40,6 +40,7 @@ from tabs import open_app as open_app
 import hsimap
 from hsimap.app import overview
 from hsimap.app.session import Session
+from hsimap.app.state import state
 from hsimap.io import geopackage
 
 MARKUP = "<script>alert(1)</script>"
@@ -733,8 +734,9 @@ def test_a_sample_is_extended_discarded_after_a_question_and_restored(open_app):
     expect(at("#answers")).to_be_hidden()
     assert tab.page.evaluate(TARGET) is None
     at("#discarded button").click()
-    expect(at("#measure-title")).to_have_text("Point 3 of 18")
     assert tab.target("#measure-ask") == third
+    tab.go("finish")
+    expect(at("#missing")).to_contain_text("more answers")
 
 
 # Finish
@@ -785,6 +787,8 @@ def test_the_settings_of_finish_reach_the_live_map_and_the_archive_and_last(open
         contents = {name.rpartition("/")[2]: archive.read(name) for name in archive.namelist()}
     assert {"report.html", "map.tif", "map.pdf", "areas.csv"} <= contents.keys()
     assert b"West" in contents["zones.csv"]
+    cautions = state(tab.session, 0)["finish"]["cautions"]
+    expect(at("#cautions li")).to_have_text(cautions)
     tab.page.get_by_label("Remove crops").click()
     expect(at("#outdated")).to_be_visible()
 
