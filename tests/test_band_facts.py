@@ -375,3 +375,26 @@ def test_an_array_with_named_dimensions_is_read_by_them(dims, axes):
 def test_a_layer_with_named_dimensions_is_read_by_them(layer):
     raster = array_raster("labels", layer)
     assert_array_equal(raster.read(raster.grid.window), CODED[..., :1])
+
+
+def test_an_s_after_the_zone_is_refused_where_both_hemispheres_have_land(tmp_path):
+    header = in_a_header(tmp_path, {"map_info": "{UTM, 1, 1, 450000, 4100000, 2, 2, 19, S, WGS-84}"})
+    with pytest.raises(InputError, match="North or South"):
+        open_cube(header)
+
+
+@pytest.mark.parametrize("in_file", [True, False])
+@pytest.mark.parametrize(
+    ("limits", "masked"),
+    [({"valid_range": [-100, 16_000]}, 1), ({"valid_max": 16_000}, 1), ({"valid_range": [0.0, 1.6]}, 0), ({}, 0)],
+)
+def test_counts_outside_the_valid_range_are_nodata(tmp_path, in_file, limits, masked):
+    counts = coded().astype("i2") + 1
+    counts[2, 2] = 32_001, 32_002, 32_003
+    if in_file:
+        with h5py.File(tmp_path / "x.nc", "w") as file:
+            file.create_dataset("values", data=counts).attrs.update(limits)
+        cube = open_cube(tmp_path / "x.nc", axes="bip")
+    else:
+        cube = open_cube(pytest.importorskip("xarray").DataArray(counts, dims=("y", "x", "band"), attrs=limits))
+    assert np.isnan(cube.read()[..., 0]).sum() == masked

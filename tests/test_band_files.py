@@ -482,3 +482,31 @@ def test_a_rescaled_stack_of_products_can_be_sent_to_a_worker(tmp_path):
     assert adapted is not away
     assert Path(height) in away.files
     assert_array_equal(pickle.loads(cloudpickle.dumps(adapted)).read(), adapted.read())
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "gain"),
+    [("2024-06-15_Sentinel-2_L2A_{}_(Raw)", {}, 1 / 65535), ("transparent_reflectance_{}", {"alpha": "YES"}, 1)],
+)
+def test_a_band_file_may_have_its_data_mask_as_a_second_band(tmp_path, name, options, gain):
+    counts = coded(bands=2).astype("u2") + 1
+    mask = np.ones(counts.shape[:2], "u2")
+    mask[0] = 0
+    for band, part in enumerate(["B03", "B04"]):
+        write_tiff(tmp_path / f"{name.format(part)}.tif", np.dstack([counts[..., band], mask]), **options)
+    assert_allclose(open_cube(tmp_path).read(), np.where(mask[..., None], counts * gain, np.nan), rtol=1e-6)
+
+
+def test_the_fill_of_theia_is_masked_though_it_is_not_esas(tmp_path):
+    counts = coded(bands=2).astype("i2") + 1
+    counts[0] = -10_000
+    names = [f"SENTINEL2A_20240615-103000-000_L2A_T31TCJ_C_V3-1_FRE_{band}" for band in ("B2", "B3")]
+    assert_array_equal(nodata(open_cube(write_bands(tmp_path, names, counts), scale=0.0001)), counts[..., 0] < 0)
+
+
+def test_a_pattern_chooses_the_bands_beside_a_photograph(tmp_path):
+    write_bands(tmp_path, ["result_Red", "result_NIR"], coded())
+    write_tiff(tmp_path / "result.tif", coded())
+    with pytest.raises(InputError, match="pattern"):
+        open_cube(tmp_path)
+    assert open_cube(tmp_path / "result_*.tif").bands.names == ("NIR", "Red")

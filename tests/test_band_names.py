@@ -122,3 +122,35 @@ def test_stacked_bands_are_found_by_name_within_a_file_and_among_files(tmp_path)
         assert_array_equal(with_bands(cube, known.bands, "the model")[0].read(), known.read())
     with pytest.raises(InputError, match="zq00"):
         with_bands(stacked(a=[1, 2], b=[3], c=[0]), known.bands, "the model")
+
+
+@pytest.mark.parametrize("names", [["B02", "B04", "B8A"], ["blue", "nir", "red"]])
+def test_a_prefix_may_run_into_the_name_of_the_band(tmp_path, names):
+    for band, name in enumerate(names):
+        write_tiff(tmp_path / f"site1{name}.tif", CUBE[..., band])
+        write_tiff(tmp_path / f"site2{name}.tif", CUBE[..., band])
+    first, second = (open_cube(tmp_path / f"site{number}*.tif") for number in (1, 2))
+    assert first.bands.names == tuple(names)
+    assert_array_equal(with_bands(second, first.bands, "the model")[0].read(), first.read())
+
+
+def test_unnamed_bands_get_a_caution_beside_the_alphabetical_ones_of_a_folder(tmp_path):
+    def levels(form):
+        _, notes = with_bands(open_cube(CUBE), open_cube(form(tmp_path / "x", CUBE, NAMES)).bands, "the model")
+        return [note.level for note in notes]
+
+    assert "caution" in levels(as_folder)
+    assert "caution" not in levels(as_file)
+
+
+@pytest.mark.parametrize("stack", [None, [TRUTH * 1.0]])
+def test_a_model_that_was_fitted_on_a_quality_band_keeps_its_map(tmp_path, monkeypatch, stack):
+    scl = np.where(TRUTH == 1, 9, 4)
+    counts = np.dstack([1000 * np.abs(CUBE[..., :3]) + 1, scl]).astype("u2")
+    path = as_file(tmp_path / "x", counts, ["B1", "B2", "B3", "SCL"])
+    with monkeypatch.context() as patch:  # as releases up to 0.2 read it
+        patch.setattr("hsimap.io.rasters.formats.with_quality_masks", lambda raster: raster)
+        fitted = hsimap.classify(open_cube(path, stack=stack), squares(TRUTH), "forest", settings={"trees": 3})
+    cube = open_cube(path, stack=stack)
+    assert "SCL" not in cube.bands.names
+    assert_array_equal(hsimap.predict(fitted, cube).map, fitted.map)

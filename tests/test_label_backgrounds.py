@@ -120,3 +120,12 @@ def test_any_value_far_above_the_ids_that_covers_most_of_the_raster_is_refused(b
     with pytest.raises(InputError, match=f"mostly {background}"):
         open_labels(np.where(squares(truth), truth, background), cube)
     assert len(open_labels(np.where(squares(truth), 10 * truth + 1, 95), cube).legend) == 4
+
+
+def test_an_array_must_say_whether_0_beside_several_classes_is_nodata():
+    array = values({0: 20, 1: 40, 2: 40}, "u1")
+    with pytest.raises(InputError, match="masked_equal"):
+        sample(array, 20)
+    assert names(open_class_map(np.ma.masked_equal(array, 0))) == ["1", "2"]
+    assert names(open_class_map(np.ma.array(array))) == ["0", "1", "2"]
+    assert names(open_class_map(array % 2)) == ["0", "1"]

@@ -229,6 +229,9 @@ def test_units_composed_accents_and_thousands_in_class_codes(tmp_path, cube):
     assert names((1, 1, "1 200"), (3, 3, "1200"), (5, 5, "30")) == [(30, "30"), (1200, "1200")]
     with pytest.raises(InputError, match="fraction or thousands"):
         names((1, 1, "1,200"), (5, 5, "30"))
+    rows = [("row", "col", "c"), (1, 1, "1,200"), (3, 3, "1,200"), (5, 5, "30")]
+    with pytest.raises(InputError, match="thousands"):
+        open_labels(write_rows(tmp_path / "x.csv", rows), cube)
 
 
 def test_earth_engines_empty_shapes_yield_to_its_columns(tmp_path, cube):

@@ -299,6 +299,8 @@ def test_an_odd_scale_is_measured_and_a_library_of_bright_things_keeps_its_own(t
         (lambda folder: write_sli(folder, names=["a, b", *"bcdef"]), "6 spectra, and 7 names"),
         (lambda folder: write_sli(folder, lines=10**6), "the limit is"),
         (lambda folder: in_rows(folder, centres=[*FINE[:9], "43b", *FINE[10:]]), "'43b' .* 432"),
+        (lambda folder: in_rows(folder, centres=["4O0", *FINE[1:]]), "'4O0'"),
+        (lambda folder: in_rows(folder, centres=[*FINE[:-1], "9x9"]), "'9x9'"),
         (lambda folder: write_rows(folder / "x.csv", [["", *range(501, 507)], *COLUMNS]), "'wavelength'"),
         (lambda folder: geopackage_of(folder, [pickle.dumps(profile) for profile in profiles()]), "GeoJSON"),
         (lambda folder: write_sli(folder, lines=7), "shorter than its header"),

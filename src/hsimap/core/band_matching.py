@@ -15,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from hsimap.core.arrays import Array
-from hsimap.core.band_names import places_by_name, plain_name, tell_nothing
+from hsimap.core.band_names import are_alphabetical, places_by_name, plain_name, tell_nothing
 from hsimap.core.cube import Bands, Cube, CubeView, DerivedCube
 from hsimap.core.errors import InputError
 from hsimap.core.layers import FARTHEST_NM, SAME_NM, dates_of, earlier_repeats
@@ -106,6 +106,7 @@ def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]
     notes += [
         *_stack_notes(cube.bands, wanted, whose, match),
         *_new_code_notes(cube.bands, wanted, whose),
+        *_order_cautions(cube, wanted, whose),
         *_wavelength_notes(cube, wanted, whose, match),
     ]
 
@@ -126,7 +127,8 @@ def match_bands(offered: Bands, wanted: Bands) -> BandMatch:
         offered_spectral, wanted_spectral = _spectral_bands_of_both(offered, wanted)
         match.fill_in(wanted_spectral.bands, offered_spectral.bands, _by_wavelength(offered_spectral, wanted_spectral))
     for offered_file, wanted_file in _paired_files(offered, wanted):
-        if file_match := _match_files(offered_file, wanted_file):
+        file_match = _match_files(offered_file, wanted_file)
+        if file_match:
             match.fill_in(wanted_file.bands, offered_file.bands, file_match)
     return match
 
@@ -497,6 +499,23 @@ def _stack_notes(offered: Bands, wanted: Bands, whose: str, match: BandMatch) ->
                 Note("{file} stands for {layers} of {whose}.", file=source.name, layers=listing(layers), whose=whose)
             )
     return notes
+
+
+def _order_cautions(cube: Cube, wanted: Bands, whose: str) -> list[Note]:
+    """Warn where unnamed bands are matched to those of a folder, whose order is only that of the alphabet."""
+    cautions = []
+    for offered_file, wanted_file in _paired_files(cube.bands, wanted):
+        named = [file for file in (offered_file, wanted_file) if file.is_named]
+        if len(named) == 1 and are_alphabetical(named[0].names):
+            note = caution(
+                "Only one of {file} and {whose} names its bands, so both are taken to have the order {names}.",
+                "If the other has another order, the map is wrong. Then name its bands too.",
+                file=offered_file.name or cube.name,
+                whose=whose,
+                names=listing(named[0].names, 12),
+            )
+            cautions.append(note)
+    return cautions
 
 
 def _wavelength_notes(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> list[Note]:

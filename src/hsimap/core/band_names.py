@@ -9,7 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
-_WORD = re.compile(r"[^\W_]+")
+# Words may also follow one another without a sign between them, as in site1B02, site1red or westB02. B8A is one word.
+_START_OF_JOINED_WORD = r"(?<=\d)(?:[A-Za-z]+\d|[A-Za-z]{3})|(?<=[a-z])B\d"
+_WORD = re.compile(rf"[^\W_](?:(?!{_START_OF_JOINED_WORD})[^\W_])*")
 _COUNTING_NAME = re.compile(r"(?:band|layer|lyr|channel)?(\d{1,9})")
 _NAME_OF_LIGHT = re.compile(r"(coastal|blue|green|yellow|red|rededge|nir|swir|nearinfrared)\d*|b\d+a?")
 
@@ -101,3 +103,13 @@ def are_names_of_light(names: Sequence[str]) -> bool:
     plain_names = [plain_name(name) for name in without_shared_words(names)]
     only_count = plain_names == [f"b{number + 1}" for number in range(len(names))]
     return not only_count and all(_NAME_OF_LIGHT.fullmatch(name) for name in plain_names)
+
+
+def are_alphabetical(names: Sequence[str]) -> bool:
+    """Whether three or more names have no numbers and are sorted, as a folder lists its files.
+
+    >>> are_alphabetical(["blue", "green", "NIR", "red"]), are_alphabetical(["B2", "B3", "B4"])
+    (True, False)
+    """
+    plain_names = [plain_name(name) for name in names]
+    return len(set(plain_names)) > 2 and all(map(str.isalpha, plain_names)) and plain_names == sorted(plain_names)

@@ -21,6 +21,8 @@ from hsimap.core.notes import Note
 _WHOLE_NUMBER = re.compile(r"[+-]?\d{1,18}([.,]0*)?", re.ASCII)
 # A class id with a thousands separator, such as 1 200.
 _GROUPED_NUMBER = re.compile(r"[1-9]\d?([ '’.,])\d{3}", re.ASCII)
+#: A number such as 1,200 or 1.200, whose separator may be that of thousands or of a fraction.
+MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 # A Western word has a plain letter, unless it is such as the Estonian "öö". Chinese or Cyrillic that was read as
 # Western text has none.
 _NO_WESTERN_WORD = re.compile(
@@ -189,7 +191,7 @@ def _without_thousands_separators(source: str, values: Sequence[str]) -> Sequenc
     others = distinct - separator_of.keys()
     if not separator_of or not all(map(_WHOLE_NUMBER.fullmatch, others)):
         return values
-    unclear = [text for text, separator in separator_of.items() if separator in ".,"]
+    unclear = list(filter(MAYBE_THOUSANDS.fullmatch, separator_of))
     if unclear:
         raise InputError(
             "{file} has the class '{value}', which could be a fraction or thousands. Write plain whole numbers.",

@@ -30,7 +30,7 @@ from hsimap.io.coordinate_systems import parse_crs, parse_transform
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.rasters.axes import parse_axes
 from hsimap.io.rasters.formats import VECTOR_ENDINGS, existing, open_raster, raster_in_memory
-from hsimap.io.rasters.raster import Raster, Request
+from hsimap.io.rasters.raster import QUALITY_LAYERS, Raster, Request
 from hsimap.io.rasters.stored_cube import StoredCube
 from hsimap.io.rasters.wavelengths import chosen_bands, given_centres
 from hsimap.io.rasters.xarrays import Xarray
@@ -339,7 +339,13 @@ class _Opener:
         )
         cube = StoredCube(image, self.nodata, reopener._open_raster)
         cube.files = (*files_among(self.source, self.mask), *image.files)
+        if QUALITY_LAYERS in image.unused:
+            cube.open_with_quality_bands = reopener._cube_with_quality_bands
         return cube
+
+    def _cube_with_quality_bands(self) -> Cube:
+        opener = replace(self, request=replace(self.request, keeps_quality_bands=True))
+        return opener.cube_of(opener.open())
 
     def _open_raster(self) -> Raster:
         raster = self._open_as_stored()

@@ -1,11 +1,12 @@
 """Bringing a new cube to the bands and the scale that a model was trained on, or refusing it."""
 
 from hsimap.core.band_matching import with_bands
-from hsimap.core.cube import Cube, CubeView
+from hsimap.core.cube import Bands, Cube, CubeView
 from hsimap.core.errors import InputError
-from hsimap.core.messages import Command, Option
+from hsimap.core.messages import Command, Option, listing
 from hsimap.core.notes import Note, caution
 from hsimap.io.coordinate_systems import pixel_metres
+from hsimap.io.stacks.stack import with_quality_bands
 from hsimap.model.classifier import Classifier
 from hsimap.model.preprocessing import with_brightness
 from hsimap.model.scale import divided_by
@@ -24,6 +25,8 @@ def as_trained(cube: Cube, classifier: Classifier, gain: float | None = None) ->
 
     def adapted(line: Cube) -> Cube:
         _check_quantity(line, classifier)
+        line, quality_notes = _with_any_trained_quality_bands(line, classifier.bands)
+        notes.extend(quality_notes)
         line, band_notes = with_bands(line, classifier.bands, "the model")
         notes.extend(classifier.scene.check_measurements(line, classifier.seed))
         line, scale_notes = _on_trained_scale(line, classifier, gain)
@@ -36,6 +39,28 @@ def as_trained(cube: Cube, classifier: Classifier, gain: float | None = None) ->
     brightness = classifier.preprocessing.brightness
     matched.corner = landmarks.corner_of(with_brightness(matched, brightness)) if landmarks else None
     return matched, notes
+
+
+def _with_any_trained_quality_bands(cube: Cube, trained: Bands) -> tuple[Cube, list[Note]]:
+    """Bring back the bands that a satellite's rules left out, such as ``SCL``, if the model was fitted on them."""
+    lacking = _named_bands(trained) - _named_bands(cube.bands)
+    if not lacking or cube.bands.stored != trained.stored:
+        return cube, []
+    undecoded = with_quality_bands(cube)
+    if not lacking <= _named_bands(undecoded.bands):
+        return cube, []
+    note = caution(
+        "The model was fitted on {names} as data. So {cube} is read in that way after all, and clouds are not masked.",
+        "Fit again to have them masked.",
+        names=listing(name for _, name in sorted(lacking)),
+        cube=cube.name,
+    )
+    return undecoded, [note]
+
+
+def _named_bands(bands: Bands) -> set[tuple[int, str]]:
+    """Return the number and the name of each band that has a name."""
+    return {(number, name) for number, name in zip(bands.used, bands.names or (), strict=False) if name}
 
 
 def _on_trained_scale(cube: Cube, classifier: Classifier, gain: float | None) -> tuple[Cube, list[Note]]:

@@ -14,7 +14,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, name_key
 from hsimap.core.messages import Message, Option, listing, sentences
-from hsimap.io.class_values import garbled_names, refuse_garbled_names
+from hsimap.io.class_values import MAYBE_THOUSANDS, garbled_names, refuse_garbled_names
 from hsimap.io.outputs.layer_form import NEW_CLASS
 from hsimap.io.text_files import NOT_UTF8
 from hsimap.io.vectors.feature_table import FeatureTable
@@ -210,7 +210,7 @@ def _check_choice(name: str, columns: dict[str, Array], chosen: str) -> None:
             )
     if _is_measurement(_distinct_values(columns[chosen])):
         way_out = Message("If they are class codes, give {field}.", field=Option("field"))
-        raise InputError(sentences(_measurement_message(name, columns, chosen), way_out))
+        raise InputError(_measurement_message(name, columns, chosen, way_out))
     # In a file of a single class, the class column is constant, and the one that varies holds something else.
     with_one_class = [
         column
@@ -259,13 +259,22 @@ def _is_measurement(values: Collection[str]) -> bool:
     return len(numbers) > len(values) / 2 and any(map(_FRACTION.fullmatch, numbers))
 
 
-def _measurement_message(name: str, columns: dict[str, Array], column: str) -> Message:
-    return Message(
+def _measurement_message(name: str, columns: dict[str, Array], column: str, way_out: str = "") -> Message:
+    described = _describe({column: columns[column]})
+    if all(MAYBE_THOUSANDS.fullmatch(value) or value.isdigit() for value in _distinct_values(columns[column])):
+        return Message(
+            "In {file}, the column {column} could hold fractions or thousands. If those are class codes, write them as "
+            "plain whole numbers. If not, add a column with the class of each feature.",
+            file=name,
+            column=described,
+        )
+    message = Message(
         "{file} has fractions in the column {column}, so that is a measurement and not a class. "
         "Add a column with the class of each feature.",
         file=name,
-        column=_describe({column: columns[column]}),
+        column=described,
     )
+    return sentences(message, way_out)
 
 
 def which_column(name: str, columns: dict[str, Array], choices: Collection[str]) -> Message:

@@ -17,6 +17,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.messages import File, listing
 from hsimap.core.notes import Note
+from hsimap.io.class_values import MAYBE_THOUSANDS
 from hsimap.io.libraries.library import Library, check_size
 from hsimap.io.rasters.band_facts import quantity_in
 from hsimap.io.rasters.wavelengths import in_nanometres
@@ -47,8 +48,6 @@ _BAND_NUMBER_COLUMN = re.compile(r"[#\s]*(band|channel)(s|no|nr|number)?(?![a-z]
 _NAME_HEADING = re.compile(r"(spectr(a|um)[ _]?)?(names?)?|class|label|sample", re.IGNORECASE)
 # The headings of columns that count or describe the bands, and are no spectra.
 _BAND_PROPERTY_COLUMN = re.compile(r"(fwhm|bbl|resolution|bandwidth)(\b|_).*|id|no\.?|nr\.?|index", re.IGNORECASE)
-# A number such as 1,200 or 1.200, whose separator may be that of thousands.
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,7 @@ def _bands_among(header: list[str], headed_as_bands: bool = False) -> _BandCells
 def _as_centres(numbers: Array, texts: list[str]) -> Array | None:
     """Convert a header's numbers, which were written as ``texts``, to nm. Returns None if they are no wavelengths."""
     if (numbers > _SHORTEST_NM).any():  # as with 1,200 beside 990
-        is_in_thousands = (numbers < _LONGEST_MICRONS) & [bool(_MAYBE_THOUSANDS.fullmatch(text)) for text in texts]
+        is_in_thousands = (numbers < _LONGEST_MICRONS) & [bool(MAYBE_THOUSANDS.fullmatch(text)) for text in texts]
         numbers = np.where(is_in_thousands, 1000 * numbers, numbers)
     centres = in_nanometres(numbers) if numbers.min() > 0 else None
     if centres is None or centres.min() < _SHORTEST_NM or np.isin(numbers, _YEARS).all():
@@ -219,15 +218,20 @@ def library_in_rows(name: str, rows: Rows, row_word: str, headed_as_bands: bool 
 
 
 def _check_no_band_is_lost(name: str, rows: Rows, bands: _BandCells) -> None:
-    """Refuse a column of numbers that lies among the bands, but whose heading names none."""
-    among_the_bands = set(range(min(bands.indices), max(bands.indices))) - set(bands.indices)
-    for index in sorted(among_the_bands):
-        if np.isfinite(read_numbers(rows.cells[:, index])).any():
+    """Refuse a column of numbers whose heading names no band, though it lies among the bands.
+
+    The column before them and the one after them count too, if their heading begins with a digit.
+    """
+    first, last = min(bands.indices), max(bands.indices)
+    for index, heading in enumerate(rows.header):
+        is_at_an_end = index in (first - 1, last + 1) and heading[:1].isdigit()
+        is_suspect = (first < index < last or is_at_an_end) and not _BAND.fullmatch(heading[:40])
+        if is_suspect and np.isfinite(read_numbers(rows.cells[:, index])).any():
             raise InputError(
-                "{file} has '{heading}' among its bands, after {before}. Correct it, or remove it with its values.",
+                "{file} has '{heading}' among its bands, beside {neighbour}. Correct it, or remove it with its values.",
                 file=name,
-                heading=rows.header[index][:40],
-                before=rows.header[index - 1],
+                heading=heading[:40],
+                neighbour=rows.header[max(index - 1, first)],
             )
 
 
@@ -243,7 +247,7 @@ def _as_numbers(name: str, cells: Array) -> Array:
     texts = set(cells.ravel()) - {""}
     fractions = [text for text in texts if not text.removeprefix("-").isdigit()]
     # Beside a number such as 990, the comma of 1,200 may well separate thousands.
-    if fractions and all(map(_MAYBE_THOUSANDS.fullmatch, fractions)) and any(len(text) == 3 for text in texts):
+    if fractions and all(map(MAYBE_THOUSANDS.fullmatch, fractions)) and any(len(text) == 3 for text in texts):
         raise InputError(
             "In {file}, '{cell}' could be a fraction or thousands. Write plain numbers.", file=name, cell=min(fractions)
         )

@@ -76,7 +76,7 @@ def open_class_map(source: Any) -> ClassMap:
     """Open a raster or an array of whole numbers, or the map in a result's folder.
 
     0 is a class like any other, unless the map says otherwise: by its nodata value, by a name such as "Unclassified",
-    or by lying in a result's folder.
+    or by lying in a result's folder. A plain array can say none of that, so it may have 0 only beside one other class.
     """
     if isinstance(source, str | Path):
         raster = open_raster(in_result(existing(source), MAP_FILE), Request(axes=2))
@@ -95,6 +95,14 @@ def open_class_map(source: Any) -> ClassMap:
     indices, counts = _read_classes(raster)
     ids = sorted(counts)
     check_background(raster, counts, indices.size)
+    is_plain_array = raster.format == "array" and not np.ma.isMaskedArray(source) and counts.total() == indices.size
+    if is_plain_array and 0 in counts and len(counts) > 2:
+        raise InputError(
+            "In {file}, 0 may be nodata or a class ({share:.1%} of its pixels). If it is the map of a result, give the "
+            "result itself. Otherwise give np.ma.masked_equal(array, 0) if 0 is nodata, or np.ma.array(array) if not.",
+            file=raster.name,
+            share=counts[0] / indices.size,
+        )
     notes = []
     if 0 in counts and raster.nodata is None:
         notes.append(

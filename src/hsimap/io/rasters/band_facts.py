@@ -59,6 +59,7 @@ _LENGTHS = {"m": "m|met(er|re)s?", "cm": "cm|centimet(er|re)s?", "mm": "mm|milli
 # Where water vapour hides the ground, as AVIRIS flags it in its ENVI files.
 _WATER_VAPOUR_NM = ((1350, 1435), (1803, 1970))
 _WIDEST_BAND_NM = 3000
+_HIGHEST_MEDIAN_OF_REFLECTANCE = 2  # counts have a median of tens to thousands
 _SCALE_TOLERANCE = 1e-3  # relative, since programs round a gain when they write it
 
 #: The gain and the offset of each band.
@@ -179,7 +180,7 @@ def _known_facts(raster: Raster) -> BandFacts:
     """Return the facts that a raster has already, as far as another place could contradict them."""
     gain = np.broadcast_to(raster.gain, raster.bands)
     offset = np.broadcast_to(raster.offset, raster.bands)
-    scale = None if _is_identity(gain, offset) else (gain, offset)
+    scale = (gain, offset) if raster.is_scaled.any() else None
     return BandFacts(raster.bands, raster.name, raster.wavelengths_nm, scale=scale, names=raster.names)
 
 
@@ -295,8 +296,9 @@ def _with_nodata(raster: Raster, values: Array) -> Raster:
     return replace(raster, further_nodata=(*raster.further_nodata, values))
 
 
-def states_a_scale(raster: Raster) -> bool:
-    return not _is_identity(raster.gain, raster.offset)
+def are_reflectance(values: Array) -> bool:
+    """Whether values that are either reflectance or a provider's counts are the former."""
+    return bool(values.size and np.median(values) < _HIGHEST_MEDIAN_OF_REFLECTANCE)
 
 
 def _is_identity(gain: Array | float, offset: Array | float) -> bool:
@@ -322,9 +324,7 @@ def plain_unit(text: str) -> str:
     for unit, spellings in _LENGTHS.items():
         if re.fullmatch(spellings, text, re.IGNORECASE):
             return unit
-    if quantity := quantity_in(text):
-        return quantity
-    return "" if text[:1].isdigit() else text
+    return quantity_in(text) or ("" if text[:1].isdigit() else text)
 
 
 class _EntryParser:
@@ -430,7 +430,8 @@ class _EntryParser:
     def quantity(self) -> Quantity | None:
         """Return what the values measure, by a name or a unit, the scale factor, or else the description."""
         for key in QUANTITY_KEYS:
-            if quantity := quantity_in(self.entries.get(key, "")):
+            quantity = quantity_in(self.entries.get(key, ""))
+            if quantity:
                 return quantity
         factor = band_list(self.entries.get("reflectance scale factor"), 1)
         if factor is not None and factor[0] in _REFLECTANCE_FACTORS:

@@ -23,7 +23,7 @@ from hsimap.core.messages import File, Message, counted, listing
 from hsimap.core.notes import Note, caution
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.axes import INTERLEAVES, ROWS, Order
-from hsimap.io.rasters.band_facts import BandFacts, read_facts, states_a_scale, with_agreeing_facts
+from hsimap.io.rasters.band_facts import BandFacts, read_facts, with_agreeing_facts
 from hsimap.io.rasters.envi_header import Header, header_of, without_gz
 from hsimap.io.rasters.gdal import grid_of
 from hsimap.io.rasters.gdal_tags import aux_facts
@@ -54,6 +54,8 @@ _HEMISPHERES = {
 }
 # After a UTM zone, S may mean South, or the latitude band S, which lies from 32° to 40° north and has these northings.
 _NORTHINGS_OF_BAND_S = (3_500_000, 4_500_000)  # metres
+# In these zones, the same northings in the south are those of Patagonia and the Falklands.
+_ZONES_WITH_SOUTHERN_LAND = range(18, 22)
 _ZONE_THEN_S = re.compile(r"[\d,] ?s ?(,|$)", re.IGNORECASE)
 _UTM_ZONE = re.compile(
     r"0?(?P<zone>[1-9]|[1-5]\d|60)(?:\.\d*)? ?,?(?P<letters>[a-z]+)(?:,|$)(?P<rest>.*)", re.IGNORECASE
@@ -96,7 +98,7 @@ def open_with_header(image: Path, header: Header, open_image: Callable[[Sequence
     stated_dtype = np.dtype(_DATA_TYPES.get(header.count("data type", least=0, default=0), raster.dtype))
     if not is_of_this_image:  # then its values may be on another scale
         raster = open_image([replace(facts, scale=None, nodata=None)])
-    elif facts.scale and not states_a_scale(raster) and not _hold_the_same_values(stated_dtype, raster.dtype):
+    elif facts.scale and not raster.is_scaled.any() and not _hold_the_same_values(stated_dtype, raster.dtype):
         cause = Message(
             "{header} gives a scale for {stated}, but {file} holds {stored}, so it may have been scaled already.",
             header=File(header.path.name),
@@ -392,6 +394,13 @@ def _map_info_for_gdal(source: Path, entries: Mapping[str, str], northing: float
     utm = _UTM_ZONE.match(",".join(fields[7:]))
     if utm and utm["letters"].lower() in _HEMISPHERES:
         letters = utm["letters"].lower()
+        is_in_doubt = letters == "s" and _fits_band_s(northing) and int(utm["zone"]) in _ZONES_WITH_SOUTHERN_LAND
+        if is_in_doubt and "coordinate system string" not in entries:
+            raise InputError(
+                "In {file}, the S after the UTM zone may be South, or the latitude band S, which lies in the north. "
+                "Write North or South in its 'map info'.",
+                file=source,
+            )
         hemisphere = "South" if letters == "s" and not _fits_band_s(northing) else _HEMISPHERES[letters]
         further_fields = [field for field in utm["rest"].split(",") if field]
         return ", ".join([*fields[:7], utm["zone"], hemisphere, *further_fields])

@@ -104,7 +104,7 @@ def open_raster(path: Path, request: Request) -> Raster:
         if path.is_dir():
             return open_raster(_only_image_in(path), request)
         raster = _open_file(path, request)
-        return with_quality_masks(raster) if request.axes == 3 else raster
+        return with_quality_masks(raster) if request.decodes_quality else raster
 
 
 def _open_file(path: Path, request: Request) -> Raster:
@@ -188,7 +188,8 @@ def _only_image_in(folder: Path) -> Path:
             return found[0]
         if found:
             raise InputError(
-                "{folder} is a folder. Give one of its files: {files}.",
+                "{folder} is a folder. Give one of its files: {files}. If some of them are the bands of one image, "
+                "give those as a pattern with *, in quotes.",
                 folder=folder,
                 files=listing(File(path.name) for path in found),
             )

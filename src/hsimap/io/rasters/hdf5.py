@@ -184,6 +184,26 @@ def _fills_of(data: h5py.Dataset) -> list[str]:
     return [str(data.fillvalue)] if data.fillvalue and data.dtype.itemsize > 1 else []
 
 
+def within_valid_range(raster: Raster, attributes: Any) -> Raster:
+    """Read as NaN the stored integers outside CF's valid range, where products keep their codes for failed pixels.
+
+    By CF the limits have the stored type. Fractions are limits of the scaled values, and are not applied.
+    """
+    limits = flat_values(attributes.get("valid_range", ()))
+    lowest = limits[:1] if len(limits) == 2 else flat_values(attributes.get("valid_min", ()))
+    highest = limits[1:] if len(limits) == 2 else flat_values(attributes.get("valid_max", ()))
+    low = lowest[0] if lowest.size and lowest.dtype.kind in "iu" else -np.inf
+    high = highest[0] if highest.size and highest.dtype.kind in "iu" else np.inf
+    if low >= high or (np.isinf(low) and np.isinf(high)):
+        return raster
+
+    def read(window: Window) -> Array:
+        values = raster.read(window)
+        return np.where((values >= low) & (values <= high), values, np.float32("nan"))
+
+    return replace(raster, read=read)
+
+
 def stated_sensor(file: h5py.File) -> str:
     """Return what a file's attributes call its sensor, in upper case. The text is empty if they do not name it."""
     names = [name for name in file.attrs if plain_key(name) in ("sensor", "instrument")]

@@ -25,6 +25,7 @@ from hsimap.io.rasters.hdf5 import (
     short_name,
     text_of,
     with_band_lists,
+    within_valid_range,
 )
 from hsimap.io.rasters.raster import Raster, Request
 
@@ -56,6 +57,8 @@ def variable_raster(path: Path, data: h5py.Dataset, order: Order | None, strict:
         )
     order = order or (ROWS, COLUMNS)
     raster = dataset_raster(path, "HDF5", data, order).noting(*notes)
+    if data.dtype.kind != "f":
+        raster = within_valid_range(raster, data.attrs)
     if data.ndim == 3:
         raster = with_band_lists(raster, data, strict=strict)
         band_scale = scales[order.index(BANDS)]

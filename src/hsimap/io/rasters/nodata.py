@@ -13,8 +13,8 @@ from hsimap.io.rasters.gaps import FEWEST_BANDS, longest_gap, true_runs
 from hsimap.io.rasters.raster import Raster, stored_value
 
 HUGE = 1e30  # only fill values are this large
-#: These are nodata whether or not a file says so.
-USUAL_FILLS = (-9999, -32768)
+#: These are nodata whether or not a file says so. −10000 is that of Theia's Sentinel-2, and of Pix4D.
+USUAL_FILLS = (-9999, -10000, -32768)
 #: In a measurement, these are nodata if they lie beyond its other values, by more than this share of their range.
 _RARER_FILLS = (-99999, -32767, -999, 9999, 32767, 65535, 99999)
 _LEAST_GAP_TO_FILL = 0.1

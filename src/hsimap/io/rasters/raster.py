@@ -28,6 +28,9 @@ MAX_BANDS = 10_000
 MAX_ROW_VALUES = 50_000_000  # columns × bands
 #: The key in `Raster.unused` for the bands in a file's bad-band list.
 MARKED_BAD = "marked as bad"
+#: That for bands such as Sentinel-2's ``SCL``.
+QUALITY_LAYERS = "quality layers"
+_SAMPLED_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ class Request:
         The text encoding of a header.
     or_one_band
         Whether an array of two axes is accepted where the file has no cube.
+    keeps_quality_bands
+        Whether a band such as ``SCL`` is read like any other, and gives no masks.
     """
 
     axes: int = 3
@@ -53,6 +58,11 @@ class Request:
     order: Order | None = None
     encoding: str | None = None
     or_one_band: bool = False
+    keeps_quality_bands: bool = False
+
+    @property
+    def decodes_quality(self) -> bool:
+        return self.axes == 3 and not self.keeps_quality_bands
 
 
 @dataclass(frozen=True)
@@ -141,6 +151,11 @@ class Raster:
         """The nodata value, converted to the file's data type."""
         return stored_value(self.nodata, self.dtype)
 
+    @property
+    def is_scaled(self) -> Array:
+        """Which bands have a gain or an offset."""
+        return np.broadcast_to(np.not_equal(self.gain, 1) | np.not_equal(self.offset, 0), self.bands)
+
     def noting(self, *notes: Note) -> "Raster":
         """Return a copy with these notes added."""
         return replace(self, notes=(*self.notes, *notes))
@@ -180,6 +195,23 @@ def check_size(name: object, rows: int, columns: int, bands: int) -> None:
             size=size,
             limits=limits,
         )
+
+
+def evenly_spaced_rows(grid: Grid) -> list[Window]:
+    """Return a few rows that are spread evenly over a grid."""
+    rows = np.unique((np.arange(_SAMPLED_ROWS) + 0.5) * grid.rows // _SAMPLED_ROWS).astype(int).tolist()
+    return [Window(row, 0, row + 1, grid.columns) for row in rows]
+
+
+def sampled_spectra(raster: Raster) -> Array:
+    """Return the (n, bands) stored values of a few rows that are spread over the image."""
+    return np.concatenate([raster.read(row)[0] for row in evenly_spaced_rows(raster.grid)])
+
+
+def sampled_values(raster: Raster) -> Array:
+    """Return the finite values among `sampled_spectra`."""
+    spectra = sampled_spectra(raster)
+    return spectra[np.isfinite(spectra)]
 
 
 def control_points_note(name: str) -> Note:

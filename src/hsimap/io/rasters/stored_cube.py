@@ -24,7 +24,7 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube, if_any_stated
 from hsimap.core.errors import InputError
-from hsimap.core.grid import Grid, Window
+from hsimap.core.grid import Window
 from hsimap.core.messages import Message, Option, listing
 from hsimap.core.notes import Note, caution
 from hsimap.core.parallel import each
@@ -74,7 +74,11 @@ class StoredCube(Cube):
         For each reason, the numbers of the bands that were left out, counted from 1.
     fills
         The stored values that are taken as nodata, whether or not the file declares them.
+    open_with_quality_bands
+        If a quality layer was left out: opens the cube again with that layer, and all beside it, as ordinary bands.
     """
+
+    open_with_quality_bands: Callable[[], Cube] | None = None
 
     def __init__(self, raster: Raster, nodata: float | None, reopen: Callable[[], Raster]) -> None:
         self.raster = raster
@@ -467,12 +471,6 @@ def _is_blank_in(values: Array, bands: list[int]) -> Array:
     """Return which pixels have one fill value in all of these bands."""
     chosen = values[..., bands]
     return is_blank(chosen.min(axis=-1), chosen.max(axis=-1))
-
-
-def evenly_spaced_rows(grid: Grid, count: int) -> list[Window]:
-    """Return up to ``count`` rows that are spread evenly over a grid."""
-    rows = np.unique((np.arange(count) + 0.5) * grid.rows // count).astype(int).tolist()
-    return [Window(row, 0, row + 1, grid.columns) for row in rows]
 
 
 def approximate_share(share: float) -> str:

@@ -44,6 +44,7 @@ from hsimap.io.rasters.band_facts import (
     WAVELENGTH_KEYS,
     WIDTH_KEYS,
     BandFacts,
+    are_reflectance,
     plain_key,
     read_facts,
     with_facts,
@@ -53,9 +54,9 @@ from hsimap.io.rasters.cf_grid import Coordinate, dimension_name, is_grid_mappin
 from hsimap.io.rasters.envi_header import Header
 from hsimap.io.rasters.gdal import REDUCER_TAG
 from hsimap.io.rasters.gdal_tags import describes_floats
-from hsimap.io.rasters.hdf5 import as_texts, text_of
-from hsimap.io.rasters.raster import Raster, Request, control_points_note, joined, stored_value
-from hsimap.io.rasters.sensors.quality_bands import is_quality_name, sampled_values, without_quality_bands
+from hsimap.io.rasters.hdf5 import as_texts, text_of, within_valid_range
+from hsimap.io.rasters.raster import Raster, Request, control_points_note, joined, sampled_values, stored_value
+from hsimap.io.rasters.sensors.quality_bands import is_quality_name, without_quality_bands
 from hsimap.io.rasters.unpacking import MAX_BYTES_UNPACKING, Unpacked, worth_unpacking
 from hsimap.io.rasters.xarray_dates import joined_dates, split_by_date, squeezed
 
@@ -69,9 +70,7 @@ _LIST_KEYS = (*WAVELENGTH_KEYS, *WIDTH_KEYS, *GOOD_BAND_KEYS, *SCALE_KEYS, *REFL
 _TEXT_KEYS = (*QUANTITY_KEYS, "wavelength units", "reflectance scale factor", "description", "data type")
 _POSITION_NAMES = ("lat", "latitude", "lon", "longitude")
 _ROUNDING_ERROR = 0.05  # more than float32 loses in scaling 16 bits there and back
-# Counts with a gain this small run into the hundreds, and the reflectance that they stand for stays below the limit.
-_LARGEST_GAIN_OF_COUNTS = 0.01
-_LARGEST_REFLECTANCE = 2
+_LARGEST_GAIN_OF_COUNTS = 0.01  # with a gain this small, the counts run into the hundreds
 
 
 @runtime_checkable
@@ -91,7 +90,7 @@ def xarray_raster(kind: str, source: Any, request: Request) -> Raster:
     with reading(name, "an image", "Check its dimensions, coordinates and attributes."):
         dates = split_by_date(source, request)
         rasters = [_raster_of_one_date(name, date, request) for date in dates]
-        if request.axes == 3:
+        if request.decodes_quality:
             rasters = [without_quality_bands(raster) for raster in rasters]
         return rasters[0] if len(rasters) == 1 else joined_dates(rasters, source)
 
@@ -254,6 +253,9 @@ def _with_attributes(
         zero_was_masked = 0 in _nodata_values(encoding, raster.dtype)
         read = _reader_as_stored(raster.read, applied_scale, not is_stored_as_float, zero_was_masked)
         raster = replace(raster, read=read)
+    is_read_as_counts = not is_float or (applied_scale is not None and not is_stored_as_float)
+    if is_read_as_counts:
+        raster = within_valid_range(raster, attributes)
 
     cf_facts = (
         BandFacts(raster.bands, raster.name, scale=applied_scale)
@@ -286,7 +288,7 @@ def _with_attributes(
 
 def _with_scale_in_doubt(raster: Raster, values: Array, gain: Array) -> Raster:
     """Say whether an array's scale was applied, given some of its values, which were integers and have fractions."""
-    if gain.max() <= _LARGEST_GAIN_OF_COUNTS and np.median(values) < _LARGEST_REFLECTANCE:
+    if gain.max() <= _LARGEST_GAIN_OF_COUNTS and are_reflectance(values):
         note = Note("{file} holds reflectance, so the scale in its attributes is not applied again.", file=raster.name)
         return raster.noting(note)
     cause = Message(
@@ -384,7 +386,8 @@ def _reader_as_stored(
 def _styles(name: str, attributes: Attributes) -> Styles:
     """Return the classes' names, from the header of an ENVI classification, or else from CF's flags."""
     envi_entries = {plain_key(str(key)): text_of(attributes, key) for key in attributes if str(key).startswith("class")}
-    if styles := Header(Path(name), envi_entries).styles():
+    styles = Header(Path(name), envi_entries).styles()
+    if styles:
         return styles
     values = text_of(attributes, "flag_values").replace(",", " ").split()
     names = text_of(attributes, "flag_meanings").replace(",", " ").split()

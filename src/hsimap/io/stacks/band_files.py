@@ -34,10 +34,38 @@ def open_band(delivery: Delivery, image: Path) -> Raster:
     ``blocks.fetch``, which opens the file for each window and closes it again. Other readers have no ``blocks``.
     """
     band = delivery.open(image)
+    has_alpha = band.alpha is not None and band.alpha[-1]
+    # The Copernicus Browser can add its dataMask to each raw band, and does not mark that as transparency.
+    if band.bands == 2 and (has_alpha or image.stem.endswith("(Raw)")):
+        band = _masked_by_second_band(band)
     blocks = band.blocks
     if blocks is None:
         return band
     return replace(band, read=lambda window: blocks.fetch(window).transpose(1, 2, 0))
+
+
+def _masked_by_second_band(image: Raster) -> Raster:
+    """Return the first band of an image that GDAL has opened, with NaN wherever its second band is 0."""
+    blocks = image.blocks
+    if blocks is None:
+        return image
+    dtype = np.result_type(blocks.dtype, np.float32)
+
+    def fetch(window: Window) -> Array:
+        values, mask = blocks.fetch(window)
+        return np.where(mask > 0, values, np.nan).astype(dtype)[None]
+
+    return replace(
+        image,
+        bands=1,
+        blocks=replace(blocks, fetch=fetch, dtype=dtype),
+        alpha=None,
+        gain=np.ravel(image.gain)[:1],
+        offset=np.ravel(image.offset)[:1],
+        further_nodata=tuple(values[:1] for values in image.further_nodata),
+        unused={reason: bands[:1] for reason, bands in image.unused.items()},
+        wavelengths_nm=None if image.wavelengths_nm is None else image.wavelengths_nm[:1],
+    )
 
 
 def join_bands(name: str, bands: Sequence[Raster], band_names: Sequence[str], nodata: float | None = None) -> Raster:

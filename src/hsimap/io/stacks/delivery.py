@@ -189,6 +189,11 @@ class Delivery:
                 scenes.append(Scene(key, given, delivered.get(key, {}) | given, other_images))
         return scenes
 
+    def scene_with_id(self, product_id: re.Pattern[str], parts: str) -> Scene | None:
+        """Return the one scene that has a provider's id, if any. ``parts`` is a pattern for the names of its parts."""
+        scenes = self.scenes(lambda image: split_name(image, parts))
+        return self.only([scene for scene in scenes if self.product_id(product_id, scene.key)])
+
     def only(self, scenes: Sequence[Scene]) -> Scene | None:
         """Return the one scene, or None if there is none. Several are refused."""
         if len(scenes) > 1:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.sensors.satellites import FMASK, OLI_BANDS, SENTINEL2_BANDS
-from hsimap.io.stacks.delivery import Delivery, split_name
+from hsimap.io.stacks.delivery import Delivery
 from hsimap.io.stacks.products import Scale, open_scene, with_scale
 
 # As in HLS.L30.T33SVV.2023150T094512.v2.0, or in HLSL30.020 from AppEEARS.
@@ -21,8 +21,7 @@ _SCALE = Scale(1e-4)
 
 def open_product(delivery: Delivery, nodata: float | None) -> Raster | None:
     """Open the delivery as HLS reflectance with its masks. Returns None if it lacks two bands of HLS."""
-    scenes = delivery.scenes(lambda image: split_name(image, _PARTS))
-    scene = delivery.only([scene for scene in scenes if delivery.product_id(_PRODUCT_ID, scene.key)])
+    scene = delivery.scene_with_id(_PRODUCT_ID, _PARTS)
     if scene is None:
         return None
     product_id = delivery.product_id(_PRODUCT_ID, scene.key)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hsimap.io.rasters.raster import Raster
 from hsimap.io.rasters.wavelengths import within
-from hsimap.io.stacks.delivery import Delivery, split_name
+from hsimap.io.stacks.delivery import Delivery
 from hsimap.io.stacks.products import Scale, open_scene, with_scale
 
 # The files are named like EO1H1930232016128110KF_B008_L1T. The bands run from B001 to B242.
@@ -24,8 +24,7 @@ _SWIR_FACTOR = 80
 
 def open_product(delivery: Delivery, nodata: float | None) -> Raster | None:
     """Open the delivery as Hyperion radiance, with the uncalibrated bands marked. Returns None if it is no Hyperion."""
-    scenes = delivery.scenes(lambda image: split_name(image, _PARTS))
-    scene = delivery.only([scene for scene in scenes if delivery.product_id(_PRODUCT_ID, scene.key)])
+    scene = delivery.scene_with_id(_PRODUCT_ID, _PARTS)
     if scene is None:
         return None
     parts = sorted(scene.given)

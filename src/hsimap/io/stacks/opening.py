@@ -141,7 +141,7 @@ def _with_asset(band: Raster, asset: Asset | None) -> Raster:
         band = replace(band, wavelengths_nm=np.array([asset.centre_nm]))
     if band.nodata is None:
         band = replace(band, nodata=asset.nodata)
-    holds_counts = band.dtype.kind != "f" and np.all(np.equal(band.gain, 1)) and not np.any(band.offset)
+    holds_counts = band.dtype.kind != "f" and not band.is_scaled.any()
     if asset.scale and holds_counts:
         gain, offset = asset.scale
         band = replace(band, gain=gain, offset=offset)

@@ -10,15 +10,12 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Quantity
 from hsimap.core.messages import File, Message, Option
 from hsimap.core.notes import Note
+from hsimap.io.rasters.band_facts import are_reflectance
 from hsimap.io.rasters.nodata import NodataValues, as_float, is_blank
-from hsimap.io.rasters.raster import Raster
+from hsimap.io.rasters.raster import Raster, sampled_spectra
 from hsimap.io.rasters.sensors.satellites import Flags, quality_masks
-from hsimap.io.rasters.stored_cube import evenly_spaced_rows
 from hsimap.io.stacks.band_files import join_bands, notes_on_left_out, open_band, open_quality_layer
 from hsimap.io.stacks.delivery import Delivery, Scene
-
-_SAMPLED_ROWS = 16
-_HIGHEST_MEDIAN_OF_REFLECTANCE = 2  # counts have a median of tens to thousands
 
 
 @dataclass(frozen=True)
@@ -74,12 +71,11 @@ def with_scale(raster: Raster, scale: Scale | Message) -> Raster:
     A scale that a band's own file states comes first. The providers deliver integers, so floats have been processed:
     they are reflectance already if they are small, and still counts if they are whole numbers.
     """
-    has_own_scale = np.not_equal(raster.gain, 1) | np.not_equal(raster.offset, 0)
-    if has_own_scale.all():
+    if raster.is_scaled.all():
         return raster
     if raster.dtype.kind == "f":
         spectra = _typical_spectra(raster)
-        if spectra.size and np.median(spectra) < _HIGHEST_MEDIAN_OF_REFLECTANCE:
+        if are_reflectance(spectra):
             return raster
         # A band that was brought to a finer grid has fractions in any case, so one whole band is enough.
         are_counts = spectra.size and (spectra % 1 == 0).all(axis=0).any()
@@ -87,15 +83,14 @@ def with_scale(raster: Raster, scale: Scale | Message) -> Raster:
             scale = Message("{scene} holds neither its provider's whole counts nor reflectance.", scene=raster.name)
     if isinstance(scale, Message):
         return replace(raster, unknown_scale=scale)
-    gain = np.where(has_own_scale, raster.gain, scale.gain)
-    offset = np.where(has_own_scale, raster.offset, scale.offset)
+    gain = np.where(raster.is_scaled, raster.gain, scale.gain)
+    offset = np.where(raster.is_scaled, raster.offset, scale.offset)
     return replace(raster, gain=gain, offset=offset, quantity=scale.quantity).noting(*scale.notes)
 
 
 def _typical_spectra(raster: Raster) -> Array:
     """Return (n, bands) stored values from a few rows spread over the image, of the pixels with data in every band."""
-    rows = [raster.read(row)[0] for row in evenly_spaced_rows(raster.grid, _SAMPLED_ROWS)]
-    spectra = as_float(np.concatenate(rows))
+    spectra = as_float(sampled_spectra(raster))
     is_missing = NodataValues(raster, None).missing(spectra, np.arange(raster.bands)) | (spectra == 0)
     is_one_fill_value = is_blank(spectra.min(axis=1), spectra.max(axis=1))
     return spectra[~is_missing.any(axis=1) & ~is_one_fill_value]

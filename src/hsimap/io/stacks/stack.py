@@ -25,11 +25,10 @@ from hsimap.core.messages import File, counted, joined
 from hsimap.core.notes import Note
 from hsimap.core.parallel import each
 from hsimap.io.rasters.alignment import Regridded, cropped, lines_up, mask_on
-from hsimap.io.rasters.raster import Raster
-from hsimap.io.rasters.stored_cube import StoredCube, approximate_share, evenly_spaced_rows
+from hsimap.io.rasters.raster import Raster, evenly_spaced_rows
+from hsimap.io.rasters.stored_cube import StoredCube, approximate_share
 from hsimap.io.stacks.resampling import footprint, pixel_ratio, resampler
 
-_SURVEY_ROWS = 32  # that are read to estimate how much of the cube a layer covers
 _FINER_PIXEL_RATIO = 1.1  # a layer is finer than the cube if it has more than so many pixels for each of the cube's
 
 
@@ -72,7 +71,7 @@ class Stack(CubeView):
 
     def _coverage_notes(self) -> tuple[Note, ...]:
         """Tell of each layer that lacks data where the main cube has some."""
-        rows = evenly_spaced_rows(self.grid, _SURVEY_ROWS)
+        rows = evenly_spaced_rows(self.grid)
         cube_has_data = _has_data_in(self.source, rows)
         notes = []
         for layer in self._layers_on_grid:
@@ -86,6 +85,17 @@ class Stack(CubeView):
                 )
                 notes.append(note)
         return tuple(notes)
+
+
+def with_quality_bands(cube: Cube) -> Cube:
+    """Open a cube again so that bands such as ``SCL`` are data. One that has no such band is returned as it is."""
+    if isinstance(cube, Stack):
+        files = [cube.source, *cube.stacked]
+        reopened = [with_quality_bands(file) for file in files]
+        return cube if reopened == files else Stack(reopened[0], reopened[1:])
+    if isinstance(cube, StoredCube) and cube.open_with_quality_bands:
+        return cube.open_with_quality_bands()
+    return cube
 
 
 def _has_data_in(cube: Cube, rows: list[Window]) -> Array:
@@ -158,9 +168,14 @@ def on_grid_as_numbers(layer: Cube, grid: Grid) -> Cube:
     has_same_pixel_size = 0.99 < ratio < 1.01
     if not has_same_pixel_size or layer.grid.crs != grid.crs:
         method = "averaging" if ratio > _FINER_PIXEL_RATIO else "interpolation"
-        view.notes += (
-            Note("{layer}: it was brought to the cube's grid by {method}.", layer=layer.name, method=method),
+        may_hold_codes = isinstance(layer, StoredCube) and layer.raster.bands == 1 and layer.raster.dtype.kind != "f"
+        note = Note(
+            "{layer}: it was brought to the cube's grid by {method}.",
+            "If its values are class codes, save a paletted QGIS style beside it." if may_hold_codes else "",
+            layer=layer.name,
+            method=method,
         )
+        view.notes += (note,)
     return view
 
 

@@ -16,7 +16,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.grid import Window
 from hsimap.core.messages import Option
 from hsimap.core.notes import caution
-from hsimap.io.rasters.raster import Raster
+from hsimap.io.rasters.raster import QUALITY_LAYERS, Raster, sampled_values
 from hsimap.io.rasters.sensors.satellites import (
     FMASK,
     OLI_BANDS,
@@ -37,7 +37,6 @@ _AUXILIARY_NAME = re.compile(
     r"|[tud]rad|atran|emis|emsd|cdist|pan|cirrus|atmos_opacity"
 )
 _CACHED_WINDOWS = 16
-_SAMPLED_ROWS = 32
 
 
 def is_quality_name(name: object) -> bool:
@@ -73,7 +72,7 @@ def without_quality_bands(raster: Raster) -> Raster:
         name=raster.names[int(is_quality.argmax())],
         mask=Option("mask"),
     )
-    return replace(raster, unused={**raster.unused, "quality layers": is_quality}).noting(note)
+    return replace(raster, unused={**raster.unused, QUALITY_LAYERS: is_quality}).noting(note)
 
 
 def _plain(name: str) -> str:
@@ -109,7 +108,7 @@ def _as_satellite(raster: Raster, flags: Flags, names: Sequence[str]) -> Raster:
     fills = np.where([_is_band_name(name) and raster.dtype.kind == "u" for name in names], 0, np.nan)
     return replace(
         raster,
-        unused={**raster.unused, "quality layers": is_quality, "auxiliary layers": is_auxiliary},
+        unused={**raster.unused, QUALITY_LAYERS: is_quality, "auxiliary layers": is_auxiliary},
         wavelengths_nm=centres if raster.wavelengths_nm is None and used else raster.wavelengths_nm,
         further_nodata=(*raster.further_nodata, fills),
         independent_bands=bool(used),
@@ -140,10 +139,3 @@ def _one_band(raster: Raster, band: int) -> Raster:
         return raster.read(window)[..., [band]]
 
     return Raster(raster.name, raster.format, raster.grid, bands=1, dtype=raster.dtype, read=read)
-
-
-def sampled_values(raster: Raster) -> Array:
-    """Return the finite stored values of a few rows that are spread over the image."""
-    rows = np.unique(np.linspace(0, raster.grid.rows - 1, _SAMPLED_ROWS).astype(int)).tolist()
-    values = np.concatenate([raster.read(Window(row, 0, row + 1, raster.grid.columns)).ravel() for row in rows])
-    return values[np.isfinite(values)]
