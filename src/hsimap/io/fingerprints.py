@@ -35,7 +35,8 @@ def fingerprint_of(source: MaskSource | None) -> object:
         return None
     if not isinstance(source, str | Path):
         return _digest_in_memory(in_memory(source, "mask"))
-    if images := images_matching(source):
+    images = images_matching(source)
+    if images:
         return [fingerprint_of(image) for image in images]
     path = Path(source).expanduser()
     with suppress(OSError):

@@ -345,10 +345,11 @@ class KnownScene:
 def _remedy(role: Role, gain: float) -> Message:
     """Say how the user can settle whether a cube differs by this gain."""
     if role == "new cube":
+        rounded = float(f"{gain:.4g}")
         return Message(
             "If its light or its unit differs, give the factor, which seems to be {gain}. If only its ground does, "
             "give {off}.",
-            gain=Option("gain", float(f"{gain:.4g}")),
+            gain=Option("gain", int(rounded) if rounded.is_integer() else rounded),
             off=Option("gain", 1),
         )
     return Message(

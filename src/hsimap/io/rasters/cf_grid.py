@@ -23,7 +23,6 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
-from hsimap.core.messages import Option
 from hsimap.core.notes import Note, caution
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
 from hsimap.io.rasters.axes import axis_named
@@ -172,10 +171,9 @@ def _allowing_for_corners(
             note = caution(
                 "{file} is coarser than its transform says. Its coordinates are taken as {kind} of that transform's "
                 "pixels, and it may lie half of such a pixel off.",
-                "Give {transform}, or load it at the size that you want.",
+                "Give `open_cube(transform=)`, or load it at the size that you want.",
                 file=name,
                 kind="corners" if are_corners else "centres",
-                transform=Option("transform", python="open_cube(transform=)"),
             )
             notes.append(note)
         elif are_corners:
@@ -284,7 +282,8 @@ def _stated_crs(*attribute_sets: Mapping[str, Any]) -> CRS | None:
     """Return the first CRS that is stated in a valid form: as an EPSG code, a PROJ string or WKT."""
     for attributes in attribute_sets:
         for key in _CRS_KEYS:
-            if text := text_of(attributes, key):
+            text = text_of(attributes, key)
+            if text:
                 with suppress(ValueError), rasterio.Env():
                     if text.isdigit() or text.upper().startswith("EPSG:"):
                         return CRS.from_epsg(int(text.rpartition(":")[2]))

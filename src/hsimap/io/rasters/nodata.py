@@ -44,6 +44,11 @@ def spectra_with_extremes(stored: Array, bands: Array) -> tuple[Array, Array, Ar
         return as_spectra(stored, bands)
     if len(bands) != stored.shape[2]:
         stored = stored[..., bands]
+    is_pixel_ordered = stored.strides[2] == stored.itemsize
+    if is_pixel_ordered and stored.size >= _COMPILED_FEWEST_VALUES and stored.dtype in (np.int16, np.uint16):
+        from hsimap._simd.transposing import counts_as_spectra
+
+        return counts_as_spectra(stored)
     # Finding the extremes in the stored type and order is several times as fast.
     with np.errstate(invalid="ignore"):
         return as_float(stored), as_float(stored.min(axis=2)), as_float(stored.max(axis=2))

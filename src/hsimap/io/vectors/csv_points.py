@@ -282,10 +282,12 @@ def _read_shapes(cells: Array) -> tuple[Array, CRS | None]:
 
 def _read_shape(cell: str) -> tuple[shapely.Geometry | None, str]:
     """Return the shape in a cell or None, and the name or number of the CRS that it states, which may be empty."""
-    if match := _WKT.fullmatch(cell):
+    match = _WKT.fullmatch(cell)
+    if match:
         srid = (match["srid"] or "").lstrip("0")  # 0 stands for none
         return shapely.from_wkt(match["shape"], on_invalid="fix"), srid
-    if match := _WKB.fullmatch(cell):
+    match = _WKB.fullmatch(cell)
+    if match:
         shape = shapely.from_wkb(match[1], on_invalid="fix")
         srid = shapely.get_srid(shape)
         return shape, str(srid) if srid > 0 else ""

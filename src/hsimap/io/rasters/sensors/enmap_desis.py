@@ -137,7 +137,8 @@ class Product:
         )
 
     def _image_path(self, sensor: str) -> Path:
-        if image := self.part("SPECTRAL_IMAGE"):
+        image = self.part("SPECTRAL_IMAGE")
+        if image:
             return image
         if self.part("SPECTRAL_IMAGE_(VNIR|SWIR)"):
             raise InputError(
@@ -186,7 +187,8 @@ def _open_enmap(product: Product, open_file: Opener) -> Raster:
     is_empty = np.isin(np.arange(raster.bands) + 1, empty)
     masks = {}
     for ending, reason in _ENMAP_MASKS.items():
-        if path := product.part(f"QL_QUALITY_{ending}"):
+        path = product.part(f"QL_QUALITY_{ending}")
+        if path:
             masks[reason] = raster_mask(reason, File(path.name), open_file(path), raster.grid)
     raster = replace(raster, unused={**raster.unused, "listed as empty": is_empty}, masks=tuple(masks.values()))
     missing = [reason for reason in ("cloud", "cloud shadow") if reason not in masks]
