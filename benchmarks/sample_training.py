@@ -25,6 +25,7 @@ from hsimap.areas.estimators import cross_tabulate
 
 SCENES = ("raleigh", "uttar-pradesh", "bihar", "indian-pines", "neon-mlbs", "potsdam", "slovenia")
 FOREST_PIXELS = 3000
+LARGE_POLYGON_SEEDS = 4
 FIGURES = {
     "True accuracy when the sample only measures": lambda runs: runs["before"],
     "True accuracy when it trains": lambda runs: runs["true"],
@@ -237,7 +238,7 @@ def main() -> None:
     paths = paths or sorted(options.folder.glob("*.npz"))
     plans = [(path, index, False, options.seeds) for path in paths for index in range(5)]
     if options.method == "context":
-        plans += [(path, index, True, 1) for path in paths for index in range(4)]
+        plans += [(path, index, True, LARGE_POLYGON_SEEDS) for path in paths for index in range(4)]
     outcomes = Parallel(-1)(
         delayed(runs_of)(path, index, is_large, options.method, options.counts, seeds)
         for path, index, is_large, seeds in plans

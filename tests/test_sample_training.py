@@ -131,7 +131,7 @@ def test_the_closed_form_is_the_gaussian_process_with_its_noise(monkeypatch):
     gram = replace(settings.kernel, centres=rows.views[:, settings.kernel.views]).gram()
     gram += replace(settings.place.kernel, centres=settings.place.cells_of(rows.positions)[:, None]).gram()
     is_label = ~rows.in_sample
-    noise = np.diag(settings.ridge + 0.3 * is_label) + 0.4 * (np.equal.outer(rows.groups, rows.groups) & is_label)
+    noise = np.diag(settings.ridge + 0.7 * is_label) + 0.7 * (np.equal.outer(rows.groups, rows.groups) & is_label)
     expected = gram @ np.linalg.solve(gram + noise, np.eye(3)[rows.classes])
     assert_allclose(fit.near.kernel_rows @ fit.near.coefficients, expected, atol=0.02)
 

@@ -37,11 +37,13 @@ from hsimap.methods.context.ridge import one_hot
 from hsimap.methods.context.small_features import SPECTRAL_RIDGE, HeldOutLeads, SpectralModel, keep_small_features
 from hsimap.methods.context.views import Views
 
-#: A view's width, as a share of the median squared distance. Many points can afford a narrower kernel than few labels.
-_RELATIVE_WIDTH = 0.5
+#: A view's width is the median squared distance for a sample of up to so many points.
+_FEW_POINTS = 100
+#: More points can afford a narrower kernel. It shrinks with their spacing, down to this share.
+_NARROWEST_WIDTH = 0.5
 #: The variance of the noise that the pixels of one polygon share, and of that which each has besides λ.
-_POLYGON_NOISE = 0.4
-_LABEL_NOISE = 0.3
+_POLYGON_NOISE = 0.7
+_LABEL_NOISE = 0.7
 
 # The search starts from these, beside views whose weights add up to 1, and is pulled back toward them.
 _FIRST_PLACE_WEIGHT = 0.1
@@ -297,9 +299,11 @@ def _tune(rows: SampleRows, place: PlaceKernel) -> tuple[Array, Array, float, fl
     of two positive numbers: how much of the answers that term explains, and how much it would by chance. Each step
     multiplies the weight by their ratio (MacKay's fixed-point rule).
     """
+    point_count = int(rows.in_sample.sum())
+    relative_width = float(np.clip(np.sqrt(_FEW_POINTS / point_count), _NARROWEST_WIDTH, 1))
 
     def narrowed_gram(points: Array) -> tuple[Array, float]:
-        return view_gram(points, relative_width=_RELATIVE_WIDTH)
+        return view_gram(points, relative_width=relative_width)
 
     grams, widths = zip(*each(narrowed_gram, list(rows.views.swapaxes(0, 1))), strict=True)
     size = len(rows.classes)
@@ -308,7 +312,6 @@ def _tune(rows: SampleRows, place: PlaceKernel) -> tuple[Array, Array, float, fl
     same_polygon = np.equal.outer(rows.groups, rows.groups) & is_label
     label_noise = _POLYGON_NOISE * same_polygon + np.diag(_LABEL_NOISE * is_label)
     targets = one_hot(np.unique(rows.classes, return_inverse=True)[1])
-    point_count = int(rows.in_sample.sum())
 
     view_count = len(grams)
     first_weights = np.append(np.full(view_count, 1 / view_count), [_FIRST_PLACE_WEIGHT, _FIRST_RIDGE])
