@@ -13,8 +13,8 @@ from hsimap.io.rasters.gaps import FEWEST_BANDS, longest_gap, true_runs
 from hsimap.io.rasters.raster import Raster, stored_value
 
 HUGE = 1e30  # only fill values are this large
-#: These are nodata whether or not a file says so.
-USUAL_FILLS = (-9999, -32768)
+#: These are nodata whether or not a file says so. −10000 is that of Theia's Sentinel-2, and of Pix4D.
+USUAL_FILLS = (-9999, -10000, -32768)
 #: In a measurement, these are nodata if they lie beyond its other values, by more than this share of their range.
 _RARER_FILLS = (-99999, -32767, -999, 9999, 32767, 65535, 99999)
 _LEAST_GAP_TO_FILL = 0.1
@@ -44,6 +44,11 @@ def spectra_with_extremes(stored: Array, bands: Array) -> tuple[Array, Array, Ar
         return as_spectra(stored, bands)
     if len(bands) != stored.shape[2]:
         stored = stored[..., bands]
+    is_pixel_ordered = stored.strides[2] == stored.itemsize
+    if is_pixel_ordered and stored.size >= _COMPILED_FEWEST_VALUES and stored.dtype in (np.int16, np.uint16):
+        from hsimap._simd.transposing import counts_as_spectra
+
+        return counts_as_spectra(stored)
     # Finding the extremes in the stored type and order is several times as fast.
     with np.errstate(invalid="ignore"):
         return as_float(stored), as_float(stored.min(axis=2)), as_float(stored.max(axis=2))
