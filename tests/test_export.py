@@ -168,8 +168,8 @@ def test_the_page_is_a4_to_scale_and_says_all_that_a_client_needs(result, printe
     low, high = result.accuracy.overall_interval
     for expected in (
         *("Home farm", "maize", f"{result.classes[0].mapped_ha:.1f} ha", "True north", "401,000", "EPSG:32633"),
-        f"Estimated accuracy of the whole map: {result.accuracy.overall:.1%}, with a likely range of {low:.1%}",
-        f"{high:.1%}",
+        f"Estimated accuracy of the whole map: {result.accuracy.overall:.0%}, with a likely range of {low:.0%}",
+        f"{high:.0%}",
     ):
         assert expected in words
     assert str(result.files[0].parent) not in words

@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta, timezone
 import numpy as np
 import pyogrio
 import pytest
+import rasterio
 import shapely
 from affine import Affine
 from factories import NORTH_UP, UTM, fields, on_map, write_field_polygons, write_tiff, write_vector
@@ -18,7 +19,6 @@ from hsimap.parcels.majority import majorities
 
 BIG = 2**62 + 1  # a float cannot hold it
 TIME = datetime(2024, 5, 1, 12, 30, tzinfo=timezone(timedelta(hours=2)))
-# In `fields`, each is within one field.
 THREE_BOXES = [on_map(shapely.box(column, 1, column + 2, 3)) for column in (25, 1, 13)]
 
 
@@ -210,6 +210,16 @@ def test_another_tools_map_gives_no_confidence(run, tmp_path):
         '"b","4",1.0,,0.01',
         '"c","9",0.5,,1.0',
     ]
+
+
+def test_an_edited_map_gives_its_new_classes_and_no_confidence(result, tmp_path):
+    folder = result.save(tmp_path / "result")
+    with rasterio.open(folder / "map.tif", "r+", IGNORE_COG_LAYOUT_BREAK="YES") as file:
+        file.write(np.full(result.map.shape, result.classes[2].id, "u1"), 1)
+    parcels = write_vector(tmp_path / "parcels.gpkg", THREE_BOXES)
+    _, _, columns = read(hsimap.export(folder, tmp_path / "out.gpkg", parcels=parcels))
+    assert columns["class"] == [result.classes[2].name] * 3
+    assert columns["confidence"] == [None] * 3
 
 
 def test_a_shapefile_is_read_in_its_encoding(result, tmp_path):

@@ -69,13 +69,14 @@ def classify_parcels(
     whole_area = np.ones(len(placed))
     kept_share = shapely.area(near_map[has_class]) / shapely.area(polygons[has_class])
     whole_area[has_class] = shapely.area(valid_polygons(placed[has_class])) / kept_share
+    columns = _our_columns(found, whole_area, result)
     notes = (
         *table.notes,
         *placing_notes,
         *_empty_notes(table, ~is_polygon, "are no polygons"),
         *_empty_notes(table, is_polygon & ~has_class, "lie off the map or on nodata"),
     )
-    return ClassifiedParcels(table.name, own, _crs_of(table, grid), _our_columns(found, whole_area, result), notes)
+    return ClassifiedParcels(table.name, own, _crs_of(table, grid.ground), columns, notes)
 
 
 def _read(

@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -37,8 +38,7 @@ class UserTable(NamedTuple):
 def table_of_file(table: FeatureTable) -> UserTable:
     """Read the features of a table again with their types and heights. A format that has no types gives text."""
     if table.origin is None or table.class_column:
-        columns = [(name, np.ma.masked_array(cells, cells == "")) for name, cells in table.columns.items()]
-        return UserTable(table.shapes, columns)
+        return UserTable(table.shapes, [(name, _texts(cells)) for name, cells in table.columns.items()])
     path, layer, encoding = table.origin
 
     def read(where: str, **options: Any) -> Any:
@@ -63,7 +63,7 @@ def table_of_file(table: FeatureTable) -> UserTable:
             if cells.dtype == object:
                 column = _parsed([decoded(cell) for cell in cells], kind, is_json=subtype == "OFSTJSON")
             else:
-                column = _numbers(cells, kind, lambda name=name: exact_integers(name))  # type: ignore[misc]
+                column = _numbers(cells, kind, partial(exact_integers, name))
             # OGR makes a column of each element that KML has. The table lacks those, and they matter only if they vary.
             is_filler = as_text(decoded(name)) not in table.columns and len(set(map(str, column.tolist()))) == 1
             if not is_filler:
@@ -74,6 +74,10 @@ def table_of_file(table: FeatureTable) -> UserTable:
     if are_row_numbers or id_column in about["fields"]:
         return UserTable(shapes, columns)
     return UserTable(shapes, [(id_column, np.ma.masked_array(ids)), *columns], id_column)
+
+
+def _texts(cells: Array) -> Array:
+    return np.ma.masked_array(cells, cells == "")
 
 
 def _numbers(cells: Array, kind: str, read_exactly: Callable[[], Array]) -> Array:
