@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from hsimap.accuracy.intervals import VARIANCE_INFLATION
 from hsimap.core.messages import counted, listing, words_for
+from hsimap.core.plots import PlotGrid
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods import METHODS
@@ -61,7 +62,11 @@ def methods_paragraph(result: Result, version: str) -> str:
 
 def _size(result: Result) -> str:
     metres = pixel_metres(result.grid)
-    return f"{result.grid.rows:,} × {result.grid.columns:,} pixels" + (f" of {metres:g} m" if metres else "")
+    grid = result.grid
+    pixels = f"{grid.rows:,} × {grid.columns:,}"
+    if isinstance(grid, PlotGrid):
+        pixels = f"{len(grid.plots):,} separate plots, with {grid.pixels:,}"
+    return f"{pixels} pixels" + (f" of {metres:g} m" if metres else "")
 
 
 def _classes(result: Result) -> str:
@@ -84,6 +89,8 @@ def _image(result: Result, bands: Bands, version: str) -> str:
         if len(centres) < len(bands):
             band_facts += f", and {len(bands) - len(centres)} without a wavelength"
     image = "mosaic of flight lines" if inputs.lines else "image"
+    if isinstance(result.grid, PlotGrid):
+        image = "imagery"
     stack = f", stacked with {words_for(inputs.stack, 'client')}" if inputs.stack else ""
     within = ", within the study area," if inputs.area else ""
     return (

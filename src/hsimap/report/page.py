@@ -21,6 +21,7 @@ from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
 from hsimap.core.messages import Command, File, Message, Option, words_for
 from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.report.data import placed_parts
 from hsimap.report.label_outlines import outlines_svg, suspect_bounds
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.pictures import (
@@ -105,7 +106,7 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
         "rows": result.grid.rows,
         "columns": result.grid.columns,
         "step": lattice_step(result.grid),
-        "transform": result.grid.transform and tuple(result.grid.transform)[:6],
+        "parts": placed_parts(result.grid),
         "classes": list(zip(distinct_colours(legend), (entry.name for entry in legend), strict=True)),
         "confidence": confidence_ramp(legend),
         "bars": [asdict(bar) for bar in scale_bars(result.grid)],

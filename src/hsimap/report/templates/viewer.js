@@ -10,10 +10,16 @@
  * @property {number} rows
  * @property {number} columns
  * @property {number} step The pictures have every step-th pixel.
- * @property {number[] | null} transform From column and row to x and y.
+ * @property {Part[]} parts Each plot, or else the whole map if it is georeferenced.
  * @property {Palette} classes
  * @property {Palette} confidence
  * @property {Bar[]} bars Scale bars, the longest first.
+ */
+/**
+ * @typedef {object} Part
+ * @property {string} name
+ * @property {Bounds} bounds
+ * @property {number[]} transform From its own column and row to x and y.
  */
 /**
  * @typedef {object} Bar
@@ -188,13 +194,17 @@ function coordinatesText([a, b, c, d, e, f], row, column) {
 /** @type {(row: number, column: number) => void} */
 function describePixel(row, column) {
   if (row < 0 || column < 0 || row >= scene.rows || column >= scene.columns) return;
-  const parts = [
+  const part = scene.parts.find(
+    ({ bounds: [top, left, bottom, right] }) => row >= top && row < bottom && column >= left && column < right,
+  );
+  const texts = [
     meaningAt("map", scene.classes, row, column) ?? "No data",
     meaningAt("confidence", scene.confidence, row, column),
     `row ${row}, column ${column}`,
-    scene.transform && coordinatesText(scene.transform, row, column),
+    part?.name,
+    part && coordinatesText(part.transform, row - part.bounds[0], column - part.bounds[1]),
   ];
-  byId("readout").textContent = parts.filter(Boolean).join(" · ");
+  byId("readout").textContent = texts.filter(Boolean).join(" · ");
 }
 
 // The pointer and the keys

@@ -12,6 +12,8 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
+
 from hsimap.core.arrays import ceil_divide
 from hsimap.core.errors import OutputError
 from hsimap.core.messages import words_for
@@ -111,7 +113,7 @@ def _subtitle(result: Result) -> str:
 def _legend(result: Result) -> list[LegendEntry]:
     """List the classes with their areas, which are the corrected ones if a sample has measured the map."""
     legend = _measured_legend(result, result.areas) if result.areas else _mapped_legend(result)
-    if not result.map.all():
+    if np.count_nonzero(result.map) < result.grid.pixels:
         legend.append(LegendEntry("#ffffff", "Not mapped", ()))
     return legend
 
