@@ -71,7 +71,7 @@ def run_pages(root: Path, write: bool) -> None:
     tutorial = run_page(DOCS / "walkthrough.md", folder)
     (root / "examples").mkdir()
     subprocess.run([sys.executable, "../docs/tutorial_files.py"], cwd=root / "examples", check=True)
-    for page in DOCS.parent / "README.md", DOCS / "python.md":  # on a fresh copy of the tutorial's files
+    for page in DOCS.parent / "README.md", DOCS / "python.md", DOCS / "parcels.md":  # on fresh tutorial files
         run_page(page, root / "examples", fills_in_samples=True)
     if write:
         (DOCS / "walkthrough.md").write_text(tutorial, "utf-8")

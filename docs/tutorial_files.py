@@ -81,6 +81,15 @@ def training_polygons(truth: np.ndarray) -> list[tuple[str, np.ndarray]]:
     return polygons
 
 
+def parcels(truth: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    """Every field of the ground truth, whole."""
+    found = []
+    for name in CLASSES:
+        fields, count = ndimage.label(truth == name)
+        found += [(name, fields == field) for field in range(1, count + 1)]
+    return found
+
+
 def write_files(truth: np.ndarray) -> None:
     cube = hsimap.open_cube("indian-pines")
     rows, columns, bands = cube.shape
@@ -90,6 +99,7 @@ def write_files(truth: np.ndarray) -> None:
     north = np.indices(truth.shape)[0] < rows // 2
     write_polygons("fields.gpkg", "crop", training_polygons(truth))
     write_style("fields.qml", "crop")
+    write_polygons("parcels.gpkg", "crop", parcels(truth))
     write_polygons("surveyed.gpkg", "name", [("Surveyed", truth != "")])
     write_polygons("districts.gpkg", "name", [("North", north), ("South", ~north)])
 
