@@ -736,7 +736,7 @@ def test_a_sample_is_extended_discarded_after_a_question_and_restored(open_app):
     at("#discarded button").click()
     assert tab.target("#measure-ask") == third
     tab.go("finish")
-    expect(at("#missing")).to_contain_text("more answers")
+    expect(at("#missing")).to_contain_text("2 answers")
 
 
 # Finish
