@@ -275,3 +275,12 @@ def test_the_accuracy_by_polygon_stands_beside_that_by_pixel(scene, tmp_path):
         assert "75.0%" in text
     _, _, columns = read(hsimap.export(folder, tmp_path / "out.gpkg", parcels=test))
     assert np.equal(columns["class"], columns["crop"]).tolist() == [True, True, True, False, False, False]
+
+
+def test_crowns_that_share_a_pixel_each_count(tmp_path):
+    crowns = on_map([shapely.box(0.1, 0.1, 0.3, 0.3), shapely.box(0.6, 0.6, 0.8, 0.8), shapely.box(1, 0, 2, 1)])
+    reference = write_vector(tmp_path / "crowns.gpkg", crowns, species=[4, 7, 9])
+    assessment = hsimap.assess(write_tiff(tmp_path / "map.tif", np.array([[4, 9]], "u1")), reference)
+    assert assessment.answered == 1
+    assert [entry.name for entry in assessment.classes] == ["4", "9", "7"]
+    assert assessment.polygon_confusion == ((1, 0, 0), (0, 1, 0), (1, 0, 0))

@@ -34,6 +34,8 @@ class Answers:
         Which of them are points of our sample that nobody has come to yet.
     classes
         The classes of the map, followed by those that only the reference has.
+    index_by_name
+        The index among those of each name that the reference has, also if only its polygons have it.
     stratum, mapped, true
         For each answer, the index of the stratum that it was drawn in, of its class on the map, and of its true class.
     held_out
@@ -46,6 +48,7 @@ class Answers:
     is_used: Array
     is_unreached: Array
     classes: ReferenceClasses
+    index_by_name: dict[str, int]
     stratum: Array
     mapped: Array
     true: Array
@@ -66,7 +69,10 @@ class Answers:
 def answers_in(reference: Reference, result: Result | None, stratified: bool) -> Answers:
     """Find the answers. ``result`` is that of the map, if it is ours. ``stratified`` is the argument of `assess`."""
     merged = result.merged if result else {}
-    classes = _classes_of(reference, merged)
+    names = np.append(reference.values, _names_without_pixels(reference))
+    classes = _classes_of(replace(reference, values=names), merged)
+    index_by_name = dict(zip(names, classes.indices.tolist(), strict=True))
+    classes = replace(classes, indices=classes.indices[: len(reference.values)])
     is_used = _used_labels(reference, classes)
     true = classes.indices[is_used]
     is_unreached = _unreached_points(reference)
@@ -88,6 +94,7 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
         is_used=is_used,
         is_unreached=is_unreached,
         classes=classes,
+        index_by_name=index_by_name,
         stratum=reference.drawn_in[is_used].astype(np.int64) - 1,
         mapped=reference.mapped[is_used].astype(np.int64) - 1,
         true=true,
@@ -100,6 +107,12 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
         return answers
     training_notes = _check_untrained(answers, result, ~is_held_out[is_used])
     return replace(answers, notes=(*answers.notes, *training_notes))
+
+
+def _names_without_pixels(reference: Reference) -> Array:
+    """The classes whose features lost all their pixels to other classes, as small crowns may. Their polygons count."""
+    names = {name for coverage in reference.coverage for name in coverage.classes[np.unique(coverage.owners)]}
+    return np.array(sorted(names.difference(reference.values)), object)
 
 
 def _classes_of(labels: Reference, merged: dict[str, list[str]]) -> ReferenceClasses:

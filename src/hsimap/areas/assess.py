@@ -210,7 +210,7 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
     class_count = len(answers.classes.names)
     confusion = cross_tabulate(answers.true, answers.mapped, (class_count, class_count))
     confusion_shares = cross_tabulate(answers.true, answers.mapped, (class_count, class_count), answers.weights)
-    polygons = _polygon_confusion(answers)
+    polygons = polygon_confusion(reference.coverage, answers.index_by_name, sampled_ground.image, class_count)
     figures = _estimates(answers) if reference.is_sample else unweighted_estimates(confusion.T)
 
     # The tables list each class that an answer has, or that the map shows on the ground which they describe.
@@ -268,12 +268,6 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
         notes=by_level(notes),
         source=result or sampled_ground.map,
     )
-
-
-def _polygon_confusion(answers: Answers) -> Array:
-    reference = answers.reference
-    index_by_name = dict(zip(reference.values, answers.classes.indices.tolist(), strict=True))
-    return polygon_confusion(reference.coverage, index_by_name, reference.strata.image, len(answers.classes.names))
 
 
 def _estimates(answers: Answers) -> Estimates:
