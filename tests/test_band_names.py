@@ -71,7 +71,7 @@ def fitted_on(form, base):
 @pytest.mark.parametrize(
     ("wanted", "offered", "taken"),
     [
-        ("blue,green,red", "Band 1,Band 2,Band 3", [0, 1, 2]),
+        ("red,green,blue", "Band 1,Band 2,Band 3", [0, 1, 2]),
         ("layer_0,layer_1,layer_2", "red,green,blue", [0, 1, 2]),
         ("west_1,west_2,west_3", "Resize (Band 1:a.img),Resize (Band 2:a.img),Resize (Band 3:a.img)", [0, 1, 2]),
         ("value,value,value", "red,green,blue", [0, 1, 2]),
@@ -134,13 +134,15 @@ def test_a_prefix_may_run_into_the_name_of_the_band(tmp_path, names):
     assert_array_equal(with_bands(second, first.bands, "the model")[0].read(), first.read())
 
 
-def test_unnamed_bands_get_a_caution_beside_the_alphabetical_ones_of_a_folder(tmp_path):
-    def levels(form):
-        _, notes = with_bands(open_cube(CUBE), open_cube(form(tmp_path / "x", CUBE, NAMES)).bands, "the model")
-        return [note.level for note in notes]
-
-    assert "caution" in levels(as_folder)
-    assert "caution" not in levels(as_file)
+def test_unnamed_bands_are_matched_to_the_alphabetical_ones_of_a_folder_only_if_asked(tmp_path):
+    folder = as_folder(tmp_path / "x", CUBE, NAMES)
+    for offered, wanted in (CUBE, folder), (folder, CUBE):
+        with pytest.raises(hsimap.InputError, match="match_bands"):
+            with_bands(open_cube(offered), open_cube(wanted).bands, "the model")
+        matched, _ = with_bands(open_cube(offered, match_bands="order"), open_cube(wanted).bands, "the model")
+        assert_array_equal(matched.read(), open_cube(offered).read())
+    in_file_order = open_cube(as_file(tmp_path / "y", CUBE, NAMES)).bands
+    assert len(with_bands(open_cube(CUBE), in_file_order, "the model")[0].bands) == len(NAMES)
 
 
 @pytest.mark.parametrize("stack", [None, [TRUTH * 1.0]])

@@ -106,7 +106,6 @@ def with_bands(cube: Cube, wanted: Bands, whose: str) -> tuple[Cube, list[Note]]
     notes += [
         *_stack_notes(cube.bands, wanted, whose, match),
         *_new_code_notes(cube.bands, wanted, whose),
-        *_order_cautions(cube, wanted, whose),
         *_wavelength_notes(cube, wanted, whose, match),
     ]
 
@@ -427,9 +426,11 @@ def _tolerance_nm(offered: _SpectralBands, wanted: _SpectralBands) -> float:
 def refuse_other_names(cube: Cube, wanted: Bands, whose: str) -> None:
     """Refuse a file whose bands have other names than those wanted, or a map of classes paired with a measurement."""
     for offered_file, wanted_file in _paired_files(cube.bands, wanted):
-        if _match_files(offered_file, wanted_file):
-            continue
         file = offered_file.name or cube.name
+        if _match_files(offered_file, wanted_file):
+            if not cube.bands.match_by_order:
+                _refuse_alphabetical_order(file, whose, offered_file, wanted_file)
+            continue
         if offered_file.categorical != wanted_file.categorical:
             raise InputError(
                 "{file} stands for {layer} of {whose}, but only one of the two is a map of classes. Give both a colour "
@@ -445,6 +446,20 @@ def refuse_other_names(cube: Cube, wanted: Bands, whose: str) -> None:
             offered=listing(filter(None, offered_file.names), 12),
             whose=whose,
             wanted=listing(filter(None, wanted_file.names), 12),
+            option=Option("match_bands", "order"),
+        )
+
+
+def _refuse_alphabetical_order(file: str, whose: str, *pair: _FileBands) -> None:
+    """Refuse to match unnamed bands to those of a folder, whose order is only that of the alphabet."""
+    named = [bands for bands in pair if bands.is_named]
+    if len(named) == 1 and are_alphabetical(named[0].names):
+        raise InputError(
+            "Only one of {file} and {whose} names its bands, and those are in the order of the alphabet: {names}. Name "
+            "the other's too. If they have that same order, say so with {option}.",
+            file=file,
+            whose=whose,
+            names=listing(named[0].names, 12),
             option=Option("match_bands", "order"),
         )
 
@@ -499,23 +514,6 @@ def _stack_notes(offered: Bands, wanted: Bands, whose: str, match: BandMatch) ->
                 Note("{file} stands for {layers} of {whose}.", file=source.name, layers=listing(layers), whose=whose)
             )
     return notes
-
-
-def _order_cautions(cube: Cube, wanted: Bands, whose: str) -> list[Note]:
-    """Warn where unnamed bands are matched to those of a folder, whose order is only that of the alphabet."""
-    cautions = []
-    for offered_file, wanted_file in _paired_files(cube.bands, wanted):
-        named = [file for file in (offered_file, wanted_file) if file.is_named]
-        if len(named) == 1 and are_alphabetical(named[0].names):
-            note = caution(
-                "Only one of {file} and {whose} names its bands, so both are taken to have the order {names}.",
-                "If the other has another order, the map is wrong. Then name its bands too.",
-                file=offered_file.name or cube.name,
-                whose=whose,
-                names=listing(named[0].names, 12),
-            )
-            cautions.append(note)
-    return cautions
 
 
 def _wavelength_notes(cube: Cube, wanted: Bands, whose: str, match: BandMatch) -> list[Note]:

@@ -52,6 +52,8 @@ class Bands:
         Whether the bands count as one layer whatever they hold, as in a model file of format 1.
     spectral
         Whether the cube's own file is an image of light, and not of measurements such as height.
+    match_by_order
+        Whether the user has said that the bands are in the order of a model's, or of another cube's.
     """
 
     stored: int
@@ -65,6 +67,7 @@ class Bands:
     undivided: bool = False
     spectral: bool = True
     fwhm_nm: tuple[float | None, ...] | None = field(default=None, compare=False)
+    match_by_order: bool = field(default=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.used)

@@ -354,7 +354,7 @@ class _Opener:
         raster = self._without_ignored_masks(raster)
         raster = self._with_given_mask(raster)
         if self.ignores_names:
-            raster = replace(raster, names=None)
+            raster = replace(raster, names=None, match_by_order=True)
         if self.stacked_on is not None:
             return as_layer(self._with_style_beside(raster), self.stacked_on.name, self.stacked_on.grid)
         states_measurements = raster.wavelengths_nm is None and set(raster.units or [""]) <= _UNITS_OF_MEASUREMENTS

@@ -122,7 +122,7 @@ def recognition_statement(entry: Recognition) -> str:
     if not entry.tested:
         return "None could be held out."
     commonest = list(entry.taken_for.items())[:_MOST_MISTAKES_NAMED]
-    mistakes = []
+    mistakes: list[str] = []
     for name, count in commonest:
         verb = "for" if mistakes else "taken for"
         mistakes.append(f"{count:,} {verb} {'class ' if name.isdigit() else ''}{name}")

@@ -85,6 +85,8 @@ class Raster:
         One for each band, with NaN or empty text for a band that has none.
     gain, offset
         A true value is the stored value × gain + offset. Each is one number, or one for each band.
+    match_by_order
+        As in `Bands`.
     unknown_scale
         Why the reader cannot tell the gain and the offset, as whole sentences that name the file and give no advice.
         `open_cube` then refuses, unless the user gives a scale.
@@ -133,6 +135,7 @@ class Raster:
     files: tuple[Path, ...] = ()
     blocks: Blocks | None = None
     unknown_scale: Message | None = None
+    match_by_order: bool = False
     fwhm_nm: Array | None = None
 
     def __post_init__(self) -> None:

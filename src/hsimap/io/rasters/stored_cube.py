@@ -351,6 +351,7 @@ class StoredCube(Cube):
             reducer=raster.reducer,
             quantity=raster.quantity,
             names=raster.names,
+            match_by_order=raster.match_by_order,
             units=raster.units,
             spectral=self._is_spectral or (raster.bands > 1 and raster.wavelengths_nm is not None),
         )

@@ -268,6 +268,7 @@ def _with_bands_of(added: Bands, file: Source, after: Bands) -> Bands:
         units=both(_units, ""),
         stack=(*after.stack, file, *added.stack),
         spectral=after.spectral,
+        match_by_order=after.match_by_order,
     )
 
 
