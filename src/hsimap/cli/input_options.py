@@ -88,10 +88,10 @@ class CubeOptions:
             return open_cube(path, **self.keywords)
 
     def open_all(self, path: str, more: list[str] | None, threads: int | None) -> "Cube":
-        """Open the argument CUBE, in one mosaic with any further flight lines."""
-        from hsimap.io.mosaics import open_mosaic
+        """Open the argument CUBE, in one mosaic with any further flight lines or plots."""
+        from hsimap.io.mosaics import open_mosaic, with_patterns_expanded
 
-        return open_mosaic([self.open(line, threads) for line in (path, *(more or []))])
+        return open_mosaic([self.open(line, threads) for line in with_patterns_expanded([path, *(more or [])])])
 
 
 @dataclass(frozen=True)
@@ -198,7 +198,7 @@ class CommandWithFlightLines(GroupedHelpCommand):
         if ctx.args:
             ctx.fail(
                 f"There is no place for {' '.join(ctx.args)}. Give one cube and one file of labels, and put --cube "
-                "before each further flight line. For a scene with one file a band, give their folder, or a pattern "
+                "before each further flight line. For many cubes, or a scene with one file a band, give a pattern "
                 "in quotes. A name with spaces needs quotes too."
             )
         return super().invoke(ctx)

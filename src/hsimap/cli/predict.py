@@ -35,7 +35,12 @@ if TYPE_CHECKING:
 def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="A model.hsimap file, or the folder that holds one.")],
     cubes: Annotated[
-        list[str], Argument(metavar="CUBE...", help="The cubes to map. With several, each gets a subfolder of --out.")
+        list[str],
+        Argument(
+            metavar="CUBE...",
+            help="The cubes to map. With several, each gets a subfolder of --out. One pattern in quotes gives "
+            "one map of all that it matches.",
+        ),
     ],
     out: Out,
     gain: Annotated[
@@ -83,7 +88,7 @@ def predict(
         inputs = model_file(model), *cubes, area, zones, *cube_options.files
         check_result_folder(out, overwrite, inputs, zones=bool(zones), probabilities=probabilities)
         with progress_bars(quiet) as progress:
-            cube = cube_options.open(cubes[0], threads)
+            cube = cube_options.open_all(cubes[0], None, threads)
             result = predict_one(
                 model,
                 cube,

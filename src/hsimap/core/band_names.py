@@ -7,6 +7,7 @@ as ``Band 1`` to ``Band 5``, tell nothing.
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import takewhile
 
 # Words may also follow one another without a sign between them, as in site1B02, site1red or westB02. B8A is one word.
@@ -16,6 +17,7 @@ _COUNTING_NAME = re.compile(r"(?:band|layer|lyr|channel)?(\d{1,9})")
 _NAME_OF_LIGHT = re.compile(r"(coastal|blue|green|yellow|red|rededge|nir|swir|nearinfrared)\d*|b\d+a?")
 
 
+@lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """Spell a name in the way in which it is compared.
 

@@ -92,7 +92,7 @@ def said_once(notes_by_cube: Mapping[str, Iterable[Note]], noun: str) -> list[No
             merged.append(note)
             continue
         is_about_all = len(notes_alike) == len(notes_by_cube)
-        first_word, rest = ("every", noun) if is_about_all else ("each of", listing(notes_alike))
+        first_word, rest = ("every", noun) if is_about_all else ("each of", listing(notes_alike, 5))
         opens_the_note = _renamed(note, cube, "\0").startswith("\0")
         subject = sentences(first_word.capitalize() if opens_the_note else first_word, rest)
         finding = _renamed(note.finding, cube, subject)

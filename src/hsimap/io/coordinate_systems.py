@@ -99,6 +99,7 @@ def ground_steps(grid: Grid) -> Array:
     They are Earth-centred, with shape (2, 3). Without a CRS on the Earth, they are (2, 2) in the map's own unit, which
     is taken to be the metre.
     """
+    grid = grid.ground
     assert grid.transform is not None
     # The middle, the point one column on, and the point one row down.
     columns = grid.columns / 2 + np.array([0, 1, 0])
@@ -113,7 +114,7 @@ def ground_steps(grid: Grid) -> Array:
 
 def pixel_metres(grid: Grid) -> float | None:
     """Return the side of a square as large as a pixel on the ground, to three digits, or None if that is unknown."""
-    if grid.transform is None or not _is_on_earth(grid.crs):
+    if grid.ground.transform is None or not _is_on_earth(grid.crs):
         return None
     try:
         area = np.linalg.norm(np.cross(*ground_steps(grid)))
@@ -128,4 +129,8 @@ def _is_on_earth(crs: CRS | None) -> bool:
 
 def layer_coordinates(points: Array, grid: Grid) -> Array:
     """The coordinates of (n, 2) columns and rows. Without a georeference y is minus the row, as QGIS shows images."""
-    return points * (1, -1) if grid.transform is None else np.transpose(transformed(grid.transform, *points.T))
+    on_map = grid.ground.transform
+    if on_map is None:
+        return points * (1, -1)
+    rows, columns = grid.to_ground(points[:, ::-1]).T
+    return np.column_stack(transformed(on_map, columns, rows))

@@ -30,6 +30,7 @@ def read_feature_file(
     ``image`` and ``grid`` are the name and the grid of the image that the features belong to.
     ``frame`` is the coordinate system that the user gave, if any.
     """
+    grid = grid.ground  # a file knows nothing of plots that lie side by side
     text = table_text(path, layer, encoding, coordinate_header)
     if text is not None:
         return read_roi_text(path, text, grid) if is_roi_text(text) else read_csv(path, text, grid, frame)

@@ -2,6 +2,7 @@
 
 The mosaic has the pixels of the first cube, extended until they cover all the others. Each cube is given its window of
 that grid, and is resampled only if its pixels do not coincide with the grid's. No values are read here.
+If that grid would be nearly empty, the cubes are plots, and are laid side by side: see `hsimap.core.plots`.
 """
 
 from __future__ import annotations
@@ -15,16 +16,21 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 import numpy as np
+import scipy
 
+from hsimap.core.arrays import Array
 from hsimap.core.band_matching import match_bands, refuse_other_names, with_bands, with_codes_of
 from hsimap.core.band_names import tell_nothing
 from hsimap.core.cube import Bands, Cube, CubePart
 from hsimap.core.errors import InputError
-from hsimap.core.grid import Grid, Window, transformed
-from hsimap.core.messages import Command, Message, Option, joined, listing, sentences
+from hsimap.core.grid import Grid, Window, bounding_window, transformed
+from hsimap.core.messages import Command, File, Message, Option, joined, listing, sentences
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution, said_once
+from hsimap.core.plots import PlotGrid, side_by_side
+from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.io.cubes import CubeSource, open_cube
+from hsimap.io.maps.plot_files import MAX_GROUND_PIXELS
 from hsimap.io.rasters.alignment import Regridded
 from hsimap.io.rasters.raster import check_size
 from hsimap.io.stacks.delivery import images_matching, natural_order
@@ -36,9 +42,13 @@ Source = TypeVar("Source", bound=CubeSource)
 _TOLERANCE_PIXELS = 0.01  # positions that differ by less count as the same
 _LEAST_SHARED_BANDS = 0.5  # as a share of the first cube's
 _SAME_GROUND_OVERLAP = 0.9  # as a share of the larger of two cubes
-# A large mosaic that is nearly empty shows that a cube has the wrong CRS.
+# Cubes are laid side by side as plots if they fill less than this share of a mosaic that has more pixels than this.
+_PLOTS_FILLED_SHARE = 0.05
+_PLOTS_MOSAIC_PIXELS = 250_000
+# A large mosaic that is nearly empty may show that a cube has the wrong CRS.
 _LARGE_MOSAIC_PIXELS = 4_000_000
 _LEAST_FILLED_SHARE = 0.005
+_SAME_REGION_METRES = 50_000  # the wrong UTM zone moves an image by more than twice this
 _ADVICE_TO_STACK = Message(
     "To join the bands of images of the same ground, such as two dates, give the others as {stack}.",
     stack=Option("stack"),
@@ -49,12 +59,14 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
     """Open several georeferenced cubes, such as flight lines, as one. `classify` then fits one model on them all.
 
     The grid is that of the first, extended. A cube on another grid is resampled to it, by the nearest pixel.
+    Cubes that lie far apart, such as field plots, are laid side by side instead, and ``grid.plots`` has their places.
 
     Parameters
     ----------
     sources
         Anything that `open_cube` takes. They must share at least half of the first one's bands, and all those
-        that have a name but no wavelength. A list of files with one band each is one cube.
+        that have a name but no wavelength. A list of files with one band each is one cube. A pattern such as
+        ``plots/*.tif`` stands for the files that it matches.
 
     Returns
     -------
@@ -82,9 +94,8 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
 
     name = listing((cube.name for cube in cubes), 1)
     placements = [_Placement.of(cube, first.grid) for cube in cubes]
-    extent = _bounding_window([placement.window for placement in placements])
-    _refuse_distant_cubes(placements, extent)
-    check_size(Message("The mosaic of {cubes}", cubes=name), *extent.shape, len(first.bands))
+    grid, extents = _laid_out(placements)
+    check_size(Message("The mosaic of {cubes}", cubes=name), *grid.shape, len(first.bands))
 
     duplicates = [other.cube for other in placements[1:] if _is_same_ground(other.window, placements[0].window)]
     bands = _shared_bands(cubes, further_advice=_ADVICE_TO_STACK if duplicates else "")
@@ -94,11 +105,13 @@ def open_mosaic(sources: CubeSource | Sequence[CubeSource]) -> Cube:
 
     parts = []
     notes_by_line: dict[str, list[Note]] = {}
-    for placement in placements:
+    for placement, extent in zip(placements, extents, strict=True):
         line, line_notes = _as_line(placement, first, bands)
-        parts.append(CubePart(line, placement.window.within(extent)))
+        parts.append(CubePart(line, extent))
         notes_by_line.setdefault(placement.cube.name, []).extend(line_notes)
-    return Mosaic(name, first.grid.part(extent), parts, notes + said_once(notes_by_line, "line"))
+    if isinstance(grid, PlotGrid):
+        return Mosaic(name, grid, parts, [*notes, _note_on_plots(grid), *said_once(notes_by_line, "image")])
+    return Mosaic(name, grid, parts, notes + said_once(notes_by_line, "line"))
 
 
 def flight_lines(sources: CubeSource | Sequence[CubeSource]) -> Sequence[CubeSource]:
@@ -133,6 +146,58 @@ def _cubes_matching(source: str | Path) -> list[Path]:
     return natural_order(images or [Path(name) for name in glob.glob(pattern)])  # noqa: PTH207 (it may be absolute)
 
 
+def as_one_image(cube: Cube) -> Cube:
+    """Return plots as an ordinary mosaic, with all the ground between them. Any other cube stays as it is."""
+    grid = cube.grid
+    if not isinstance(grid, PlotGrid):
+        return cube
+    if is_nearly_empty(grid):
+        raise InputError(
+            "The plots {cubes} lie too far apart for one image, which would have {ground}. Give one at a time.",
+            cubes=cube.name,
+            ground=grid.ground,
+        )
+    plots = grid.plots_at(np.array([(part.extent.top, part.extent.left) for part in cube.parts]))
+    parts = [
+        replace(part, extent=part.extent.moved(*grid.plots[plot].shift))
+        for part, plot in zip(cube.parts, plots, strict=True)
+    ]
+    return Mosaic(cube.name, grid.ground, parts, [note for note in cube.notes if note != _note_on_plots(grid)])
+
+
+def refuse_stray_plots(grid: Grid, labelled: Array | None) -> None:
+    """Refuse a plot that lies so far from the others that its CRS may be wrong, unless labels vouch for its place.
+
+    ``labelled`` are the labels' rows and columns, (n, 2). If they fall on several plots, the survey is evidently spread
+    out. A plot without labels may then be as far from those as they are from each other, or anywhere in their region.
+    Where a job has no labels, all the plots but the most isolated one stand in for the labelled ones.
+    """
+    if not (isinstance(grid, PlotGrid) and is_nearly_empty(grid)):
+        return
+    corners = np.array([(plot.ground_window.top, plot.ground_window.left) for plot in grid.plots])
+    if labelled is None:
+        to_next_plot = scipy.spatial.KDTree(corners).query(corners, k=2)[0][:, 1]
+        trusted = np.argsort(to_next_plot, kind="stable")[:-1]
+    else:
+        trusted = np.setdiff1d(grid.plots_at(labelled), [-1])
+    is_spread_out = labelled is None or len(trusted) > 1
+    trusted = trusted if len(trusted) else np.array([0])
+    span = float(np.linalg.norm(np.ptp(corners[trusted], axis=0)))
+    reach = max(span, _SAME_REGION_METRES / (pixel_metres(grid) or 1)) if is_spread_out else 0
+    distances, nearest = scipy.spatial.KDTree(corners[trusted]).query(corners)
+    stray = int(distances.argmax())
+    if distances[stray] <= reach:
+        return
+    raise InputError(
+        "{stray} lies so far from {other} ({distance}) that its CRS may be wrong, and no label falls on it. Check its "
+        "CRS. If that is right, label some of it, or map it by itself with {predict}.",
+        stray=File(grid.plots[stray].name),
+        other=File(grid.plots[trusted[nearest[stray]]].name),
+        distance=_length_text(distances[stray], grid),
+        predict=Command("predict"),
+    )
+
+
 @dataclass(frozen=True)
 class _Placement:
     """Where a cube lies on the first cube's grid.
@@ -162,12 +227,52 @@ class _Placement:
         return cls(cube, Window(top, left, bottom, right), is_aligned=misalignment <= _TOLERANCE_PIXELS)
 
 
-def _bounding_window(windows: Sequence[Window]) -> Window:
-    return Window(
-        min(window.top for window in windows),
-        min(window.left for window in windows),
-        max(window.bottom for window in windows),
-        max(window.right for window in windows),
+def _laid_out(placements: Sequence[_Placement]) -> tuple[Grid, list[Window]]:
+    """Return the mosaic's grid, and each cube's window of it."""
+    first = placements[0].cube
+    extent = bounding_window([placement.window for placement in placements])
+    ground = first.grid.part(extent)
+    windows = [placement.window.within(extent) for placement in placements]
+    if ground.pixels <= max(_PLOTS_MOSAIC_PIXELS, sum(map(_pixels_in, windows)) / _PLOTS_FILLED_SHARE):
+        return ground, windows
+    if ground.pixels > MAX_GROUND_PIXELS:
+        edges = np.array([astuple(window) for window in windows])
+        distances = np.abs(edges - np.median(edges, axis=0)).max(axis=1)
+        by_distance = np.argsort(distances, kind="stable")
+        raise InputError(
+            "{farthest} lies so far from {other} that no GeoTIFF can hold both: it would have {ground}. Check its CRS. "
+            "If that is right, fit on the cubes that lie together, and map the others with {predict}.",
+            farthest=placements[by_distance[-1]].cube.name,
+            other=placements[by_distance[0]].cube.name,
+            ground=ground,
+            predict=Command("predict"),
+        )
+    names = [File(placement.cube.name).words_for("client") for placement in placements]
+    sheet = side_by_side(windows, names, ground)
+    if len(sheet.plots) == 1:
+        return ground, windows
+    corners = sheet.from_ground(np.array([(window.top, window.left) for window in windows])).tolist()
+    return sheet, [
+        window.moved(top - window.top, left - window.left) for window, (top, left) in zip(windows, corners, strict=True)
+    ]
+
+
+def is_nearly_empty(grid: PlotGrid) -> bool:
+    return grid.ground.pixels > max(_LARGE_MOSAIC_PIXELS, grid.pixels / _LEAST_FILLED_SHARE)
+
+
+def _length_text(pixels: float, grid: Grid) -> str:
+    metres = pixel_metres(grid)
+    return f"{float(f'{pixels * metres / 1000:.2g}'):,g} km" if metres else f"{pixels:,.0f} pixels"
+
+
+def _note_on_plots(grid: PlotGrid) -> Note:
+    return Note(
+        "The images are {count:,} separate plots, spread over {span}. The rasters and the polygons have each in its "
+        "true place. Pictures, rows and columns, and the distances at which labels are held out are those of the "
+        "plots laid side by side.",
+        count=len(grid.plots),
+        span=_length_text(max(grid.ground.shape), grid),
     )
 
 
@@ -199,26 +304,6 @@ def _require_georeference(cubes: Sequence[Cube]) -> None:
             predict=Command("predict"),
             advice_to_stack=_ADVICE_TO_STACK,
         )
-
-
-def _refuse_distant_cubes(placements: Sequence[_Placement], extent: Window) -> None:
-    """Refuse a large mosaic that is nearly empty, and blame the cube that lies farthest from the first."""
-    filled_pixels = sum(_pixels_in(placement.window) for placement in placements)
-    if _pixels_in(extent) <= max(_LARGE_MOSAIC_PIXELS, filled_pixels / _LEAST_FILLED_SHARE):
-        return
-    edges = np.array([astuple(placement.window) for placement in placements])
-    distances = np.abs(edges - edges[0]).max(axis=1)
-    raise InputError(
-        "{farthest} lies so far from {first} that the mosaic would be {rows:,} × {columns:,} pixels, and over "
-        "{empty:.1%} empty. Check its CRS. If that is right, fit on the cubes that lie together, and map the others "
-        "with {predict}.",
-        farthest=placements[int(distances.argmax())].cube.name,
-        first=placements[0].cube.name,
-        rows=extent.shape[0],
-        columns=extent.shape[1],
-        empty=1 - _LEAST_FILLED_SHARE,
-        predict=Command("predict"),
-    )
 
 
 def _shared_bands(cubes: Sequence[Cube], further_advice: str) -> Bands:

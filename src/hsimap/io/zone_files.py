@@ -200,6 +200,7 @@ def prepared_for_reprojection(shapes: Array, frame: Frame, grid: Grid) -> Array:
 
     The far side of the Earth may have no place in the image's CRS, and a long straight edge should bend in it.
     """
+    grid = grid.ground
     if not (isinstance(frame, CRS) and grid.crs and grid.transform and frame != grid.crs):
         return shapes
     columns, rows = np.meshgrid(_steps_with_margin(grid.columns), _steps_with_margin(grid.rows))

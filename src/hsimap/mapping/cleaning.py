@@ -40,7 +40,7 @@ def min_patch_pixels(minimum: MinimumArea | None, grid: Grid) -> int:
         first_row = Window(0, 0, 1, grid.columns)
         last_row = Window(grid.rows - 1, 0, grid.rows, grid.columns)
         pixels = minimum.square_metres / min(np.min(areas(first_row)), np.min(areas(last_row)))
-    if pixels > grid.rows * grid.columns / 2:
+    if pixels > grid.pixels / 2:
         raise InputError(
             "A minimum area of {minimum} is over half of the scene, which would get a single class. Lower {min_area}.",
             minimum=minimum,

@@ -12,6 +12,7 @@ from rasterio.warp import transform
 
 from hsimap.core.arrays import Array, chunks
 from hsimap.core.grid import Grid, Window, transformed
+from hsimap.core.plots import PlotGrid
 
 _EARTH_CENTRED = "EPSG:4978"
 _LATTICE_SIDE = 33  # pixels measured in each direction
@@ -53,19 +54,22 @@ def as_hectares(square_metres: Array) -> Array:
 
 def pixel_areas(grid: Grid) -> PixelAreas | None:
     """Return a function that gives the areas of the grid's pixels, or None if the grid is not on the Earth."""
-    if grid.transform is None or grid.crs is None or not (grid.crs.is_projected or grid.crs.is_geographic):
+    ground = grid.ground
+    if ground.transform is None or grid.crs is None or not (grid.crs.is_projected or grid.crs.is_geographic):
         return None
-    rows = np.linspace(0, max(grid.rows - 1, 1), _LATTICE_SIDE)
-    columns = np.linspace(0, max(grid.columns - 1, 1), _LATTICE_SIDE)
-    true_areas = _true_areas(grid, *np.meshgrid(rows, columns, indexing="ij"))
+    rows = np.linspace(0, max(ground.rows - 1, 1), _LATTICE_SIDE)
+    columns = np.linspace(0, max(ground.columns - 1, 1), _LATTICE_SIDE)
+    true_areas = _true_areas(ground, *np.meshgrid(rows, columns, indexing="ij"))
     if true_areas is None:
         return None
     if grid.crs.is_projected:
         _, metres_per_unit = grid.crs.linear_units_factor
-        nominal_area = abs(grid.transform.determinant) * metres_per_unit**2
+        nominal_area = abs(ground.transform.determinant) * metres_per_unit**2
         if np.allclose(true_areas, nominal_area, rtol=_TOLERATED_DISTORTION, atol=0):
             return lambda _: float(nominal_area)
     spline = scipy.interpolate.RectBivariateSpline(rows, columns, true_areas)
+    if isinstance(grid, PlotGrid):
+        return lambda window: spline.ev(*np.moveaxis(grid.to_ground(window.positions()), -1, 0))
     return lambda window: spline(np.arange(window.top, window.bottom), np.arange(window.left, window.right))
 
 

@@ -24,6 +24,7 @@ from hsimap.core.messages import Command, Message, Option, setting
 from hsimap.core.model import State
 from hsimap.core.mosaic import Mosaic
 from hsimap.core.notes import Note, caution
+from hsimap.core.plots import PlotGrid
 from hsimap.core.scene_sample import SceneSample, sample_scene, typical_magnitude
 from hsimap.features.projection import Scaling, principal_axes
 from hsimap.model.gain_search import GainFit, GainSearch
@@ -37,6 +38,8 @@ _WHITENING_POWER = 0.4
 # How many spectra are remembered of the known scene, and how many of a new cube are compared with them.
 _KNOWN_SAMPLE_SIZE = 2000
 _COMPARED_SAMPLE_SIZE = 150
+#: A plot with fewer pixels shows too few kinds of ground for its light to be told from its cover.
+_SMALL_PLOT_PIXELS = 10_000
 
 # Factors by which two levels, or a gain and 1, may differ.
 _NOTICEABLE_FACTOR = 1.1
@@ -233,6 +236,12 @@ class KnownScene:
                 notes += layer_notes
         return _rescaled(cube, gains, offsets), notes
 
+    def check_unit(self, cube: Cube, seed: int) -> None:
+        """Refuse a cube whose values are so far from this scene's that they must be in another unit."""
+        level = sample_scene(cube, seed, _COMPARED_SAMPLE_SIZE).level
+        if _factor_between(level, self.level) > _SURELY_OTHER_UNIT_FACTOR:
+            raise self._scale_error(cube.name, level, self.level, _remedy("line", level / self.level))
+
     def check_measurements(self, cube: Cube, seed: int) -> list[Note]:
         """Check the layers that are neither spectra nor maps of classes, such as a height.
 
@@ -388,6 +397,7 @@ def on_one_scale(cube: Cube, labelled: Array | None, seed: int) -> tuple[Cube, l
 
     The line with most of the (n, 2) ``labelled`` positions sets the scale, or the first line if there are none. The
     other labelled lines are matched to it, and then each line without labels to all the labelled ones together.
+    Small plots that lie far apart keep their values.
     """
     parts = list(cube.parts)
     if len(parts) == 1:
@@ -405,6 +415,9 @@ def on_one_scale(cube: Cube, labelled: Array | None, seed: int) -> tuple[Cube, l
         known_mosaic = Mosaic(known_name, cube.grid, [parts[line] for line in known_lines])
         known_scene = KnownScene.of(known_name, sample_scene(known_mosaic, seed), cube.bands)
         for line in lines:
+            if isinstance(cube.grid, PlotGrid) and parts[line].cube.grid.pixels < _SMALL_PLOT_PIXELS:
+                known_scene.check_unit(parts[line].cube, seed)
+                continue
             role: Role = "labelled line" if label_counts[line] else "line"
             rescaled, line_notes = known_scene.adopt(parts[line].cube, seed, role)
             parts[line] = replace(parts[line], cube=rescaled)

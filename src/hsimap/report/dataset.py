@@ -12,7 +12,9 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import MissingExtraError
 from hsimap.core.grid import Grid
 from hsimap.core.labels import Legend
+from hsimap.core.plots import PlotGrid
 from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.report.drawing import axes_transform
 
 if TYPE_CHECKING:
@@ -54,6 +56,8 @@ def as_dataset(result: Result) -> Any:
 
 def _spatial_coordinates(grid: Grid) -> dict[str, Any]:
     """Return the x and y of the pixels' centres, and the grid mapping if the grid is georeferenced."""
+    if isinstance(grid, PlotGrid):
+        return _plot_coordinates(grid)
     transform = axes_transform(grid)
     coordinates: dict[str, Any] = {}
     # On a rotated grid a column has no single x, so only the grid mapping says where the pixels are.
@@ -68,6 +72,21 @@ def _spatial_coordinates(grid: Grid) -> dict[str, Any]:
         attributes["GeoTransform"] = " ".join(map(repr, transform.to_gdal()))
         coordinates[_GRID_MAPPING] = ((), 0, attributes)  # no dimensions, and a value that means nothing
     return coordinates
+
+
+def _plot_coordinates(grid: PlotGrid) -> dict[str, Any]:
+    """Where plots lie side by side, each pixel has its own map coordinates, and the name of its plot."""
+    positions = grid.window.positions()
+    plots = grid.plots_at(positions)
+    centres = layer_coordinates(positions.reshape(-1, 2)[:, ::-1] + 0.5, grid).reshape(positions.shape)
+    centres[plots < 0] = np.nan
+    names = np.array([*(plot.name for plot in grid.plots), ""], object)
+    attributes = {"crs_wkt": grid.crs.to_wkt()} if grid.crs else {}
+    return {
+        "map_x": (("y", "x"), centres[..., 0], attributes),
+        "map_y": (("y", "x"), centres[..., 1], attributes),
+        "plot_name": (("y", "x"), names[plots]),
+    }
 
 
 def _flag_attributes(legend: Legend, dtype: np.dtype[Any]) -> dict[str, Any]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from affine import Affine
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
@@ -13,6 +15,7 @@ from hsimap.core.arrays import ceil_divide
 from hsimap.core.grid import Grid, transformed
 from hsimap.core.labels import Legend
 from hsimap.core.lattice import lattice_step
+from hsimap.core.plots import PlotGrid
 from hsimap.report.drawing import axes_transform
 from hsimap.report.pictures import map_picture
 
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from hsimap.results.result import Result
 
 _MAX_LEGEND_ROWS = 24
+_CAPTION_POINTS = 7
+_LETTER_WIDTH = 0.6  # as a share of the font's size
 
 
 def plot_map(result: Result, ax: Axes | None) -> Axes:
@@ -28,21 +33,49 @@ def plot_map(result: Result, ax: Axes | None) -> Axes:
         from matplotlib import pyplot
 
         _, ax = pyplot.subplots(figsize=(9, 6), layout="constrained")
-    show_classes(ax, result, step=lattice_step(result.grid))
-    _set_up_axes(ax, result.grid)
+    grid = result.grid
+    show_classes(ax, result, lattice_step(grid), axes_transform(grid))
+    _set_up_axes(ax, grid)
+    if isinstance(grid, PlotGrid):
+        ax.set_axis_off()
+        caption_plots(ax, grid, axes_transform(grid), _CAPTION_POINTS)
     _add_legend(ax, result.legend)
     return ax
 
 
-def show_classes(ax: Axes, result: Result, step: int, aspect: Literal["auto"] | None = None) -> None:
+def show_classes(ax: Axes, result: Result, step: int, transform: Affine, aspect: Literal["auto"] | None = None) -> None:
     """Draw every ``step``-th row and column of the map at its x and y, which turns a rotated grid upright."""
     picture = np.asarray(map_picture(result.map, result.legend, step).convert("RGBA"))
     rows, columns = np.multiply(picture.shape[:2], step)
-    matrix = np.reshape(tuple(axes_transform(result.grid)), (3, 3))
+    matrix = np.reshape(tuple(transform), (3, 3))
     pixels_to_display = Affine2D(matrix) + ax.transData
     ax.imshow(
         picture, extent=(0, columns, rows, 0), transform=pixels_to_display, interpolation="nearest", aspect=aspect
     )
+
+
+def caption_plots(ax: Axes, grid: PlotGrid, transform: Affine, points: float) -> None:
+    """Write each plot's number above it, and its name too if all the names fit. Tiny plots get neither."""
+    corners = []
+    widths = []
+    for plot in grid.plots:
+        window = plot.window
+        x, y = transformed(transform, *np.meshgrid([window.left, window.right], [window.top, window.bottom]))
+        outline = np.column_stack([x.ravel(), y.ravel()])
+        on_display = ax.transData.transform(outline)
+        corners.append((x.min(), outline[on_display[:, 1].argmax(), 1]))
+        widths.append(np.ptp(on_display[:, 0]) * 72 / ax.figure.dpi)
+    letters_that_fit = np.array(widths) / (_LETTER_WIDTH * points)
+    numbers = [str(number) for number in range(1, len(corners) + 1)]
+    captions = [f"{number}: {PurePath(plot.name).stem}" for number, plot in zip(numbers, grid.plots, strict=True)]
+    # The default font has only some scripts.
+    if any(len(text) > room or not text.isascii() for text, room in zip(captions, letters_that_fit, strict=True)):
+        captions = numbers
+    if np.median(widths) < 5 * points:  # the gap above a plot is about a fifth of its side
+        return
+    for caption, corner in zip(captions, corners, strict=True):
+        text = ax.annotate(caption, corner, (0, 1.5), textcoords="offset points", annotation_clip=False)
+        text.set(size=points, parse_math=False, usetex=False)
 
 
 def _set_up_axes(ax: Axes, grid: Grid) -> None:

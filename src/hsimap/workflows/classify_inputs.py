@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.usable_labels import training_labels
 from hsimap.areas.sample import Sample
@@ -13,6 +15,7 @@ from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge, MergeSource
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.labels.sample_layer import read_sampled_ground, refuse_lost_classes
+from hsimap.io.mosaics import refuse_stray_plots
 from hsimap.io.user_masks import Area, MaskSource, open_area
 from hsimap.model.sample_training import join_sample
 from hsimap.results.provenance import InputNames
@@ -87,6 +90,7 @@ def open_inputs(
         _refuse_answers_in_another_legend(opened_labels, opened_sample, merging)
 
     opened_test = None if test is None else open_labels(test, cube, field, read_as="points")
+    refuse_stray_plots(cube.grid, np.vstack([given.positions for given in (usable, opened_test) if given is not None]))
     fair_test = None
     if opened_test is not None:
         merged_test = merging.labels(opened_test)

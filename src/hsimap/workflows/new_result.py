@@ -30,15 +30,17 @@ def new_result(
     notes: Iterable[Note],
     labels: Labels | None = None,
     probabilities: bool = False,
+    as_read: Cube | None = None,
 ) -> Result:
     """Count a map's classes, and record how it was made. The result has no accuracy yet.
 
     The names, files and notes of the cube and the area are added to the ``provenance`` and the ``notes`` given.
+    If a stored model read the cube in another way, the notes are those of the cube ``as_read``.
     """
     classes = count_classes(mapped.ids, mapped.novel if classifier.novelty else None, cube.grid, classifier.legend)
     if labels is not None:
         classes = with_training(classes, cube, labels)
-    pixels_to_map = mapped.ids.size if area.inside is None else np.count_nonzero(area.inside)
+    pixels_to_map = cube.grid.pixels if area.inside is None else np.count_nonzero(area.inside)
     cleaning_notes = finishing_notes(mapped, classifier.min_area, probabilities)
     return Result(
         map=mapped.ids,
@@ -48,7 +50,7 @@ def new_result(
         grid=cube.grid,
         accuracy=Accuracy(),
         classes=classes,
-        notes=by_level([*notes, *cleaning_notes, *area.notes, *cube.notes]),
+        notes=by_level([*notes, *cleaning_notes, *area.notes, *(as_read or cube).notes]),
         unmapped_share=float(1 - np.count_nonzero(mapped.ids) / pixels_to_map),
         provenance=with_cube_and_area(provenance, cube, area),
         description=classifier.description,

@@ -13,14 +13,16 @@ import numpy as np
 
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
+from hsimap.core.grid import Grid
 from hsimap.core.merging import MergeSource
 from hsimap.core.messages import Command, File, Message, Option, listing
 from hsimap.core.minimum_area import MinimumArea
 from hsimap.core.model import Run
 from hsimap.core.notes import Note, caution
 from hsimap.core.parallel import Progress, running
+from hsimap.core.plots import PlotGrid
 from hsimap.io.cubes import CubeSource
-from hsimap.io.mosaics import open_mosaic
+from hsimap.io.mosaics import as_one_image, is_nearly_empty, open_mosaic, refuse_stray_plots
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.user_masks import MaskSource, open_area
 from hsimap.io.zone_files import ZoneSource, open_zones
@@ -113,8 +115,19 @@ def predict(
         mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain) as mapper,
     ):
         cube = open_mosaic(cube)
+        refuse_stray_plots(cube.grid, labelled=None)
+        if _was_fitted_on_the_ground(mapper.classifier, cube.grid):
+            cube = as_one_image(cube)
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
         return replace(with_zones(mapper(cube), zoning), title=title)
+
+
+def _was_fitted_on_the_ground(classifier: Classifier, grid: Grid) -> bool:
+    """Whether a model knows these plots as one mostly empty image, which is how hsimap 0.2 laid them out."""
+    if not (isinstance(grid, PlotGrid) and classifier.landmarks):
+        return False
+    has_its_transform = classifier.landmarks.transform.tolist() == list(grid.ground.transform or ())[:6]
+    return has_its_transform and not is_nearly_empty(grid)
 
 
 @dataclass(frozen=True)
@@ -150,6 +163,7 @@ class Mapper:
             provenance=self._provenance(matched),
             notes=[*notes, *self.notes],
             probabilities=self.probabilities,
+            as_read=matched,
         )
 
     def _provenance(self, matched: Cube) -> Provenance:

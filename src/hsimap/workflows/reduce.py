@@ -22,7 +22,7 @@ from hsimap.core.parallel import Progress, running
 from hsimap.features.catalogue import make_reducer
 from hsimap.io.cubes import CubeSource
 from hsimap.io.maps.feature_file import is_feature_file, write_features
-from hsimap.io.mosaics import open_mosaic
+from hsimap.io.mosaics import as_one_image, open_mosaic
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.outputs.staging import staged_beside
 from hsimap.mapping.tiles import check_tile, read_tiles
@@ -180,7 +180,7 @@ def reduce(
     reducer = make_reducer(method, dims, reducer_settings)
     run = Run(seed)
     with running(threads, progress):
-        cube = open_mosaic(cube)
+        cube = as_one_image(open_mosaic(cube))
         return Features(cube, fit_preprocessing(cube, brightness, reducer, run.seed))
 
 

@@ -7,6 +7,7 @@ negative levels, which only a basemap has, divide it: −1 into halves, −2 int
 
 import math
 import threading
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from hsimap.core.cube import Cube, has_data
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
+from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.rasters.formats import existing
 from hsimap.io.rasters.gdal import grid_of
@@ -53,7 +55,8 @@ class _Basemap:
         self._dataset = rasterio.open(path)
         self._lock = threading.Lock()  # a GDAL dataset serves one thread at a time
         self.grid = grid_of(self._dataset)
-        self.cube_grid = cube.grid
+        self._plots = cube.grid.plots if isinstance(cube.grid, PlotGrid) else ()
+        self.cube_grid = cube.grid.ground
         if self.grid.transform is None or self.cube_grid.transform is None:
             self._stretch_over(cube)
         covered = footprint(self.cube_grid, self.grid)
@@ -98,14 +101,31 @@ class _Basemap:
 
     def draw(self, level: int, row: int, column: int) -> Array:
         """Return one tile as rows × columns × RGBA, transparent where the basemap has no data."""
-        assert self.cube_grid.transform is not None
         scale = 2.0**level
-        transform = _scaled_transform(self.cube_grid.transform, scale, scale, column * TILE_SIDE, row * TILE_SIDE)
-        values = self._warped_onto(Grid(TILE_SIDE, TILE_SIDE, transform, self.cube_grid.crs))
+        top = row * TILE_SIDE
+        left = column * TILE_SIDE
+        tile = Window(top, left, top + TILE_SIDE, left + TILE_SIDE)
+        values = self._plots_in(tile, scale) if self._plots else self._warped_onto(self._scaled_grid(tile, scale))
         image = np.moveaxis(values, 0, -1)
         if self._has_display_colours:
             return np.dstack([np.nan_to_num(image).round(), 255 * has_data(image)]).astype(np.uint8)
         return stretched(image, self._limits)
+
+    def _scaled_grid(self, window: Window, scale: float, shift: tuple[int, int] = (0, 0)) -> Grid:
+        """The grid of a window whose pixels each span ``scale`` of the cube's, moved by some of the cube's pixels."""
+        assert self.cube_grid.transform is not None
+        top, left = np.add((window.top, window.left), np.divide(shift, scale))
+        transform = _scaled_transform(self.cube_grid.transform, scale, scale, left, top)
+        return Grid(*window.shape, transform, self.cube_grid.crs)
+
+    def _plots_in(self, tile: Window, scale: float) -> Array:
+        """Return the basemap under each plot in a tile, as 3 × rows × columns with NaN between them."""
+        values = np.full((3, *tile.shape), np.nan, np.float32)
+        for plot in self._plots:
+            shown = tile.overlap(Window(*(round(edge / scale) for edge in astuple(plot.window))))
+            if shown:
+                values[:, *shown.within(tile).slices] = self._warped_onto(self._scaled_grid(shown, scale, plot.shift))
+        return values
 
     def _warped_onto(self, tile: Grid) -> Array:
         """Return the basemap on a tile's grid, as 3 × rows × columns with NaN for nodata."""

@@ -9,6 +9,7 @@ from hsimap.app.scene.imagery import TILE_SIDE, Picture, coarsest_level
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube
 from hsimap.core.grid import Grid, Window, transformed
+from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import DEGREES, pixel_metres, reprojected
 
 _LEAST_EAST_SCALE = 0.05  # keeps a scene at a pole from shrinking to a line
@@ -24,7 +25,7 @@ def scene_facts(cube: Cube, pictures: dict[str, Picture]) -> dict[str, Any]:
         "rows": cube.grid.rows,
         "columns": cube.grid.columns,
         "bands": len(cube.bands),
-        "northUp": _north_up(cube.grid),
+        "northUp": _north_up(cube.grid.ground),
         "pixelMetres": pixel_metres(cube.grid),
         "tileSide": TILE_SIDE,
         "coarsest": coarsest_level(cube.grid),
@@ -65,6 +66,13 @@ def _value_unit(bands: Bands, band: int) -> str:
 
 def _coordinates(grid: Grid, row: int, column: int) -> list[str]:
     """Write a pixel's centre in projected coordinates and in degrees, as far as the grid has those."""
+    if isinstance(grid, PlotGrid):
+        index = grid.plots_at(np.array([row, column]))
+        if index < 0:
+            return []
+        plot = grid.plots[index]
+        down, across = plot.shift
+        return [plot.name, *_coordinates(grid.ground, row + down, column + across)]
     if grid.transform is None:
         return []
     centre = np.transpose(transformed(grid.transform, np.array([column + 0.5]), np.array([row + 0.5])))

@@ -27,6 +27,7 @@ from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.io.geopackage import geometry_blob, geometry_column
 from hsimap.io.vectors.app_labels import CLASS, CLICKED, LAYER, ORDER, SUGGESTED
 from hsimap.io.vectors.covering import pixels_under
+from hsimap.io.vectors.plot_shapes import shape_on_ground
 from hsimap.io.vectors.stacking import outline_of
 
 _PIXELS_TRIED = 200  # about so many of a polygon's pixels are read to see whether it covers any data
@@ -172,7 +173,9 @@ class Editor(ClassEditor):
     def skip_place(self, row: int, column: int) -> None:
         """Keep the step Improve from going to a pixel again."""
         self._check_on_image(row, column)
-        self.edit.insert(SKIPPED, {"pixel": row * self._cube.grid.columns + column})
+        grid = self._cube.grid
+        (pixel,) = grid.ground.flatten(grid.to_ground(np.array([[row, column]]))).tolist()
+        self.edit.insert(SKIPPED, {"pixel": pixel})
 
     def _mark(self, label_id: int, cells: dict[str, object]) -> None:
         """Change some cells of a label, and put it on top."""
@@ -231,7 +234,8 @@ class Editor(ClassEditor):
 
     def _blob(self, shape: shapely.Geometry) -> bytes:
         """Encode a shape for the file, in the layer's coordinates."""
-        on_map = shapely.transform(shape, lambda points: layer_coordinates(points, self._cube.grid))
+        grid = self._cube.grid
+        on_map = shapely.transform(shape_on_ground(shape, grid), lambda points: layer_coordinates(points, grid.ground))
         return geometry_blob(on_map, self._srs_id)
 
     # The sample's answers

@@ -180,9 +180,9 @@ class LabelFile:
     def sample_pixels(self) -> Array:
         """The (n, 2) pixels of the whole random sample, also those that had a label when it was drawn."""
         x, y = np.reshape(list(self.sampled), (-1, 2)).T
-        transform = self.cube.grid.transform
+        transform = self.cube.grid.ground.transform
         columns, rows = (x, -y) if transform is None else transformed(~transform, x, y)
-        return _read_only(np.floor(np.column_stack([rows, columns])).astype(np.int64))
+        return _read_only(np.floor(self.cube.grid.from_ground(np.column_stack([rows, columns]))).astype(np.int64))
 
     @cached_property
     def places_digest(self) -> str:
@@ -227,7 +227,7 @@ def read_label_file(path: Path, cube: Cube, library: Labels | None) -> LabelFile
         ids=stack.ids.astype(np.int64),
         shapes=in_pixels(stack, cube.name, cube.grid)[0],
         class_ids=np.array([int(cell or 0) for cell in stack.columns[CLASS]], np.int64),
-        skipped=np.transpose(np.divmod(skipped_flat, cube.grid.columns)),
+        skipped=cube.grid.from_ground(np.transpose(np.divmod(skipped_flat, cube.grid.ground.columns))),
         sampled=MappingProxyType(sampled),
         library=library,
     )

@@ -90,7 +90,7 @@ def _open_in_fitting_crs(
     table = read_features(path, cube, None, None, encoding)
     if table is None:
         grid = open_raster(path, Request(2, encoding=encoding)).grid
-        states_crs = bool(grid.transform and grid.crs)
+        states_crs = bool(grid.ground.transform and grid.crs)
     elif isinstance(given_frame, Pixels) and too_close_for_pixels(table):
         return opener(encoding=encoding)  # true degrees, which as pixels would always hit the image
     else:
@@ -140,6 +140,6 @@ def _states_crs(table: FeatureTable, cube: Cube, given: Frame) -> bool:
     if table.degrees_assumed and isinstance(given, CRS) and given.is_geographic:
         return False
     # GeoJSON claims degrees even where it was drawn on an image with no georeference.
-    if cube.grid.transform is None and isinstance(given, Pixels):
+    if cube.grid.ground.transform is None and isinstance(given, Pixels):
         return False
     return table.frame is not None

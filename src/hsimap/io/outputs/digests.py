@@ -16,6 +16,7 @@ from typing import Any
 import rasterio
 
 from hsimap.io.coordinate_systems import quiet_gdal
+from hsimap.io.maps.plot_files import PLOTS_TAG
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.text_files import read_xml
 
@@ -116,6 +117,8 @@ def _file_digest(path: Path) -> str:
         return _content_digest(cells)
     if path.suffix == ".tif":
         with quiet_gdal(), rasterio.open(path) as file:
+            if PLOTS_TAG in file.tags():  # its bytes are far fewer than its pixels
+                return digest_of(path.read_bytes())
             placement = repr((file.shape, tuple(file.transform), bool(file.crs)))
             return digest_of(file.read().data, placement.encode())
     return digest_of(path.read_bytes())

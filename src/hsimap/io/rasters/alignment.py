@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from affine import Affine
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, CubeView, Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import TILE, Grid, Window, transformed, windows_around
+from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import reprojected
 from hsimap.io.rasters.raster import Raster
 
@@ -23,7 +23,7 @@ _PIXEL_DECIMALS = 6  # positions are rounded to these, so that rounding errors m
 
 def lines_up(other: Grid, grid: Grid) -> bool:
     """Whether pixels are matched by row and column, because the grids are equal or one has no georeference."""
-    return other == grid or other.transform is None or grid.transform is None
+    return other == grid or other.ground.transform is None or grid.ground.transform is None
 
 
 def coordinates_on(other: Grid, grid: Grid, points: Array) -> Array:
@@ -31,21 +31,26 @@ def coordinates_on(other: Grid, grid: Grid, points: Array) -> Array:
 
     Both count from the grid's outer corner and may be fractions, so the first pixel's centre is (0.5, 0.5).
     """
-    assert grid.transform is not None
-    assert other.transform is not None
-    map_points = np.transpose(transformed(grid.transform, points[:, 1], points[:, 0]))
+    transform = grid.ground.transform
+    other_transform = other.ground.transform
+    assert transform is not None
+    assert other_transform is not None
+    rows, columns = grid.to_ground(points).T
+    map_points = np.transpose(transformed(transform, columns, rows))
     if grid.crs and other.crs:
         map_points = reprojected(map_points, grid.crs, other.crs)
-    columns_and_rows = np.transpose(transformed(~other.transform, *map_points.T))
-    return columns_and_rows[:, ::-1]
+    columns_and_rows = np.transpose(transformed(~other_transform, *map_points.T))
+    return other.from_ground(columns_and_rows[:, ::-1])
 
 
 def axis_scales(grid: Grid, other: Grid) -> list[tuple[float, float]] | None:
     """Return (scale, start) for the rows and for the columns: position p of ``grid`` is scale × p + start on ``other``.
 
-    Return None if the grids have different CRSs, or one is rotated against the other.
+    Return None if the grids have different CRSs, or one is rotated against the other, or one is of distant plots.
     """
     if grid.crs and other.crs and grid.crs != other.crs:
+        return None
+    if isinstance(grid, PlotGrid) or isinstance(other, PlotGrid):
         return None
     corners = np.array([(0, 0), (grid.rows, 0), (0, grid.columns)])
     top_left, bottom_left, top_right = coordinates_on(other, grid, corners)
@@ -64,6 +69,8 @@ def pixels_beneath(grid: Grid, positions: Array, other: Grid) -> tuple[Array, Ar
     Return the indices of the positions that ``other`` covers, and their rows and columns there.
     """
     cells = np.floor(coordinates_on(other, grid, positions + 0.5).round(_PIXEL_DECIMALS))
+    if isinstance(grid, PlotGrid):
+        cells[grid.plots_at(positions) < 0] = -1
     inside = np.flatnonzero(((cells >= 0) & (cells < other.shape)).all(axis=1))
     return inside, cells[inside].astype(np.int64)
 
@@ -89,14 +96,6 @@ def mask_on(grid: Grid, mask: Mask, own_grid: Grid) -> Mask:
     return replace(mask, read=read)
 
 
-def part_of(grid: Grid, window: Window) -> Grid:
-    """Return the grid of a window, in its place on the map."""
-    whole = grid.transform
-    assert whole is not None
-    x, y = transformed(whole, np.array(window.left), np.array(window.top))
-    return Grid(*window.shape, Affine(whole.a, whole.b, float(x), whole.d, whole.e, float(y)), grid.crs)
-
-
 def cropped(raster: Raster, kept: Window) -> Raster:
     """Cut a raster and its masks down to a window."""
     old_corner = Window(-kept.top, -kept.left, 0, 0)  # as counted from the new corner
@@ -106,7 +105,7 @@ def cropped(raster: Raster, kept: Window) -> Raster:
 
     masks = tuple(replace(mask, read=shifted(mask.read)) for mask in raster.masks)
     return replace(
-        raster, grid=part_of(raster.grid, kept), read=shifted(raster.read), masks=masks, origins=None, blocks=None
+        raster, grid=raster.grid.part(kept), read=shifted(raster.read), masks=masks, origins=None, blocks=None
     )
 
 

@@ -18,6 +18,7 @@ refuses two lists of wavelengths or names that disagree.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
 
@@ -315,6 +316,7 @@ def quantity_in(text: str) -> Quantity | None:
     return named[0] if len(named) == 1 else None
 
 
+@lru_cache(maxsize=1024)
 def plain_unit(text: str) -> str:
     """Spell a unit of length, or of a quantity, in one way. A number, such as CF's 1, is no unit.
 

@@ -3,6 +3,7 @@
 import math
 import threading
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
+from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
+from hsimap.io.maps.plot_files import read_plots, with_listed_plots
 from hsimap.io.rasters.band_facts import BandFacts, with_agreeing_facts
 from hsimap.io.rasters.gdal_tags import dataset_facts
 from hsimap.io.rasters.raster import Raster, check_size, control_points_note
@@ -24,6 +27,8 @@ from hsimap.io.styles import gdal_styles
 REDUCER_TAG = "HSIMAP_REDUCER"
 # The usual names of the formats, by GDAL's driver.
 _FORMATS = {"GTiff": "GeoTIFF", "LAN": "ERDAS", "HFA": "ERDAS Imagine", "EHdr": "ESRI raw"}
+#: A file with so few bytes of values, such as a field plot, is read only once. Each call of GDAL costs more than that.
+_SMALL_FILE_BYTES = 2 * 10**6
 _MAX_BLOCK_BYTES = 2 * 10**9
 
 
@@ -35,7 +40,7 @@ def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), driver: 
     name = File(path)
     with reading(name, "an image"), quiet_gdal():
         dataset = rasterio.open(path, driver=driver)
-        grid = grid_of(dataset)
+        grid = with_listed_plots(dataset, grid_of(dataset))
         _check_layout(name, dataset, grid)
         dtype = np.result_type(*set(dataset.dtypes))
         block_shape = dataset.block_shapes[0]
@@ -51,20 +56,30 @@ def open_gdal(path: Path | str, header_facts: Sequence[BandFacts] = (), driver: 
         absolute_path = path.absolute() if isinstance(path, Path) else path
         lock = threading.Lock()
 
+        def read_from(file: rasterio.DatasetReader, window: Window) -> Array:
+            if isinstance(grid, PlotGrid):
+                return read_plots(lambda on_ground: _read(file, on_ground, has_mask), grid, window, file.nodata)
+            return _read(file, window, has_mask)
+
+        shape = (*grid.shape, dataset.count)
+        size_bytes = math.prod(shape) * dtype_as_read.itemsize
+        read_whole = cache(lambda: read_from(dataset, grid.window).transpose(1, 2, 0))
+
         def read(window: Window) -> Array:
             with lock, reading(name, "an image"):
-                return _read(dataset, window, has_mask).transpose(1, 2, 0)
+                if size_bytes <= _SMALL_FILE_BYTES:
+                    return read_whole()[window.slices].copy()
+                return read_from(dataset, window).transpose(1, 2, 0)
 
         def fetch(window: Window) -> Array:
             """Read from a dataset of its own, which needs no lock, and frees its blocks in GDAL's cache when closed."""
             with reading(name, "an image"), quiet_gdal():
                 reopened = rasterio.open(absolute_path, driver=driver)
             with reading(name, "an image"), reopened:
-                return _read(reopened, window, has_mask)
+                return read_from(reopened, window)
 
-        shape = (*grid.shape, dataset.count)
-        is_large = worth_unpacking(math.prod(shape) * dtype_as_read.itemsize)
-        has_only_control_points = grid.transform is None and (dataset.gcps[0] or dataset.rpcs)
+        is_large = worth_unpacking(size_bytes)
+        has_only_control_points = grid.ground.transform is None and (dataset.gcps[0] or dataset.rpcs)
         raster = Raster(
             name,
             _FORMATS.get(dataset.driver, dataset.driver),

@@ -122,8 +122,8 @@ def cells_of(table: FeatureTable, column: str) -> Array:
 
 def grid_text(grid: Grid) -> str:
     """Write a grid's shape and transform as text, rounded so that the same grid always compares equal."""
-    terms = tuple(grid.transform or ())[:6]
-    return json.dumps([*grid.shape, *(f"{term:.12g}" for term in terms)])
+    terms = tuple(grid.ground.transform or ())[:6]
+    return json.dumps([*grid.ground.shape, *(f"{term:.12g}" for term in terms)])
 
 
 def _grid_from_text(text: str) -> Grid:
@@ -194,7 +194,7 @@ def _flattened(stack: FeatureTable, drawn_on: Grid) -> FeatureTable:
 
 def _for_image(table: FeatureTable, grid: Grid) -> FeatureTable:
     """Turn the coordinates into pixels if there is no georeference. The file has y as minus the row, as QGIS has."""
-    if grid.transform is not None or table.frame is not None:
+    if grid.ground.transform is not None or table.frame is not None:
         return table
     shapes = shapely.transform(table.shapes, lambda points: points * (1, -1))
     held_out = shapely.transform(table.held_out, lambda points: points * (1, -1))

@@ -11,6 +11,7 @@ from hsimap.core.arrays import Array, chunks
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import Option
+from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import ground_steps, quiet_gdal
 
 MAX_RADIUS_PIXELS = 100
@@ -93,7 +94,7 @@ def _pixels_at(points: Array, owners: Array, grid: Grid) -> Covered:
 
 def _pixels_around(points: Array, owners: Array, grid: Grid, radius: float) -> list[Covered]:
     """Return, in batches, the pixels whose centres lie within ``radius`` metres on the ground of each point."""
-    if grid.transform is None:
+    if grid.ground.transform is None:
         raise InputError(
             "{option} is in metres, and the image has no georeference. Draw polygons instead.",
             option=Option("point_radius"),
@@ -118,6 +119,8 @@ def _pixels_around(points: Array, owners: Array, grid: Grid, radius: float) -> l
         pixel_xy = np.floor(xy[batch]).astype(np.int64)[:, None] + square  # (points, offsets, 2)
         metres = np.linalg.norm((pixel_xy + 0.5 - xy[batch, None]) @ pixels_to_metres, axis=2)
         is_within = metres <= _RADIUS_TOLERANCE * radius
+        if isinstance(grid, PlotGrid):  # the next plot on the sheet lies far away on the ground
+            is_within &= grid.plots_at(pixel_xy[..., ::-1]) == grid.plots_at(xy[batch, None, ::-1])
         point_of_pixel, _ = np.nonzero(is_within)
         batch_owners = owners[point_index[batch]]
         covered.append(_within_grid(pixel_xy[is_within][:, ::-1], batch_owners[point_of_pixel], grid))

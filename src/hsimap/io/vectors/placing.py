@@ -15,6 +15,7 @@ from hsimap.core.messages import Option
 from hsimap.core.notes import Note
 from hsimap.io.coordinate_systems import DEGREES, reprojected
 from hsimap.io.vectors.feature_table import FeatureTable, Pixels
+from hsimap.io.vectors.plot_shapes import shapes_on_sheet
 
 #: The pixel coordinate, up to its sign, of a point that cannot be transformed or lies absurdly far from the image.
 FAR = 1e9
@@ -48,15 +49,16 @@ def in_pixels(table: FeatureTable, image: str, grid: Grid) -> tuple[Array, list[
     notes: list[Note] = []
     if not len(points):
         return table.shapes, notes
+    ground = grid.ground
     if isinstance(table.frame, Pixels):
         placed = points * (1, _row_sign(points)) - table.frame.first
-    elif grid.transform is None:
+    elif ground.transform is None:
         placed, notes = _place_without_georeference(table, points, image, grid)
     else:
-        placed, notes = _place_by_georeference(table, points, image, grid)
+        placed, notes = _place_by_georeference(table, points, image, ground)
     # Rounded, so that a point on a pixel's edge falls on the same side whatever the arithmetic.
     placed = np.nan_to_num(placed, nan=-FAR).clip(-FAR, FAR).round(6)
-    return shapely.set_coordinates(table.shapes.copy(), placed), notes
+    return shapes_on_sheet(shapely.set_coordinates(table.shapes.copy(), placed), grid), notes
 
 
 def _row_sign(points: Array) -> int:

@@ -1,12 +1,13 @@
 """The map on a printed page: its scale, its frame with coordinates, its scale bar and its north arrow.
 
 Places and sizes on the page are in millimetres from its top left corner.
+Plots that lie far apart are drawn side by side and to one scale. The coordinates are then on a small locator map.
 """
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -18,9 +19,10 @@ from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Grid, transformed
+from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import DEGREES, ground_steps, pixel_metres, reprojected
 from hsimap.report.drawing import axes_transform
-from hsimap.report.plot import show_classes
+from hsimap.report.plot import caption_plots, show_classes
 from hsimap.report.scale_bar import in_unit, round_below
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.sheet import DOTS_PER_INCH, INK, MM_PER_INCH, SOFT_INK, Box, Sheet, TextStyle
@@ -39,6 +41,11 @@ _BAR_HEIGHT_MM = 1.6
 _ARROW_HALF_LENGTH_MM = 4.5
 _ARROW_HALF_WIDTH_MM = 2.3
 _ARROW_NOTCH_MM = 2.5  # behind the arrow's centre
+_LOCATOR_SHARE = 0.3  # of the room's width
+_LOCATOR_GAP_MM = COORDINATES_MM + 3
+_LOCATOR_MARGIN = 0.08  # around the plots, as a share of their spread
+_CAPTION_POINTS = 5
+_MOST_NUMBERED_PLOTS = 100
 _UNIT_PLURALS = {"metre": "metres", "meter": "metres", "degree": "degrees"}
 
 
@@ -58,6 +65,8 @@ class Extent:
         What lengths on the ground are measured in: ``m``, or ``pixels`` or ``map units`` if metres are not known.
     north
         The angle of true north on the page, clockwise from its top, in radians. None if it is not known.
+    has_locator
+        Whether the map is of plots side by side. Its x and y then have the CRS's units, but are no places.
     """
 
     transform: Affine
@@ -66,20 +75,22 @@ class Extent:
     unit_lengths: Array
     unit: str
     north: float | None
+    has_locator: bool = False
 
     @classmethod
     def of(cls, ids: Array, grid: Grid) -> Extent:
-        transform = axes_transform(grid)
-        lowest, highest = _bounds(ids > 0, transform)
+        transform = axes_transform(grid.ground)
+        has_locator = isinstance(grid, PlotGrid)
+        lowest, highest = _bounds(np.ones_like(ids, bool) if has_locator else ids > 0, transform)
         centre = (lowest + highest) / 2
         size = highest - lowest
         if grid.crs is None or pixel_metres(grid) is None:
-            unit = "map units" if grid.transform else "pixels"
-            return cls(transform, centre, size, np.ones(2), unit, north=None)
+            unit = "map units" if grid.ground.transform else "pixels"
+            return cls(transform, centre, size, np.ones(2), unit, None, has_locator)
         pixel_side = abs(transform.determinant) ** 0.5
         unit_lengths = _metres_per_unit(grid.crs, centre, pixel_side)
         north = _true_north(grid.crs, centre, unit_lengths)
-        return cls(transform, centre, size, unit_lengths, "m", north)
+        return cls(transform, centre, size, unit_lengths, "m", north, has_locator)
 
     @property
     def ground_size(self) -> Array:
@@ -91,7 +102,7 @@ class Extent:
 
         In metres it is rounded up to two significant digits, to give a round scale such as 1:23,000.
         """
-        exact = float(np.max(self.ground_size / (room.width, room.height)))
+        exact = float(np.max(self.ground_size / (room.width - self.locator_width(room), room.height)))
         if self.unit != "m":
             return exact
         second_digit = 10 ** (np.floor(np.log10(exact)) - 1)
@@ -100,8 +111,13 @@ class Extent:
     def frame_in(self, room: Box) -> Box:
         """Return the map's frame, which is centred at the top of ``room``."""
         width, height = np.maximum(self.ground_size / self.ground_per_mm(room), _MIN_FRAME_MM)
+        width += self.locator_width(room)
         left = room.left + (room.width - width) / 2
         return Box(left, room.top, width, min(height, room.height))
+
+    def locator_width(self, room: Box) -> float:
+        """The width that the locator takes from the right of the frame."""
+        return _LOCATOR_SHARE * room.width + _LOCATOR_GAP_MM if self.has_locator else 0
 
 
 def _bounds(is_mapped: Array, transform: Affine) -> tuple[Array, Array]:
@@ -138,25 +154,56 @@ def draw_map(sheet: Sheet, room: Box, extent: Extent, result: Result, style: Tex
     """Draw the framed map at the top of ``room``, and the scale bar and the north arrow below it."""
     frame = extent.frame_in(room)
     ground_per_mm = extent.ground_per_mm(room)
-    axes = sheet.axes(frame)
-    show_classes(axes, result, _pixels_per_dot(extent, ground_per_mm), aspect="auto")
-
-    half_size = np.array([frame.width, frame.height]) / 2 * ground_per_mm / extent.unit_lengths
-    left, bottom = extent.centre - half_size
-    right, top = extent.centre + half_size
-    _label_axis(axes, "x", left, right, frame.width, result.grid, style)
-    _label_axis(axes, "y", bottom, top, frame.height, result.grid, style)
-    axes.set(xlim=(left, right), ylim=(bottom, top))
-    if result.grid.transform is None:
-        axes.invert_yaxis()  # rows count from the top
-    axes.tick_params(top=True, right=True, length=3, width=0.6, pad=2, color=INK)
-    axes.spines[:].set(color=INK, linewidth=0.6)
+    grid = result.grid
+    box = replace(frame, width=frame.width - extent.locator_width(room))
+    axes = sheet.axes(box)
+    show_classes(axes, result, _pixels_per_dot(extent, ground_per_mm), extent.transform, aspect="auto")
+    _set_limits(axes, box, extent.centre, ground_per_mm / extent.unit_lengths)
+    if isinstance(grid, PlotGrid):
+        axes.set_axis_off()
+        caption_plots(axes, grid, extent.transform, _CAPTION_POINTS)
+        side = min(extent.locator_width(room) - _LOCATOR_GAP_MM, frame.height - 2 * style.line_height)
+        _draw_locator(sheet, Box(frame.right - side, frame.top, side, side), extent, grid, style)
+    else:
+        _draw_coordinates(axes, box, grid, style)
 
     strip_top = frame.bottom + COORDINATES_MM
     _draw_scale_bar(sheet, room.left, strip_top + 2, ground_per_mm, extent.unit, style)
     if extent.north is not None:
         arrow_centre = np.array([room.right - 5, strip_top + SCALE_BAR_MM / 2 - 2.5])
         _draw_north_arrow(sheet, arrow_centre, extent.north, style)
+
+
+def _set_limits(axes: Axes, box: Box, centre: Array, units_per_mm: Array) -> None:
+    half_size = np.array([box.width, box.height]) / 2 * units_per_mm
+    left, bottom = centre - half_size
+    right, top = centre + half_size
+    axes.set(xlim=(left, right), ylim=(bottom, top))
+
+
+def _draw_coordinates(axes: Axes, box: Box, grid: Grid, style: TextStyle) -> None:
+    _label_axis(axes, "x", *axes.get_xlim(), box.width, grid, style)
+    _label_axis(axes, "y", *axes.get_ylim(), box.height, grid, style)
+    if grid.transform is None:
+        axes.invert_yaxis()  # rows count from the top
+    axes.tick_params(top=True, right=True, length=3, width=0.6, pad=2, color=INK)
+    axes.spines[:].set(color=INK, linewidth=0.6)
+
+
+def _draw_locator(sheet: Sheet, box: Box, extent: Extent, grid: PlotGrid, style: TextStyle) -> None:
+    """Mark each plot's true place in a square box, with the number that its caption has."""
+    centres = grid.centres()
+    spread = np.max(np.ptp(centres, axis=0) * extent.unit_lengths)
+    ground_per_mm = (1 + 2 * _LOCATOR_MARGIN) * spread / box.width
+    axes = sheet.axes(box)
+    axes.plot(*centres.T, "o", color=INK, markersize=1.5)
+    if len(centres) <= _MOST_NUMBERED_PLOTS:
+        for number, centre in enumerate(centres, start=1):
+            axes.annotate(str(number), centre, (1.2, 0.8), textcoords="offset points", size=_CAPTION_POINTS)
+    _set_limits(axes, box, (centres.min(axis=0) + centres.max(axis=0)) / 2, ground_per_mm / extent.unit_lengths)
+    _draw_coordinates(axes, box, grid.ground, style)
+    words = style.wrapped("Where the plots lie. The scale bar does not apply here.", box.width)
+    sheet.write(box.left, box.bottom + COORDINATES_MM, words, replace(style, colour=SOFT_INK))
 
 
 def _pixels_per_dot(extent: Extent, ground_per_mm: float) -> int:
@@ -240,7 +287,7 @@ def _draw_north_arrow(sheet: Sheet, centre: Array, angle: float, style: TextStyl
 
 def crs_statement(grid: Grid) -> str:
     """Tell the page's reader what the coordinates on the frame are."""
-    if grid.transform is None:
+    if grid.ground.transform is None:
         return "The image is not georeferenced. The frame gives its rows and columns."
     if not grid.crs:
         return "The coordinate system is not known."

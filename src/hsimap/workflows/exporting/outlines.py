@@ -9,25 +9,26 @@ from collections.abc import Iterator
 
 import numpy as np
 import shapely
-from affine import Affine
 
 from hsimap.core.arrays import Array
 from hsimap.core.compiling import compiled
-from hsimap.core.grid import transformed
+from hsimap.core.grid import Grid
+from hsimap.io.coordinate_systems import layer_coordinates
 
 _BATCH_VERTICES = 400_000
 #: A straight side gets a vertex every so many pixels, so that it can bend when it is reprojected.
 _LONGEST_SIDE = 32
 
 
-def outlines(patches: Array, transform: Affine) -> Iterator[Array]:
-    """Yield the polygons of patches 1, 2, ... in batches. ``transform`` takes a column and a row to x and y.
+def outlines(patches: Array, grid: Grid) -> Iterator[Array]:
+    """Yield the polygons of patches 1, 2, ... in batches, in the coordinates of the map.
 
     ``patches`` holds each pixel's patch number, or 0 for none. The pixels of a patch must join at their sides. Each
     polygon is valid, and neighbours share all the vertices of their common border, so that no reprojection opens a gap
     between them.
 
-    >>> next(outlines(np.array([[1, 0], [0, 2]], np.int32), Affine.identity())).tolist()
+    >>> from affine import Affine
+    >>> next(outlines(np.array([[1, 0], [0, 2]], np.int32), Grid(2, 2, Affine.identity()))).tolist()
     [<POLYGON ((1 0, 1 1, 0 1, 0 0, 1 0))>, <POLYGON ((2 1, 2 2, 1 2, 1 1, 2 1))>]
     """
     padded = np.pad(patches, 1)  # so that every pixel of a patch has all eight neighbours
@@ -39,7 +40,7 @@ def outlines(patches: Array, transform: Affine) -> Iterator[Array]:
         patch_numbers = ring_patches[rings]
         polygon_offsets = np.searchsorted(patch_numbers, np.arange(patch_numbers[0], patch_numbers[-1] + 2))
         vertices = _vertices(padded, top_is_walked, ring_starts[rings].astype(np.int64), ring_offsets)
-        vertices = np.column_stack(transformed(transform, *vertices.T))
+        vertices = layer_coordinates(vertices, grid)
         yield shapely.from_ragged_array(shapely.GeometryType.POLYGON, vertices, (ring_offsets, polygon_offsets))
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from affine import Affine
 from rasterio.crs import CRS
 from scipy.ndimage import label
 
@@ -24,8 +23,6 @@ from hsimap.parcels.columns import free_names
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.outlines import outlines
 
-#: QGIS shows an image without a georeference with x as the column and y as minus the row.
-_UNGEOREFERENCED_TRANSFORM = Affine.scale(1, -1)
 _ROWS_AT_ONCE = 256  # bounds the size of temporary arrays
 _SHAPEFILE_NAME_BYTES = 10
 _GEOPACKAGE_GEOMETRY_COLUMN = "geom"
@@ -64,7 +61,7 @@ class Layer:
 
 
 def layer_of_patches(result: Result) -> Layer:
-    grid = result.grid
+    grid = result.grid.ground
     centre = None
     if grid.transform and pixel_metres(grid) is not None:
         centre = np.ravel(transformed(grid.transform, np.array([grid.columns / 2]), np.array([grid.rows / 2])))
@@ -108,7 +105,7 @@ def polygons_of(result: Result) -> Iterator[Polygons]:
     class_ids = np.array([entry.id for entry in result.classes], np.int32)
 
     first_number = 1
-    for shapes in outlines(patches, result.grid.transform or _UNGEOREFERENCED_TRANSFORM):
+    for shapes in outlines(patches, result.grid):
         numbers = first_number + np.arange(len(shapes))
         class_indices = np.searchsorted(last_patch_of_class, numbers)
         columns = {

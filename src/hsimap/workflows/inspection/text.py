@@ -86,7 +86,7 @@ def _tables(inspection: Inspection, reader: Reader) -> list[Table]:
 def _cube_table(inspection: Inspection) -> Table:
     grid = inspection.cube.grid
     bands = inspection.cube.bands
-    pixels = grid.rows * grid.columns
+    pixels = grid.pixels
     has_one_layer = len(bands.layers) == 1
     shows_band_names = has_one_layer and bands.names and len(bands) <= _MOST_BAND_NAMES_SHOWN
     rows = [
@@ -98,7 +98,7 @@ def _cube_table(inspection: Inspection) -> Table:
             for reason, numbers in inspection.dropped_bands.items()
         ),
         ("Wavelengths", _wavelength_range(bands) or "not given"),
-        *_georeference_rows(grid),
+        *_georeference_rows(grid.ground),
         ("Nodata value", ", ".join(f"{value:g}" for value in inspection.nodata) or "none"),
         ("Valid pixels", f"{inspection.valid_pixels:,} of {pixels:,} ({inspection.valid_pixels / pixels:.1%})"),
     ]
