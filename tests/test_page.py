@@ -84,7 +84,7 @@ def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page)
     assert page.locator(".lead p").count() == 3
     assert "Estimated accuracy" in page.inner_text(".lead")
     assert page.locator(".plot title").all_text_contents() == NAMES
-    assert page.locator(".confusion tbody th").all_inner_texts() == NAMES
+    assert page.locator(".cards:not(.features) tbody th").all_inner_texts() == NAMES
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.eval_on_selector_all(".cards td", "all => all.every(td => td.getBoundingClientRect().right <= 360)")

@@ -17,6 +17,7 @@ from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge
 from hsimap.core.messages import Message, listing, setting
 from hsimap.core.notes import Note
+from hsimap.core.plots import PlotGrid
 from hsimap.model.prepared_scene import PreparedScene
 
 #: Each line that is left out costs one fit, so a larger mosaic is judged by a random choice of its lines.
@@ -27,7 +28,8 @@ def with_line_left_out(
     accuracy: Accuracy, scene: PreparedScene, labels: Labels, merge: Merge
 ) -> tuple[Accuracy, list[Note]]:
     """Return the accuracy with its ``line_left_out`` figures filled in, and notes. A single cube gets neither."""
-    if len(scene.preprocessed.parts) == 1 or not len(labels):
+    # Plots are too small to be judged one by one.
+    if len(scene.preprocessed.parts) == 1 or isinstance(scene.cube.grid, PlotGrid) or not len(labels):
         return accuracy, []
     observations = scene.features_of(labels)
     lines = observations.parts

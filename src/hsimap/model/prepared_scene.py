@@ -263,10 +263,12 @@ class PreparedScene:
 def _with_map_distances(accuracy: Accuracy, labels: Labels, summary: MapSummary) -> Accuracy:
     """Add how far, in pixels, the map lies from its nearest labels, and the share of it that lies far from all."""
     distances, _ = KDTree(labels.positions).query(summary.positions)
-    far_distance = NEAR_SPACINGS * group_spacing(labels.positions, labels.groups)
+    on_ground = labels.grid.to_ground(labels.positions)  # plots that lie side by side may be kilometres apart
+    ground_distances, _ = KDTree(on_ground).query(labels.grid.to_ground(summary.positions))
+    far_distance = NEAR_SPACINGS * group_spacing(on_ground, labels.groups)
     return replace(
         accuracy,
         map_distance=float(np.median(distances)),
-        far_share=float(np.mean(distances > far_distance)),
+        far_share=float(np.mean(ground_distances > far_distance)),
         far_distance=far_distance,
     )
