@@ -18,6 +18,7 @@ from hsimap.app.scene.basemap import open_basemap
 from hsimap.app.session import Session
 from hsimap.core.grid import Grid, Window
 from hsimap.core.plots import side_by_side
+from hsimap.io.mosaics import as_one_image
 from hsimap.io.vectors.plot_shapes import shape_on_ground, shapes_on_sheet
 
 CUBE, TRUTH = fields(12, 72)  # six plots, each of one class
@@ -116,6 +117,23 @@ def test_a_stored_model_gives_the_same_map(survey):
     again = hsimap.predict(folder, pattern)
     assert_array_equal(again.map, hsimap.open_result(folder).map)
     assert again.provenance.lists_all_training
+
+
+def test_a_model_and_a_sample_that_know_the_plots_as_one_image_still_serve(tmp_path):
+    pattern, labels = write_plots(tmp_path, [(0, 0), (500, 100), (200, 500)])
+    one_image = hsimap.classify(as_one_image(hsimap.open_mosaic(pattern)), labels, "position")
+    assert one_image.map.shape == (512, 512)
+    assert_array_equal(hsimap.predict(one_image, pattern).map, one_image.map)
+    points = hsimap.sample(one_image, 12).save(tmp_path / "points.gpkg")
+    fill_in(points, "reference", lambda *place: one_image.map[place])
+    assert hsimap.assess(hsimap.classify(pattern, labels, "position"), points).overall == pytest.approx(1)
+
+
+def test_a_plot_in_another_unit_is_refused(tmp_path):
+    pattern, labels = write_plots(tmp_path)
+    write_tiff(tmp_path / "plots" / "p5.tif", 10_000 * CUBE[:, 60:], at(*CORNERS[5]))
+    with pytest.raises(hsimap.InputError, match=r"p5\.tif"):
+        hsimap.classify(pattern, labels)
 
 
 def test_a_label_raster_and_a_radius_label_only_the_plot_beneath(survey, tmp_path):

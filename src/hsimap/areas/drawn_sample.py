@@ -201,6 +201,7 @@ def _on_a_later_map(points: _Points, strata: Strata, about: dict[str, Any], stra
     name = points.table.name
     ground = read_sampled_ground(Path(name))
     if ground is not None:
+        ground = ground.laid_out_as(strata.map.grid)
         _refuse_another_grid(points, strata, ground)
         strata, notes = _cut_to_sampled_ground(name, strata, about, ground)
         design = earlier_map_design(strata, stratum_names, np.where(strata.image > 0, ground.image, 0))

@@ -268,9 +268,9 @@ def _length_text(pixels: float, grid: Grid) -> str:
 
 def _note_on_plots(grid: PlotGrid) -> Note:
     return Note(
-        "The images are {count:,} separate plots, spread over {span}. The rasters and the polygons have each in its "
-        "true place. Pictures, rows and columns, and the distances at which labels are held out are those of the "
-        "plots laid side by side.",
+        "The images are {count:,} separate plots, spread over {span}. Areas and accuracies are those of the plots "
+        "alone. The rasters and the polygons have each in its true place. Pictures, rows and columns, and the "
+        "distances at which labels are held out are those of the plots laid side by side.",
         count=len(grid.plots),
         span=_length_text(max(grid.ground.shape), grid),
     )

@@ -7,7 +7,7 @@ sample can assess a later map of the same ground.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
 from hsimap.core.messages import Command, Option, listing
+from hsimap.core.plots import PlotGrid
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import value_key
 from hsimap.io.coordinate_systems import layer_coordinates, reprojected
@@ -63,6 +64,15 @@ class SampledGround:
         file = BytesIO()
         np.savez_compressed(file, **vars(self))
         return file.getvalue()
+
+    def laid_out_as(self, grid: Grid) -> "SampledGround":
+        """Bring the strata of plots side by side, if they were stored with all the ground between, as by hsimap 0.2."""
+        if not (isinstance(grid, PlotGrid) and self.image.shape == grid.ground.shape):
+            return self
+        image = np.zeros(grid.shape, self.image.dtype)
+        for plot in grid.plots:
+            image[plot.window.slices] = self.image[plot.ground_window.slices]
+        return replace(self, image=image)
 
     def ids_at(self, positions: Array) -> Array:
         """Return the id of the stratum at each (row, column), or NaN where nothing was sampled."""
