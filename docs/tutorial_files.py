@@ -1,7 +1,8 @@
 """Stand in for the fieldwork of the first tutorial, with Indian Pines and its public ground truth.
 
 Without an argument it writes the tutorial's files into the working folder. Given a layer from `hsimap suggest` or
-`hsimap sample`, it fills in each point's class, as you would in QGIS.
+`hsimap sample`, it fills in each point's class, as you would in QGIS. If the layer's name begins with
+"change", it fills in the transitions to a made-up later date.
 """
 
 import sqlite3
@@ -31,6 +32,12 @@ CLASSES = {
 }
 COLOURS = "#e6ab02", "#8c8c8c", "#a6d854", "#e78ac3", "#b35806", "#1b7837"
 POLYGONS_A_CLASS = 5
+#: What differs on the later date: the earlier class, the later, and the rows and columns within which.
+CHANGES = (
+    ("Woods", "Corn", np.s_[118:132, 85:115]),
+    ("Woods", "Soybean", np.s_[10:25, 120:140]),
+    ("Grass", "Soybean", np.s_[70:85, 0:25]),
+)
 # The scene has pixels of 20 m, but no georeference. This place is made up.
 CRS, TRANSFORM = "EPSG:32616", Affine(20, 0, 500_000, 0, -20, 4_480_000)
 
@@ -90,13 +97,44 @@ def parcels(truth: np.ndarray) -> list[tuple[str, np.ndarray]]:
     return found
 
 
+def write_cube(path: str, values: np.ndarray, wavelengths_nm: tuple[float, ...]) -> None:
+    rows, columns, bands = values.shape
+    with rasterio.open(path, "w", "GTiff", columns, rows, bands, CRS, TRANSFORM, "uint16") as file:
+        file.write(values.transpose(2, 0, 1).astype(np.uint16))
+        file.descriptions = [f"{centre:.2f} Nanometers" for centre in wavelengths_nm]
+
+
+def changed_ground(truth: np.ndarray) -> list[tuple[np.ndarray, str]]:
+    """Where each of the made-up `CHANGES` lies, with its later class."""
+    changes = []
+    for earlier, later, box in CHANGES:
+        is_changed = np.zeros(truth.shape, bool)
+        is_changed[box] = truth[box] == earlier
+        changes.append((is_changed, later))
+    return changes
+
+
+def later_date(values: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The scene with the spectra of other classes on its changed ground, and with a gain, an offset and noise."""
+    rng = np.random.default_rng(0)
+    later = values.copy()
+    for is_changed, name in changed_ground(truth):
+        later[is_changed] = rng.choice(values[truth == name], is_changed.sum())
+    return 0.9 * later + rng.normal(200, 20, later.shape)
+
+
+def transitions(truth: np.ndarray) -> np.ndarray:
+    names = truth.copy()
+    for is_changed, later in changed_ground(truth):
+        names[is_changed] += f" to {later}"
+    return names
+
+
 def write_files(truth: np.ndarray) -> None:
     cube = hsimap.open_cube("indian-pines")
-    rows, columns, bands = cube.shape
-    with rasterio.open("scene.tif", "w", "GTiff", columns, rows, bands, CRS, TRANSFORM, "uint16") as file:
-        file.write(cube.read().transpose(2, 0, 1).astype(np.uint16))
-        file.descriptions = [f"{centre:.2f} Nanometers" for centre in cube.bands.wavelengths_nm]
-    north = np.indices(truth.shape)[0] < rows // 2
+    write_cube("scene.tif", cube.read(), cube.bands.wavelengths_nm)
+    write_cube("later.tif", later_date(cube.read(), truth), cube.bands.wavelengths_nm)
+    north = np.indices(truth.shape)[0] < len(truth) // 2
     write_polygons("fields.gpkg", "crop", training_polygons(truth))
     write_style("fields.qml", "crop")
     write_polygons("parcels.gpkg", "crop", parcels(truth))
@@ -120,6 +158,7 @@ def fill_in(path: str, truth: np.ndarray) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        fill_in(sys.argv[1], ground_truth())
+        is_of_change = Path(sys.argv[1]).name.startswith("change")
+        fill_in(sys.argv[1], transitions(ground_truth()) if is_of_change else ground_truth())
     else:
         write_files(ground_truth())

@@ -57,6 +57,8 @@ if TYPE_CHECKING:
     from hsimap.model.classifier import Description as Description
     from hsimap.model.file import open_model as open_model
     from hsimap.model.importance import BandImportance as BandImportance
+    from hsimap.results.change import Change as Change
+    from hsimap.results.change import Transition as Transition
     from hsimap.results.class_table import ClassSummary as ClassSummary
     from hsimap.results.measured_areas import AssessedClass as AssessedClass
     from hsimap.results.measured_areas import MeasuredAreas as MeasuredAreas
@@ -65,6 +67,7 @@ if TYPE_CHECKING:
     from hsimap.results.store import open_result as open_result
     from hsimap.workflows.batch import Outcome as Outcome
     from hsimap.workflows.batch import predict_all as predict_all
+    from hsimap.workflows.change_detection.change import change as change
     from hsimap.workflows.classify import classify as classify
     from hsimap.workflows.exporting.export import export as export
     from hsimap.workflows.inspection.inspect import Inspection as Inspection
@@ -84,6 +87,7 @@ _HOMES = {
     "AssessedClass": "results.measured_areas",
     "Assessment": "areas.assess",
     "Bands": "core.cube",
+    "Change": "results.change",
     "ClassSummary": "results.class_table",
     "Classifier": "model.classifier",
     "Comparison": "comparison.result",
@@ -129,10 +133,12 @@ _HOMES = {
     "Split": "comparison.runs",
     "Suggestions": "workflows.suggest",
     "SuspectGroup": "accuracy.label_check",
+    "Transition": "results.change",
     "Window": "core.grid",
     "Zone": "mapping.zonal_areas",
     "BandImportance": "model.importance",
     "assess": "areas.assess",
+    "change": "workflows.change_detection.change",
     "classify": "workflows.classify",
     "compare": "comparison.compare",
     "export": "workflows.exporting.export",

@@ -62,6 +62,8 @@ class Sample:
     seed: int
     notes: tuple[Note, ...]
     earlier: EarlierSample | None = None
+    #: The classes that the drop-down offers.
+    choices: list[str]
 
     @property
     def added(self) -> int:
@@ -86,7 +88,8 @@ class Sample:
     def save(self, path: str | Path, *, overwrite: bool = False) -> Path:
         """Write the points with an empty column ``reference``. Fill in their true classes for `classify` or `assess`.
 
-        In QGIS that column is a drop-down of the map's classes. Any other class is typed into ``new_class``.
+        In QGIS that column is a drop-down of the map's classes, and for a map of change of every possible transition.
+        Any other class is typed into ``new_class``.
         A sample that was extended keeps all that its file holds, and the new rows follow.
 
         Parameters
@@ -115,7 +118,7 @@ class Sample:
             addition = self.earlier.layer.addition(strata.map.grid, new_positions, columns, ground, self.seed)
             return extend_layer(path, addition, overwrite)
         # The stratum is hidden, since whoever sees the mapped class tends to agree with it.
-        form = Form(REFERENCE, names, hidden=list(columns))
+        form = Form(REFERENCE, self.choices, hidden=list(columns))
         record = self._record()
         return write_layer(path, strata.map.grid, self.positions, form, columns, record, overwrite, ground.to_bytes())
 
@@ -255,6 +258,17 @@ def sample(
         seed=seed,
         notes=(*notes, *_allocation_notes(strata, points, count)),
         earlier=earlier,
+        choices=_choices(strata, result),
+    )
+
+
+def _choices(strata: Strata, result: Result | None) -> list[str]:
+    """The map's classes. For a map of change, every possible transition takes the place of the pooled ones."""
+    names = [entry.name for entry in strata.map.legend]
+    if result is None or result.change is None:
+        return names
+    return list(
+        dict.fromkeys([*result.change.possible_classes, *(name for name in names if name not in result.merged)])
     )
 
 

@@ -14,6 +14,7 @@ import typer
 
 from hsimap.cli.app import app as labelling_app
 from hsimap.cli.assess import assess
+from hsimap.cli.change import change
 from hsimap.cli.classify import classify
 from hsimap.cli.compare import compare
 from hsimap.cli.demo import demo
@@ -33,7 +34,10 @@ from hsimap.core.errors import message_for
 _ALLOCATOR_SETTINGS = {"M_ARENA_MAX": (-8, 2), "M_MMAP_THRESHOLD": (-3, 32 << 20), "M_TRIM_THRESHOLD": (-1, 64 << 20)}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS = demo, labelling_app, inspect, classify, suggest, sample, assess, export, predict, reduce, compare, reproduce
+_COMMANDS = (
+    *(demo, labelling_app, inspect, classify, suggest, sample, assess, export),
+    *(predict, change, reduce, compare, reproduce),
+)
 for command in _COMMANDS:
     app.command(
         cls=CommandWithFlightLines if command in (labelling_app, inspect, classify, compare) else GroupedHelpCommand,

@@ -17,6 +17,7 @@ from hsimap.report.text import library_alone, mapped_ground, measured_part, nove
 if TYPE_CHECKING:
     from hsimap.core.cube import Bands
     from hsimap.model.classifier import Description
+    from hsimap.results.change import Change
     from hsimap.results.result import Result
 
 _MOST_CLASSES_NAMED = 30
@@ -51,7 +52,7 @@ def methods_paragraph(result: Result, version: str) -> str:
         _labels(result),
         *_features(result, description),
         description.remark,
-        *_finishing(description),
+        *(_change(result.change, description) if result.change else _finishing(description)),
         *edited,
         *_accuracy(result),
         _novelty(result),
@@ -93,6 +94,12 @@ def _image(result: Result, bands: Bands, version: str) -> str:
         image = "imagery"
     stack = f", stacked with {words_for(inputs.stack, 'client')}" if inputs.stack else ""
     within = ", within the study area," if inputs.area else ""
+    if result.change:
+        classes = listing((entry.name for entry in result.change.legend), _MOST_CLASSES_NAMED)
+        return (
+            f"The later image was put on the grid of the earlier {image} ({_size(result)}; {band_facts}{stack}). Both "
+            f"were classified{within} with hsimap {version} into {len(result.change.legend)} classes: {classes}."
+        )
     return (
         f"The {image} ({_size(result)}; {band_facts}{stack}) was classified{within} with hsimap {version} into "
         f"{_classes(result)}."
@@ -102,6 +109,9 @@ def _image(result: Result, bands: Bands, version: str) -> str:
 def _labels(result: Result) -> str:
     if result.provenance.made_by == "predict":
         return "The model had been trained beforehand."
+    if result.change:
+        later = ", and with labels of its own" if result.provenance.inputs.later_labels else ""
+        return f"The labels describe the earlier date. The later was trained with those on unchanged ground{later}."
     pixels = sum(entry.labelled_pixels or 0 for entry in result.classes)
     groups = sum(entry.labelled_groups or 0 for entry in result.classes)
     spectra = sum(entry.library_spectra for entry in result.classes)
@@ -154,15 +164,40 @@ def _features(result: Result, made: Description) -> list[str]:
     ]
 
 
+def _change(change: Change, description: Description) -> list[str]:
+    fit = "in its iteratively reweighted form (IR-MAD; Nielsen 2007)"
+    ground = "the scene"
+    if change.is_widespread:
+        fit = "fitted on the ground that was most alike on both dates (after Nielsen 2007)"
+        ground = "the unchanged ground"
+    sentences = [
+        f"The spectra were compared by multivariate alteration detection, {fit}, on the leading principal components "
+        "of each date. The magnitude of change was the root mean square of the standardised differences over 3 × 3 "
+        f"pixels. A pixel was given a transition only if that was over {change.threshold:.1f}, a threshold set by the "
+        f"median of {ground}, and the two maps differed. Otherwise it kept its earlier class."
+    ]
+    if any(len(names) > 1 for names in change.members.values()):
+        sentences.append("Transitions without a class of their own were pooled by the class that they came from.")
+    if description.min_area:
+        sentences.append(
+            f"The minimum mapping unit was {_minimum_area(description.min_area)}: smaller changes were left out, and "
+            "any other smaller 4-connected patch was given to a neighbouring class."
+        )
+    return sentences
+
+
+def _minimum_area(as_typed: str) -> str:
+    return as_typed.replace("m2", "m²").replace("px", "pixels")
+
+
 def _finishing(description: Description) -> list[str]:
     sentences = []
     if description.merged:
         merges = [f"{listing(parts, _MOST_CLASSES_NAMED)} as {name}" for name, parts in description.merged.items()]
         sentences.append(f"Some classes were trained apart and mapped as one: {'; '.join(merges)}.")
     if description.min_area:
-        minimum = description.min_area.replace("m2", "m²").replace("px", "pixels")
         sentences.append(
-            f"The minimum mapping unit was {minimum}: each smaller "
+            f"The minimum mapping unit was {_minimum_area(description.min_area)}: each smaller "
             "4-connected patch was given to the neighbouring class that its scores favoured."
         )
     return sentences
@@ -292,6 +327,8 @@ _WORKS = {
     "Milà et al. 2022": "Milà, C., Mateu, J., Pebesma, E. and Meyer, H. (2022). Nearest neighbour distance matching "
     "Leave-One-Out Cross-Validation for map validation. Methods in Ecology and Evolution 13(6), 1304–1316. "
     "doi:10.1111/2041-210X.13851",
+    "Nielsen 2007": "Nielsen, A. A. (2007). The regularized iteratively reweighted MAD method for change detection in "
+    "multi- and hyperspectral data. IEEE Transactions on Image Processing 16(2), 463–478. doi:10.1109/TIP.2006.888195",
     "Olofsson et al. 2014": "Olofsson, P., Foody, G. M., Herold, M., Stehman, S. V., Woodcock, C. E. and Wulder, M. A. "
     "(2014). Good practices for estimating area and assessing accuracy of land change. Remote Sensing of Environment "
     "148, 42–57. doi:10.1016/j.rse.2014.02.015",

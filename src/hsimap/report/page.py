@@ -6,11 +6,12 @@ import hashlib
 import shlex
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from io import BytesIO
 from typing import TYPE_CHECKING
 
+import numpy as np
 from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from PIL import Image, WebPImagePlugin  # noqa: F401 (or Pillow loads every plugin to find it)
@@ -21,22 +22,27 @@ from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
 from hsimap.core.messages import Command, File, Message, Option, words_for
 from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.report.change_tables import from_to_table
 from hsimap.report.data import placed_parts
 from hsimap.report.label_outlines import outlines_svg, suspect_bounds
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.pictures import (
+    at_picture_size,
     confidence_picture,
     confidence_ramp,
     distinct_colours,
     label_overlay,
     map_picture,
     novel_colour,
+    stretched,
 )
 from hsimap.report.scale_bar import scale_bars
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
-from hsimap.report.text import NOTHING_TO_JUDGE, class_facts, findings, ground_distance, title_of
+from hsimap.report.table import as_html
+from hsimap.report.text import NOTHING_TO_JUDGE, class_facts, findings, ground_distance, legend_sections, title_of
 
 if TYPE_CHECKING:
+    from hsimap.results.change import Change
     from hsimap.results.result import Result
 
 _LOSSLESS_PIXELS = 200_000  # a larger picture of the image is compressed as WebP
@@ -76,24 +82,34 @@ class Backdrop:
         Pictures of the image and of the labels' outlines, as ``data:`` addresses. None if there is none.
     bounds
         The top, left, bottom and right of each suspect label, by the row and column that the label check gives it.
+    later_image
+        For a map of change, the picture of the later date.
     """
 
     image: str | None = None
     labels: str | None = None
     bounds: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    later_image: str | None = None
 
 
-def backdrop_of(preview: Array, labels: Labels | None, suspects: Sequence[SuspectGroup] = ()) -> Backdrop:
-    image = Image.fromarray(preview)
-    kind = "png" if image.width * image.height <= _LOSSLESS_PIXELS else "webp"
+def backdrop_of(
+    preview: Array, labels: Labels | None, suspects: Sequence[SuspectGroup] = (), later: Array | None = None
+) -> Backdrop:
+    """``preview`` is an RGBA picture of the image, and ``later`` one of any later date."""
+    images = Backdrop(_embedded_image(preview), later_image=None if later is None else _embedded_image(later))
     if not labels:
-        return Backdrop(embedded(image, kind))
+        return images
     svg = outlines_svg(labels)
     if svg:
         outlines = _address("svg+xml", svg.encode())
     else:  # there are too many lines to draw
         outlines = embedded(Image.fromarray(label_overlay(labels, _OVERLAY_SIDE)))
-    return Backdrop(embedded(image, kind), outlines, suspect_bounds(labels, suspects[:_MOST_SUSPECTS]))
+    return replace(images, labels=outlines, bounds=suspect_bounds(labels, suspects[:_MOST_SUSPECTS]))
+
+
+def _embedded_image(preview: Array) -> str:
+    image = Image.fromarray(preview)
+    return embedded(image, "png" if image.width * image.height <= _LOSSLESS_PIXELS else "webp")
 
 
 def report_html(result: Result, backdrop: Backdrop) -> str:
@@ -116,6 +132,7 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
         notes=[note for note in result.notes if note.words_for("client")],
         command=result.command and without_folders(result.command),
         title=title_of(result),
+        legend_sections=legend_sections(result),
         accuracy=result.accuracy,
         findings=findings(result),
         class_facts=class_facts(result),
@@ -124,6 +141,8 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
         methods=methods,
         references=references_in(methods),
         image=backdrop.image,
+        change_pictures=_change_pictures(result.change, backdrop) if result.change else {},
+        from_to=as_html([from_to_table(result.change)]) if result.change and result.change.table else "",
         map=embedded(_enlarged(map_picture(result.map, legend))),
         confidence=embedded(confidence_picture(result.confidence, result.unlike, legend)),
         has_confidence=result.confidence.min() != NO_CONFIDENCE,
@@ -138,6 +157,19 @@ def report_html(result: Result, backdrop: Backdrop) -> str:
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         version=version("hsimap"),
     )
+
+
+def _change_pictures(change: Change, backdrop: Backdrop) -> dict[str, str]:
+    """The further pictures of a map of change, by the names of their layers in the viewer."""
+    pictures = {"later-image": backdrop.later_image} if backdrop.later_image else {}
+    for name, ids in ("earlier-map", change.earlier), ("later-map", change.later):
+        if ids is not None:
+            pictures[name] = embedded(_enlarged(map_picture(ids, change.legend)))
+    if change.magnitude is not None:
+        # The threshold is the middle of the range from black to white.
+        grey = at_picture_size(change.magnitude)[..., None].repeat(3, axis=2)
+        pictures["magnitude"] = _embedded_image(stretched(grey, np.tile([0, 2 * change.threshold], (3, 1))))
+    return pictures
 
 
 def _enlarged(picture: Image.Image) -> Image.Image:

@@ -11,6 +11,7 @@ from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.report.table import aligned, one_line
 
 if TYPE_CHECKING:
+    from hsimap.results.class_table import ClassSummary
     from hsimap.results.measured_areas import MeasuredAreas
     from hsimap.results.result import Result
 
@@ -32,6 +33,7 @@ def headline(result: Result) -> list[str]:
 def findings(result: Result, labels: str = "the training labels") -> list[str]:
     """A few lines on how good the map is and how that is known, which a client can read too."""
     lines = [
+        [_amount_of_change(result)],
         [accuracy_statement(result, labels), _on_another_line(result)],
         [_far_from_labels(result), _unused(result)],
         [_unmapped(result), _novel(result)],
@@ -44,7 +46,60 @@ def title_of(result: Result) -> str:
     inputs = result.provenance.inputs
     name = words_for(inputs.subject, "client")
     default = f"Land-cover map of {name}" if inputs.cube else f"Land-cover map: {name}"
+    if inputs.later:
+        default = f"Land-cover change from {name} to {words_for(inputs.later, 'client')}"
     return one_line(result.title or "") or one_line(default)
+
+
+def legend_sections(result: Result) -> dict[str, list[ClassSummary]]:
+    """The classes under the headings of a legend. Only a map of change has headings, and its changes come first."""
+    if result.change is None:
+        return {"": list(result.classes)}
+    sections = {
+        "Changed": [entry for entry in result.classes if entry.id in result.change.members],
+        "Unchanged": [entry for entry in result.classes if entry.id not in result.change.members],
+    }
+    return {heading: classes for heading, classes in sections.items() if classes}
+
+
+def _amount_of_change(result: Result) -> str:
+    if result.change is None:
+        return ""
+    if result.areas:
+        return _measured_change(result, result.areas)
+    changes = [entry for entry in result.classes if entry.id in result.change.members and entry.mapped_pixels]
+    if not changes:
+        return "The map shows no change."
+    share = sum(entry.mapped_pixels for entry in changes) / sum(entry.mapped_pixels for entry in result.classes)
+    largest = max(changes, key=lambda entry: entry.mapped_pixels)
+    percent = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    return (
+        f"The map shows change on {_mapped_size(changes)}, which is {percent} of it. The largest change is "
+        f"{one_line(largest.name)}, on {_mapped_size([largest])}. Those are plain counts, with the map's errors."
+    )
+
+
+def _measured_change(result: Result, areas: MeasuredAreas) -> str:
+    """Name the largest of the map's changes by its corrected area."""
+    measured = filter(None, map(areas.of_class, legend_sections(result).get("Changed", [])))
+    largest = max(measured, key=lambda entry: entry.area_share or 0, default=None)
+    if largest is None or not largest.area_share or largest.area_share_interval is None:
+        return "The sample confirms no change that the map shows."
+    size = "{:.1%} of the map (95% interval {:.1%} to {:.1%})".format(largest.area_share, *largest.area_share_interval)
+    if largest.area_ha is not None and largest.area_ha_interval is not None:
+        size = "{} ha (95% interval {} to {})".format(*map(_hectares, (largest.area_ha, *largest.area_ha_interval)))
+    return f"Corrected by the sample, the map's largest change is {one_line(largest.name)}, on {size}."
+
+
+def _hectares(hectares: float) -> str:
+    return f"{hectares:,.0f}" if hectares >= 10 else f"{hectares:.2g}"
+
+
+def _mapped_size(classes: list[ClassSummary]) -> str:
+    hectares = sum(entry.mapped_ha or 0 for entry in classes)
+    if not hectares:
+        return counted(sum(entry.mapped_pixels for entry in classes), "pixel")
+    return f"{_hectares(hectares)} ha"
 
 
 def limits_statement(result: Result) -> str:
@@ -164,6 +219,8 @@ def _why_unknown(result: Result) -> str:
         return "it was made with another tool"
     if provenance.made_by == "predict":
         return "it was made with a saved model"
+    if provenance.made_by == "change":
+        return "only a random sample can measure a map of change"
     if provenance.trained_sample:
         return "too few of the sample's points are answered"
     return "it was made from a spectral library" if library_alone(result) else "no labels could be held out"

@@ -81,6 +81,7 @@ def as_edited(saved: Result, ids: Array, legend_of_file: Legend) -> Result:
         accuracy=Accuracy(),
         classes=classes,
         zones=(),
+        change=saved.change and replace(saved.change, table=()),
         unmapped_share=float(unmapped_share),
         notes=by_level([_EDITED, *zone_notes, *notes]),
         notes_on_figures=tuple(zone_notes),

@@ -17,6 +17,8 @@ class InputNames:
         The image; the cubes of a mosaic; and the layers that were stacked on it.
     labels, field, test
         The training labels, their class column, and the test labels.
+    later, later_labels
+        For a map of change, the image of the later date and any labels for it. ``cube`` is then the earlier date.
     model
         The model that `predict` was given.
     map
@@ -29,7 +31,9 @@ class InputNames:
 
     cube: str | None = None
     lines: str | None = None
+    later: str | None = None
     labels: str | None = None
+    later_labels: str | None = None
     field: str | None = None
     test: str | None = None
     model: str | None = None
@@ -80,7 +84,7 @@ class Provenance:
     Attributes
     ----------
     made_by
-        ``classify``, ``predict`` or ``another tool``.
+        ``classify``, ``predict``, ``change`` or ``another tool``.
     inputs
         The name of each input by its role: ``cube``, ``labels``, ``model``, ``sample`` and so on.
     training_pixels
@@ -95,7 +99,7 @@ class Provenance:
         The files that were read to make the result. Saving it never replaces one of them.
     """
 
-    made_by: Literal["classify", "predict", "another tool"]
+    made_by: Literal["classify", "predict", "change", "another tool"]
     inputs: InputNames
     training_pixels: Array | None = field(default=None, repr=False)
     trained_sample: TrainedSample | None = field(default=None, repr=False)

@@ -17,6 +17,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands
 from hsimap.core.grid import Grid
 from hsimap.core.label_features import FeatureProblem
+from hsimap.core.labels import LandClass
 from hsimap.core.messages import Reader, from_stored_form, stored_form, words_for
 from hsimap.core.notes import note_details, note_from_details
 from hsimap.io.outputs.digests import digest_of, with_tuples
@@ -26,6 +27,7 @@ from hsimap.model.importance import BandImportance
 from hsimap.report.data import grid_entries, versions
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.text import headline
+from hsimap.results.change import Change, Transition
 from hsimap.results.class_table import ClassSummary
 from hsimap.results.measured_areas import AssessedClass, MeasuredAreas
 from hsimap.results.provenance import InputNames, Job, Provenance
@@ -59,6 +61,7 @@ def report_record(result: Result, reader: Reader, is_copy: bool) -> Record:
         "importance": [asdict(entry) for entry in result.importance],
         "zones": [vars(zone) for zone in result.zones],
         "areas": result.areas and assessment_record(result.areas, reader),
+        "change": result.change and _change_record(result.change),
         "unmapped_share": result.unmapped_share,
         "unused_features": result.unused_features,
         "unused_pixels": result.unused_pixels,
@@ -121,6 +124,7 @@ def result_from_record(
         importance=_all_of(BandImportance, record["importance"]),
         zones=_all_of(Zone, record["zones"]),
         areas=areas_from_record(record["areas"]) if record["areas"] else None,
+        change=_change_from_record(record["change"]) if record.get("change") else None,
         command=record["command"],
         title=record["title"],
         materials=materials,
@@ -138,6 +142,27 @@ def _label_check(stored: Record) -> LabelCheck:
         confused_pairs=tuple(ConfusedPair(**entry) for entry in stored["confused_pairs"]),
         doubtful=tuple(SuspectGroup(**entry) for entry in stored.get("doubtful", ())),
         recognition=tuple(Recognition(**entry) for entry in stored.get("recognition", ())),
+    )
+
+
+def _change_record(change: Change) -> Record:
+    return {
+        "legend": [asdict(entry) for entry in change.legend],
+        "table": [asdict(entry) for entry in change.table],
+        "members": change.members,
+        "threshold": change.threshold,
+        "is_widespread": change.is_widespread,
+    }
+
+
+def _change_from_record(record: Record) -> Change:
+    """Make a `Change` again, without its rasters."""
+    return Change(
+        legend=_all_of(LandClass, record["legend"]),
+        table=_all_of(Transition, record["table"]),
+        members={int(class_id): names for class_id, names in record["members"].items()},
+        threshold=record["threshold"],
+        is_widespread=record["is_widespread"],
     )
 
 

@@ -18,6 +18,7 @@ from hsimap.core.grid import Grid
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels, LandClass, Legend
 from hsimap.core.lattice import lattice_step
+from hsimap.core.messages import Command
 from hsimap.core.notes import Note, by_level
 from hsimap.io.zone_files import Zoning
 from hsimap.mapping.label_priority import label_priority
@@ -28,6 +29,7 @@ from hsimap.model.file import MODEL_FILE, model_bytes, model_from_bytes
 from hsimap.model.importance import BandImportance
 from hsimap.report.notebook import result_html, result_text
 from hsimap.report.page import Backdrop, backdrop_of
+from hsimap.results.change import Change
 from hsimap.results.class_table import ClassSummary, with_accuracies
 from hsimap.results.measured_areas import MeasuredAreas, measured_accuracy
 from hsimap.results.provenance import Provenance
@@ -49,7 +51,7 @@ class RunMaterials:
 class SavedMaterials:
     """What a result's folder keeps of `RunMaterials`, so that it opens without the cube and the labels.
 
-    Another tool's map has none of these.
+    Another tool's map has none of these, and a map of change has only the backdrop.
     """
 
     model_file: bytes | None = None
@@ -59,7 +61,7 @@ class SavedMaterials:
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Result:
-    """A land-cover map with its accuracy. `classify`, `predict` and `open_result` return one.
+    """A land-cover map with its accuracy. `classify`, `predict`, `change` and `open_result` return one.
 
     It prints as a summary, and shows in a notebook with its map.
 
@@ -83,6 +85,8 @@ class Result:
         A `Zone` with the area of each class, for each of any zones that were given.
     areas
         The `MeasuredAreas`, corrected for the map's errors, if a random sample has measured it. Otherwise None.
+    change
+        For a map of change, the `Change` with the map of each date, the magnitude and the from-and-to table.
     notes
         Cautions first, then what was assumed or left out.
     unmapped_share
@@ -128,6 +132,7 @@ class Result:
     importance: tuple[BandImportance, ...] = ()
     zones: tuple[Zone, ...] = ()
     areas: MeasuredAreas | None = None
+    change: Change | None = None
     command: str | None = None
     title: str | None = None
     # The accuracy that the map had before a sample measured it. It holds again if the assessment is taken away.
@@ -164,14 +169,26 @@ class Result:
 
     @property
     def merged(self) -> dict[str, list[str]]:
-        """The trained classes that make up each merged one."""
+        """The trained classes that make up each merged one, or the transitions that make up each pooled one."""
+        if self.change:
+            members = {entry.name: self.change.members.get(entry.id) for entry in self.classes}
+            return {name: names for name, names in members.items() if names and names != [name]}
         return self.description.merged if self.description else {}
+
+    @cached_property
+    def changed(self) -> Array | None:
+        """For a map of change, booleans (rows, columns) that are true where a pixel has a transition. Else None."""
+        return np.isin(self.map, list(self.change.members)) if self.change else None
 
     @cached_property
     def classifier(self) -> Classifier:
         """The model that made the map."""
         if isinstance(self.materials, RunMaterials):
             return self.materials.classifier
+        if self.change:
+            raise InputError(
+                "A map of change has no model. To get one, {classify} a date.", classify=Command("classify")
+            )
         if self.materials.model_file is None:
             raise InputError(f"This result was saved without its {MODEL_FILE}. Fit the model again.")
         return model_from_bytes(self.materials.model_file, "auto")

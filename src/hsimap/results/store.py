@@ -2,9 +2,11 @@
 
 Only this module knows the folder's files. They fall into three groups:
 
-- The map's files: the class map, its confidence and other rasters, and the model.
+- The map's files: the class map, its confidence and other rasters, and the model. A map of change has no model, but
+  the map of each date and the magnitude.
 - The tables of an assessment: ``areas.csv`` and ``assessment.json``.
-- The documents, which are made from both: ``report.json``, ``report.html``, ``zones.csv`` and ``sources.npz``.
+- The documents, which are made from both: ``report.json``, ``report.html``, ``sources.npz``, and any
+  ``zones.csv`` and ``transitions.csv``.
 
 Every save writes the tables and the documents anew, in one step, and removes any earlier file of ours that no longer
 belongs to the result. So the files of a folder always agree with each other.
@@ -38,7 +40,15 @@ from hsimap.core.notes import Note, by_level
 from hsimap.core.parallel import each, running
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.maps.class_map import MAP_FILE, open_class_map
-from hsimap.io.maps.map_files import write_confidence, write_map, write_priority, write_probabilities, write_style
+from hsimap.io.maps.map_files import (
+    NO_MAGNITUDE,
+    write_confidence,
+    write_magnitude,
+    write_map,
+    write_priority,
+    write_probabilities,
+    write_style,
+)
 from hsimap.io.outputs.digests import digest_of, listed_digests, vouches_for, with_digests, write_record
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.outputs.staging import checkpoint_folder, delete_checkpoints, staged
@@ -46,9 +56,11 @@ from hsimap.io.rasters.formats import existing
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.model.file import MODEL_FILE, NOT_STORABLE
 from hsimap.report.area_tables import areas_csv, zones_csv
+from hsimap.report.change_tables import transitions_csv
 from hsimap.report.data import grid_entries
 from hsimap.report.page import Backdrop, report_html
 from hsimap.results import migrations
+from hsimap.results.change import Change
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.other_maps import as_edited, ids_and_legend, restyled, result_of_class_map
 from hsimap.results.provenance import Job, Provenance, TrainedSample
@@ -68,6 +80,10 @@ STYLE_FILE = "map.qml"
 CONFIDENCE_FILE = "confidence.tif"
 PRIORITY_FILE = "label-need.tif"
 PROBABILITIES_FILE = "probabilities.tif"
+EARLIER_FILE = "map-earlier.tif"
+LATER_FILE = "map-later.tif"
+MAGNITUDE_FILE = "magnitude.tif"
+TRANSITIONS_FILE = "transitions.csv"
 AREAS_FILE = "areas.csv"
 ASSESSMENT_FILE = "assessment.json"
 ZONES_FILE = "zones.csv"
@@ -75,15 +91,21 @@ SOURCES_FILE = "sources.npz"
 PAGE_FILE = "report.html"
 REPORT_FILE = "report.json"
 
-_CLASS_MAP_FILES = (MAP_FILE, f"{MAP_FILE}.aux.xml", STYLE_FILE)
+
+def _with_names_and_style(class_map: str) -> tuple[str, ...]:
+    return class_map, f"{class_map}.aux.xml", class_map.replace(".tif", ".qml")
+
+
+_CLASS_MAP_FILES = _with_names_and_style(MAP_FILE)
+_CHANGE_FILES = (*_with_names_and_style(EARLIER_FILE), *_with_names_and_style(LATER_FILE), MAGNITUDE_FILE)
 _CONFIDENCE_FILES = (CONFIDENCE_FILE, "confidence.qml")
-_MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, PROBABILITIES_FILE, MODEL_FILE)
+_MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, PROBABILITIES_FILE, MODEL_FILE, *_CHANGE_FILES)
 #: The rasters that a client gets, with the files that give them their class names and colours in a GIS.
 CLIENT_RASTERS = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES)
 _TABLES = (AREAS_FILE, ASSESSMENT_FILE)
 _DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REPORT_FILE)
 #: The last is the record, which leaves a folder first and arrives last.
-_ALL_FILES = (*_MAP_FILES, ZONES_FILE, *_TABLES, *_DOCUMENTS)
+_ALL_FILES = (*_MAP_FILES, ZONES_FILE, TRANSITIONS_FILE, *_TABLES, *_DOCUMENTS)
 #: Each record lists its files with their digests. One of format 1 does not, and stands for these files instead.
 _FILES_OF_RECORD = {
     REPORT_FILE: (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE),
@@ -95,7 +117,7 @@ _FILES_OF_RECORD = {
 
 
 def open_result(folder: str | Path) -> Result:
-    """Open what `classify`, `predict` or `assess` saved. Neither the cube nor the labels are needed.
+    """Open what `classify`, `predict`, `change` or `assess` saved. Neither the cube nor the labels are needed.
 
     If ``map.tif`` was edited since, as in a GIS, the result is that of the edited map. Its classes are counted again,
     and it has no confidence, and no accuracy until a sample assesses it.
@@ -122,7 +144,7 @@ def open_result(folder: str | Path) -> Result:
     ((145, 145), 'position')
     """
     path = existing(folder)
-    if not path.is_dir() and path.name not in _ALL_FILES:
+    if not path.is_dir() and (path.name not in _ALL_FILES or path.name in (EARLIER_FILE, LATER_FILE)):
         try:
             return result_of_class_map(open_class_map(path))
         except InputError:  # it may be another file in a result's folder, such as the sample
@@ -231,13 +253,16 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
     def bands_of(name: str) -> Array | None:
         return open_gdal(folder / name).read(grid.window) if is_present(name) else None
 
+    def band_of(name: str) -> Array | None:
+        bands = bands_of(name)
+        return None if bands is None else bands[..., 0]
+
     confidence = bands_of(CONFIDENCE_FILE)
     if confidence is None:
         confidence = np.full((*grid.shape, 2), NO_CONFIDENCE, np.uint8)
     percent, novel = np.moveaxis(confidence, 2, 0)
     probabilities = bands_of(PROBABILITIES_FILE)
-    priority = bands_of(PRIORITY_FILE)
-    priority = None if priority is None else priority[..., 0]
+    priority = band_of(PRIORITY_FILE)
 
     backdrop = Backdrop()
     training_pixels = None
@@ -254,6 +279,12 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
     materials = SavedMaterials(model_file, priority, backdrop)
     rasters = {"map": ids, "confidence": percent, "unlike": novel, "probabilities": probabilities}
     result = result_from_record(record, grid, training_pixels, materials, **rasters)
+    if result.change:
+        magnitude = band_of(MAGNITUDE_FILE)
+        if magnitude is not None:
+            magnitude = np.where(magnitude == NO_MAGNITUDE, np.nan, magnitude)
+        change = replace(result.change, earlier=band_of(EARLIER_FILE), later=band_of(LATER_FILE), magnitude=magnitude)
+        result = replace(result, change=change)
     return replace(result, provenance=replace(result.provenance, trained_sample=trained_sample))
 
 
@@ -390,11 +421,18 @@ def _result_with_map_in(folder: Path, assessed: Result) -> Result | None:
 
 
 def check_result_folder(
-    folder: str | Path, overwrite: bool, inputs: Inputs = (), *, zones: bool = False, probabilities: bool = False
+    folder: str | Path,
+    overwrite: bool,
+    inputs: Inputs = (),
+    *,
+    zones: bool = False,
+    probabilities: bool = False,
+    change: bool = False,
 ) -> None:
     """Refuse a folder in which a new result could not be saved. This is quick, so that it can come before a run."""
     optional = [ZONES_FILE] * zones + [PROBABILITIES_FILE] * probabilities
-    names = [*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, MODEL_FILE, *optional, *_DOCUMENTS]
+    of_its_kind = (*_CHANGE_FILES, TRANSITIONS_FILE) if change else (PRIORITY_FILE, MODEL_FILE)
+    names = [*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, *of_its_kind, *optional, *_DOCUMENTS]
     _output("result", Path(folder).expanduser(), names, inputs).check(overwrite)
 
 
@@ -443,6 +481,8 @@ def _write_folder(
 
     # First list the files, so that the folder can be checked before anything is written.
     written = [ZONES_FILE] if zones else []
+    change = result.change if result else None
+    written += [TRANSITIONS_FILE] if change and change.table else []
     written += _TABLES if areas else ()
     written += _DOCUMENTS if result else ()
     kept: list[str] = []
@@ -459,6 +499,8 @@ def _write_folder(
     with running(threads), staged(output, overwrite) as draft:
         if zones:
             (draft / ZONES_FILE).write_bytes(zones_csv(zones))
+        if change and change.table:
+            (draft / TRANSITIONS_FILE).write_bytes(transitions_csv(change))
         if areas:
             (draft / AREAS_FILE).write_bytes(areas_csv(areas))
             link = {"result": {"map": map_digest(result.map), "folder": "."}} if result else {}
@@ -489,10 +531,14 @@ def _has_confidence(result: Result) -> bool:
     return result.provenance.made_by != "another tool" and not result.provenance.is_edited
 
 
+def _has_priority(result: Result) -> bool:
+    return result.provenance.made_by in ("classify", "predict")
+
+
 def _files_to_keep(result: Result, folder: Path) -> list[str]:
     """Those of the map's files in a folder that still describe the result that was opened from it."""
     outdated = [] if _has_confidence(result) else [*_CONFIDENCE_FILES, PROBABILITIES_FILE]
-    if result.provenance.made_by == "another tool":
+    if not _has_priority(result):
         outdated.append(PRIORITY_FILE)
     if result.provenance.is_edited and _is_untouched(folder / STYLE_FILE):  # it lacks any class that was painted in
         outdated.append(STYLE_FILE)
@@ -503,9 +549,12 @@ def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
     """The names of the files that `_write_map_files` writes."""
     names = list(_CLASS_MAP_FILES)
     names += _CONFIDENCE_FILES if _has_confidence(result) else ()
-    names += [PRIORITY_FILE] if result.provenance.made_by != "another tool" else []
+    names += [PRIORITY_FILE] if _has_priority(result) else []
     names += [PROBABILITIES_FILE] if result.probabilities is not None else []
     names += [MODEL_FILE] if model_file else []
+    for name in _date_maps(result.change):
+        names += _with_names_and_style(name)
+    names += [MAGNITUDE_FILE] if result.change and result.change.magnitude is not None else []
     return names
 
 
@@ -513,12 +562,23 @@ def _write_map_files(draft: Path, result: Result, model_file: bytes | None) -> N
     write_map(draft / MAP_FILE, result.map, result.grid, result.legend)
     if _has_confidence(result):
         write_confidence(draft / CONFIDENCE_FILE, result.confidence, result.unlike, result.grid)
-    if result.provenance.made_by != "another tool":
+    if _has_priority(result):
         write_priority(draft / PRIORITY_FILE, result.label_priority(), result.grid)
     if result.probabilities is not None:
         write_probabilities(draft / PROBABILITIES_FILE, result.probabilities, result.grid, result.legend)
     if model_file:
         (draft / MODEL_FILE).write_bytes(model_file)
+    if result.change:
+        for name, ids in _date_maps(result.change).items():
+            write_map(draft / name, ids, result.grid, result.change.legend)
+        if result.change.magnitude is not None:
+            write_magnitude(draft / MAGNITUDE_FILE, result.change.magnitude, result.grid)
+
+
+def _date_maps(change: Change | None) -> dict[str, Array]:
+    """The maps that a result has of its two dates, by the names of their files."""
+    maps = {EARLIER_FILE: change.earlier, LATER_FILE: change.later} if change else {}
+    return {name: ids for name, ids in maps.items() if ids is not None}
 
 
 def _write_page_and_sources(draft: Path, result: Result) -> None:
@@ -529,7 +589,7 @@ def _write_page_and_sources(draft: Path, result: Result) -> None:
 
 def _write_sources(path: Path, backdrop: Backdrop, provenance: Provenance) -> None:
     """Keep what the result took from the cube and the labels: their pictures, and the pixels that trained."""
-    pictures = {"image": backdrop.image, "labels": backdrop.labels}
+    pictures = {"image": backdrop.image, "labels": backdrop.labels, "later_image": backdrop.later_image}
     arrays: dict[str, Any] = {name: np.frombuffer(uri.encode(), np.uint8) for name, uri in pictures.items() if uri}
     suspects = [[*pixel, *map(int, bounds.split())] for pixel, bounds in backdrop.bounds.items()]
     arrays["suspect_bounds"] = np.array(suspects, np.int32).reshape(-1, 6)
@@ -543,13 +603,13 @@ def _write_sources(path: Path, backdrop: Backdrop, provenance: Provenance) -> No
 
 def _read_sources(path: Path) -> tuple[Backdrop, Array | None, TrainedSample | None]:
     with np.load(path) as file:
-        image, labels = (file[name].tobytes().decode() if name in file else None for name in ("image", "labels"))
+        pictures = {name: file[name].tobytes().decode() for name in ("image", "labels", "later_image") if name in file}
         bounds = {(row, column): " ".join(map(str, box)) for row, column, *box in file["suspect_bounds"].tolist()}
         training_pixels = file["training_pixels"].astype(np.int64) if "training_pixels" in file else None
         sample = None
         if "sample_pixels" in file:
             sample = TrainedSample(file["sample_pixels"].astype(np.int64), file["held_out_ids"])
-    return Backdrop(image, labels, bounds), training_pixels, sample
+    return Backdrop(**pictures, bounds=bounds), training_pixels, sample
 
 
 def assessment_json(areas: MeasuredAreas, reader: Reader) -> str:

@@ -21,7 +21,7 @@ from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.io.outputs.digests import BLANK_SEAL, seal
 from hsimap.report.drawing import drawing
 from hsimap.report.table import one_line
-from hsimap.report.text import accuracy_statement, limits_statement, measured_part, title_of
+from hsimap.report.text import accuracy_statement, legend_sections, limits_statement, measured_part, title_of
 from hsimap.results.class_table import ClassSummary
 from hsimap.results.measured_areas import AssessedClass, MeasuredAreas
 from hsimap.results.result import Result
@@ -72,6 +72,7 @@ class LegendEntry:
     colour: str | None
     name: str
     figures: tuple[str, ...]
+    is_heading: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,12 +108,24 @@ def _subtitle(result: Result) -> str:
     metres = pixel_metres(result.grid)
     pixels = f"pixels of {metres:g} m" if metres else f"{result.grid.rows:,} × {result.grid.columns:,} pixels"
     source = words_for(result.provenance.inputs.subject, "client")
+    if result.provenance.inputs.later:
+        later = words_for(result.provenance.inputs.later, "client")
+        return one_line(f"From {source} to {later}, in {pixels}. Changes are in strong colours, and the rest is pale.")
     return one_line(f"{len(result.classes)} classes from {source}, in {pixels}")
 
 
 def _legend(result: Result) -> list[LegendEntry]:
     """List the classes with their areas, which are the corrected ones if a sample has measured the map."""
-    legend = _measured_legend(result, result.areas) if result.areas else _mapped_legend(result)
+    rows = _measured_legend(result, result.areas) if result.areas else _mapped_legend(result)
+    row_of_class = {entry.id: row for entry, row in zip(result.classes, rows, strict=False)}
+    legend = []
+    for heading, classes in legend_sections(result).items():
+        legend += [LegendEntry(None, heading, (), is_heading=True)] if heading else []
+        legend += [row_of_class[entry.id] for entry in classes]
+    only_in_sample = rows[len(result.classes) :]
+    if only_in_sample and result.change:
+        legend.append(LegendEntry(None, "Missed by the map", (), is_heading=True))
+    legend += only_in_sample
     if np.count_nonzero(result.map) < result.grid.pixels:
         legend.append(LegendEntry("#ffffff", "Not mapped", ()))
     return legend
@@ -261,6 +274,10 @@ class LegendBlock:
     def _draw_row(self, sheet: Sheet, left: float, top: float, entry: LegendEntry, name_lines: list[str]) -> float:
         """Draw one entry, and return the top of the next."""
         line_height = self.style.line_height
+        if entry.is_heading:
+            return (
+                sheet.write(left, top, name_lines, replace(self.style, weight="bold")) + _LEGEND_ROW_GAP * line_height
+            )
         swatch = Box(left, top + 0.05 * line_height, width=1.5 * line_height, height=0.9 * line_height)
         if entry.colour:
             sheet.fill(swatch, entry.colour, edgecolor=SOFT_INK, linewidth=0.3)

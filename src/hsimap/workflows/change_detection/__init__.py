@@ -1,0 +1,1 @@
+"""Change between two dates. Start reading at `change.py`."""
