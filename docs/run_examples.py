@@ -71,7 +71,7 @@ def run_pages(root: Path, write: bool) -> None:
     tutorial = run_page(DOCS / "walkthrough.md", folder)
     (root / "examples").mkdir()  # with a fresh copy of the tutorial's files
     subprocess.run([sys.executable, "../docs/tutorial_files.py"], cwd=root / "examples", check=True)
-    for page in DOCS.parent / "README.md", DOCS / "python.md", DOCS / "parcels.md", DOCS / "change.md":
+    for page in DOCS.parent / "README.md", *(DOCS / f"{name}.md" for name in ("python", "parcels", "plots", "change")):
         run_page(page, root / "examples", fills_in_samples=True)
     if write:
         (DOCS / "walkthrough.md").write_text(tutorial, "utf-8")

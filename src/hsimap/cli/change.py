@@ -79,6 +79,7 @@ def change(
     Example:
       hsimap change 2019.tif 2024.tif cover.gpkg --field cover --out changes
     """
+    from hsimap.io.mosaics import as_one_image
     from hsimap.results.store import TRANSITIONS_FILE, check_result_folder
     from hsimap.workflows.change_detection import change as workflow
     from hsimap.workflows.change_detection.registration import on_earlier_grid
@@ -88,8 +89,8 @@ def change(
     )
     inputs = earlier, later, *cube_options.files, later_mask, labels, later_labels, *label_options.files, area, zones
     check_result_folder(out, overwrite, inputs, zones=bool(zones), change=True)
-    earlier_image = cube_options.open_all(earlier, None, threads)
-    later_image = on_earlier_grid(later_options.open_all(later, None, threads), earlier_image)
+    earlier_image = as_one_image(cube_options.open_all(earlier, None, threads))
+    later_image = on_earlier_grid(as_one_image(later_options.open_all(later, None, threads)), earlier_image)
     with progress_bars(quiet) as progress:
         result = workflow.change(
             earlier_image,

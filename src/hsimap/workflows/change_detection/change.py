@@ -29,7 +29,7 @@ from hsimap.core.scene_sample import sample_scene
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.cubes import CubeSource
 from hsimap.io.labels.opening import LabelSource, open_labels
-from hsimap.io.mosaics import open_mosaic
+from hsimap.io.mosaics import as_one_image, open_mosaic
 from hsimap.io.stacks.stack import Stack
 from hsimap.io.user_masks import MaskSource
 from hsimap.io.zone_files import ZoneSource, open_zones
@@ -143,8 +143,8 @@ def change(
     run = Run(seed, device)
     with running(threads, progress):
         # Open and check every input first, so that a faulty one is refused before any long work.
-        earlier = open_mosaic(earlier)
-        later = on_earlier_grid(open_mosaic(later), earlier)
+        earlier = as_one_image(open_mosaic(earlier))
+        later = on_earlier_grid(as_one_image(open_mosaic(later)), earlier)
         inputs = open_inputs(earlier, labels, field, None, None, area, None)
         given = None
         if later_labels is not None:
