@@ -17,13 +17,14 @@ from scene_speed import command
 import hsimap
 
 CRS = "EPSG:32617"
-FIRST_PIXEL = Affine(1, 0, 530_000, 0, -1, 4_150_000)
+WEST = 530_000
+NORTH = 4_150_000
 NODATA = -32768
 
 
 def write_cube(path: Path, values: np.ndarray, top: int, left: int) -> None:
     rows, columns, bands = values.shape
-    transform = FIRST_PIXEL * Affine.translation(left, top)
+    transform = Affine(1, 0, WEST + left, 0, -1, NORTH - top)
     with rasterio.open(path, "w", "GTiff", columns, rows, bands, CRS, transform, values.dtype, NODATA) as file:
         file.write(values.transpose(2, 0, 1))
 
@@ -44,7 +45,7 @@ def write_plots(folder: Path, cube: np.ndarray, side: int, spread: int) -> np.nd
 
 
 def coordinates(places: np.ndarray) -> np.ndarray:
-    return np.transpose(FIRST_PIXEL * (places[:, 1] + 0.5, places[:, 0] + 0.5))
+    return np.column_stack([WEST + places[:, 1] + 0.5, NORTH - places[:, 0] - 0.5])
 
 
 def cpu_seconds_so_far() -> float:

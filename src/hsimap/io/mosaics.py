@@ -30,7 +30,7 @@ from hsimap.core.notes import Note, caution, said_once
 from hsimap.core.plots import PlotGrid, side_by_side
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.io.cubes import CubeSource, open_cube
-from hsimap.io.maps.plot_files import MAX_GROUND_PIXELS
+from hsimap.io.plot_files import MAX_GROUND_PIXELS
 from hsimap.io.rasters.alignment import Regridded
 from hsimap.io.rasters.raster import check_size
 from hsimap.io.stacks.delivery import images_matching, natural_order

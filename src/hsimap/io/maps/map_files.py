@@ -14,7 +14,7 @@ from hsimap.core.labels import ALIAS_SEPARATOR, Legend
 from hsimap.core.plots import PlotGrid
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import quiet_gdal
-from hsimap.io.maps.plot_files import SPARSE_OPTIONS, read_plots, write_plots
+from hsimap.io.plot_files import SPARSE_OPTIONS, read_plots, write_plots
 
 NO_MAGNITUDE = -1
 _LABEL_VALUES_TAG = "HSIMAP_LABEL_VALUES"

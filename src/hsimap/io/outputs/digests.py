@@ -16,8 +16,8 @@ from typing import Any
 import rasterio
 
 from hsimap.io.coordinate_systems import quiet_gdal
-from hsimap.io.maps.plot_files import PLOTS_TAG
 from hsimap.io.outputs.replacing import Inputs, Output
+from hsimap.io.plot_files import PLOTS_TAG
 from hsimap.io.text_files import read_xml
 
 _DIGITS = 32

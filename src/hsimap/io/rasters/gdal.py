@@ -16,7 +16,7 @@ from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
 from hsimap.core.plots import PlotGrid
 from hsimap.io.coordinate_systems import map_grid, quiet_gdal
-from hsimap.io.maps.plot_files import read_plots, with_listed_plots
+from hsimap.io.plot_files import read_plots, with_listed_plots
 from hsimap.io.rasters.band_facts import BandFacts, with_agreeing_facts
 from hsimap.io.rasters.gdal_tags import dataset_facts
 from hsimap.io.rasters.raster import Raster, check_size, control_points_note
