@@ -111,7 +111,12 @@ def _labels(result: Result) -> str:
         return "The model had been trained beforehand."
     if result.change:
         later = ", and with labels of its own" if result.provenance.inputs.later_labels else ""
-        return f"The labels describe the earlier date. The later was trained with those on unchanged ground{later}."
+        is_context = result.description and result.description.method == Context.name
+        spectra_alone = " It was mapped by each pixel's own spectrum, without smoothing." if is_context else ""
+        return (
+            f"The labels describe the earlier date. The later was trained with those on unchanged ground{later}."
+            f"{spectra_alone}"
+        )
     pixels = sum(entry.labelled_pixels or 0 for entry in result.classes)
     groups = sum(entry.labelled_groups or 0 for entry in result.classes)
     spectra = sum(entry.library_spectra for entry in result.classes)

@@ -36,6 +36,7 @@ from hsimap.io.zone_files import ZoneSource, open_zones
 from hsimap.mapping.cleaning import min_patch_pixels
 from hsimap.mapping.mapped_window import MappedWindow
 from hsimap.mapping.tiles import check_tile, map_scene
+from hsimap.methods.context import Context
 from hsimap.model.classifier import Classifier
 from hsimap.model.library import on_shared_bands
 from hsimap.model.pipeline import Pipeline, make_pipeline
@@ -47,7 +48,7 @@ from hsimap.results.class_table import count_classes
 from hsimap.results.provenance import Provenance
 from hsimap.results.result import Result, SavedMaterials, with_figure_notes, with_zones
 from hsimap.workflows.change_detection.alteration import Alteration, fit_alteration, map_magnitude
-from hsimap.workflows.change_detection.later_training import later_training
+from hsimap.workflows.change_detection.later_training import as_spectra, later_training
 from hsimap.workflows.change_detection.registration import check_registration, on_earlier_grid
 from hsimap.workflows.change_detection.transitions import change_map, check_date_classes, date_maps, pairs_of
 from hsimap.workflows.classify_inputs import ClassifyInputs, open_inputs
@@ -164,7 +165,7 @@ def change(
         first = _map_date(earlier, inputs.labels, is_mapped, pipeline, run, tile)
         training = later_training(inputs.labels, given, first.map, magnitude <= alteration.threshold, seed)
         later_ground = has_altered if has_altered.any() else is_mapped
-        second = _map_date(later, training, later_ground, replace(pipeline, min_area=None), run, tile)
+        second = _map_date(later, training, later_ground, replace(pipeline, min_area=None), run, tile, is_later=True)
 
         pairs = pairs_of(first.map.ids, second.map.ids * has_altered, legend, patch_pixels)
         mapped = change_map(pairs, earlier.grid, legend, len(inputs.labels.legend), transitions)
@@ -245,10 +246,14 @@ class _MappedDate:
     notes: tuple[Note, ...]
 
 
-def _map_date(cube: Cube, labels: Labels, ground: Array, pipeline: Pipeline, run: Run, tile: int | None) -> _MappedDate:
+def _map_date(
+    cube: Cube, labels: Labels, ground: Array, pipeline: Pipeline, run: Run, tile: int | None, is_later: bool = False
+) -> _MappedDate:
     cube, labels = on_shared_bands(cube, labels, run.seed)
     scene = PreparedScene(pipeline, cube, run, labels.positions)
     training = subsample_labels(labels, run.seed)
+    if is_later and isinstance(pipeline.method, Context) and len(training):
+        training = as_spectra(training, scene.cube, run.seed)
     classifier = scene.fit(training)
     return _MappedDate(map_scene(classifier, scene.cube, tile, ground), classifier, (*training.notes, *scene.notes))
 

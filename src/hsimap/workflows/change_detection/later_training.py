@@ -9,14 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, indices_by_key
+from hsimap.core.cube import Cube, read_pixels
 from hsimap.core.errors import InputError
-from hsimap.core.labels import Labels
+from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.messages import Option, listing
 from hsimap.core.notes import Note, caution
 from hsimap.core.spelling import slips_for
 from hsimap.mapping.mapped_window import MappedWindow
 
+_SPECTRA_PER_CLASS = 200
 _STAND_INS = 30  # for each class
 #: If less of a class than this is unchanged, that rest is more likely an error of the earlier map than the class.
 _LEAST_UNCHANGED_SHARE = 0.1
@@ -59,6 +61,25 @@ def later_training(
         notes += [*given.notes, *slips_for(given.name, new_names, (entry.name for entry in earlier.legend))]
     notes += _missing_class_notes(kept)
     return replace(kept.without_empty_classes(), notes=tuple(notes))
+
+
+def as_spectra(labels: Labels, cube: Cube, seed: int) -> Labels:
+    """Turn labels into a library of their spectra, so that a model learns nothing from the surroundings of a pixel.
+
+    A changed pixel often lies among its former class, so its surroundings mislead. And what is common in the labels
+    need not be what ground changes into, so no class gives more than 200 spectra.
+    """
+    rng = np.random.default_rng(seed)
+    by_class = [rng.permutation(pixels)[:_SPECTRA_PER_CLASS] for pixels in indices_by_key(labels.classes)]
+    chosen = np.concatenate(by_class)
+    library = LibrarySpectra(
+        name=labels.name,
+        spectra=read_pixels(cube, labels.positions[chosen]),
+        classes=labels.classes[chosen],
+        names=chosen.astype(str),
+    )
+    without_pixels = labels.select(np.zeros(len(labels), bool))
+    return replace(without_pixels, library=library.followed_by(labels.library) if labels.library else library)
 
 
 def _stand_ins(kept: Labels, classes: Array, earlier_map: MappedWindow, is_unchanged: Array, seed: int) -> Labels:

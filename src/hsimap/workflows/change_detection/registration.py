@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Cube, CubeView, DerivedCube
+from hsimap.core.cube import Cube, CubeView, DerivedCube, has_data
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window, windows_around
 from hsimap.core.messages import Message, Option, counted
@@ -24,6 +24,7 @@ from hsimap.workflows.change_detection.alteration import Components
 _WINDOWS = 4
 _WINDOW_SIDE = 256  # pixels
 _EDGE_COMPONENTS = 3  # of each date
+_LEAST_NOISE = 0.01  # of a component, whose standard deviation is 1
 _BACKGROUND_SIDE = 9  # an edge is measured against the mean of a square with this side, in pixels
 #: The edges match if they correlate by this much, and by so many times 1/√pixels, which is the size of chance.
 _LEAST_MATCH = 0.15
@@ -32,7 +33,7 @@ _TIMES_CHANCE = 8
 _PLAIN_GAIN = 1.5
 #: From this shift on, in the pixels of the coarser date, the cubes are refused.
 _REFUSED_SHIFT = 2
-#: Dates have nothing in common if their edges do not match, and no component correlates with another by this much.
+#: Dates have nothing in common if neither their edges nor their spectra correlate by this much.
 _LEAST_CORRELATION = 0.3
 
 
@@ -87,24 +88,22 @@ def check_registration(
 
     is_significant = correlations[best] > max(_LEAST_MATCH, _TIMES_CHANCE / math.sqrt(pixels + 1))
     is_plain = correlations[best] > _PLAIN_GAIN * correlations[tuple(no_shift)]
-    if not is_significant and _strongest_correlation(components, spectra) < _LEAST_CORRELATION:
-        raise InputError(
-            "{earlier} and {later} have nothing in common, pixel for pixel: they are misregistered, or show different "
-            "ground. Check their georeferences, and co-register them. If they do line up, give {aligned}.",
-            **values,
-        )
-    if not (is_significant and (down or right)):
-        return []
     shift = Message("{later} is shifted against {earlier} by {steps}.", steps=_shift_in_words(down, right), **values)
     coarser_pixels = math.hypot(down, right) / _coarser_pixel(earlier.grid, later)
-    if is_plain and coarser_pixels >= _REFUSED_SHIFT:
+    if is_significant and is_plain and coarser_pixels >= _REFUSED_SHIFT:
         raise InputError(
             "The cubes are misregistered: {shift} Every boundary would count as change. Co-register them, or give "
             "{aligned} if you know that they line up.",
             shift=shift,
             **values,
         )
-    if coarser_pixels < 1 or not (is_plain or coarser_pixels < _REFUSED_SHIFT):
+    if max(correlations[best] * is_significant, _strongest_correlation(components, spectra)) < _LEAST_CORRELATION:
+        raise InputError(
+            "{earlier} and {later} have nothing in common, pixel for pixel: they are misregistered, or show different "
+            "ground. Check their georeferences, and co-register them. If they do line up, give {aligned}.",
+            **values,
+        )
+    if not (is_significant and 1 <= coarser_pixels < _REFUSED_SHIFT):
         return []
     return [caution("{shift} Thin strips of change along boundaries may be false.", "Co-register them.", shift=shift)]
 
@@ -137,10 +136,14 @@ def _edges(components: Array) -> Array:
     """The strength of the edge at each pixel, less that of its surroundings. It is 0 at and beside nodata."""
     leading = np.pad(components[..., :_EDGE_COMPONENTS], [(0, 1), (0, 1), (0, 0)], constant_values=np.nan)
     here = leading[:-1, :-1]
-    squared_gradient = np.square(leading[1:, :-1] - here) + np.square(leading[:-1, 1:] - here)
-    strength = np.log1p(np.sqrt(squared_gradient.sum(axis=2)))  # so that a few bright roofs do not decide
-    is_valid = np.isfinite(strength)
-    strength[~is_valid] = 0
+    gradients = np.hypot(leading[1:, :-1] - here, leading[:-1, 1:] - here)
+    is_valid = has_data(gradients)
+    strength = np.zeros(is_valid.shape, np.float32)
+    if not is_valid.any():
+        return strength
+    # Each component counts by how far its edges rise above its noise. The logarithm tames a few bright roofs.
+    noise = np.median(gradients[is_valid], axis=0).clip(_LEAST_NOISE)
+    strength[is_valid] = np.log1p(np.linalg.norm(gradients[is_valid] / noise, axis=1))
     valid_share = scipy.ndimage.uniform_filter(is_valid.astype(np.float32), _BACKGROUND_SIDE)
     background = scipy.ndimage.uniform_filter(strength, _BACKGROUND_SIDE) / valid_share.clip(1e-3)
     return np.asarray(is_valid * (strength - background))
