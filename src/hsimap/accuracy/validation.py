@@ -24,6 +24,11 @@ _LEAST_LEAD = 0.05
 _LEAST_TRAINING_ACCURACY = 0.5
 _MOST_BELOW_HELD_OUT = 0.1
 _MOST_CHECKED_PIXELS = 2000
+#: This holds only for an estimate, since a random sample does measure what the map gained.
+SUGGESTED_ARE_UNTESTED = (
+    "Those are never tested, since they were chosen for being hard to classify. So the map may have gained more from "
+    "them than these figures show."
+)
 #: The attributes of `Accuracy` that describe the training labels, and so stay when test labels replace the estimate.
 _ABOUT_TRAINING_LABELS = (
     "cross_validated",
@@ -56,13 +61,8 @@ def estimate_notes(accuracy: Accuracy, labels: Labels, merge: Merge) -> list[Not
     """What a reader must know about an accuracy that was estimated from the training labels."""
     notes = lone_class_notes(labels, labels.groups, merge)
     if labels.is_suggested.any():
-        notes.append(
-            Note(
-                f"The map was trained on {counted(labels.is_suggested.sum(), 'suggested pixel')}. Those are never "
-                "tested, since they were chosen for being hard to classify. So the map may have gained more from them "
-                "than these figures show."
-            )
-        )
+        pixels = counted(labels.is_suggested.sum(), "suggested pixel")
+        notes.append(Note(f"The map was trained on {pixels}. {SUGGESTED_ARE_UNTESTED}"))
     return notes + weak_map_cautions(accuracy)
 
 

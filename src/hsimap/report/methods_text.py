@@ -238,9 +238,9 @@ def _accuracy(result: Result) -> list[str]:
             f"overall accuracy was {overall} (likely range {span}{kappa}). The range is a Bayesian bootstrap (Rubin "
             "1981) over whole polygons, points or patches. These pixels were not a probability sample of the map."
         ]
-    if result.areas and result.areas.empty:
+    if result.areas and result.areas.skipped:
         sentences.append(
-            f"Another {counted(result.areas.empty, 'point')} had no answer. Points without one were taken to be "
+            f"Another {counted(result.areas.skipped, 'point')} had no answer. Points without one were taken to be "
             "missing at random within their strata."
         )
     if accuracy.position_only is not None:

@@ -131,10 +131,11 @@ def accuracy_statement(result: Result, labels: str = "the training labels") -> s
             f"That is an estimate from {labels}; only a random sample can measure it.{gaps}"
         )
     if accuracy.is_measured:
-        empty = f" Another {result.areas.empty:,} went unanswered." if result.areas and result.areas.empty else ""
+        skipped = result.areas.skipped if result.areas else 0
+        unanswered = f" Another {skipped:,} went unanswered." if skipped else ""
         return (
             f"Measured accuracy: {figure} (95% interval {span}), from a stratified random sample of "
-            f"{accuracy.tested_pixels:,} points.{empty}{measured_part(accuracy.measured_share)}{gaps}"
+            f"{accuracy.tested_pixels:,} points.{unanswered}{measured_part(accuracy.measured_share)}{gaps}"
             f"{cross_validation_statement(accuracy)}"
         )
     tested = "the test labels" if accuracy.basis == "test labels" else "held-out labels"

@@ -78,6 +78,8 @@ class MeasuredAreas:
         The share of the map's pixels that was assessed. It is below 1 with an area, or on ground that was not sampled.
     answered, empty, outside
         How many reference labels were used; were not filled in; lay on nodata or outside the area.
+    unreached
+        How many of the empty ones are points of our sample that nobody came to, which leaves a smaller random sample.
     total_ha, not_seen_ha, not_seen_pixels
         The area that was assessed, and the map's nodata. There are no hectares without a CRS.
     classes
@@ -105,6 +107,7 @@ class MeasuredAreas:
     measured_share: float
     answered: int
     empty: int
+    unreached: int = 0
     outside: int
     total_ha: float | None
     not_seen_ha: float | None
@@ -125,6 +128,11 @@ class MeasuredAreas:
     def has_intervals(self) -> bool:
         """Whether the reference was a random sample, with enough answers to measure the map."""
         return self.overall_interval is not None
+
+    @property
+    def skipped(self) -> int:
+        """How many reference labels were passed over. If they are the hard ones, the figures are too good."""
+        return self.empty - self.unreached
 
     def of_class(self, mapped: ClassSummary) -> AssessedClass | None:
         """The figures of one of a result's classes. None if neither the assessed ground nor the reference has it."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.label_check import LabelCheck
+from hsimap.accuracy.validation import SUGGESTED_ARE_UNTESTED
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands
 from hsimap.core.errors import InputError
@@ -309,7 +310,7 @@ def with_assessment(result: Result, areas: MeasuredAreas) -> Result:
         unmeasured_accuracy=result.accuracy,
         areas=areas,
         classes=with_accuracies(result.classes, accuracy),
-        notes=by_level([*areas.notes, *result.notes]),
+        notes=by_level(note for note in (*areas.notes, *result.notes) if SUGGESTED_ARE_UNTESTED not in note),
         provenance=_measured_by(result.provenance, areas.reference),
     )
 
