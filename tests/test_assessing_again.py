@@ -1,6 +1,7 @@
 """A sample on a later map and in zones, its size for a margin, and the report that `assess` writes."""
 
 import csv
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from hsimap.accuracy.trained_points import check_untrained
 from hsimap.areas.estimators import Tally, allocate, estimate, estimate_in_zone, tally
 from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
+from hsimap.io.labels.opening import join_labels
 from hsimap.io.maps.map_files import write_map
 from hsimap.workflows.exporting.printed_map import Content
 
@@ -313,10 +315,24 @@ def test_zones_that_were_not_given_again_are_said_to_be_uncorrected(project):
     assert not any("zones=" in note for note in hsimap.assess("result", "sample.gpkg", zones="zones.gpkg").notes)
 
 
-def test_the_printed_map_says_how_many_points_went_unanswered(project):
-    path, (_, columns) = filled("result", "half.gpkg", answer=lambda *at: TRUTH[at] if at[1] % 2 else None)
+@pytest.mark.parametrize("passed_over", [range(0), range(1, 60, 4)])
+def test_the_printed_map_says_how_many_points_went_unanswered_but_not_of_those_never_reached(project, passed_over):
+    is_answered = (row < 120 and row not in passed_over for row in range(200))
+    path, _ = filled("result", "part.gpkg", answer=lambda *at: TRUTH[at] if next(is_answered) else None)
     measured = hsimap.open_result(hsimap.assess("result", path).save("areas"))
-    assert f"Another {np.sum(columns % 2 == 0)} went unanswered." in Content.of(measured).accuracy
+    assert (measured.areas.skipped, measured.areas.unreached) == (len(passed_over), 80)
+    statement = Content.of(measured).accuracy
+    assert re.findall(r"Another (\d+)", statement) == (["15"] if passed_over else [])
+
+
+def test_a_measured_map_loses_the_estimates_note_on_suggested_pixels(project):
+    fill_in(hsimap.suggest("result", 4).save("more.gpkg"), "class", lambda *at: TRUTH[at])
+    labels = join_labels([hsimap.open_labels(source, "scene.tif") for source in (squares(TRUTH), "more.gpkg")])
+    hsimap.classify("scene.tif", labels, **FOREST).save("improved")
+    assert any("4 suggested" in note for note in hsimap.open_result("improved").notes)
+    path, _ = filled("improved", "second.gpkg", answer=lambda *at: TRUTH[at])
+    measured = hsimap.open_result(hsimap.assess("improved", path).save("areas"))
+    assert not any("4 suggested" in note for note in measured.notes)
 
 
 def test_the_tables_of_a_map_go_when_another_replaces_it_unless_they_were_edited(project):
