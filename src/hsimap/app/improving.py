@@ -7,7 +7,6 @@ a label would help most, which is active learning. Beside those it offers the mo
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -78,6 +77,7 @@ class Improver:
         self._seed = seed
         self._lock = threading.Lock()  # held while a place is chosen
         self._asked: Place | None = None
+        self._typical_pixels: dict[int, Array] = {}  # by how many were asked for
 
     def next_place(self) -> Place | None:
         """Return the pixel to ask about, or None if there is none left. It stays the same until it is dealt with."""
@@ -123,20 +123,18 @@ class Improver:
             return self._hard_place(fitted, excluded) or self._typical_place(excluded)
         return self._typical_place(excluded) or self._hard_place(fitted, excluded)
 
-    @cached_property
-    def _typical_pixels(self) -> Array:
-        """(n, 2) pixels. The first stand for the main kinds of ground, and the later ones for finer kinds."""
-        main = first_points(self._live.cube, _ORDINARY_LABELS, self._seed)[0]
-        finer = first_points(self._live.cube, _FINER_TYPICAL_PIXELS, self._seed)[0]
-        return np.vstack([main, finer])
-
     def _typical_place(self, excluded: Array) -> Place | None:
-        grid = self._live.cube.grid
-        is_excluded = np.isin(grid.flatten(self._typical_pixels), grid.flatten(excluded))
-        if is_excluded.all():
-            return None
-        row, column = self._typical_pixels[~is_excluded][0].tolist()
-        return Place(kind="first", row=row, column=column)
+        """Choose a pixel that stands for a main kind of ground. Finer kinds are only sought once those are done."""
+        cube = self._live.cube
+        for count in _ORDINARY_LABELS, _FINER_TYPICAL_PIXELS:
+            if count not in self._typical_pixels:
+                self._typical_pixels[count] = first_points(cube, count, self._seed)[0]
+            pixels = self._typical_pixels[count]
+            is_excluded = np.isin(cube.grid.flatten(pixels), cube.grid.flatten(excluded))
+            if not is_excluded.all():
+                row, column = pixels[~is_excluded][0].tolist()
+                return Place(kind="first", row=row, column=column)
+        return None
 
     def _hard_place(self, fitted: FittedMap, excluded: Array) -> Place | None:
         """Choose the pixel whose label would help most, among those of the overview, which has every n-th pixel."""

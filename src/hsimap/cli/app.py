@@ -64,10 +64,12 @@ def app(
     from hsimap.app.session import Session
     from hsimap.app.settings import StartOptions
     from hsimap.app.storage.label_file import LABELS_FILE
+    from hsimap.io.coordinate_systems import quiet_gdal
 
     if not labels and label_options != LabelOptions(data=label_options.data):
         raise InputError("The options for labels need LABELS. Give that file after the cube, or leave them out.")
-    with listen(port) as listener:
+    # Rasterio silences its own warning in a way that fails when two threads do it at once.
+    with listen(port) as listener, quiet_gdal():
         image = cube_options.open_all(cube, cubes, threads)
         given = label_options.open(labels, image) if labels else None
         options: dict[str, object] = {"cube": cubes, **asdict(cube_options)}

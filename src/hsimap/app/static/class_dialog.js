@@ -1,7 +1,7 @@
 // The dialog in which a class is renamed, recoloured, merged or deleted.
 // It acts on the classes as they were when it opened, so the server refuses what another tab has overtaken.
 
-import { $, counted, setText, showOrHide } from "./dom.js";
+import { $, counted, setText, showOrHide, toast } from "./dom.js";
 import { act } from "./server.js";
 import { app, classWith, seenClass } from "./store.js";
 
@@ -46,7 +46,9 @@ async function submit(action, values = {}) {
   const { refused } = await act(action, { class: opened.edited, ...values }, { quiet: true });
   isSending = false;
   showOrHide($("class-problem"), refused ?? "");
-  if (!refused) $("class-dialog").close();
+  if (refused) return;
+  $("class-dialog").close();
+  if (app.step !== "label") toast("To undo a change of a class, go to Label. Here, Undo takes back answers.");
 }
 
 /** @param {SubmitEvent} event */

@@ -101,7 +101,9 @@ function showList(points) {
     ]);
     button.onclick = () => goToPoint(point.id);
     button.ariaPressed = String(point.id === app.pointId);
-    if (point.id === app.pointId && point.id !== scrolledTo) button.scrollIntoView({ block: "nearest" });
+    if (point.id === app.pointId && point.id !== scrolledTo) {
+      requestAnimationFrame(() => button.scrollIntoView({ block: "nearest" })); // once the other panels have their size
+    }
   });
   scrolledTo = app.pointId;
 }

@@ -67,8 +67,8 @@ function earlierMapText(assessment) {
 /** @param {WithSample} sample */
 function nextUpdateText({ isCurrent, lacking, waiting }) {
   if (!isCurrent) return "Updating the figures…";
-  if (lacking) return `Next update after ${counted(lacking, "more answer")}.`;
-  return waiting ? `Finish takes in the ${counted(waiting, "changed answer")}.` : "";
+  if (lacking && app.step === "measure") return `Next update after ${counted(lacking, "more answer")}.`;
+  return waiting ? `These figures lack ${counted(waiting, "recent answer")}, which the written result will have.` : "";
 }
 
 /** @param {WithSample} sample */
@@ -87,7 +87,7 @@ function showFigures(sample) {
   showOrHide($("measured-before"), earlierMapText(figures));
   fill($("areas"), figures, () => (figures ? areaRows(figures) : []));
   setText($("measured-text"), figures ? basisText(sample, figures) : whyNoFigures(sample));
-  showOrHide($("measured-next"), figures && app.step === "measure" ? nextUpdateText(sample) : "");
+  showOrHide($("measured-next"), figures ? nextUpdateText(sample) : "");
   for (const id of ["measured-figure", "measured-before", "areas"]) $(id).classList.toggle("stale", !sample.isCurrent);
   $("measured").ariaBusy = String(!sample.isCurrent);
 }

@@ -20,6 +20,7 @@ const KEPT = [
 
 function remember() {
   const choices = Object.fromEntries(KEPT.map((name) => [name, app[name]]));
+  if (app.unsaved.length) choices.pointId = null; // so that the points whose answers are lost are asked first
   sessionStorage.setItem(location.pathname, JSON.stringify({ choices, view }));
 }
 

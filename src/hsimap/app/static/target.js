@@ -6,8 +6,11 @@ import { centreOf, lookAt, view } from "./view.js";
 
 const FAR_BELOW_SCALE = 3;
 const CLOSE_SCALE = 10;
+const GLANCE_MS = 150; // nobody reacts to a picture sooner, so an earlier key was meant for the place before
 
-let hasBeenDrawn = false;
+let hasBeenSeen = false;
+/** @type {number | undefined} */
+let glanceTimer;
 
 /** @param {Target | null} target */
 function keyOf(target) {
@@ -26,26 +29,29 @@ export function goTo(target) {
     const isFar = view.isWhole || view.scale < FAR_BELOW_SCALE;
     lookAt(centreOf(target), isFar ? Math.max(CLOSE_SCALE, view.scale) : view.scale);
   }
-  hasBeenDrawn = false;
+  clearTimeout(glanceTimer);
+  glanceTimer = undefined;
+  hasBeenSeen = false;
   update({ target, visited: key || app.visited });
 }
 
 /** The canvas calls this when it has drawn the mark on the sharp image. */
 export function noteTargetDrawn() {
-  if (hasBeenDrawn) return;
-  hasBeenDrawn = true;
-  update();
+  glanceTimer ??= setTimeout(() => {
+    hasBeenSeen = true;
+    update();
+  }, GLANCE_MS);
 }
 
-/** Whether the marked pixel is on the screen, and no undo or redo is about to replace it. */
+/** Whether the marked pixel has been on the screen for a glance, and no undo or redo is about to replace it. */
 export function isTargetSeen() {
   const isAboutToChange = app.unsaved.some(({ action }) => action === "undo" || action === "redo");
-  return Boolean(app.target) && hasBeenDrawn && !isAboutToChange;
+  return Boolean(app.target) && hasBeenSeen && !isAboutToChange;
 }
 
 /** Returns whether an answer can be taken now, and otherwise tells the user that it was not. */
 export function requireSeenTarget() {
   if (isTargetSeen()) return true;
-  toast("That answer was not used, since no place was shown yet. Answer when you see the yellow mark.", true);
+  toast("That answer came before you could see the place, so it was not used. Answer again at the yellow mark.", true);
   return false;
 }

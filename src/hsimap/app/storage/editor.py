@@ -73,7 +73,10 @@ def _reverse(workspace: Workspace, step: str, is_redo: bool) -> Reversal:
     with editing(workspace, title=None) as editor:
         last = workspace.history.next_edit(step, is_redo)
         if last is None:
-            raise InputError("There is nothing to redo." if is_redo else "There is nothing to undo.")
+            raise InputError(
+                "There is nothing to {verb} in this step. Each step has its own history, and Label has the classes.",
+                verb="redo" if is_redo else "undo",
+            )
         revert(editor, last.changes)
         changes = editor.changes()
         if not changes and not editor.notice:
