@@ -5,13 +5,17 @@ import threading
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 from factories import NORTH_UP, UTM, fields
 
 import hsimap
+from hsimap.app import whole_map
 from hsimap.app.actions import act
+from hsimap.app.live_map import LiveMap
 from hsimap.app.request_values import RequestValues
 from hsimap.app.server import Server, listen
 from hsimap.app.state import state
+from hsimap.app.storage.editor import editing
 
 VALUES, TRUTH = fields()
 NAMES = ["maize", "water", "wheat"]
@@ -21,6 +25,23 @@ MIDDLES = [(row, column) for row in range(6, 36, 12) for column in range(6, 48, 
 def scene(values=VALUES, transform=NORTH_UP, crs=UTM):
     wavelengths = np.linspace(450, 900, values.shape[2])
     return hsimap.open_cube(values, transform=transform, crs=crs if transform else None, wavelengths=wavelengths)
+
+
+@pytest.fixture
+def cheap_whole_map(monkeypatch):
+    """The whole scene's map only copies the nearest label, unless it has to learn from a sample."""
+
+    def classify(*arguments, sample, **options):
+        method = "position" if sample is None else "context"
+        return hsimap.classify(*arguments, method, sample=sample, **options)
+
+    monkeypatch.setattr(whole_map, "classify", classify)
+
+
+@pytest.fixture
+def no_real_map(monkeypatch, cheap_whole_map):
+    """For tests that look at no map. There is no live map at all."""
+    monkeypatch.setattr(LiveMap, "_keep_fitting", lambda _: None)
 
 
 def on_screen(session, class_id):
@@ -64,9 +85,15 @@ def districts(right=48):
 
 
 def label_fields(session, middles=MIDDLES, truth=TRUTH):
+    """Add the classes, and points whose ids are returned. Those are one edit, so that the map is fitted only once."""
     for name in NAMES:
         do(session, "add class", name=name)
-    return [do(session, "add point", int(truth[row, column]), row=row, column=column) for row, column in middles]
+    return add_points(session, middles, truth)
+
+
+def add_points(session, pixels, truth=TRUTH):
+    with editing(session.workspace, "add point") as editor:
+        return [editor.add_point(row, column, int(truth[row, column])) for row, column in pixels]
 
 
 def wait_for(session, condition):

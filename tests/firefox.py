@@ -9,6 +9,16 @@ from contextlib import contextmanager
 
 FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 PATIENCE_SECONDS = 90
+#: These spare Firefox processes and frames that no test needs.
+FRUGAL = {
+    "browser.newtabpage.enabled": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "extensions.webextensions.remote": False,
+    "fission.autostart": False,
+    "layout.frame_rate": 10,
+    "network.process.enabled": False,
+    "ui.prefersReducedMotion": 1,
+}
 
 
 def eventually(function):
@@ -19,7 +29,7 @@ def eventually(function):
         if value:
             return value
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 class Firefox:
@@ -67,6 +77,7 @@ class Firefox:
 def firefox(folder):
     """Start Firefox with a new profile in a folder, in which it also saves downloads."""
     preferences = {"marionette.port": 0, "browser.download.folderList": 2, "browser.download.dir": str(folder)}
+    preferences |= FRUGAL
     lines = [f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in preferences.items()]
     profile = folder / "profile"
     profile.mkdir(parents=True)

@@ -23,6 +23,15 @@ COLOUR_AT = """async ([x, y]) => {
   return [...copy.getImageData(0, 0, 1, 1).data.slice(0, 3)];
 }"""
 TARGET = """async () => (await import("./static/store.js")).app.target"""
+STOP_ASKING = "() => { window.fetch = () => new Promise(() => {}); }"
+# This waits within the page, which is far cheaper than asking it again and again.
+WHEN_FOUND = """async (selector) => {
+  const deadline = performance.now() + 60_000;
+  while (!document.querySelector(selector)?.checkVisibility()) {
+    if (performance.now() > deadline) throw new Error(`Waited in vain for ${selector}`);
+    await new Promise((wake) => setTimeout(wake, 20));
+  }
+}"""
 
 
 class Tab:
@@ -56,11 +65,13 @@ class Tab:
 
     def settle(self):
         expect(self.at("#saved")).not_to_have_text("Saving…")
-        expect(self.at("#canvas")).to_have_attribute("data-shown", str(self.session.workspace.contents.revision))
-        expect(self.at("#canvas")).to_have_attribute("data-image", "sharp")
+        self.wait_for(f"#canvas[data-image=sharp][data-shown='{self.session.workspace.contents.revision}']")
+
+    def wait_for(self, selector):
+        self.page.evaluate(WHEN_FOUND, selector)
 
     def target(self, panel):
-        expect(self.at(f"{panel}[aria-busy=false]")).to_be_visible()
+        self.wait_for(f"{panel}[aria-busy=false]")
         target = self.page.evaluate(TARGET)
         return target["row"], target["column"]
 
@@ -89,8 +100,49 @@ class Tab:
             yield
 
 
+@pytest.fixture(scope="module")
+def context(browser):
+    """The tests share a tab, since a new one is costly. The page keeps nothing from one address to the next."""
+    return browser.new_context(reduced_motion="reduce")
+
+
+@contextmanager
+def showing(context, server, trouble):
+    """Open a server's page in the shared tab, and note in ``trouble`` what no page should do."""
+    page = context.pages[0] if context.pages else context.new_page()
+    ours = (server.guard.address, server.guard.ticket_address, "data:", "blob:")
+
+    def note(what):
+        if page.url.startswith(ours):  # and is no longer that of the test before
+            trouble.append(what)
+
+    def note_dialog(dialog):
+        note(dialog)
+        dialog.accept()
+
+    def note_request(request):
+        if not request.url.startswith(ours):
+            note(request.url)
+
+    listeners = {"console": note, "weberror": note, "dialog": note_dialog, "request": note_request}
+    for event, listener in listeners.items():
+        context.on(event, listener)
+    try:
+        page.set_viewport_size({"width": 1280, "height": 600})
+        page.mouse.move(0, 0)
+        page.goto(server.guard.ticket_address)
+        yield page
+    finally:
+        for other in context.pages[1:]:
+            other.close()
+        if not page.is_closed():
+            page.evaluate(STOP_ASKING)
+        for event, listener in listeners.items():
+            context.remove_listener(event, listener)
+
+
 @pytest.fixture
-def open_app(browser, tmp_path):
+def open_app(context, tmp_path):
     """Starts the app, lets ``prepare`` edit its session, and gives a tab. ``tab.trouble`` must end empty."""
     trouble = []
     with ExitStack() as stack:
@@ -100,14 +152,8 @@ def open_app(browser, tmp_path):
             session = stack.enter_context(Session(cube or scene(), tmp_path / "out", **options))
             prepare(session)
             server = stack.enter_context(serving(session))
-            context = stack.enter_context(browser.new_context(viewport={"width": 1280, "height": 600}))
-            ours = (server.guard.address, server.guard.ticket_address, "data:", "blob:")
-            for event in "console", "weberror", "dialog":
-                context.on(event, lambda what: trouble.append(what))
-            context.on("request", lambda request: request.url.startswith(ours) or trouble.append(request.url))
-            tab = Tab(context.new_page(), session)
+            tab = Tab(stack.enter_context(showing(context, server, trouble)), session)
             tab.server, tab.trouble = server, trouble
-            tab.page.goto(server.guard.ticket_address)
             tab.settle()
             return tab
 

@@ -28,13 +28,15 @@ from apps import (
     serving,
     square,
 )
+from apps import cheap_whole_map as cheap_whole_map
 from browsers import browser as browser
 from factories import NORTH_UP, fields, on_map, write_tiff, write_vector
 from firefox import FIREFOX, eventually, firefox
 from numpy.testing import assert_array_equal
 from PIL import Image
 from playwright.sync_api import expect
-from tabs import COLOUR_AT, TARGET
+from tabs import COLOUR_AT, STOP_ASKING, TARGET
+from tabs import context as context
 from tabs import open_app as open_app
 
 import hsimap
@@ -674,6 +676,7 @@ def test_a_polygon_is_kept_and_saved_later_while_another_program_holds_the_file(
 # The sample is a list
 
 
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_any_answer_can_be_seen_and_changed_and_each_step_undoes_its_own_work(open_app):
     tab = open_app(prepare=with_sample(12, 0))
     tab.go("measure")
@@ -700,9 +703,9 @@ def test_any_answer_can_be_seen_and_changed_and_each_step_undoes_its_own_work(op
     expect(tab.at("#measure-title")).to_have_text("Point 9 of 12")
 
     tab.go("label")
-    labelled = tab.saved()
     tab.press("Control+z")
-    assert len(tab.saved()) == len(labelled) - 1
+    assert tab.saved() == {}
+    tab.press("Control+y")
     assert list(filter(None, saved_answers(tab))) == given
     tab.go("measure")
     tab.press("Control+z")
@@ -717,6 +720,48 @@ def test_any_answer_can_be_seen_and_changed_and_each_step_undoes_its_own_work(op
     assert saved_answers(tab)[0] == "wheat"
 
 
+#: Answer once, and then again at every frame until that is taken. Gives the milliseconds between the two answers.
+HURRY = """async () => {
+  const title = document.getElementById("measure-title");
+  const press = () => document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "s", bubbles: true }));
+  const start = performance.now();
+  press();
+  await new Promise(requestAnimationFrame);
+  const second = title.textContent;
+  while (title.textContent === second) {
+    press();
+    await new Promise(requestAnimationFrame);
+  }
+  return performance.now() - start;
+}"""
+
+
+@pytest.mark.usefixtures("cheap_whole_map")
+def test_no_answer_is_taken_before_a_glance_and_a_reload_asks_again_for_one_that_was_not_saved(open_app):
+    tab = open_app(prepare=with_sample(24, 0))
+    for point in state(tab.session, 0)["points"][:18]:
+        do(tab.session, "answer point", point=point["id"])
+    tab.settle()
+    tab.go("measure")
+    tab.target("#measure-ask")
+    assert tab.page.evaluate(HURRY) >= 149
+    expect(tab.at("#toast")).to_contain_text("not used")
+    assert saved_answers(tab).count("?") == 20
+
+    tab.page.get_by_label("Edit maize").click()
+    tab.name_class("zea")
+    expect(tab.at("#toast")).to_contain_text("go to Label")
+
+    unsaved = tab.target("#measure-ask")
+    tab.page.evaluate(STOP_ASKING)
+    tab.press("1")
+    tab.page.reload()
+    assert tab.trouble.pop().type == "beforeunload"
+    assert tab.target("#measure-ask") == unsaved
+    expect(tab.at("#points [aria-pressed=true]")).to_be_in_viewport()
+
+
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_a_sample_is_extended_discarded_after_a_question_and_restored(open_app):
     tab = open_app(prepare=with_sample(12, 2))
     at = tab.at
@@ -742,6 +787,7 @@ def test_a_sample_is_extended_discarded_after_a_question_and_restored(open_app):
 # Finish
 
 
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_the_settings_of_finish_reach_the_live_map_and_the_archive_and_last(open_app, tmp_path):
     halves = [on_map(shapely.box(0, 0, 24, 36)), on_map(shapely.box(24, 0, 48, 36))]
     write_vector(tmp_path / "districts.gpkg", halves, district=["West", "East"], mayor=["Ada", "Bo"])
@@ -818,6 +864,7 @@ def test_small_windows_show_every_control_and_the_advice_and_the_image_never_jum
 
 
 @pytest.mark.skipif(FIREFOX is None, reason="needs Firefox")
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_firefox_goes_from_no_labels_to_the_clients_archive(tmp_path):
     downloads = tmp_path / "downloads"
     with Session(scene(), tmp_path / "out") as session, serving(session) as server, firefox(downloads) as page:

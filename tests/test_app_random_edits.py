@@ -105,7 +105,8 @@ class User:
             for across, down in [(-1, -1), (1, -1), (1, 1), (-1, 1)]
         ]
         polygon = shapely.Polygon(corners)
-        return polygon, frozenset((y, x) for y, x in IMAGE if shapely.contains_xy(polygon, x + 0.5, y + 0.5))
+        rows, columns = np.indices(CUBE.grid.shape) + 0.5
+        return polygon, frozenset(map(tuple, np.argwhere(shapely.contains_xy(polygon, columns, rows)).tolist()))
 
     def change(self, label, **changes):
         self.model.stickers[label] = replace(self.model.stickers[label], time=self.time, **changes)

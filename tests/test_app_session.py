@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import warnings
 from contextlib import closing, suppress
 from dataclasses import replace
 from http.client import HTTPConnection, HTTPException
@@ -36,9 +37,12 @@ from apps import (
     square,
     wait_for,
 )
+from apps import cheap_whole_map as cheap_whole_map
+from apps import no_real_map as no_real_map
 from factories import NORTH_UP, UTM, coded, fields, write_tiff
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.warp import Resampling, calculate_default_transform, reproject
 
 import hsimap
@@ -280,6 +284,7 @@ def test_the_figures_and_the_live_map_are_those_of_the_commands_and_move_only_wi
 
 
 @pytest.mark.parametrize(("learns", "slow"), [(True, "classify"), (False, "assess")])
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_no_answer_waits_for_a_fit_or_an_assessment(tmp_path, monkeypatch, learns, slow):
     began, may_end = threading.Event(), threading.Event()
 
@@ -305,6 +310,7 @@ def test_no_answer_waits_for_a_fit_or_an_assessment(tmp_path, monkeypatch, learn
         assert measured(session)["assessment"]["answered"] == 30
 
 
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_a_class_that_only_the_answers_have_is_on_the_live_map_in_its_colour(tmp_path):
     with Session(CUBE, tmp_path) as session:
         label_fields(session, [at for at in MIDDLES if TRUTH[at] != 1])
@@ -318,6 +324,7 @@ def test_a_class_that_only_the_answers_have_is_on_the_live_map_in_its_colour(tmp
         assert np.mean((shown(session)[0] == deleted["id"]) == (TRUTH.ravel() == 1)) > 0.9
 
 
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_improve_and_the_label_check_never_go_to_a_point_of_the_sample(tmp_path):
     with Session(CUBE, tmp_path) as session:
         label_fields(session, [*MIDDLES, *((row + 3, column + 3) for row, column in MIDDLES)])
@@ -406,6 +413,13 @@ def test_the_command_refuses_what_it_cannot_use_before_it_writes(tmp_path, run):
             assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("no_real_map")
+def test_rasterios_warning_about_its_images_in_memory_never_reaches_the_terminal(tmp_path, run, monkeypatch, recwarn):
+    monkeypatch.setattr(Server, "run", lambda _: warnings.warn("no transform", NotGeoreferencedWarning, stacklevel=1))
+    assert run("app", write_tiff(tmp_path / "cube.tif", VALUES), "--out", "out", "--no-browser")[0] == 0
+    assert NotGeoreferencedWarning not in [warning.category for warning in recwarn]
+
+
 def fetch(address, path="", body=None, **headers):
     parts = urlsplit(address)
     with closing(HTTPConnection(parts.hostname, parts.port, timeout=60)) as connection:
@@ -415,6 +429,7 @@ def fetch(address, path="", body=None, **headers):
         return (response := connection.getresponse()), response.read()
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(tmp_path):
     with Session(CUBE, tmp_path) as session, serving(session) as server:
         address, edit = server.guard.address, json.dumps({"action": "add class", "name": "x"})
@@ -446,6 +461,7 @@ def test_only_requests_with_the_secret_and_from_the_apps_own_page_are_answered(t
         assert fetch(server.guard.ticket_address)[0].status == 403
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_an_edit_that_meets_a_held_file_is_unsaved_and_may_be_sent_again(tmp_path, monkeypatch):
     def send():
         edit = json.dumps({"action": "add class", "name": "maize", "key": "one click"})
@@ -475,6 +491,7 @@ def fail(*_, **__):
     raise hsimap.InputError(NOTE)
 
 
+@pytest.mark.usefixtures("cheap_whole_map")
 def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
     monkeypatch.setattr(session_module, "import_labels", lambda *_: [NOTE])
     with Session(CUBE, tmp_path, hsimap.open_labels(TRUTH, CUBE)) as session:
@@ -552,6 +569,7 @@ def test_a_killed_server_has_lost_no_saved_edit_and_leaves_no_lock(tmp_path):
     assert len(found) <= len(saved) + 1
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_a_polygon_is_neither_drawn_nor_moved_onto_nodata(tmp_path):
     values = fields()[0].astype(np.float32)
     values[:, 36:] = np.nan
@@ -563,8 +581,9 @@ def test_a_polygon_is_neither_drawn_nor_moved_onto_nodata(tmp_path):
                 do(session, class_id=1, down=0, across=4, **edit)
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_the_apps_labels_serve_as_a_reference(tmp_path):
     with Session(scene(), tmp_path) as session:
         count = len(label_fields(session))
-    result = hsimap.classify(scene(), tmp_path / "labels.gpkg")
+    result = hsimap.classify(scene(), tmp_path / "labels.gpkg", "position")
     assert hsimap.assess(result, tmp_path / "labels.gpkg", field="class").answered == count

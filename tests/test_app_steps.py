@@ -1,5 +1,6 @@
 """The app's steps without a browser: each action means what was on the screen, and each step can be put right."""
 
+import errno
 import json
 import shutil
 from base64 import b64encode
@@ -13,6 +14,7 @@ import pytest
 from apps import (
     MIDDLES,
     TRUTH,
+    add_points,
     answer,
     districts,
     do,
@@ -28,6 +30,8 @@ from apps import (
     square,
     wait_for,
 )
+from apps import cheap_whole_map as cheap_whole_map
+from apps import no_real_map as no_real_map
 from factories import fields, fill_in
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -70,6 +74,7 @@ def crops(session):
     return [{"name": "crops", "classes": [on_screen(session, 1), on_screen(session, 3)]}]
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_an_action_on_a_class_that_has_changed_is_stale_and_a_repeated_one_acts_once(session):
     seen = on_screen(session, 1)
     do(session, "change class", 1, name="zea")
@@ -92,8 +97,7 @@ def test_an_action_on_a_class_that_has_changed_is_stale_and_a_repeated_one_acts_
 
 
 def test_improve_asks_the_same_place_until_it_is_answered_and_again_after_an_undo(session):
-    for row, column in MIDDLES:
-        do(session, "add point", int(TRUTH[row, column]), row=row + 3, column=column + 3)
+    add_points(session, [(row + 3, column + 3) for row, column in MIDDLES])
     judged(session)
     place = session.improver.next_place()
     do(session, "add polygon", 1, rings=square(0, 0, 3))
@@ -128,8 +132,7 @@ def test_the_most_doubtful_labels_are_offered_until_they_are_reviewed(session):
         values = {"labels": list(place["labels"]), "labelled": on_screen(session, place["labelled"])}
         do(session, "review label", class_id, row=place["row"], column=place["column"], **values)
 
-    for row, column in MIDDLES:
-        do(session, "add point", int(TRUTH[row, column]), row=row + 3, column=column + 3)
+    add_points(session, [(row + 3, column + 3) for row, column in MIDDLES])
     slip = do(session, "add point", 1, row=2, column=14)
     now = judged(session)
     first, *others = now["improve"]["check"]["doubtful"]
@@ -158,6 +161,7 @@ def test_the_page_is_told_when_no_label_can_be_judged_and_what_the_pictures_show
     assert " nm" in facts["pictures"][1]["about"]
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_any_answer_can_be_changed_by_itself_also_after_a_restart(tmp_path):
     with Session(CUBE, tmp_path) as session:
         label_fields(session)
@@ -185,6 +189,7 @@ def test_any_answer_can_be_changed_by_itself_also_after_a_restart(tmp_path):
         assert state(session, 0)["history"]["measure"]["undo"] is None
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_a_sample_can_be_extended_discarded_and_restored_and_the_client_hears_of_one_that_gave_figures(session):
     def places():
         return [(point["row"], point["column"]) for point in state(session, 0)["points"]]
@@ -257,6 +262,7 @@ def test_the_live_map_has_the_minimum_area_the_merged_classes_and_the_study_area
         assert_allclose(fitted.lattice().confidence, result.confidence, atol=2)
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_the_settings_and_the_downloads_last_and_the_archive_has_all_that_the_client_gets(tmp_path):
     options = StartOptions(title="From the command", min_area="4px")
     with Session(CUBE, tmp_path, options=options) as session:
@@ -301,6 +307,7 @@ def test_the_settings_and_the_downloads_last_and_the_archive_has_all_that_the_cl
     assert (settings["title"], settings["minArea"]) == ("Another", "")
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monkeypatch):
     folder = session.workspace.folder
     draw_sample(session, 24)
@@ -333,6 +340,39 @@ def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monk
     assert now["finish"]["cautions"] == cautions
 
 
+@pytest.mark.usefixtures("no_real_map")
+def test_a_failure_in_the_middle_of_writing_leaves_the_earlier_result_whole(session, monkeypatch):
+    def files():
+        return {path: path.is_file() and path.read_bytes() for path in folder.parent.glob(f"{folder.name}*/**/*")}
+
+    def full_disk(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def move_all_but_the_report(source, target):
+        """The report arrives last, when all other files have been replaced."""
+        is_arriving = source.parent.name.startswith("new-") and target.name == "report.json"
+        return full_disk() if is_arriving else move(source, target)
+
+    folder, move = session.workspace.folder, Path.replace
+    earlier = finish(session)
+    do(session, "add polygon", 2, rings=square(0, 0, 5))
+    before = files()
+    for name, failing in [
+        ("hsimap.results.store._write_page_and_sources", full_disk),
+        ("hsimap.results.store._write_map_files", lambda *_: 1 / 0),
+        ("pathlib.Path.replace", move_all_but_the_report),
+    ]:
+        with monkeypatch.context() as patch:
+            patch.setattr(name, failing)
+            do(session, "finish")
+            now = wait_for(session, lambda now: not now["job"])
+        assert now["failed"]["job"] == "finish"
+        assert now["finish"] == earlier | {"isCurrent": False}
+        assert files() == before
+    assert finish(session)["isCurrent"]
+    assert files() != before
+
+
 def wheat(session):
     return [label for label in state(session, 0)["labels"] if label["class"] == 3]
 
@@ -360,6 +400,7 @@ def test_settings_of_format_1_open_whole():
     assert record.samples == {"first": True, "second": False}
 
 
+@pytest.mark.usefixtures("no_real_map")
 def test_a_folder_of_0_2_resumes_with_its_labels_answers_result_and_title(tmp_path):
     folder = shutil.copytree(RELEASE / "app", tmp_path / "app", copy_function=shutil.copyfile)
     report = json.loads((folder / "report.json").read_bytes())

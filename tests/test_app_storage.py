@@ -29,6 +29,8 @@ from apps import (
     scene,
     square,
 )
+from apps import cheap_whole_map as cheap_whole_map
+from apps import no_real_map as no_real_map
 from factories import NORTH_UP, on_map, squares, write_field_polygons, write_tiff, write_vector
 from numpy.testing import assert_array_equal
 
@@ -41,6 +43,7 @@ from hsimap.io import geopackage
 from hsimap.io.styles import vector_style
 
 CUBE = scene()
+pytestmark = pytest.mark.usefixtures("no_real_map")
 
 
 @pytest.fixture
