@@ -15,6 +15,8 @@ from scipy import ndimage
 
 import hsimap
 from hsimap.io.outputs.layer_form import read_styles
+from hsimap.mapping.mapped_window import MappedWindow, encode_gaps
+from hsimap.workflows.change_detection.later_classes import later_classes
 from hsimap.workflows.exporting.printed_map import Content
 
 WEST, NORTH = NORTH_UP.c, NORTH_UP.f
@@ -88,6 +90,17 @@ def test_each_patch_gets_its_transition_and_nothing_else_changes(result):
 def test_the_table_has_the_hectares_from_each_class_to_each(result):
     hectares = {row.name: row.hectares for row in result.change.table if row.earlier != row.later}
     assert hectares == pytest.approx({"forest to grass": 3.24, "forest to water": 0.81, "grass to forest": 1.62})
+
+
+def test_a_doubtful_pixel_follows_its_changed_neighbours_and_not_its_unchanged_ones(result):
+    scores = np.tile(np.float32([0, 0, 1]), (5, 5, 1))
+    scores[1:3, 1:3] = 0, 1, 0
+    scores[1, 1] = 0, 0.4, 0.6
+    has_altered = scores[..., 1] > 0
+    winners = scores.argmax(axis=2)
+    ids = winners + 1
+    later = MappedWindow(hsimap.Window(0, 0, 5, 5), ids, ids, ids, ids, gap_codes=encode_gaps(scores, winners))
+    assert (later_classes(np.ones((5, 5), int), later, result.change.legend, has_altered) == 2 * has_altered).all()
 
 
 def test_no_accuracy_is_claimed(result):

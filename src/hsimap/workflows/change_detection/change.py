@@ -48,6 +48,7 @@ from hsimap.results.class_table import count_classes
 from hsimap.results.provenance import Provenance
 from hsimap.results.result import Result, SavedMaterials, with_figure_notes, with_zones
 from hsimap.workflows.change_detection.alteration import Alteration, fit_alteration, map_magnitude
+from hsimap.workflows.change_detection.later_classes import later_classes
 from hsimap.workflows.change_detection.later_training import as_spectra, later_training
 from hsimap.workflows.change_detection.registration import check_registration, on_earlier_grid
 from hsimap.workflows.change_detection.transitions import change_map, check_date_classes, date_maps, pairs_of
@@ -167,7 +168,8 @@ def change(
         later_ground = has_altered if has_altered.any() else is_mapped
         second = _map_date(later, training, later_ground, replace(pipeline, min_area=None), run, tile, is_later=True)
 
-        pairs = pairs_of(first.map.ids, second.map.ids * has_altered, legend, patch_pixels)
+        new_classes = later_classes(first.map.ids, second.map, second.classifier.legend, has_altered)
+        pairs = pairs_of(first.map.ids, new_classes, legend, patch_pixels)
         mapped = change_map(pairs, earlier.grid, legend, len(inputs.labels.legend), transitions)
         earlier_ids, later_ids = date_maps(pairs, legend)
         magnitude[~is_mapped] = np.nan
@@ -255,7 +257,8 @@ def _map_date(
     if is_later and isinstance(pipeline.method, Context) and len(training):
         training = as_spectra(training, scene.cube, run.seed)
     classifier = scene.fit(training)
-    return _MappedDate(map_scene(classifier, scene.cube, tile, ground), classifier, (*training.notes, *scene.notes))
+    mapped = map_scene(classifier, scene.cube, tile, ground, probabilities=is_later)  # which keeps the gap codes
+    return _MappedDate(mapped, classifier, (*training.notes, *scene.notes))
 
 
 def _provenance(earlier: Cube, later: Cube, inputs: ClassifyInputs, given: Labels | None) -> Provenance:
