@@ -12,9 +12,12 @@ demo: .venv/.core
 app: .venv/.app
 	$(BIN)/hsimap app indian-pines --out hsimap-app
 
-# Passive, since idle PyTorch threads would spin and starve the other test processes.
+# Idle threads of PyTorch and OpenBLAS would spin, and starve the other test processes.
+test test-lowest: export OMP_WAIT_POLICY = passive
+test test-lowest: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/.dev
-	OMP_WAIT_POLICY=passive $(BIN)/$(PYTEST)
+	$(BIN)/$(PYTEST)
 
 # The tests that need no extra, on the lowest versions allowed. That Numba must not overwrite the other's cache.
 # It compiles for a generic processor, on which the tuned loops must give the same results.
