@@ -15,7 +15,9 @@ from hsimap.app.live_map import LiveMap
 from hsimap.app.request_values import RequestValues
 from hsimap.app.server import Server, listen
 from hsimap.app.state import state
+from hsimap.app.storage.counted_answers import BATCH, answers_waiting
 from hsimap.app.storage.editor import editing
+from hsimap.model.pipeline import make_pipeline
 
 VALUES, TRUTH = fields()
 NAMES = ["maize", "water", "wheat"]
@@ -36,6 +38,12 @@ def cheap_whole_map(monkeypatch):
         return hsimap.classify(*arguments, method, sample=sample, **options)
 
     monkeypatch.setattr(whole_map, "classify", classify)
+
+
+@pytest.fixture
+def cheap_live_map(monkeypatch):
+    """The live map only copies the nearest label. It cannot learn from a sample."""
+    monkeypatch.setattr("hsimap.app.live_map.make_pipeline", lambda _: make_pipeline("position"))
 
 
 @pytest.fixture
@@ -125,11 +133,22 @@ def finish(session):
 
 
 def answer(session, count, truth=TRUTH):
-    """Answer the next points of the sample, in the order in which the page asks them."""
-    for _ in range(count):
-        sample = session.workspace.contents.sample
-        index = sample.unanswered[0]
-        do(session, "answer point", int(truth[*sample.positions[index]]), point=int(sample.ids[index]))
+    """Answer the next points of the sample, in the order in which the page asks them.
+
+    To save time, those that neither fill a batch nor come last are saved together.
+    """
+    while count:
+        contents = session.workspace.contents
+        sample = contents.sample
+        room_in_batch = BATCH - answers_waiting(contents.counted, sample)
+        indices = sample.unanswered[: max(min(count, room_in_batch), 1)]
+        *others, (point, class_id) = [(int(sample.ids[at]), int(truth[*sample.positions[at]])) for at in indices]
+        if others:
+            with editing(session.workspace, "answer points", "measure") as editor:
+                for other in others:
+                    editor.answer(*other)
+        do(session, "answer point", class_id, point=point)
+        count -= len(indices)
 
 
 def measured(session):

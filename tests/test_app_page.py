@@ -28,6 +28,7 @@ from apps import (
     serving,
     square,
 )
+from apps import cheap_live_map as cheap_live_map
 from apps import cheap_whole_map as cheap_whole_map
 from browsers import browser as browser
 from factories import NORTH_UP, fields, on_map, write_tiff, write_vector
@@ -43,6 +44,7 @@ import hsimap
 from hsimap.app import overview
 from hsimap.app.session import Session
 from hsimap.app.state import state
+from hsimap.app.storage.editor import editing
 from hsimap.io import geopackage
 
 MARKUP = "<script>alert(1)</script>"
@@ -84,6 +86,7 @@ def downloaded(tab, button):
     return download.value.path()
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_every_element_that_the_scripts_look_up_is_on_the_page_and_has_its_declared_type(open_app):
     """The type check takes both on trust."""
     static = files("hsimap.app") / "static"
@@ -162,6 +165,7 @@ def test_a_first_map_from_no_labels_with_every_tool_and_every_change_of_a_class(
     expect(at("#start")).to_be_visible()
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_polygon_gains_and_loses_corners_and_shift_selects_several_labels(open_app):
     tab = open_app(prepare=classes_only)
 
@@ -256,6 +260,7 @@ def test_the_layers_the_readout_and_the_estimate_of_a_scene_that_is_mapped_in_pa
 @pytest.mark.parametrize(
     "transform", [Affine(26, 15, 400_000, 15, -26, 5_800_000), Affine(10, 0, 400_000, 0, 30, 5_800_000), None]
 )
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_click_labels_the_pixel_that_is_shown_under_it_at_every_zoom(open_app, transform):
     values = np.random.default_rng(0).random((21, 34, 3)).astype(np.float32)
     tab = open_app(scene(values, transform), lambda session: do(session, "add class", name="x"))
@@ -392,6 +397,7 @@ def test_the_map_learns_from_each_batch_of_answers_until_the_sample_is_kept_inde
     expect(at("#estimate-figure")).to_be_visible()
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_reload_a_second_tab_a_missing_file_and_a_server_that_has_gone(open_app):
     tab = open_app()
     second = tab.another()
@@ -437,6 +443,7 @@ def test_a_reload_a_second_tab_a_missing_file_and_a_server_that_has_gone(open_ap
 # An input lands only where the user meant it
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_keys_that_land_in_the_box_for_a_name_label_no_other_class(open_app):
     tab = open_app(prepare=classes_only)
     tab.press("n")
@@ -463,6 +470,7 @@ def test_keys_that_land_in_the_box_for_a_name_label_no_other_class(open_app):
     expect(tab.at("#classes .name")).to_have_text([*NAMES, "sand", "2nd growth"])
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_keys_are_the_pages_after_a_control_was_used_and_a_controls_after_tab(open_app):
     tab = open_app(prepare=classes_only)
     tab.at("#picture").click()
@@ -487,6 +495,7 @@ def test_keys_are_the_pages_after_a_control_was_used_and_a_controls_after_tab(op
     expect(tab.at("#opacity")).to_have_value("0.51")
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_key_does_what_it_says_on_any_keyboard(open_app):
     def prepare(session):
         for number in range(1, 13):
@@ -517,6 +526,7 @@ def test_a_key_does_what_it_says_on_any_keyboard(open_app):
     assert tab.saved() == {}
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_click_has_the_class_that_is_on_the_screen_or_asks_for_one(open_app):
     tab = open_app(prepare=classes_only)
     page = tab.page
@@ -552,6 +562,7 @@ def test_a_click_has_the_class_that_is_on_the_screen_or_asks_for_one(open_app):
         expect(tab.at("#classes .name")).to_have_text(["maize", "rye"])
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_double_click_is_one_action(open_app):
     tab = open_app(prepare=classes_only)
     for opener, closer in (
@@ -621,6 +632,7 @@ def test_improve_offers_doubtful_labels_and_a_skipped_one_stays_in_the_list(open
 # A correction corrects
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_what_was_marked_last_is_on_top_and_moving_it_away_leaves_no_trace(open_app):
     tab = open_app(prepare=classes_only)
     tab.at("#opacity").fill("0")
@@ -649,6 +661,7 @@ def test_what_was_marked_last_is_on_top_and_moving_it_away_leaves_no_trace(open_
     assert tab.colour(4, 4) == in_field
 
 
+@pytest.mark.usefixtures("cheap_live_map")
 def test_a_polygon_is_kept_and_saved_later_while_another_program_holds_the_file(open_app, monkeypatch):
     monkeypatch.setattr(geopackage, "_BUSY_SECONDS", 0.05)
     tab = open_app(prepare=classes_only)
@@ -676,7 +689,7 @@ def test_a_polygon_is_kept_and_saved_later_while_another_program_holds_the_file(
 # The sample is a list
 
 
-@pytest.mark.usefixtures("cheap_whole_map")
+@pytest.mark.usefixtures("cheap_live_map", "cheap_whole_map")
 def test_any_answer_can_be_seen_and_changed_and_each_step_undoes_its_own_work(open_app):
     tab = open_app(prepare=with_sample(12, 0))
     tab.go("measure")
@@ -736,11 +749,12 @@ HURRY = """async () => {
 }"""
 
 
-@pytest.mark.usefixtures("cheap_whole_map")
+@pytest.mark.usefixtures("cheap_live_map", "cheap_whole_map")
 def test_no_answer_is_taken_before_a_glance_and_a_reload_asks_again_for_one_that_was_not_saved(open_app):
     tab = open_app(prepare=with_sample(24, 0))
-    for point in state(tab.session, 0)["points"][:18]:
-        do(tab.session, "answer point", point=point["id"])
+    with editing(tab.session.workspace, "cannot tell", "measure") as editor:
+        for point in tab.session.workspace.contents.sample.ids[:18].tolist():
+            editor.answer(point, None)
     tab.settle()
     tab.go("measure")
     tab.target("#measure-ask")
@@ -761,7 +775,7 @@ def test_no_answer_is_taken_before_a_glance_and_a_reload_asks_again_for_one_that
     expect(tab.at("#points [aria-pressed=true]")).to_be_in_viewport()
 
 
-@pytest.mark.usefixtures("cheap_whole_map")
+@pytest.mark.usefixtures("cheap_live_map", "cheap_whole_map")
 def test_a_sample_is_extended_discarded_after_a_question_and_restored(open_app):
     tab = open_app(prepare=with_sample(12, 2))
     at = tab.at

@@ -173,9 +173,7 @@ def test_finish_replaces_only_its_own_files_and_classify_leaves_the_labels_and_t
         label_fields(session)
         draw_sample(session, 9)
         do(session, "set learning", learns=False)
-        sample = session.workspace.contents.sample
-        for point, at in zip(sample.ids.tolist(), sample.positions.tolist(), strict=True):
-            do(session, "answer point", int(TRUTH[*at]), point=point)
+        answer(session, 9)
         for _ in range(2):
             do(session, "add polygon", 1, rings=square(0, 0, 5))
             kept = {name: (out / name).read_bytes() for name in ("labels.gpkg", "sample.gpkg")}
@@ -500,9 +498,7 @@ def test_every_note_reaches_the_page_in_the_apps_words(tmp_path, monkeypatch):
         label_fields(session)
         do(session, "draw sample", count=9)
         job_done(session)
-        sample = session.workspace.contents.sample
-        for point, position in zip(sample.ids.tolist(), sample.positions.tolist(), strict=True):
-            do(session, "answer point", int(TRUTH[*position]), point=point)
+        answer(session, 9)
         do(session, "finish")
         job_done(session)
         wait_for(session, lambda now: not now["fitting"] and now["measure"]["isCurrent"])
