@@ -16,6 +16,7 @@ from scipy import ndimage
 import hsimap
 from hsimap.io.outputs.layer_form import read_styles
 from hsimap.mapping.mapped_window import MappedWindow, encode_gaps
+from hsimap.results.other_maps import restyled
 from hsimap.workflows.change_detection.later_classes import later_classes
 from hsimap.workflows.exporting.printed_map import Content
 
@@ -67,10 +68,11 @@ def mapped(later, labels=LABELS, **options):
     return hsimap.change(placed(EARLIER), placed(later_cube(later)), named(labels), **options)
 
 
-def textured(seed=0):
+def textured(seed=0, trend=0):
     """Ground with edges everywhere, as real ground has, and labels of its darker and brighter halves."""
     rng = np.random.default_rng(seed)
     sources = ndimage.gaussian_filter(rng.normal(size=(60, 60, 3)), (1, 1, 0))
+    sources[..., 0] += np.linspace(-trend, trend, 60)
     labels = (1 + (sources[..., 0] > 0)) * (rng.random((60, 60)) < 0.03)
     return 5 + sources @ rng.normal(size=(3, 5)) + rng.normal(0, 0.02, (60, 60, 5)), labels
 
@@ -170,13 +172,17 @@ def test_a_sea_does_not_make_the_land_count_as_changed():
     for date in earlier, later:
         date[:36] = rng.normal(3, 0.003, date[:36].shape)
     labels[:36] = 3 * (labels[:36] > 0)
-    change = hsimap.change(earlier, later, labels).change
+    change = hsimap.change(earlier, later, labels, "position").change
     assert np.mean(change.magnitude[36:] > change.threshold) < 0.01
 
 
-def test_changes_below_the_minimum_area_are_left_out():
+@pytest.fixture(scope="module")
+def cleaned():
     later = later_truth([*PATCHES, (np.s_[2:3, 40:42], 1)])  # a remnant inside a large change
-    cleaned = mapped(later, min_area="1ha")
+    return mapped(later, min_area="1ha")
+
+
+def test_changes_below_the_minimum_area_are_left_out(cleaned):
     assert np.array_equal(names_on(cleaned), true_names(later_truth([PATCHES[1], PATCHES[3]])))
 
 
@@ -184,9 +190,15 @@ def test_a_shift_is_refused_with_its_size_and_a_small_one_is_a_caution():
     earlier, labels = textured()
     with pytest.raises(hsimap.InputError, match=r"misregistered.*3 pixels down and 4 pixels to the left"):
         hsimap.change(earlier, np.roll(earlier, (3, -4), (0, 1)), labels)
-    notes = hsimap.change(earlier, np.roll(earlier, 1, 1), labels).notes
+    notes = hsimap.change(earlier, np.roll(earlier, 1, 1), labels, "position").notes
     assert any("1 pixel to the right" in note for note in notes if note.level == "caution")
-    assert hsimap.change(earlier, np.roll(earlier, 3, 0), labels, aligned=True).map.all()
+    assert hsimap.change(earlier, np.roll(earlier, 3, 0), labels, "position", aligned=True).map.all()
+
+
+def test_an_image_that_is_upside_down_is_refused_although_it_shares_a_trend():
+    earlier, labels = textured(trend=0.55)
+    with pytest.raises(hsimap.InputError, match="nothing in common"):
+        hsimap.change(earlier, earlier[::-1], labels)
 
 
 def test_cubes_that_do_not_go_together_are_refused():
@@ -238,6 +250,43 @@ def test_a_sample_offers_every_transition_and_measures_a_pooled_loss(result, tmp
     assert areas["forest to other classes"] == pytest.approx(45 * 0.09)
 
 
+@pytest.fixture(scope="module")
+def answered(result, tmp_path_factory):
+    """A sample of the map of change, with the true answers."""
+    path = hsimap.sample(result, 60).save(tmp_path_factory.mktemp("answered") / "sample.gpkg")
+    truth = true_names(later_truth())
+    fill_in(path, "reference", lambda *pixel: truth[pixel])
+    return path
+
+
+def test_a_sample_measures_a_later_map_that_lacks_one_of_its_transitions(cleaned, answered):
+    assessment = hsimap.assess(cleaned, answered)
+    missed = next(entry for entry in assessment.classes if entry.name == "forest to water")
+    assert missed.area_ha == pytest.approx(0.81)
+    assert [note.level for note in assessment.notes if "forest to water" in note] == ["note"]
+
+
+def test_answers_for_two_dates_and_for_one_are_not_taken_for_each_other(result, answered, tmp_path):
+    with pytest.raises(hsimap.InputError, match="transitions"):
+        hsimap.classify(placed(EARLIER), named(LABELS), "position", sample=answered)
+    one_date = hsimap.classify(placed(EARLIER), named(LABELS), "position")
+    with pytest.raises(hsimap.InputError, match="transitions"):
+        hsimap.assess(one_date, answered)
+    path = hsimap.sample(one_date, 30).save(tmp_path / "sample.gpkg")
+    fill_in(path, "reference", lambda *pixel: NAMES[TRUTH[pixel]])
+    with pytest.raises(hsimap.InputError, match="one date"):
+        hsimap.assess(result, path)
+
+
+def test_a_renamed_class_is_offered_once_and_answers_to_the_name_of_the_dates(result, tmp_path):
+    renamed = restyled(result, (replace(result.legend[0], name="stable forest"),))
+    drawn = hsimap.sample(renamed, 30)
+    assert drawn.choices == result.change.possible_classes
+    truth = true_names(later_truth())
+    fill_in(drawn.save(tmp_path / "sample.gpkg"), "reference", lambda *pixel: truth[pixel])
+    assert hsimap.assess(renamed, tmp_path / "sample.gpkg").overall == pytest.approx(1)
+
+
 def test_the_command_gives_a_result_for_sample_assess_and_export(run, tmp_path):
     write_tiff(tmp_path / "2019.tif", EARLIER)
     write_tiff(tmp_path / "2024.tif", later_cube(later_truth()))
@@ -252,7 +301,9 @@ def test_the_command_gives_a_result_for_sample_assess_and_export(run, tmp_path):
         hectares = {(row["from"], row["to"]): float(row["mapped_ha"]) for row in csv.DictReader(file)}
     assert hectares["forest", "water"] == 0.81
 
-    assert run("sample", "out", "--count", 150, "--out", "sample.gpkg")[0] == 0
+    status, advice, _ = run("sample", "out", "--count", 150, "--out", "sample.gpkg")
+    assert status == 0
+    assert "--sample" not in advice
     truth = true_names(later_truth())
     fill_in(tmp_path / "sample.gpkg", "reference", lambda *pixel: truth[pixel])
     assert run("assess", "out", "sample.gpkg", "--zones", "zones.gpkg", "--out", "out")[0] == 0

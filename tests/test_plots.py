@@ -1,6 +1,7 @@
 """Plots that lie far apart: one model, one result, and nothing done to the ground between them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +80,10 @@ def test_the_result_reopens_with_the_plots_side_by_side(survey):
     assert (result.probabilities[result.map > 0].sum(axis=1) == 100).all()
 
 
+def test_the_gaps_between_plots_are_not_unmapped_in_a_copy_of_the_map(survey, tmp_path):
+    assert hsimap.open_result(shutil.copy(survey[2] / "map.tif", tmp_path / "copy.tif")).unmapped_share == 0
+
+
 def test_a_map_that_was_painted_in_a_gis_counts_as_edited(survey, tmp_path):
     folder = hsimap.open_result(survey[2]).save(tmp_path / "copy")
     with rasterio.open(folder / "map.tif", "r+") as file:
@@ -101,7 +106,9 @@ def test_a_sample_measures_the_plots_by_zone_and_trains_them(survey, run, tmp_pa
     write_vector(tmp_path / "zones.gpkg", halves, name=["north", "south"])
     hsimap.sample(folder, 40).save("points.gpkg")
     fill_in("points.gpkg", "reference", true_class)
-    assert hsimap.assess(folder, "points.gpkg").overall == pytest.approx(1)
+    assessment = hsimap.assess(folder, "points.gpkg")
+    assert assessment.overall == pytest.approx(1)
+    assert assessment.not_seen_pixels == 0
 
     first = Path(pattern).with_name("p3.tif")
     options = "--sample", "points.gpkg", "--zones", "zones.gpkg", "--min-area", "3px", "--out", "better"

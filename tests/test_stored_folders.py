@@ -3,7 +3,8 @@
 Under tests/stored/releases, each release classified `fields(24, 24, bands=8)` with a small forest, drew a sample, and
 assessed it into ``areas``. The answers are the scene's truth. Each also mapped two cubes into ``maps``, of which one is
 kept. 0.2.0 saved its measured result again as ``measured``, and finished a map in the app. tests/stored/3 is such a
-result in format 3, assessed in its own folder, beside one that its sample trained.
+result in format 3, assessed in its own folder, beside one that its sample trained. tests/stored/5 has a map of change
+of that scene, and a result of three plots, each without its page.
 """
 
 import json
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from affine import Affine
+from factories import fields
 from numpy.testing import assert_array_equal
 
 import hsimap
@@ -137,6 +139,37 @@ def test_a_batch_that_an_earlier_release_began_is_mapped_again(project, run):
         Path("maps/scene/report.json").write_text(json.dumps(record))
     assert "2 mapped" in run(*command, "maps")[1]
     assert "2 finished before" in run(*command, "maps")[1]
+
+
+def test_a_stored_map_of_change_opens_whole(tmp_path):
+    result = hsimap.open_result(STORED / "5" / "change")
+    earlier = fields(24, 24)[1]
+    later = earlier.copy()
+    later[1:4, 1:5] = 2
+    later[1:4, 19:22] = 3
+    assert not result.provenance.is_edited
+    assert_array_equal(result.change.earlier, earlier)
+    assert_array_equal(result.change.later, later)
+    assert_array_equal(result.changed, earlier != later)
+    assert (result.change.magnitude[result.changed] > result.change.threshold).all()
+    hectares = {row.name: row.hectares for row in result.change.table}
+    assert hectares == {"maize": 24.84, "maize to water": 1.08, "water": 12.15, "water to wheat": 0.81, "wheat": 12.96}
+    assert hectares == {entry.name: entry.mapped_ha for entry in result.classes}
+    assert 'id="picture-later-image"' in words_of(result.save(tmp_path) / "report.html")
+
+
+def test_a_stored_result_of_plots_opens_whole(tmp_path):
+    result = hsimap.open_result(STORED / "5" / "plots")
+    plots = sorted(result.grid.plots, key=lambda plot: plot.name)
+    corners = [(plot.transform.c, plot.transform.f) for plot in plots]
+    assert not result.provenance.is_edited
+    assert corners == [(415_000, 5_800_000), (400_000, 5_782_000), (407_500, 5_791_000)]
+    assert [np.unique(result.map[plot.window.slices]).tolist() for plot in plots] == [[1], [2], [3]]
+    assert [entry.mapped_ha for entry in result.classes] == [12.96] * 3
+    assert result.confidence[result.map > 0].max() <= 100
+    assert len(result.provenance.training_pixels) == 81
+    assert len(result.classifier.legend) == 3
+    assert hsimap.open_result(result.save(tmp_path)).grid == result.grid
 
 
 @pytest.mark.parametrize("version", ["1", "2"])

@@ -12,6 +12,7 @@ import numpy as np
 
 from hsimap.accuracy.intervals import IntervalEstimate
 from hsimap.accuracy.trained_points import check_untrained
+from hsimap.areas.change_answers import refuse_transitions, require_transitions
 from hsimap.areas.held_out import accuracy_before_sample, with_held_out_classes, with_thin_strata_pooled
 from hsimap.areas.reference import Reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
@@ -69,8 +70,10 @@ class Answers:
 def answers_in(reference: Reference, result: Result | None, stratified: bool) -> Answers:
     """Find the answers. ``result`` is that of the map, if it is ours. ``stratified`` is the argument of `assess`."""
     merged = result.merged if result else {}
+    _check_dates(reference, result)
+    possible = result.change.possible_classes if result and result.change else []
     names = np.append(reference.values, _names_without_pixels(reference))
-    classes = _classes_of(replace(reference, values=names), merged)
+    classes = _classes_of(replace(reference, values=names), merged, possible)
     index_by_name = dict(zip(names, classes.indices.tolist(), strict=True))
     classes = replace(classes, indices=classes.indices[: len(reference.values)])
     is_used = _used_labels(reference, classes)
@@ -109,17 +112,27 @@ def answers_in(reference: Reference, result: Result | None, stratified: bool) ->
     return replace(answers, notes=(*answers.notes, *training_notes))
 
 
+def _check_dates(reference: Reference, result: Result | None) -> None:
+    """Refuse the answers for two dates on a map of one, and the reverse."""
+    if result is None or result.provenance.made_by == "another tool" or not reference.design.earlier:
+        return
+    if result.change is None:
+        refuse_transitions(reference.name, reference.values, reference.date_classes)
+    elif not reference.date_classes:
+        require_transitions(reference.name, reference.values, result.change.date_classes)
+
+
 def _names_without_pixels(reference: Reference) -> Array:
     """The classes whose features lost all their pixels to other classes, as small crowns may. Their polygons count."""
     names = {name for coverage in reference.coverage for name in coverage.classes[np.unique(coverage.owners)]}
     return np.array(sorted(names.difference(reference.values)), object)
 
 
-def _classes_of(labels: Reference, merged: dict[str, list[str]]) -> ReferenceClasses:
+def _classes_of(labels: Reference, merged: dict[str, list[str]], possible: list[str]) -> ReferenceClasses:
     """Match what was typed for each reference label to the classes of the map."""
     class_map = labels.strata.map
     if labels.design.earlier:
-        return match_later_classes(labels.name, labels.values, labels.design.earlier, class_map, merged)
+        return match_later_classes(labels.name, labels.values, labels.design.earlier, class_map, merged, possible)
     # A class that was renamed since the sample was drawn on this map still answers to its former name.
     former_names = labels.names_when_drawn or {}
     merged = dict(merged)

@@ -12,6 +12,7 @@ import numpy as np
 from rasterio.crs import CRS
 
 from hsimap.areas.answers import Answers, answers_in
+from hsimap.areas.change_answers import transitions_among
 from hsimap.areas.estimators import (
     MIN_POINTS_PER_STRATUM,
     Estimates,
@@ -233,6 +234,7 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
     unreached = int(np.sum(is_on_map & answers.is_unreached))
     outside = int(np.sum(~is_on_map))
     notes = [
+        *_unmapped_class_notes(classes, result),
         *_design_notes(classes, reference, answers.per_stratum),
         *answers.notes,
         *sampled_ground.notes,
@@ -350,14 +352,24 @@ def _unreached_notes(unreached: int, drawn: int) -> list[Note]:
     return [note]
 
 
+def _unmapped_class_notes(classes: tuple[AssessedClass, ...], result: Result | None) -> list[Note]:
+    """Name the classes that only the reference has. A transition between known classes is no slip, and has no label."""
+    unmapped = [entry.name for entry in classes if not entry.mapped_pixels and entry.area_share != 0]
+    missed = transitions_among(unmapped, result.change.date_classes) if result and result.change else []
+    unknown = [name for name in unmapped if name not in missed]
+    notes = []
+    if unknown:
+        finding = f"In the reference, but nowhere on the map: {listing(unknown)}."
+        remedy = "Correct any answer that is a slip. If the class is real, label it, so that the map can show it."
+        notes.append(caution(finding, remedy))
+    if missed:
+        notes.append(Note("The reference has changes that the map lacks: {missed}.", missed=listing(missed)))
+    return notes
+
+
 def _design_notes(classes: tuple[AssessedClass, ...], reference: Reference, per_stratum: Array) -> list[Note]:
     """Why some figures are missing or rough."""
     notes = [] if reference.is_sample else [_NOT_A_SAMPLE]
-    unmapped = [entry.name for entry in classes if not entry.mapped_pixels and entry.area_share != 0]
-    if unmapped:
-        finding = f"In the reference, but nowhere on the map: {listing(unmapped)}."
-        remedy = "Correct any answer that is a slip. If the class is real, label it, so that the map can show it."
-        notes.append(caution(finding, remedy))
     if not reference.is_sample:
         return notes
 

@@ -58,6 +58,8 @@ class Reference:
         The value that stands behind each class name that came from a style.
     names_when_drawn
         For a sample of ours, the names that its map's classes had when it was drawn, by id.
+    date_classes
+        For a sample of ours that was drawn on a map of change, the classes of that map's two dates.
     coverage
         For labels that are no sample, the points and polygons that they come from.
     """
@@ -73,6 +75,7 @@ class Reference:
     has_area: bool = False
     aliases: dict[str, str]
     names_when_drawn: dict[int, str] | None = None
+    date_classes: tuple[str, ...] = ()
     coverage: tuple[FeatureCoverage, ...] = ()
     notes: tuple[Note, ...]
 
@@ -260,6 +263,7 @@ def _from_points(
         has_area=bool(record and record.get("area")),
         aliases={},
         names_when_drawn={entry["id"]: str(entry["name"]) for entry in record["strata"]} if record else None,
+        date_classes=tuple(record.get("date_classes", ())) if record else (),
         notes=tuple(notes),
     )
 

@@ -108,11 +108,17 @@ def match_classes(
 
 
 def match_later_classes(
-    source: str, typed: Array, earlier: dict[int, str], class_map: ClassMap, merged: Mapping[str, Sequence[str]]
+    source: str,
+    typed: Array,
+    earlier: dict[int, str],
+    class_map: ClassMap,
+    merged: Mapping[str, Sequence[str]],
+    possible: Sequence[str],
 ) -> ReferenceClasses:
     """Match the labels of a sample that was drawn on an earlier map, whose class names by id are ``earlier``.
 
     The labels are first turned into that map's class names, since the ids may have changed, and then matched by name.
+    ``possible`` are names that the map knows even if it has no such class, as a map of change knows every transition.
     """
     keys = [value_key(text) for text in typed.tolist()]
     id_by_name = {value_key(name): class_id for class_id, name in earlier.items()}
@@ -121,7 +127,7 @@ def match_later_classes(
     names = [earlier[id_by_key[key]] if key in id_by_key else text for key, text in zip(keys, typed, strict=True)]
     matched = match_classes(source, np.array(names, object), {}, class_map, is_sample=False, merged=merged)
 
-    later_names = [*class_map.names.values(), *(entry.name for entry in class_map.legend)]
+    later_names = [*class_map.names.values(), *(entry.name for entry in class_map.legend), *possible]
     later_keys = set(map(value_key, later_names))
     unknown_to_later_map = [name for name in matched.names if value_key(name) not in later_keys]
     refuse_lost_classes(source, unknown_to_later_map, earlier.values())

@@ -64,6 +64,8 @@ class Sample:
     earlier: EarlierSample | None = None
     #: The classes that the drop-down offers.
     choices: list[str]
+    #: For a map of change, the classes of its two dates. Empty for any other map.
+    date_classes: list[str]
 
     @property
     def added(self) -> int:
@@ -139,6 +141,7 @@ class Sample:
             "area": strata.area,
             "area_notes": [note.words_for("client") for note in strata.notes if note not in strata.map.notes],
             "seed": self.seed,
+            "date_classes": self.date_classes,
             "points": len(self.positions),
             "strata": [
                 {"id": entry.id, "name": entry.name, "colour": entry.colour, "pixels": pixels, "hectares": area}
@@ -259,6 +262,7 @@ def sample(
         notes=(*notes, *_allocation_notes(strata, points, count)),
         earlier=earlier,
         choices=_choices(strata, result),
+        date_classes=result.change.date_classes if result and result.change else [],
     )
 
 

@@ -11,6 +11,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
 from hsimap.core.messages import Message
 from hsimap.core.notes import Note
+from hsimap.core.plots import PlotGrid
 from hsimap.io.maps.class_map import ClassMap, open_class_map
 from hsimap.io.maps.map_files import label_values
 from hsimap.io.user_masks import MaskSource, read_area
@@ -86,6 +87,9 @@ def strata_of(class_map: ClassMap, area: MaskSource | None = None) -> Strata:
         image = np.where(inside, class_map.indices, 0)
         counted_image = np.where(inside, class_map.indices, np.uint16(outside))
         area_digest = hashlib.sha256(np.packbits(inside).data).hexdigest()
+    elif isinstance(class_map.grid, PlotGrid):  # the gaps between plots are no ground
+        is_in_a_plot = class_map.grid.plots_at(class_map.grid.window.positions()) >= 0
+        counted_image = np.where(is_in_a_plot, class_map.indices, np.uint16(outside))
     pixels = pixels_by_id(counted_image, outside + 1)
     hectares = hectares_by_id(counted_image, class_map.grid, outside + 1)
     if not pixels[1:outside].any():

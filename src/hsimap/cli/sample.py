@@ -66,6 +66,10 @@ def sample(
     print(drawn)
     of_them_new = f", {drawn.added:,} of them new" if extend else ""
     print(f"\n{len(drawn.positions):,} points{of_them_new}: {path}")
+    if drawn.date_classes:
+        print("Look at both dates. Fill in the column 'reference' with each point's class, or its transition.")
+        print(f"Then measure the map: hsimap assess {class_map} {path}")
+        return
     print("Fill in the column 'reference' with each point's true class.")
     print(f"Then repeat `hsimap classify` with --sample {path}, for a better map and its measured accuracy.")
     print(f"Or, to measure the map as it is: hsimap assess {class_map} {path}")

@@ -296,7 +296,7 @@ def _novel(result: Result) -> str:
         return "Under 1% of the map is novel: unlike anything labelled."
     hectares = sum(entry.unlike_ha or 0 for entry in result.classes)
     decimals = 0 if hectares >= 10 else 2
-    area = f" ({hectares:,.{decimals}f} ha)" if hectares else ""
+    area = f" ({hectares:,.{decimals}f} ha)" if round(hectares, decimals) else ""
     return f"{share:.0%} of the map{area} is novel: unlike anything labelled, so it may belong to none of the classes."
 
 

@@ -64,9 +64,14 @@ class Change:
     magnitude: Array | None = field(default=None, repr=False)
 
     @property
+    def date_classes(self) -> list[str]:
+        """The names of the classes of the two dates."""
+        return [entry.name for entry in self.legend]
+
+    @property
     def possible_classes(self) -> list[str]:
         """The names of all that a point can be: each class, followed by every transition from it."""
-        names = [entry.name for entry in self.legend]
+        names = self.date_classes
         return [transition_name(first, second) for first in names for second in dict.fromkeys([first, *names])]
 
 

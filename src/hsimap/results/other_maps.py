@@ -32,7 +32,7 @@ def result_of_class_map(class_map: ClassMap) -> Result:
         accuracy=Accuracy(),
         classes=count_classes(ids, None, class_map.grid, legend),
         notes=by_level(class_map.notes),
-        unmapped_share=float(np.mean(ids == 0)),
+        unmapped_share=float(1 - np.count_nonzero(ids) / class_map.grid.pixels),
         provenance=Provenance(
             made_by="another tool",
             inputs=InputNames(map=class_map.name),

@@ -172,7 +172,9 @@ class Result:
     def merged(self) -> dict[str, list[str]]:
         """The trained classes that make up each merged one, or the transitions that make up each pooled one."""
         if self.change:
-            members = {entry.name: self.change.members.get(entry.id) for entry in self.classes}
+            # A class that was renamed in the map's style still answers to the name that the dates have for it.
+            by_id = {entry.id: [entry.name] for entry in self.change.legend} | self.change.members
+            members = {entry.name: by_id.get(entry.id) for entry in self.classes}
             return {name: names for name, names in members.items() if names and names != [name]}
         return self.description.merged if self.description else {}
 

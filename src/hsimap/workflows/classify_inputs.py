@@ -7,6 +7,7 @@ import numpy as np
 
 from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.usable_labels import training_labels
+from hsimap.areas.change_answers import refuse_transitions
 from hsimap.areas.sample import Sample
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
@@ -14,7 +15,7 @@ from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge, MergeSource
 from hsimap.io.labels.opening import LabelSource, open_labels
-from hsimap.io.labels.sample_layer import read_sampled_ground, refuse_lost_classes
+from hsimap.io.labels.sample_layer import read_sampled_ground, refuse_lost_classes, sample_records
 from hsimap.io.mosaics import refuse_stray_plots
 from hsimap.io.user_masks import Area, MaskSource, open_area
 from hsimap.model.sample_training import join_sample
@@ -87,6 +88,7 @@ def open_inputs(
     )
     merging = Merge.of(usable.legend, merge)
     if opened_sample is not None:
+        _refuse_sample_of_change(opened_sample)
         _refuse_answers_in_another_legend(opened_labels, opened_sample, merging)
 
     opened_test = None if test is None else open_labels(test, cube, field, read_as="points")
@@ -104,6 +106,14 @@ def open_inputs(
         measuring_sample=opened_test if fair_test and fair_test.is_sample else opened_sample,
         names=InputNames(labels=opened_labels.name, field=usable.field, test=fair_test.name if fair_test else None),
     )
+
+
+def _refuse_sample_of_change(sample: Labels) -> None:
+    """Its transitions would be learned as classes, from an image that shows only one of the dates."""
+    answers = [entry.name for entry in sample.without_empty_classes().legend]
+    for file in sample.files:
+        for record in sample_records(file).values():
+            refuse_transitions(sample.name, answers, record.get("date_classes", ()))
 
 
 def _refuse_answers_in_another_legend(labels: Labels, sample: Labels, merge: Merge) -> None:

@@ -134,7 +134,7 @@ def read_sample_layer(source: str | Path) -> SampleLayer:
     """Read a GeoPackage that `sample` wrote, to which the user may have added layers. Refuse any other file."""
     path = existing(source)
     with reading(path, "a sample"), ignoring_warnings():
-        records = _sample_records(path)
+        records = sample_records(path)
         if not records:
             raise InputError(
                 "{file} is no sample of hsimap's, or has lost the record of its strata. Give the GeoPackage that "
@@ -158,7 +158,7 @@ def read_sample_layer(source: str | Path) -> SampleLayer:
         return SampleLayer(path.absolute(), read_ogr(path, layer), record, read_sampled_ground(path))
 
 
-def _sample_records(path: Path) -> dict[str, dict[str, Any]]:
+def sample_records(path: Path) -> dict[str, dict[str, Any]]:
     """Return the record of each layer of a file that is a sample, by the layer's name."""
     if path.suffix.lower() != ".gpkg":
         return {}

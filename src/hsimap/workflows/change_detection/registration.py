@@ -33,8 +33,8 @@ _TIMES_CHANCE = 8
 _PLAIN_GAIN = 1.5
 #: From this shift on, in the pixels of the coarser date, the cubes are refused.
 _REFUSED_SHIFT = 2
-#: Dates have nothing in common if neither their edges nor their spectra correlate by this much.
-_LEAST_CORRELATION = 0.3
+#: Where the edges do not line up, the spectra must correlate by this much. Other ground often reaches 0.3.
+_LEAST_CORRELATION = 0.5
 
 
 class _LaterDate(CubeView):
@@ -97,13 +97,14 @@ def check_registration(
             shift=shift,
             **values,
         )
-    if max(correlations[best] * is_significant, _strongest_correlation(components, spectra)) < _LEAST_CORRELATION:
+    edges_line_up = is_significant and coarser_pixels < _REFUSED_SHIFT
+    if not edges_line_up and _strongest_correlation(components, spectra) < _LEAST_CORRELATION:
         raise InputError(
             "{earlier} and {later} have nothing in common, pixel for pixel: they are misregistered, or show different "
             "ground. Check their georeferences, and co-register them. If they do line up, give {aligned}.",
             **values,
         )
-    if not (is_significant and 1 <= coarser_pixels < _REFUSED_SHIFT):
+    if not (edges_line_up and coarser_pixels >= 1):
         return []
     return [caution("{shift} Thin strips of change along boundaries may be false.", "Co-register them.", shift=shift)]
 
