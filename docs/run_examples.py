@@ -72,7 +72,7 @@ def run_pages(root: Path, write: bool) -> None:
     (root / "examples").mkdir()  # with a fresh copy of the tutorial's files
     subprocess.run([sys.executable, "../docs/tutorial_files.py"], cwd=root / "examples", check=True)
     for page in DOCS.parent / "README.md", *(DOCS / f"{name}.md" for name in ("python", "parcels", "plots", "change")):
-        run_page(page, root / "examples", fills_in_samples=True)
+        run_page(page, root / "examples", fills_in_samples=page.stem != "plots")  # those lie off the ground truth
     if write:
         (DOCS / "walkthrough.md").write_text(tutorial, "utf-8")
         photograph(folder / "first" / "report.html", folder / "report.png")
