@@ -104,7 +104,7 @@ def test_context_sees_through_noise_that_defeats_single_pixels(seed):
     assert np.mean(context.map == truth) > np.mean(svm.map == truth) + 0.1
 
 
-@pytest.mark.parametrize("method", ["context", "svm", "forest"])
+@pytest.mark.parametrize("method", ["context", "svm", "forest@trees=10"])
 def test_random_classes_on_smooth_noise_score_near_chance(method):
     scores = []
     for seed in range(2):

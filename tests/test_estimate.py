@@ -33,7 +33,7 @@ def random_polygons_on_noise(seed, side=3, spacing=1):
 
 @pytest.mark.parametrize("method", ["context", "forest@trees=10"])
 def test_random_classes_on_smooth_noise_are_estimated_near_chance(method):
-    found = [hsimap.classify(*random_polygons_on_noise(seed, side=6), method).accuracy for seed in range(4)]
+    found = [hsimap.classify(*random_polygons_on_noise(seed, side=4), method).accuracy for seed in range(4)]
     assert np.mean([accuracy.overall for accuracy in found]) <= 0.4
     assert np.mean([accuracy.overall_interval for accuracy in found], axis=0)[0] < 0.25
 

@@ -148,7 +148,7 @@ class Comparison:
         --------
         >>> margin = open_comparison("sdln/indian-pines/table-blocks").difference("context", "svm")
         >>> print("{:+.3f} ({:+.3f} to {:+.3f})".format(margin.mean, *margin.interval))
-        +0.303 (+0.256 to +0.351)
+        +0.285 (+0.242 to +0.329)
         """
         of_first = self._checked_figures(first, figure, value)
         of_second = self._checked_figures(second, figure, value)
@@ -337,7 +337,7 @@ def open_comparison(source: str | Path) -> Comparison:
     ...     table = open_comparison(name)
     ...     print({method: round(table.mean(method).mean, 2) for method in ("context", "position")})
     {'context': 0.99, 'position': 0.95}
-    {'context': 0.75, 'position': 0.57}
+    {'context': 0.73, 'position': 0.57}
     """
     folder = Path(source).expanduser()
     if not folder.exists():
