@@ -17,7 +17,8 @@ import numpy as np
 from hsimap.accuracy.calibration import Calibration
 from hsimap.accuracy.folds import HeldOut
 from hsimap.accuracy.label_ranking import RankedGroup
-from hsimap.core.arrays import Array, indices_by_key
+from hsimap.core.arrays import Array
+from hsimap.core.groups import split_by_class
 from hsimap.core.labels import Labels
 from hsimap.core.messages import File, Message, Option, joined, listing
 from hsimap.core.notes import Note, caution
@@ -190,7 +191,7 @@ def _group_key(labels: Labels, pixel: int) -> tuple[int, int]:
 
 def _tested_groups(labels: Labels, held: HeldOut) -> list[Array]:
     """Return the indices in ``held`` of each group. Each class in a plot of several is a group of its own."""
-    return indices_by_key(labels.groups[held.pixels] * len(labels.legend) + labels.classes[held.pixels])
+    return split_by_class(labels.classes[held.pixels], labels.groups[held.pixels])
 
 
 def _commonest(classes: Array) -> int:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsimap.accuracy.folds import testable_pixels
-from hsimap.core.arrays import Array, indices_by_key
-from hsimap.core.groups import thin
+from hsimap.core.arrays import Array
+from hsimap.core.groups import split_by_class, thin
 from hsimap.core.labels import Labels
 from hsimap.methods.context.ridge import group_batches, held_out_predictions
 
@@ -32,7 +32,7 @@ class RankedGroup:
 
 def groups_to_rank(labels: Labels, seed: int) -> list[Array]:
     """Return the indices of each group's pixels. Each class in a plot of several is a group of its own."""
-    groups = indices_by_key(labels.groups * len(labels.legend) + labels.classes)
+    groups = split_by_class(labels.classes, labels.groups)
     classes = labels.classes[[members[0] for members in groups]]
     kept = thin(classes, np.zeros_like(classes), _MAX_GROUPS, np.random.default_rng(seed))
     return [groups[index] for index in kept]

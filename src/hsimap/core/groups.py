@@ -63,6 +63,11 @@ def _equal_pairs(pixels: Array, sorted_keys: Array) -> tuple[Array, Array]:
     return pixels[:-1][equal], pixels[1:][equal]
 
 
+def split_by_class(classes: Array, groups: Array) -> list[Array]:
+    """Return the indices of each group's pixels. Each class in a plot of several counts as a group of its own."""
+    return indices_by_key(groups * (classes.max(initial=0) + 1) + classes)
+
+
 def can_hold_out(classes: Array, groups: Array) -> Array:
     """Say which pixels may be held out. A group may not if it is the only one of some class, which could not train."""
     pair_classes, pair_groups = np.unique(np.stack([classes, groups]), axis=1)

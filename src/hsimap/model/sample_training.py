@@ -16,8 +16,9 @@ import numpy as np
 
 from hsimap.accuracy.calibration import Calibration, Curve
 from hsimap.accuracy.folds import CrossValidation, FittedFold, HeldOut
-from hsimap.core.arrays import Array, indices_by_key
+from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
+from hsimap.core.groups import split_by_class
 from hsimap.core.labels import Labels
 from hsimap.core.messages import Command, Option, listing
 from hsimap.core.model import SampleLearner
@@ -94,7 +95,7 @@ def with_few_pixels_per_polygon(labels: Labels, seed: int) -> Labels:
         )
     others = np.flatnonzero(~is_kept)
     # A plot may hold several classes, each of which must stay.
-    for members in indices_by_key(labels.groups[others] * len(labels.legend) + labels.classes[others]):
+    for members in split_by_class(labels.classes[others], labels.groups[others]):
         is_kept[rng.permutation(others[members])[:PIXELS_PER_POLYGON]] = True
     if is_kept.all():
         return labels

@@ -39,7 +39,7 @@ from hsimap.core.messages import Command, Message, Option, Reader
 from hsimap.core.notes import Note, by_level
 from hsimap.core.parallel import each, running
 from hsimap.core.scores import NO_CONFIDENCE
-from hsimap.io.maps.class_map import MAP_FILE, open_class_map
+from hsimap.io.maps.class_map import MAP_FILE, REPORT_FILE, open_class_map
 from hsimap.io.maps.map_files import (
     NO_MAGNITUDE,
     write_confidence,
@@ -89,7 +89,6 @@ ASSESSMENT_FILE = "assessment.json"
 ZONES_FILE = "zones.csv"
 SOURCES_FILE = "sources.npz"
 PAGE_FILE = "report.html"
-REPORT_FILE = "report.json"
 
 
 def _with_names_and_style(class_map: str) -> tuple[str, ...]:

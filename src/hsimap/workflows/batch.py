@@ -16,6 +16,7 @@ from hsimap.core.messages import File, Option, listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube, stacked_sources
 from hsimap.io.fingerprints import are_unchanged, fingerprint_of, fingerprint_of_layer, fingerprints_from
+from hsimap.io.maps.class_map import REPORT_FILE
 from hsimap.io.outputs.replacing import files_among, files_behind
 from hsimap.io.zone_files import open_zones
 from hsimap.mapping.cluster import CUBES_AT_ONCE
@@ -24,7 +25,7 @@ from hsimap.model.classifier import Classifier
 from hsimap.model.file import model_bytes, model_file
 from hsimap.results.provenance import Job
 from hsimap.results.result import Result, with_zones
-from hsimap.results.store import REPORT_FILE, check_result_folder, has_all_files, job_in
+from hsimap.results.store import check_result_folder, has_all_files, job_in
 from hsimap.workflows.predict import ModelSource, mapping_with
 
 

@@ -40,6 +40,11 @@ def group_batches(groups: Array) -> list[Array]:
     return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
+def inverse_root(positive_definite: Array) -> Array:
+    """Return the triangular matrix R for which R · Rᵀ is the inverse of a matrix."""
+    return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(positive_definite).T, overwrite_c=True)[0]
+
+
 def held_out_predictions(gram: Array, ridge: float, targets: Array, batches: list[Array]) -> Array:
     """Predict each group of the `group_batches` from all the other groups, without refitting: (n, classes).
 
@@ -47,8 +52,7 @@ def held_out_predictions(gram: Array, ridge: float, targets: Array, batches: lis
     """
     regularised = gram.copy()
     regularised.flat[:: len(gram) + 1] += ridge  # on the diagonal
-    # A triangular inverse: H = root · rootᵀ
-    root = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(regularised).T, overwrite_c=True)[0]
+    root = inverse_root(regularised)
     alpha = root @ (root.T @ targets)
     predictions = targets.copy()
     for batch in batches:

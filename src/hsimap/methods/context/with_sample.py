@@ -33,7 +33,7 @@ from hsimap.methods.context.kernel import Kernel, view_gram
 from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.place import PlaceKernel
-from hsimap.methods.context.ridge import one_hot
+from hsimap.methods.context.ridge import inverse_root, one_hot
 from hsimap.methods.context.small_features import SPECTRAL_RIDGE, HeldOutLeads, SpectralModel, keep_small_features
 from hsimap.methods.context.views import Views
 
@@ -351,7 +351,7 @@ def _evidence(covariance: Array, targets: Array, point_count: int) -> tuple[Arra
 
 
 def _inverse(positive_definite: Array) -> Array:
-    root = scipy.linalg.lapack.dtrtri(np.linalg.cholesky(positive_definite).T, overwrite_c=True)[0]
+    root = inverse_root(positive_definite)
     return root @ root.T
 
 
