@@ -45,6 +45,9 @@ if TYPE_CHECKING:
     from hsimap.results.change import Change
     from hsimap.results.result import Result
 
+PAGE_FILE = "report.html"
+REVIEW_FILE = "review.html"
+
 _LOSSLESS_PIXELS = 200_000  # a larger picture of the image is compressed as WebP
 _MOST_SUSPECTS = 100
 _PRINTED_SIDE = 1200  # in pixels
@@ -110,6 +113,11 @@ def backdrop_of(
 def _embedded_image(preview: Array) -> str:
     image = Image.fromarray(preview)
     return embedded(image, "png" if image.width * image.height <= _LOSSLESS_PIXELS else "webp")
+
+
+def result_pages(result: Result, backdrop: Backdrop) -> dict[str, str]:
+    """The text of each of a result's pages, by the name of its file."""
+    return dict.fromkeys((PAGE_FILE, REVIEW_FILE), report_html(result, backdrop))
 
 
 def report_html(result: Result, backdrop: Backdrop) -> str:

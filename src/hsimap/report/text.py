@@ -102,6 +102,12 @@ def _mapped_size(classes: list[ClassSummary]) -> str:
     return f"{_hectares(hectares)} ha"
 
 
+def client_limits(result: Result) -> list[str]:
+    """What limits the map and its figures, in short plain sentences for a client. The gravest come first."""
+    cautions = [note.words_for("client") for note in result.notes if note.level == "caution"]
+    return list(filter(None, [*cautions, _on_another_line(result), _far_from_labels(result), _novel(result)]))
+
+
 def limits_statement(result: Result) -> str:
     """What the reader of a printed map should know besides its accuracy."""
     return " ".join(filter(None, [_on_another_line(result), _far_from_labels(result), _novel(result)]))
