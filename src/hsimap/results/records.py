@@ -37,6 +37,8 @@ REPORT_FORMAT = 3
 ASSESSMENT_FORMAT = 2
 
 Record = dict[str, Any]
+#: The attributes that are too large for JSON. ``sources.npz`` keeps them.
+_SHAPES = ("outline", "assessed_pixels")
 
 
 def map_digest(ids: Array) -> str:
@@ -59,7 +61,7 @@ def report_record(result: Result, reader: Reader, is_copy: bool) -> Record:
         "unmeasured_accuracy": result.unmeasured_accuracy and asdict(result.unmeasured_accuracy),
         "classes": [asdict(entry) for entry in result.classes],
         "importance": [asdict(entry) for entry in result.importance],
-        "zones": [vars(zone) for zone in result.zones],
+        "zones": [_facts_of(zone, Zone) for zone in result.zones],
         "areas": result.areas and assessment_record(result.areas, reader),
         "change": result.change and _change_record(result.change),
         "unmapped_share": result.unmapped_share,
@@ -182,9 +184,9 @@ def assessment_record(areas: MeasuredAreas, reader: Reader) -> Record:
     """The content of ``assessment.json``, with its notes in a reader's words."""
     return {
         "format_version": ASSESSMENT_FORMAT,
-        **{key: getattr(areas, key) for key in _keys_of(MeasuredAreas)},
+        **_facts_of(areas, MeasuredAreas),
         "classes": [asdict(entry) for entry in areas.classes],
-        "zones": [vars(zone) for zone in areas.zones],
+        "zones": [_facts_of(zone, Zone) for zone in areas.zones],
         "notes": [note.words_for(reader) for note in areas.notes],
         "cautions": [note.words_for(reader) for note in areas.notes if note.level == "caution"],
         "note_details": [note_details(note, reader) for note in areas.notes],
@@ -205,6 +207,10 @@ def as_json(record: Record, ensure_ascii: bool = False) -> str:
 
 def _keys_of(kind: Any) -> list[str]:
     return [field.name for field in fields(kind)]
+
+
+def _facts_of(entry: object, kind: Any) -> Record:
+    return {key: getattr(entry, key) for key in _keys_of(kind) if key not in _SHAPES}
 
 
 def _all_of(kind: Any, entries: Sequence[Record]) -> tuple[Any, ...]:
