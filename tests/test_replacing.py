@@ -21,6 +21,7 @@ CUBE, TRUTH = fields(24, 36, bands=6)
 FIT = "--field crop --method position"
 COMPARE = "--methods position --runs 1 --split count:1"
 RESULT = "map.tif map.tif.aux.xml map.qml confidence.tif confidence.qml label-need.tif model.hsimap report.html"
+RESULT += " review.html"
 EXPORTS = "gpkg", "geojson", "shp", "pdf", "png"
 STORED = Path(__file__).parent / "stored" / "1"
 

@@ -57,6 +57,8 @@ def report_record(result: Result, reader: Reader, is_copy: bool) -> Record:
     return {
         "format_version": REPORT_FORMAT,
         "title": result.title,
+        "author": result.author,
+        "image_date": result.image_date,
         "accuracy": asdict(result.accuracy),
         "unmeasured_accuracy": result.unmeasured_accuracy and asdict(result.unmeasured_accuracy),
         "classes": [asdict(entry) for entry in result.classes],
@@ -129,6 +131,8 @@ def result_from_record(
         change=_change_from_record(record["change"]) if record.get("change") else None,
         command=record["command"],
         title=record["title"],
+        author=record.get("author"),
+        image_date=record.get("image_date"),
         materials=materials,
     )
 

@@ -98,6 +98,8 @@ class Result:
         Each point or polygon that does not label all that it covers.
     title
         That of the report and of the printed map, if one was given.
+    author, image_date
+        Who made the map and when the image was taken, as the printed map says them, if they were given.
     inputs, description, bands, command
         How it was made: the names of the files, the method with its settings, the bands used, and any command line.
         Another tool's map has no ``description`` and no ``bands``.
@@ -136,6 +138,8 @@ class Result:
     change: Change | None = None
     command: str | None = None
     title: str | None = None
+    author: str | None = None
+    image_date: str | None = None
     # The accuracy that the map had before a sample measured it. It holds again if the assessment is taken away.
     unmeasured_accuracy: Accuracy | None = None
     # Those of the notes that are about the map's accuracy or its counts, and so do not hold for an edited map.

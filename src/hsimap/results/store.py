@@ -5,7 +5,7 @@ Only this module knows the folder's files. They fall into three groups:
 - The map's files: the class map, its confidence and other rasters, and the model. A map of change has no model, but
   the map of each date and the magnitude.
 - The tables of an assessment: ``areas.csv`` and ``assessment.json``.
-- The documents, which are made from both: ``report.json``, ``report.html``, ``sources.npz``, and any
+- The documents, which are made from both: ``report.json``, ``report.html``, ``review.html``, ``sources.npz``, and any
   ``zones.csv`` and ``transitions.csv``.
 
 Every save writes the tables and the documents anew, in one step, and removes any earlier file of ours that no longer
@@ -58,7 +58,8 @@ from hsimap.model.file import MODEL_FILE, NOT_STORABLE
 from hsimap.report.area_tables import areas_csv, zones_csv
 from hsimap.report.change_tables import transitions_csv
 from hsimap.report.data import grid_entries
-from hsimap.report.page import Backdrop, report_html
+from hsimap.report.page import PAGE_FILE as PAGE_FILE
+from hsimap.report.page import REVIEW_FILE, Backdrop, result_pages
 from hsimap.results import migrations
 from hsimap.results.change import Change
 from hsimap.results.measured_areas import MeasuredAreas
@@ -88,7 +89,6 @@ AREAS_FILE = "areas.csv"
 ASSESSMENT_FILE = "assessment.json"
 ZONES_FILE = "zones.csv"
 SOURCES_FILE = "sources.npz"
-PAGE_FILE = "report.html"
 
 
 def _with_names_and_style(class_map: str) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ _MAP_FILES = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES, PRIORITY_FILE, PROBABILITIE
 #: The rasters that a client gets, with the files that give them their class names and colours in a GIS.
 CLIENT_RASTERS = (*_CLASS_MAP_FILES, *_CONFIDENCE_FILES)
 _TABLES = (AREAS_FILE, ASSESSMENT_FILE)
-_DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REPORT_FILE)
+_DOCUMENTS = (SOURCES_FILE, PAGE_FILE, REVIEW_FILE, REPORT_FILE)
 #: The last is the record, which leaves a folder first and arrives last.
 _ALL_FILES = (*_MAP_FILES, ZONES_FILE, TRANSITIONS_FILE, *_TABLES, *_DOCUMENTS)
 #: Each record lists its files with their digests. One of format 1 does not, and stands for these files instead.
@@ -183,7 +183,7 @@ def change_stamp(folder: Path) -> object:
 
 def is_in_result(path: Path) -> bool:
     """Whether a path is the folder of a result or one of its files, rather than a cube."""
-    names = (MAP_FILE, CONFIDENCE_FILE, PRIORITY_FILE, MODEL_FILE, PAGE_FILE, REPORT_FILE)
+    names = (MAP_FILE, CONFIDENCE_FILE, PRIORITY_FILE, MODEL_FILE, PAGE_FILE, REVIEW_FILE, REPORT_FILE)
     return path.name in names or any(os.path.isfile(path / name) for name in names)  # noqa: PTH113 (any name is safe)
 
 
@@ -582,7 +582,8 @@ def _date_maps(change: Change | None) -> dict[str, Array]:
 
 def _write_page_and_sources(draft: Path, result: Result) -> None:
     backdrop = backdrop_for(result)
-    (draft / PAGE_FILE).write_text(report_html(result, backdrop), encoding="utf-8", errors="replace")
+    for name, page in result_pages(result, backdrop).items():
+        (draft / name).write_text(page, encoding="utf-8", errors="replace")
     _write_sources(draft / SOURCES_FILE, backdrop, result.provenance)
 
 
