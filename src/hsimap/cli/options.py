@@ -81,6 +81,10 @@ Zones = Annotated[
     Option(metavar="FILE", help="Polygons, such as districts, for a table of each one's area by class (zones.csv)."),
 ]
 ZoneField = Annotated[str | None, Option(metavar="NAME", help="The column of --zones that holds their names.")]
+Colours = Annotated[
+    list[str] | None,
+    Option("--colour", metavar="CLASS=COLOUR", help='The colour of a class, as in "water=#1f78b4". May be repeated.'),
+]
 Title = Annotated[str | None, Option(metavar="TEXT", help="The title of the report and of the printed map.")]
 
 # How the command runs
@@ -118,7 +122,7 @@ def parse_settings(texts: list[str] | None) -> dict[str, str]:
 #: The help of a command with more options than this lists the shared ones under headings.
 _MAX_OPTIONS_WITHOUT_HEADINGS = 12
 _OPTIONS_BY_HEADING = {
-    "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --title",
+    "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --colour --title",
     "Options for reading the labels": (
         "--labels --group-field --layer --crs --read-as --point-radius --style --encoding"
     ),
