@@ -6,6 +6,7 @@ Reader        A file                    An option              A command
 ``python``    ``/data/fields.gpkg``     ``min_area=``          `` `hsimap.sample()` ``
 ``terminal``  ``/data/fields.gpkg``     ``--min-area``         `` `hsimap sample` ``
 ``app``       ``fields.gpkg``           ``--min-area``         the step Measure
+``review``    ``fields.gpkg``           ``--min-area``         `` `hsimap sample` ``
 ``client``    ``fields.gpkg``           (never shown)          (never shown)
 ============  ========================  =====================  ==========================
 
@@ -21,7 +22,7 @@ from pathlib import PureWindowsPath
 from string import Formatter
 from typing import Any, Literal, Self, SupportsInt
 
-Reader = Literal["python", "terminal", "app", "client"]
+Reader = Literal["python", "terminal", "app", "review", "client"]
 
 #: What Python has in place of the options that are no keyword there.
 _OPTIONS_IN_PYTHON = {"cube": "a list of cubes", "labels": "join_labels()", "out": "output path"}
@@ -83,7 +84,7 @@ class Message(str):
 
 
 class File(Message):
-    r"""A file or a folder. The app and the client's pages leave out the folders that lead to it.
+    r"""A file or a folder. The app and the pages leave out the folders that lead to it.
 
     >>> File("C:\\clients\\fields.gpkg").words_for("client"), File("/data/S2B.SAFE/").words_for("client")
     ('fields.gpkg', 'S2B.SAFE')

@@ -16,14 +16,17 @@ class Note(Message):
     Attributes
     ----------
     finding
-        What is so. It names no option and gives no advice, since the client's pages show it too.
+        What is so. It names no option and gives no advice, since pages that are handed on may show it too.
     remedy
         What the analyst can do about it. It may be empty, and the client's pages leave it out.
     level
         A ``caution`` is a reason to doubt the map or its figures. A ``note`` says what was assumed or left out.
         A ``credit`` names the source of the data.
     audience
-        ``everyone``, or ``analyst`` for a note that is only about how to use hsimap.
+        ``everyone``, or ``analyst`` for a note that is only about how to use hsimap or what to label.
+    is_limit
+        Whether it bears on the map or its figures. The client's report shows only those findings, so they are in plain
+        words. Every caution for everyone is a limit, and so is a note from `limit`.
 
     Examples
     --------
@@ -37,9 +40,17 @@ class Note(Message):
     remedy: Message
     level: Level
     audience: Audience
+    is_limit: bool
 
     def __new__(
-        cls, finding: str, remedy: str = "", level: Level = "note", *, audience: Audience = "everyone", **values: object
+        cls,
+        finding: str,
+        remedy: str = "",
+        level: Level = "note",
+        *,
+        audience: Audience = "everyone",
+        is_limit: bool = False,
+        **values: object,
     ) -> Self:
         filled_finding = Message(finding, **values)
         filled_remedy = Message(remedy, **values)
@@ -48,10 +59,15 @@ class Note(Message):
         note.remedy = filled_remedy
         note.level = level
         note.audience = audience
+        note.is_limit = audience == "everyone" and (is_limit or level == "caution")
         return note
 
+    def reworded(self, finding: str, remedy: str) -> "Note":
+        """A note of the same level, for the same readers, in other words."""
+        return Note(finding, remedy, self.level, audience=self.audience, is_limit=self.is_limit)
+
     def words_for(self, reader: Reader) -> str:
-        """The note for ``python``, the ``terminal``, the ``app`` or the ``client``. It may be empty for the client."""
+        """The note in one reader's words. The client gets only the finding, and nothing of a note for the analyst."""
         if reader != "client":
             return super().words_for(reader)
         return self.finding.words_for(reader) if self.audience == "everyone" else ""
@@ -59,6 +75,11 @@ class Note(Message):
 
 def caution(finding: str, remedy: str = "", *, audience: Audience = "everyone", **values: object) -> Note:
     return Note(finding, remedy, "caution", audience=audience, **values)
+
+
+def limit(finding: str, remedy: str = "", **values: object) -> Note:
+    """A note that is no reason for doubt, but that a client needs to read the figures rightly."""
+    return Note(finding, remedy, "note", audience="everyone", is_limit=True, **values)
 
 
 def level_of(note: str) -> Level:
@@ -97,7 +118,7 @@ def said_once(notes_by_cube: Mapping[str, Iterable[Note]], noun: str) -> list[No
         subject = sentences(first_word.capitalize() if opens_the_note else first_word, rest)
         finding = _renamed(note.finding, cube, subject)
         remedy = _renamed(note.remedy, cube, sentences(first_word, rest))
-        merged.append(Note(finding, remedy, note.level, audience=note.audience))
+        merged.append(note.reworded(finding, remedy))
     return merged
 
 
@@ -129,14 +150,14 @@ def one_of_each_kind(notes_by_cube: Mapping[str, Iterable[Note]]) -> tuple[Note,
             finding = (
                 note.finding if names_its_cubes else Message("{cube}: {finding}", cube=first, finding=note.finding)
             )
-            summary.append(Note(finding, sentences(note.remedy, likewise), note.level, audience=note.audience))
+            summary.append(note.reworded(finding, sentences(note.remedy, likewise)))
     return by_level(summary)
 
 
 def with_name_replaced(note: Note, old_name: str, new_name: str) -> Note:
     """The note with another name wherever it had ``old_name`` as a value, such as that of a file."""
     finding = _renamed(note.finding, old_name, new_name)
-    return Note(finding, _renamed(note.remedy, old_name, new_name), note.level, audience=note.audience)
+    return note.reworded(finding, _renamed(note.remedy, old_name, new_name))
 
 
 def _renamed(text: str, old_name: str, new_name: str) -> str:
@@ -155,6 +176,7 @@ def note_details(note: Note, reader: Reader) -> dict[str, Any]:
         "level": note.level,
         "remedy": note.remedy.words_for(reader),
         "audience": note.audience,
+        "is_limit": note.is_limit,
         "finding_parts": stored_form(note.finding),
         "remedy_parts": stored_form(note.remedy),
     }
@@ -163,4 +185,6 @@ def note_details(note: Note, reader: Reader) -> dict[str, Any]:
 def note_from_details(details: dict[str, Any]) -> Note:
     finding = from_stored_form(details["finding_parts"])
     remedy = from_stored_form(details["remedy_parts"])
-    return Note(finding, remedy, details["level"], audience=details["audience"])
+    return Note(
+        finding, remedy, details["level"], audience=details["audience"], is_limit=details.get("is_limit", False)
+    )
