@@ -46,6 +46,8 @@ class RunMaterials:
     classifier: Classifier
     preview: Array
     labels: Labels | None
+    #: The picture that pages show in place of ``preview``, if the user chose its bands. It never affects a suggestion.
+    chosen_preview: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -278,9 +280,11 @@ def model_file_of(result: Result) -> bytes | None:
 
 def backdrop_for(result: Result) -> Backdrop:
     """The pictures of the image and the labels that the result's report shows."""
-    if isinstance(result.materials, SavedMaterials):
-        return result.materials.backdrop
-    return backdrop_of(result.materials.preview, result.materials.labels, result.label_check.to_review)
+    materials = result.materials
+    if isinstance(materials, SavedMaterials):
+        return materials.backdrop
+    preview = materials.preview if materials.chosen_preview is None else materials.chosen_preview
+    return backdrop_of(preview, materials.labels, result.label_check.to_review)
 
 
 def with_figure_notes(result: Result, notes: list[Note]) -> Result:
