@@ -135,6 +135,11 @@ _ON_FIGURES = re.compile(
     "baseline|guessing|of its own training pixels|nowhere on the map|flight line that"
     "|tested pixels|zones? of|These zones"
 )
+#: Words of the notes that are only about the labels, and of those that limit the figures without being cautions.
+_FOR_ANALYST = re.compile(
+    "Some labels may be wrong|cannot test these classes|baseline|calibrated on the model's own classes"
+)
+_LIMIT = re.compile("not masked|without a cloud mask|lies off the image|overlap, and each counts")
 _WORD_START = r"""(?<![^\s("'`=])"""
 _SEPARATOR = r"[/\\]"
 #: A folder that begins at a root, such as /, C:\, ~/ or ../, and has no spaces in it.
@@ -184,8 +189,9 @@ class _TextReader:
         if advice := _ADVICE.search(finding):
             finding = finding[: advice.start()].rstrip()
         remedy = text.removeprefix(finding).strip()
-        audience: Audience = "everyone" if finding else "analyst"
-        return Note(self.message(finding), self.message(remedy), level, audience=audience)
+        audience: Audience = "everyone" if finding and not _FOR_ANALYST.search(finding) else "analyst"
+        is_limit = bool(_LIMIT.search(finding))
+        return Note(self.message(finding), self.message(remedy), level, audience=audience, is_limit=is_limit)
 
     def message(self, text: str) -> Message:
         parts: list[str] = []
