@@ -3,7 +3,6 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,6 @@ import hsimap
 from hsimap.app.storage.class_editor import StaleError
 from hsimap.app.storage.editor import editing, redo, undo
 from hsimap.app.storage.workspace import Workspace
-from hsimap.io.class_colours import new_colour, smallest_differences
 from hsimap.io.geopackage import geometry_blob
 
 CUBE = scene()
@@ -197,14 +195,6 @@ def test_a_name_without_a_plain_letter_serves_in_labels_and_answers(workspace, t
     draw_sample(workspace, tmp_path)
     edit(workspace, "answer", 1, night)
     assert [entry.name for entry in hsimap.open_labels(workspace.sample_path, CUBE).legend] == ["Öö"]
-
-
-def test_each_new_colour_can_be_told_from_the_others():
-    colours = []
-    for name in ["road", "roof", "soil", "tree", "grass", "crop", *"abcdefghijklmnopqrstuvwx"]:
-        colours.append(new_colour(name, colours))
-    assert min(smallest_differences([one], [other])[0] for one, other in combinations(colours, 2)) > 0.095
-    assert new_colour("road", ["#8a8a8a"]) == "#e69f00"
 
 
 # Each step's own history

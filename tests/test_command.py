@@ -39,6 +39,7 @@ FILES = [
     "model.hsimap",
     "report.html",
     "report.json",
+    "review.html",
     "sources.npz",
 ]
 CLASSIFY = ("classify", "scene.hdr", "fields.gpkg", "--field", "crop")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
-from hsimap.cli.options import LABELS_HELP, CubePath, Json, MoreCubes, Overwrite, Threads
+from hsimap.cli.options import LABELS_HELP, CubePath, Json, MoreCubes, Overwrite, Rgb, Threads
 from hsimap.cli.output import progress_bars
 
 
@@ -21,6 +21,7 @@ def inspect(
         Path | None,
         Option(metavar="FILE.png", help="Save a picture of the image with the labels on it, and of the class spectra."),
     ] = None,
+    rgb: Rgb = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress.")] = False,
@@ -45,7 +46,7 @@ def inspect(
     image = cube_options.open_all(cube, cubes, threads)
     with progress_bars(quiet) as progress:
         opened_labels = label_options.open(labels, image) if labels else None
-        inspection = workflow.inspect(image, opened_labels, threads=threads, progress=progress)
+        inspection = workflow.inspect(image, opened_labels, rgb=rgb, threads=threads, progress=progress)
     picture = inspection.save_picture(out, overwrite=overwrite) if out else None
     print(inspection_json(inspection, "terminal") if as_json else inspection_text(inspection, "terminal"))
     if picture:

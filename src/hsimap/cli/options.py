@@ -85,6 +85,14 @@ Colours = Annotated[
     list[str] | None,
     Option("--colour", metavar="CLASS=COLOUR", help='The colour of a class, as in "water=#1f78b4". May be repeated.'),
 ]
+Rgb = Annotated[
+    str | None,
+    Option(
+        "--rgb",
+        metavar="R,G,B",
+        help="The bands that pictures show, by number from 1 or by wavelength, as in 4,3,2 or 660,560,480nm.",
+    ),
+]
 Title = Annotated[str | None, Option(metavar="TEXT", help="The title of the report and of the printed map.")]
 
 # How the command runs
@@ -122,7 +130,7 @@ def parse_settings(texts: list[str] | None) -> dict[str, str]:
 #: The help of a command with more options than this lists the shared ones under headings.
 _MAX_OPTIONS_WITHOUT_HEADINGS = 12
 _OPTIONS_BY_HEADING = {
-    "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --colour --title",
+    "Options for the map": "--area --merge --min-area --probabilities --zones --zone-field --colour --rgb --title",
     "Options for reading the labels": (
         "--labels --group-field --layer --crs --read-as --point-radius --style --encoding"
     ),

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import colorsys
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from hsimap.core.arrays import Array
+from hsimap.core.colours import DefaultColour, choose_colours, new_colour
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.groups import find_groups
@@ -37,14 +37,6 @@ _PER_PIXEL_DEFAULTS: dict[str, object] = {
     "weights": 0.0,
 }
 
-# Okabe and Ito's colours, then some of Paul Tol's: both sets were chosen for colour-blind readers.
-_COLOURS = (
-    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7", "#332288"),
-    *("#882255", "#999933", "#ffeebb", "#225522", "#ffaabb", "#663333", "#bbcc33", "#777777"),
-    *("#aa4499", "#44bb99", "#99ddff", "#222222"),
-)
-_GOLDEN_ANGLE = 0.381966  # in turns; hues that advance by it stay far apart
-
 
 @dataclass(frozen=True)
 class LandClass:
@@ -57,7 +49,8 @@ class LandClass:
     name
         Its name in the labels, or the one that a style gave it.
     colour
-        As ``#rrggbb``. `rgb` gives it as three numbers.
+        As ``#rrggbb``: the one that you or a style gave it, or else one that suits its name. `rgb` gives it as three
+        numbers.
     alias
         The number or code by which label files know a class that a style has named. A merged class has those of all
         its members, with `` | `` between them.
@@ -95,18 +88,20 @@ Styles = Mapping[str, ClassStyle]
 
 def make_legend(ids: Sequence[int], names: Sequence[str]) -> Legend:
     """Give classes their default colours."""
-    pairs = zip(ids, names, strict=True)
-    return tuple(LandClass(class_id, name, _default_colour(index)) for index, (class_id, name) in enumerate(pairs))
+    return tuple(map(LandClass, ids, names, choose_colours(names)))
 
 
-def _default_colour(index: int) -> str:
-    if index < len(_COLOURS):
-        return _COLOURS[index]
-    hue = index * _GOLDEN_ANGLE % 1
-    saturation = 0.45 + 0.2 * (index % 3)
-    brightness = 0.95 - 0.3 * (index % 2)
-    rgb = colorsys.hsv_to_rgb(hue, saturation, brightness)
-    return "#" + bytes(round(255 * part) for part in rgb).hex()
+def with_new_colours(legend: Legend, indices: Collection[int]) -> Legend:
+    """Choose colours for the classes at these indices, by their names and unlike the colours of the others."""
+    kept_colours = [entry.colour for index, entry in enumerate(legend) if index not in indices]
+    chosen = choose_colours([legend[index].name for index in indices], kept_colours)
+    colour_of = dict(zip(indices, chosen, strict=True))
+    return tuple(replace(entry, colour=colour_of.get(index, entry.colour)) for index, entry in enumerate(legend))
+
+
+def default_coloured(legend: Legend) -> list[int]:
+    """List the indices of the classes whose colour no user or file has stated."""
+    return [index for index, entry in enumerate(legend) if isinstance(entry.colour, DefaultColour)]
 
 
 def name_key(name: str) -> str:
@@ -374,8 +369,9 @@ def _as_next_class(entry: LandClass, legend: Sequence[LandClass]) -> LandClass:
     taken_ids = {known.id for known in legend}
     keeps_id = str(entry.id) in (entry.name, entry.alias) and entry.id not in taken_ids
     class_id = entry.id if keeps_id else max(taken_ids) + 1
-    colour = _default_colour(len(legend)) if entry.colour in _COLOURS else entry.colour
-    return replace(entry, id=class_id, colour=colour)
+    if isinstance(entry.colour, DefaultColour):
+        entry = replace(entry, colour=new_colour(entry.name, [known.colour for known in legend]))
+    return replace(entry, id=class_id)
 
 
 @dataclass(frozen=True, kw_only=True)

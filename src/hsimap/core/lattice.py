@@ -12,7 +12,7 @@ from hsimap.core.grid import Grid, Window
 
 RED_GREEN_BLUE_NM = (640, 550, 470)
 #: How far from a colour's wavelength a band may lie, and still stand for it.
-_COLOUR_TOLERANCE_NM = 60
+COLOUR_TOLERANCE_NM = 60
 #: Where among a layer's bands, from 0 to 1, red, green and blue are taken if no wavelengths fit.
 _FALSE_COLOUR_PLACES = (0.75, 0.25, 0.08)
 _MAX_PICTURE_SIDE = 1000  # pixels
@@ -35,11 +35,11 @@ def on_lattice(window: Window, step: int) -> tuple[tuple[slice, slice], Window]:
     return (rows, columns), Window(*edges)
 
 
-def bands_near(bands: Bands, wavelengths_nm: tuple[int, ...]) -> list[int] | None:
+def bands_near(bands: Bands, wavelengths_nm: tuple[float, ...]) -> list[int] | None:
     """Find the band nearest each wavelength, in the first layer that has one near them all. None if no layer has."""
     for layer in bands.layers:
         distances_nm = np.abs(np.subtract.outer(wavelengths_nm, bands.centres[layer.bands]))
-        if distances_nm.min(axis=1).max() <= _COLOUR_TOLERANCE_NM:
+        if distances_nm.min(axis=1).max() <= COLOUR_TOLERANCE_NM:
             return [layer.bands[band] for band in distances_nm.argmin(axis=1)]
     return None
 

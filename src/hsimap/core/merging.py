@@ -105,6 +105,13 @@ class Merge:
 
         return tuple(mapped_class(members) for members in indices_by_key(self.indices))
 
+    def shown_as(self, legend: Legend) -> Merge:
+        """Give the mapped classes the colours of ``legend``, which lists the same classes. First members get them."""
+        trained = list(self.trained)
+        for members, shown in zip(indices_by_key(self.indices), legend, strict=True):
+            trained[members[0]] = replace(trained[members[0]], colour=shown.colour)
+        return replace(self, trained=tuple(trained))
+
     def again(self, wanted: MergeSource) -> Merge:
         """Make another merge of the trained classes. It may name this one's merged classes, meaning their members."""
         members_by_key = {name_key(name): members for name, members in self.members.items()}

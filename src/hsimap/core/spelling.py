@@ -32,8 +32,8 @@ def is_slip(name: str, other: str) -> bool:
     """
     if name.startswith("#"):  # the name of a colour
         return False
-    words = _words(name)
-    other_words = _words(other)
+    words = words_of(name)
+    other_words = words_of(other)
     numbers = [word for word in words if word.isdigit()]
     other_numbers = [word for word in other_words if word.isdigit()]
     if numbers != other_numbers or numbers == words:
@@ -50,7 +50,7 @@ def is_slip(name: str, other: str) -> bool:
     return _is_mistyped(shorter, longer, are_codes=name.isupper() and other.isupper())
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     """Split a name into words in lower case and without accents. A capital begins a word, as in forestA."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:_LONGEST_NAME])
     decomposed = unicodedata.normalize("NFKD", spaced.casefold())

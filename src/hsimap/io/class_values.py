@@ -14,7 +14,17 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
-from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend, Styles, make_legend, name_key
+from hsimap.core.labels import (
+    MAX_CLASSES,
+    MAX_ID,
+    LandClass,
+    Legend,
+    Styles,
+    default_coloured,
+    make_legend,
+    name_key,
+    with_new_colours,
+)
 from hsimap.core.messages import Option, listing
 from hsimap.core.notes import Note
 
@@ -88,7 +98,8 @@ def as_colour(text: str | None) -> str | None:
 def styled(legend: Legend, styles: Styles) -> Legend:
     """Give classes the names and colours that a style has for their values. Ids stay as they are.
 
-    Classes that would share a name get their values after it, in brackets.
+    Classes that would share a name get their values after it, in brackets. Those that the style has no colour for get
+    one that suits their new name.
     """
     renamed = [_styled_class(entry, styles) for entry in legend]
     uses = Counter(name_key(entry.name) for entry in renamed)
@@ -97,7 +108,7 @@ def styled(legend: Legend, styles: Styles) -> Legend:
         if uses[name_key(new.name)] > 1:
             new = replace(new, name=f"{new.name} ({old.name})", alias=old.name)
         distinct.append(new)
-    return tuple(distinct)
+    return with_new_colours(tuple(distinct), default_coloured(tuple(distinct)))
 
 
 def _styled_class(entry: LandClass, styles: Styles) -> LandClass:

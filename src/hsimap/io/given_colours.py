@@ -8,8 +8,11 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, ClassVar, Protocol, TypeVar
 
+from hsimap.core.colours import is_distinct
+from hsimap.core.covers import cover_of
 from hsimap.core.errors import InputError
-from hsimap.core.labels import name_key
+from hsimap.core.labels import Legend, default_coloured, name_key, with_new_colours
+from hsimap.core.merging import Merge
 from hsimap.core.messages import Option, listing
 
 #: The colour of each class, by its name or its id; or text such as ``water=#1f78b4``.
@@ -68,12 +71,55 @@ def with_given_colours(classes: Sequence[_AnyClass], given: ColourSource | None)
     for name, colour in parse_colours(given).items():
         index = index_of.get(name_key(name))
         if index is None:
-            raise no_such_class(name, [entry.name for entry in classes])
+            raise _no_such_class(name, [entry.name for entry in classes])
         coloured[index] = replace(classes[index], colour=colour)
     return tuple(coloured)
 
 
-def no_such_class(name: str, known: Sequence[str]) -> InputError:
+def with_map_colours(legend: Legend, given: ColourSource | None) -> Legend:
+    """Give a new map's classes the user's colours, and replace any default colour that looks like a stated one."""
+    legend = with_given_colours(legend, given)
+    defaults = default_coloured(legend)
+    stated = [entry.colour for index, entry in enumerate(legend) if index not in defaults]
+    return with_new_colours(legend, [index for index in defaults if not is_distinct(legend[index].colour, stated)])
+
+
+def coloured_merge(merge: Merge, given: ColourSource | None, stored: Merge | None = None) -> Merge:
+    """Settle the colours of a map whose classes may be merged, and give it those of the user.
+
+    A merged class does not take over a default colour that stands for another cover. With the merge of a ``stored``
+    model, the classes that the model maps keep their colours, unless the user gives others.
+    """
+    _refuse_merged_members(merge, given)
+    may_change = default_coloured(merge.legend)
+    if stored is not None:
+        may_change = [index for index, entry in enumerate(merge.legend) if entry.name not in stored.members]
+    legend = with_new_colours(merge.legend, [index for index in may_change if _is_another_cover(merge, index)])
+    return merge.shown_as(with_map_colours(legend, given) if stored is None else with_given_colours(legend, given))
+
+
+def _is_another_cover(merge: Merge, index: int) -> bool:
+    """Whether a merged class is of another cover than its first member, whose colour it has."""
+    name = merge.legend[index].name
+    member_covers = [cover_of(member) for member in merge.members.get(name, [name])]
+    shared_cover = member_covers[0] if len(set(member_covers)) == 1 else None
+    return (cover_of(name) or shared_cover) != member_covers[0]
+
+
+def _refuse_merged_members(merge: Merge, given: ColourSource | None) -> None:
+    merged_into = {name_key(member): name for name, members in merge.members.items() for member in members}
+    for name in parse_colours(given):
+        merged_name = merged_into.get(name_key(name), name)
+        if name_key(merged_name) != name_key(name):
+            raise InputError(
+                "{option} names '{name}', which the map shows as part of '{merged}'. Give that class the colour.",
+                option=_OPTION,
+                name=name,
+                merged=merged_name,
+            )
+
+
+def _no_such_class(name: str, known: Sequence[str]) -> InputError:
     name_of_key = {name_key(known_name): known_name for known_name in known}
     close_keys = get_close_matches(name_key(name), name_of_key, 1)
     return InputError(

@@ -3,6 +3,7 @@
 A large scene is shown by every n-th row and column (see `hsimap.core.lattice`), so a picture's size is bounded.
 """
 
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -43,11 +44,11 @@ def at_picture_size(image: Array) -> Array:
     return image[_lattice(Grid(*image.shape))]
 
 
-def preview(cube: Cube) -> Array:
-    """Read an RGBA picture from a cube, in true colour if it has the bands."""
+def preview(cube: Cube, bands: Sequence[int] | None = None) -> Array:
+    """Read an RGBA picture of three of a cube's ``bands``. By default it is in true colour, if the cube allows that."""
     positions = np.moveaxis(np.mgrid[_lattice(cube.grid)], 0, -1)
     rows, columns = positions.shape[:2]
-    three_bands = pick_bands(cube, colour_bands(cube.bands))
+    three_bands = pick_bands(cube, bands or colour_bands(cube.bands))
     values = read_pixels(three_bands, positions.reshape(-1, 2))
     return stretched(values.reshape(rows, columns, 3))
 

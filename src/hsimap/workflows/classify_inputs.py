@@ -1,6 +1,6 @@
 """Opening the labels, the sample, the test labels and the area of `classify`, and checking that they go together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +9,20 @@ from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.usable_labels import training_labels
 from hsimap.areas.change_answers import refuse_transitions
 from hsimap.areas.sample import Sample
+from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError
 from hsimap.core.label_features import FeatureProblem
 from hsimap.core.labels import Labels
 from hsimap.core.merging import Merge, MergeSource
+from hsimap.io.given_bands import RgbSource, rgb_bands
+from hsimap.io.given_colours import ColourSource, coloured_merge
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.labels.sample_layer import read_sampled_ground, refuse_lost_classes, sample_records
 from hsimap.io.mosaics import refuse_stray_plots
 from hsimap.io.user_masks import Area, MaskSource, open_area
 from hsimap.model.sample_training import join_sample
+from hsimap.report.pictures import preview
 from hsimap.results.provenance import InputNames
 
 
@@ -38,6 +42,8 @@ class ClassifyInputs:
         The test pixels that can judge the map fairly, in the classes of the map.
     measuring_sample
         The random sample for `assess`, as it was opened: ``sample``, or the test labels if they are one.
+    chosen_preview
+        A picture of the bands that the user chose for the pages, if any.
     """
 
     labels: Labels
@@ -47,6 +53,7 @@ class ClassifyInputs:
     test: Labels | None
     measuring_sample: Labels | None
     names: InputNames
+    chosen_preview: Array | None
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -77,16 +84,20 @@ def open_inputs(
     test: LabelSource | None,
     area: MaskSource | None,
     merge: MergeSource | None,
+    colours: ColourSource | None = None,
+    rgb: RgbSource | None = None,
 ) -> ClassifyInputs:
     if isinstance(sample, Sample):
         raise InputError("This sample has no answers yet. Save it, fill in its column 'reference', and give that file.")
+    shown_bands = rgb_bands(cube, rgb)
     opened_labels = open_labels(labels, cube, field)
     study_area = open_area(area, cube)
     opened_sample = None if sample is None else open_labels(sample, cube, read_as="points")
     usable = training_labels(
         opened_labels if opened_sample is None else join_sample(opened_labels, opened_sample), cube
     )
-    merging = Merge.of(usable.legend, merge)
+    merging = coloured_merge(Merge.of(usable.legend, merge), colours)
+    usable = replace(usable, legend=merging.trained)
     if opened_sample is not None:
         _refuse_sample_of_change(opened_sample)
         _refuse_answers_in_another_legend(opened_labels, opened_sample, merging)
@@ -105,6 +116,7 @@ def open_inputs(
         test=fair_test,
         measuring_sample=opened_test if fair_test and fair_test.is_sample else opened_sample,
         names=InputNames(labels=opened_labels.name, field=usable.field, test=fair_test.name if fair_test else None),
+        chosen_preview=preview(cube, shown_bands) if shown_bands else None,
     )
 
 

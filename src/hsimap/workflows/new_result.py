@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
+from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.labels import Labels
 from hsimap.core.messages import joined
@@ -31,11 +32,13 @@ def new_result(
     labels: Labels | None = None,
     probabilities: bool = False,
     as_read: Cube | None = None,
+    chosen_preview: Array | None = None,
 ) -> Result:
     """Count a map's classes, and record how it was made. The result has no accuracy yet.
 
     The names, files and notes of the cube and the area are added to the ``provenance`` and the ``notes`` given.
     If a stored model read the cube in another way, the notes are those of the cube ``as_read``.
+    Pages show any ``chosen_preview`` in place of the picture that was made while mapping.
     """
     classes = count_classes(mapped.ids, mapped.novel if classifier.novelty else None, cube.grid, classifier.legend)
     if labels is not None:

@@ -20,6 +20,7 @@ from hsimap.core.grid import Grid, Window
 from hsimap.core.lattice import RED_GREEN_BLUE_NM, bands_near, colour_bands
 from hsimap.core.scene_sample import SceneSample
 from hsimap.features.projection import Projection
+from hsimap.io.given_bands import RgbSource, rgb_bands
 from hsimap.model.novelty import principal_components
 from hsimap.report.pictures import stretch_limits, stretched
 
@@ -70,8 +71,12 @@ def coarsest_level(grid: Grid) -> int:
     return ((max(grid.shape) - 1) // TILE_SIDE).bit_length()
 
 
-def composites(cube: Cube, sample: SceneSample) -> dict[str, Picture]:
-    """Return the colour composites that the cube's wavelengths allow, and one of its principal components, by name."""
+def composites(cube: Cube, sample: SceneSample, rgb: RgbSource | None = None) -> dict[str, Picture]:
+    """Return the colour composites that the cube's wavelengths allow, and one of its principal components, by name.
+
+    Any bands that the user has chosen as ``rgb`` come first.
+    """
+    chosen_bands = rgb_bands(cube, rgb)
     true_bands = bands_near(cube.bands, RED_GREEN_BLUE_NM)
     false_bands = bands_near(cube.bands, _INFRARED_RED_GREEN_NM)
     false_about = "Near infrared is shown as red, so living plants are red and water is dark"
@@ -80,6 +85,8 @@ def composites(cube: Cube, sample: SceneSample) -> dict[str, Picture]:
         false_about = "These are not the colours that the eye would see"
 
     pictures = {}
+    if chosen_bands:
+        pictures["chosen"] = _band_composite("Your bands", "The bands that you chose", cube, sample, chosen_bands)
     if true_bands:
         pictures["true"] = _band_composite("True colour", "About as the eye would see it", cube, sample, true_bands)
     if false_bands:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from hsimap.app.storage.label_file import CLASS_IDS, CLASSES, LABELS, LabelFile
 from hsimap.app.storage.sample_file import CANNOT_TELL, SampleFile
 from hsimap.app.storage.transactions import Table, Transaction
+from hsimap.core.colours import DefaultColour, is_distinct
 from hsimap.core.errors import InputError
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass
 from hsimap.io.class_values import as_colour, as_text, garbled_names, value_key
@@ -64,7 +65,9 @@ class ClassEditor:
         entry = self._new_class(given.name)
         if given.id not in self._used_ids():
             entry = replace(entry, id=given.id)
-        if all(other.colour != given.colour for other in self.classes.values()):
+        taken = [other.colour for other in self.classes.values()]
+        is_stated = not isinstance(given.colour, DefaultColour)
+        if given.colour not in taken and (is_stated or is_distinct(given.colour, taken)):
             entry = replace(entry, colour=given.colour)
         return self._add(entry)
 

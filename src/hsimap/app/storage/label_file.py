@@ -19,13 +19,13 @@ import shapely
 
 from hsimap.app.storage.transactions import Table, Transaction, refusing_when_busy, roll_back_unfinished, transaction
 from hsimap.core.arrays import Array
+from hsimap.core.colours import NO_CLASS_COLOUR
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, transformed
 from hsimap.core.labels import Labels, LandClass, Legend, name_key
 from hsimap.core.messages import Command, File, Message, Option, sentences
 from hsimap.core.process_state import ignoring_warnings
-from hsimap.io.class_colours import NO_CLASS_COLOUR
 from hsimap.io.geopackage import connect, has_table, record_change
 from hsimap.io.labels.from_features import feature_labels, held_out_pixels
 from hsimap.io.labels.opening import join_labels

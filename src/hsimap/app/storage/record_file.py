@@ -36,6 +36,8 @@ class MapSettings:
     """The options of `classify` that can be set on the page. A path is absolute, or else starts at the app's folder."""
 
     title: str = ""
+    author: str = ""
+    image_date: str = ""
     min_area: str = ""
     merges: tuple[MergedClass, ...] = ()
     area: str | None = None

@@ -11,10 +11,11 @@ from typing import Any, get_args
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
+from hsimap.core.colours import DefaultColour
 from hsimap.core.cube import Cube
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
-from hsimap.core.labels import Labels
+from hsimap.core.labels import Labels, Legend, name_key
 from hsimap.core.messages import Option, listing
 from hsimap.core.notes import Note
 from hsimap.core.spelling import slips_for
@@ -282,11 +283,22 @@ def _check_same_image(earlier: Labels, more: Labels) -> None:
         )
 
 
+def _with_colours_stated_in(further: Legend, legend: Legend) -> Legend:
+    """Where only a further file states the colour of a class, take that."""
+    stated = {name_key(entry.name): entry.colour for entry in further if not isinstance(entry.colour, DefaultColour)}
+    return tuple(
+        replace(entry, colour=stated.get(name_key(entry.name), entry.colour))
+        if isinstance(entry.colour, DefaultColour)
+        else entry
+        for entry in legend
+    )
+
+
 def _in_legend_of(earlier: Labels, more: Labels) -> Labels:
     """Express ``more`` in the legend of the ``earlier`` labels, with notes on the classes that it adds."""
     names = [entry.name for entry in more.legend]
     known = [entry.name for entry in earlier.legend]
-    matched = more.matched_to(earlier.legend)
+    matched = more.matched_to(_with_colours_stated_in(more.legend, earlier.legend))
     added = [entry.name for entry in matched.legend[len(known) :]]
     none_matches = len(added) == len(names)
     only_one_has_numbers = all(map(str.isdigit, names)) != all(map(str.isdigit, known))

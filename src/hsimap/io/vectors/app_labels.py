@@ -34,11 +34,11 @@ import shapely
 from affine import Affine
 
 from hsimap.core.arrays import Array
+from hsimap.core.colours import new_colour
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.labels import ClassStyle, LandClass, Legend
 from hsimap.core.process_state import ignoring_warnings
-from hsimap.io.class_colours import new_colour
 from hsimap.io.class_values import as_colour, as_text, value_key
 from hsimap.io.coordinate_systems import layer_coordinates
 from hsimap.io.geopackage import select

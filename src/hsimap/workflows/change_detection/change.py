@@ -28,6 +28,8 @@ from hsimap.core.parallel import Progress, running
 from hsimap.core.scene_sample import sample_scene
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.cubes import CubeSource
+from hsimap.io.given_bands import RgbSource, rgb_bands
+from hsimap.io.given_colours import ColourSource, with_map_colours
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.mosaics import as_one_image, open_mosaic
 from hsimap.io.stacks.stack import Stack
@@ -42,7 +44,7 @@ from hsimap.model.library import on_shared_bands
 from hsimap.model.pipeline import Pipeline, make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
 from hsimap.report.page import backdrop_of
-from hsimap.report.pictures import stretched
+from hsimap.report.pictures import preview, stretched
 from hsimap.results.change import Change
 from hsimap.results.class_table import count_classes
 from hsimap.results.provenance import Provenance
@@ -51,7 +53,14 @@ from hsimap.workflows.change_detection.alteration import Alteration, fit_alterat
 from hsimap.workflows.change_detection.later_classes import later_classes
 from hsimap.workflows.change_detection.later_training import as_spectra, later_training
 from hsimap.workflows.change_detection.registration import check_registration, on_earlier_grid
-from hsimap.workflows.change_detection.transitions import change_map, check_date_classes, date_maps, pairs_of
+from hsimap.workflows.change_detection.transitions import (
+    change_map,
+    check_date_classes,
+    checked_colours,
+    colours_among,
+    date_maps,
+    pairs_of,
+)
 from hsimap.workflows.classify_inputs import ClassifyInputs, open_inputs
 from hsimap.workflows.new_result import with_cube_and_area
 
@@ -74,6 +83,8 @@ def change(
     min_area: str | None = None,
     zones: ZoneSource | None = None,
     zone_field: str | None = None,
+    colours: ColourSource | None = None,
+    rgb: RgbSource | None = None,
     title: str | None = None,
     aligned: bool = False,
     seed: int = 0,
@@ -105,6 +116,10 @@ def change(
         The class column, where ``labels`` or ``later_labels`` is the path of a vector file.
     area, min_area, zones, zone_field, title
         As in `classify`. A change that is smaller than ``min_area`` is left out.
+    colours
+        As in `classify`, for the classes of the dates and for transitions, such as ``forest to cleared``.
+    rgb
+        As in `classify`, for both dates. Band numbers are each image's own.
     aligned
         Declares that the cubes line up, so that they are not checked for a shift.
     seed, device, threads, tile, progress
@@ -147,12 +162,15 @@ def change(
         # Open and check every input first, so that a faulty one is refused before any long work.
         earlier = as_one_image(open_mosaic(earlier))
         later = on_earlier_grid(as_one_image(open_mosaic(later)), earlier)
-        inputs = open_inputs(earlier, labels, field, None, None, area, None)
+        inputs = open_inputs(earlier, labels, field, None, None, area, None, rgb=rgb)
+        later_bands = rgb_bands(later, rgb)
         given = None
         if later_labels is not None:
             given = usable_labels(open_labels(later_labels, later, field), later).matched_to(inputs.labels.legend)
         legend = inputs.labels.legend if given is None else given.legend
         check_date_classes(legend)
+        given_colours = checked_colours(legend, colours)
+        legend = with_map_colours(legend, colours_among(legend, given_colours))
         zoning = open_zones(zones, zone_field, earlier.name, earlier.grid)
         patch_pixels = min_patch_pixels(pipeline.min_area, earlier.grid)
 
@@ -171,19 +189,23 @@ def change(
         new_classes = later_classes(first.map.ids, second.map, second.classifier.legend, has_altered)
         pairs = pairs_of(first.map.ids, new_classes, legend, patch_pixels)
         mapped = change_map(pairs, earlier.grid, legend, len(inputs.labels.legend), transitions)
+        map_legend = with_map_colours(mapped.legend, colours_among(mapped.legend, given_colours))
         earlier_ids, later_ids = date_maps(pairs, legend)
         magnitude[~is_mapped] = np.nan
         novel = np.where(has_altered & (second.map.novel == 1), np.uint8(1), first.map.novel)
         is_novelty_known = first.classifier.novelty is not None
         pixels_to_map = is_mapped.size if inputs.area.inside is None else np.count_nonzero(inputs.area.inside)
         notes += _new_cover_cautions(second.map.novel[has_altered])
+        earlier_picture = stretched(first.map.colours) if inputs.chosen_preview is None else inputs.chosen_preview
+        later_picture = preview(later, later_bands) if later_bands else stretched(second.map.colours)
+        shown_labels = replace(inputs.labels, legend=legend[: len(inputs.labels.legend)])
         result = Result(
             map=mapped.ids,
             confidence=np.full(earlier.grid.shape, NO_CONFIDENCE, np.uint8),
             unlike=novel,
             grid=earlier.grid,
             accuracy=Accuracy(),
-            classes=count_classes(mapped.ids, novel if is_novelty_known else None, earlier.grid, mapped.legend),
+            classes=count_classes(mapped.ids, novel if is_novelty_known else None, earlier.grid, map_legend),
             notes=by_level([*notes, *first.notes, *second.notes, *inputs.area.notes]),
             unmapped_share=float(1 - np.count_nonzero(mapped.ids) / pixels_to_map),
             feature_problems=(*inputs.feature_problems, *(() if given is None else given.feature_problems())),
@@ -201,9 +223,7 @@ def change(
                 later=later_ids,
                 magnitude=magnitude,
             ),
-            materials=SavedMaterials(
-                backdrop=backdrop_of(stretched(first.map.colours), inputs.labels, later=stretched(second.map.colours))
-            ),
+            materials=SavedMaterials(backdrop=backdrop_of(earlier_picture, shown_labels, later=later_picture)),
         )
         return with_zones(with_figure_notes(result, _sample_size_notes(result)), zoning)
 

@@ -12,10 +12,12 @@ import numpy as np
 import scipy
 
 from hsimap.core.arrays import Array
+from hsimap.core.colours import choose_colours
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid
 from hsimap.core.labels import MAX_CLASSES, MAX_ID, LandClass, Legend, name_key
 from hsimap.core.messages import Option
+from hsimap.io.given_colours import ColourSource, with_given_colours
 from hsimap.mapping.cleaning import clean
 from hsimap.mapping.hectares import hectares_by_id, pixels_by_id
 from hsimap.results.change import Transition, transition_name
@@ -23,13 +25,8 @@ from hsimap.results.change import Transition, transition_name
 #: Each class of the dates can take two of the map's: one where it stays, and one for its pooled transitions.
 MAX_DATE_CLASSES = MAX_CLASSES // 2
 _POOLED = "other classes"
-_PALENESS = 0.62  # the share of white in the colour of an unchanged class
-#: The colours of the transitions, from the largest on. All are strong, so that they stand out from the pale ground.
-_STRONG_COLOURS = (
-    *("#d7191c", "#0050c8", "#008a2e", "#ff8c00", "#8e24aa", "#111111", "#00a5b5", "#ff2fa0", "#7a4a12", "#9a9a00"),
-    *("#800026", "#0b1f66", "#00c853", "#7c6cff", "#00504a", "#c96a50", "#5c6b7a", "#4a0a5e", "#c9a000", "#2196f3"),
-)
-_SHADE_OF_REPEAT = 0.6  # each time that those run out, they come again this much as bright
+_PALENESS = 0.55  # the share of white in the colour of an unchanged class
+_LIGHTEST_TRANSITION = 0.72  # in Oklab, so that every transition stands out from the pale ground
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,24 @@ def check_date_classes(legend: Legend) -> None:
     name, count = all_names.most_common(1)[0]
     if count > 1:
         raise InputError("'{name}' would be the name of two classes of the map. Rename a class.", name=name)
+
+
+def checked_colours(legend: Legend, colours: ColourSource | None) -> dict[str, str]:
+    """Return the user's colours by the names of their classes, which are those of the dates or any transitions."""
+    later_names = [*(entry.name for entry in legend), _POOLED]
+    transitions = [
+        LandClass(-1, transition_name(earlier.name, later), "")
+        for earlier in legend
+        for later in later_names
+        if later != earlier.name
+    ]
+    possible = with_given_colours([*(replace(entry, colour="") for entry in legend), *transitions], colours)
+    return {entry.name: entry.colour for entry in possible if entry.colour}
+
+
+def colours_among(classes: Legend, colours: dict[str, str]) -> dict[str, str]:
+    """Keep the colours of these classes. A transition that was given one may not occur on the map."""
+    return {entry.name: colours[entry.name] for entry in classes if entry.name in colours}
 
 
 def pairs_of(earlier_ids: Array, later_ids: Array, legend: Legend, patch_pixels: int) -> Array:
@@ -103,7 +118,8 @@ def _looked_up(pairs: Array, id_of_pair: Array) -> Array:
 def change_map(pairs: Array, grid: Grid, legend: Legend, earlier_count: int, most_transitions: int) -> ChangeMap:
     """Give the largest transitions a class each, and pool the others by the class that they come from.
 
-    The first ``earlier_count`` classes of the ``legend`` are those of the earlier date.
+    The first ``earlier_count`` classes of the ``legend`` are those of the earlier date. An unchanged class is
+    a pale form of its colour, and a transition a strong one that suits its later class.
     """
     count = len(legend)
     pixels = pixels_by_id(pairs, count**2 + 1)[1:]
@@ -117,9 +133,10 @@ def change_map(pairs: Array, grid: Grid, legend: Legend, earlier_count: int, mos
     transitions = []
     members = {}
     groups = _transition_groups(pixels.reshape(count, count), min(most_transitions, MAX_CLASSES - 2 * earlier_count))
-    for rank, group in enumerate(groups):
-        name = names[group[0]] if len(group) == 1 else transition_name(legend[group[0] // count].name, _POOLED)
-        entry = LandClass(next(free_ids), name, _strong_colour(rank))
+    later_names = [legend[group[0] % count].name if len(group) == 1 else _POOLED for group in groups]
+    strong_colours = choose_colours(later_names, [entry.colour for entry in unchanged], _LIGHTEST_TRANSITION)
+    for group, later_name, colour in zip(groups, later_names, strong_colours, strict=True):
+        entry = LandClass(next(free_ids), transition_name(legend[group[0] // count].name, later_name), colour)
         transitions.append(entry)
         members[entry.id] = [names[pair] for pair in group]
         id_of_pair[group] = entry.id
@@ -157,9 +174,3 @@ def _transition_groups(pixels: Array, most: int) -> list[list[int]]:
 
 def _pale(entry: LandClass) -> str:
     return "#" + bytes(round(part + _PALENESS * (255 - part)) for part in entry.rgb).hex()
-
-
-def _strong_colour(rank: int) -> str:
-    repeats, index = divmod(rank, len(_STRONG_COLOURS))
-    rgb = bytes.fromhex(_STRONG_COLOURS[index][1:])
-    return "#" + bytes(round(part * _SHADE_OF_REPEAT**repeats) for part in rgb).hex()

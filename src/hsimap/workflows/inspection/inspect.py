@@ -23,6 +23,7 @@ from hsimap.core.notes import Note
 from hsimap.core.parallel import Progress, each, running
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.cubes import CubeSource
+from hsimap.io.given_bands import RgbSource, rgb_bands
 from hsimap.io.labels.opening import LabelSource, open_labels
 from hsimap.io.mosaics import open_mosaic
 from hsimap.io.outputs.replacing import Inputs, Output
@@ -72,6 +73,8 @@ class Inspection:
         A `FeatureProblem` for each point or polygon that does not label all that it covers.
     notes
         What was assumed in reading, and what looks wrong.
+    rgb_bands
+        Any bands that were chosen for the picture, as indices among those that the cube uses.
     """
 
     cube: Cube
@@ -86,6 +89,7 @@ class Inspection:
     classes: tuple[LabelledClass, ...]
     features: tuple[FeatureProblem, ...]
     notes: tuple[Note, ...]
+    rgb_bands: list[int] | None = None
 
     def __repr__(self) -> str:
         return inspection_text(self, "python")
@@ -145,6 +149,7 @@ def inspect(
     labels: LabelSource | None = None,
     *,
     field: str | None = None,
+    rgb: RgbSource | None = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Inspection:
@@ -158,6 +163,8 @@ def inspect(
         A `Cube`, or anything that `open_cube` takes. A list of them is one mosaic.
     labels, field
         `Labels`, or anything that `open_labels` takes, and the column that holds the class.
+    rgb
+        The bands that `Inspection.save_picture` shows, as in `classify`.
     threads
         How many cores to use. By default all.
     progress
@@ -178,6 +185,7 @@ def inspect(
     """
     with running(threads, progress):
         cube = open_mosaic(cube)
+        shown_bands = rgb_bands(cube, rgb)
         all_labels = None if labels is None else usable_labels(open_labels(labels, cube, field), cube)
         valid_pixels = _count_valid_pixels(cube)
         layer_ranges = _layer_ranges(cube) if valid_pixels else ()
@@ -199,6 +207,7 @@ def inspect(
         classes=() if all_labels is None else _classes(all_labels),
         features=() if all_labels is None else all_labels.feature_problems(),
         notes=(*label_notes, *cube.notes),
+        rgb_bands=shown_bands,
     )
 
 

@@ -18,8 +18,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from hsimap.core.arrays import Array
-from hsimap.core.cube import Bands, DerivedCube
+from hsimap.core.cube import Bands
 from hsimap.core.labels import Legend
+from hsimap.core.lattice import colour_bands
 from hsimap.core.layers import WHOLE_CUBE, Layer
 from hsimap.report.drawing import drawing
 from hsimap.report.pictures import label_overlay, preview
@@ -82,11 +83,21 @@ def _shown_layers(bands: Bands) -> list[Layer]:
     return [layer for layer in bands.layers if layer in chosen]
 
 
+def _bands_to_show(inspection: Inspection, layer: Layer) -> list[int]:
+    """Bands that the user chose show in the row of the red one's layer. Measurements show only their first band."""
+    chosen = inspection.rgb_bands
+    if chosen:
+        layers = _shown_layers(inspection.cube.bands)
+        if layer == next((shown for shown in layers if chosen[0] in shown.bands), layers[0]):
+            return chosen
+    own_bands = layer.bands if layer.is_spectrum else layer.bands[:1]
+    return [own_bands[band] for band in colour_bands(inspection.cube.bands.take(own_bands))]
+
+
 def _draw_image(axes: Axes, inspection: Inspection, layer: Layer) -> None:
-    """Draw a layer with the labels on it. Of a layer of measurements, only the first band is drawn."""
+    """Draw a layer with the labels on it."""
     cube = inspection.cube
-    shown_bands = layer.bands if layer.is_spectrum else layer.bands[:1]
-    images = [preview(DerivedCube(cube, lambda spectra: spectra[:, shown_bands], cube.bands.take(shown_bands)))]
+    images = [preview(cube, _bands_to_show(inspection, layer))]
     if inspection.labels:
         images.append(label_overlay(inspection.labels, _OVERLAY_PIXELS))
 
