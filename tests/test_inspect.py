@@ -11,6 +11,7 @@ from PIL import Image
 from products import centres, write_enmap
 
 import hsimap
+from hsimap.core.labels import make_legend
 
 CUBE, TRUTH = fields(24, 36, bands=6)
 CSV = "row;col;crop\n6;6;Maize\n18;18;maize \n6;18;$玉米_\n18;30;$玉米_\n1;1;maize\n99;1;maize\n6;30;<b>\n"
@@ -59,9 +60,8 @@ def test_inspect_prints_the_facts_and_draws_the_labels(run, scene):
     ):
         assert fact in output
     picture = np.array(Image.open("look/inspect.png").convert("RGB"))
-    rows, columns = np.nonzero(
-        (picture[:600, :750] == (0x56, 0xB4, 0xE9)).all(axis=2)
-    )  # the class <b>, at the top right
+    top_right_class = make_legend([1, 2], ["a", "<b>"])[1]  # the second by name
+    rows, columns = np.nonzero((picture[:600, :750] == top_right_class.rgb).all(axis=2))
     assert len(rows)
     assert rows.max() < 350 < 550 < columns.min()
     assert "--overwrite" in run("inspect", scene, "--out", "look")[2]

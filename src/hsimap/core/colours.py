@@ -26,6 +26,8 @@ _NODATA_COLOUR = "#ffffff"
 
 #: Colours that differ by this much are told apart at a glance.
 _AMPLE_DIFFERENCE = 0.09
+#: A cover's usual colour needs less than that, so that it is the same on most maps.
+_ROOM_FOR_USUAL = 0.07
 #: A class does without its conventional colour if every shade of that is nearer than this to another class.
 LEAST_DIFFERENCE = 0.06
 
@@ -51,7 +53,7 @@ _CONVENTIONS = {
     WATER: _Convention("#1f78c8", (0.3, 0.9), (220, 265), (0.05, 0.2)),
     "forest": _Convention("#116611", (0.28, 0.7), (130, 165)),
     "grass": _Convention("#aad44f", (0.6, 0.95), (120, 155)),
-    "shrub": _Convention("#88a033", (0.45, 0.8), (105, 128), (0.05, 0.15)),
+    "shrub": _Convention("#99aa33", (0.45, 0.8), (105, 128), (0.05, 0.15)),
     "crop": _Convention("#fbe84a", (0.7, 0.98), (70, 110)),
     "soil": _Convention("#aa7733", (0.35, 0.85), (45, 85), (0.04, 0.13)),
     "sand": _Convention("#f0dcaa", (0.75, 0.96), (65, 100), (0.03, 0.11)),
@@ -69,7 +71,7 @@ _PALETTE = (
 )
 _BLUE_HUES = (192, 305)  # from cyan to violet
 _OTHER_LIGHTNESS = (0.28, 0.95)
-_OTHER_CHROMA = (0, 0.21)  # stronger colours are garish
+_OTHER_CHROMA = (0, 0.17)  # stronger colours are garish
 
 # From linear sRGB to what is seen of it with normal vision, protanopia and deuteranopia.
 _VISIONS = np.array(
@@ -138,6 +140,7 @@ class _Candidates:
 
         is_blue = _within(self._hue, _BLUE_HUES) & (self._chroma > 0.01)
         is_for_others = ~is_blue & _within(self.lightness, _OTHER_LIGHTNESS) & _within(self._chroma, _OTHER_CHROMA)
+        is_for_others[: len(_PALETTE)] = True
         # Water may be added later, and a purple can look just like it to a colour-blind reader.
         is_for_others &= _differences(self.seen, _as_seen([_CONVENTIONS[WATER].usual])[0]) >= _AMPLE_DIFFERENCE
         for reserved in _as_seen([NO_CLASS_COLOUR, _NODATA_COLOUR]):
@@ -162,6 +165,8 @@ class _Candidates:
         if cover is None:
             return int(other)
         shades = self._shades[cover]
+        if room[shades[0]] >= _ROOM_FOR_USUAL:
+            return int(shades[0])
         shade = shades[np.minimum(room[shades], _AMPLE_DIFFERENCE).argmax()]
         # On a crowded map no colour has much room, and then a shade need not have much either.
         is_too_similar = room[shade] < min(LEAST_DIFFERENCE, 0.7 * room[other])

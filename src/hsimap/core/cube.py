@@ -279,8 +279,9 @@ class Cube(ABC):
             for strip in self.strips(window):
                 inside = indices[(rows >= strip.top) & (rows < strip.bottom)]
                 if len(inside):
-                    in_strip = positions[inside] - (strip.top, strip.left)
-                    spectra[inside] = self.read(strip)[tuple(in_strip.T)]
+                    [(around, _)] = windows_around(positions[inside], TILE)
+                    in_window = positions[inside] - (around.top, around.left)
+                    spectra[inside] = self.read(around)[tuple(in_window.T)]
 
         each(read_tile, windows_around(positions, TILE))
         return spectra

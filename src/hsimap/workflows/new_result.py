@@ -58,7 +58,7 @@ def new_result(
         provenance=with_cube_and_area(provenance, cube, area),
         description=classifier.description,
         bands=classifier.bands,
-        materials=RunMaterials(classifier, stretched(mapped.colours), labels),
+        materials=RunMaterials(classifier, stretched(mapped.colours), labels, chosen_preview),
     )
 
 
