@@ -10,8 +10,9 @@ from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from hsimap.core.errors import InputError
+from hsimap.report.page import PAGE_FILE, REVIEW_FILE
 from hsimap.results.result import Result
-from hsimap.results.store import AREAS_FILE, CLIENT_RASTERS, PAGE_FILE, ZONES_FILE
+from hsimap.results.store import AREAS_FILE, CLIENT_RASTERS, ZONES_FILE
 from hsimap.workflows.exporting.export import export
 
 _EXPORTS = ("map.pdf", "map.png", "polygons.gpkg")
@@ -28,6 +29,7 @@ _TITLES = {
     "polygons.gpkg": "Polygons (GeoPackage)",
     AREAS_FILE: "Areas (CSV)",
     ZONES_FILE: "Areas by district (CSV)",
+    REVIEW_FILE: "Your own review, not for the client (HTML)",
 }
 
 

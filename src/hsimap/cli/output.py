@@ -87,7 +87,9 @@ def save_and_show(result: Result, folder: Path, overwrite: bool, threads: int | 
     folder = replace(result, command=command_line()).save(folder, overwrite=overwrite, threads=threads)
     show_notes(result.notes, quiet)
     print(*class_facts_text(result), *(words_for(line, "terminal") for line in headline(result)), sep="\n")
-    print(f"Map:    {folder / 'map.tif'}", f"Report: {folder / 'report.html'}", sep="\n")
+    print(f"Map:    {folder / 'map.tif'}")
+    print(f"Report: {folder / 'report.html'}")
+    print(f"Review: {folder / 'review.html'}")
     if result.areas:
         print(f"Areas:  {folder / 'areas.csv'}")
     if result.zones:

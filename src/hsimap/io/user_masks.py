@@ -20,7 +20,7 @@ from hsimap.core.cube import Cube, Mask
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window
 from hsimap.core.messages import File
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, limit
 from hsimap.io.colour_masks import from_colours
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.outputs.replacing import files_among
@@ -77,7 +77,7 @@ def read_area(source: MaskSource, image: str, grid: Grid) -> tuple[Array, list[N
     share = _share_off_the_image(polygons, grid)
     if share < _LEAST_NOTED_SHARE:
         return inside, []
-    note = Note(
+    note = limit(
         "{share:.1%} of the area {area} lies off the image, and is in none of the figures.",
         share=share,
         area=mask.source,

@@ -12,7 +12,7 @@ from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.methods import METHODS
 from hsimap.methods.context import Context
-from hsimap.report.text import library_alone, mapped_ground, measured_part, novel_share, overall_and_range
+from hsimap.report.text import library_alone, mapped_ground, measured_part, minimum_area, novel_share, overall_and_range
 
 if TYPE_CHECKING:
     from hsimap.core.cube import Bands
@@ -185,14 +185,10 @@ def _change(change: Change, description: Description) -> list[str]:
         sentences.append("Transitions without a class of their own were pooled by the class that they came from.")
     if description.min_area:
         sentences.append(
-            f"The minimum mapping unit was {_minimum_area(description.min_area)}: smaller changes were left out, and "
+            f"The minimum mapping unit was {minimum_area(description.min_area)}: smaller changes were left out, and "
             "any other smaller 4-connected patch was given to a neighbouring class."
         )
     return sentences
-
-
-def _minimum_area(as_typed: str) -> str:
-    return as_typed.replace("m2", "m²").replace("px", "pixels")
 
 
 def _finishing(description: Description) -> list[str]:
@@ -202,7 +198,7 @@ def _finishing(description: Description) -> list[str]:
         sentences.append(f"Some classes were trained apart and mapped as one: {'; '.join(merges)}.")
     if description.min_area:
         sentences.append(
-            f"The minimum mapping unit was {_minimum_area(description.min_area)}: each smaller "
+            f"The minimum mapping unit was {minimum_area(description.min_area)}: each smaller "
             "4-connected patch was given to the neighbouring class that its scores favoured."
         )
     return sentences
@@ -359,7 +355,7 @@ _WORKS = {
     "Zhang et al. 2007": "Zhang, T., Yang, J., Zhao, D. and Ge, X. (2007). Linear local tangent space alignment and "
     "application to face recognition. Neurocomputing 70(7–9), 1547–1553.",
     "Zhao and Cui 2015": "Zhao, C. and Cui, X. (2015). Hyperspectral image feature extraction algorithm based on "
-    "global and local manifold structure. In Chinese.",
+    "global and local manifold structure. ISSN 2095-5456, 2015(4), 283–288. In Chinese.",
     "Zhong et al. 2018": "Zhong, Z., Li, J., Luo, Z. and Chapman, M. (2018). Spectral–spatial residual network for "
     f"hyperspectral image classification: a 3-D deep learning framework. {_TGRS} 56(2), 847–858. "
     "doi:10.1109/TGRS.2017.2755542",

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from hsimap.core.area_units import PIXELS, area_unit
 from hsimap.core.messages import sentences
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
@@ -46,18 +48,20 @@ def _sentences(result: Result) -> list[str]:
 
 def _class_rows(result: Result) -> list[tuple[str, ...]]:
     """The header and a row for each class. A column that is empty throughout is left out."""
-    columns = {
-        "Class": ("name", ""),
-        "Id": ("id", ""),
-        "Labelled pixels": ("labelled_pixels", ","),
-        "Mapped pixels": ("mapped_pixels", ","),
-        "Mapped ha": ("mapped_ha", ",.2f"),
+    unit = area_unit(entry.mapped_ha for entry in result.classes)
+    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "Class": ("name", str),
+        "Id": ("id", str),
+        "Labelled pixels": ("labelled_pixels", "{:,}".format),
+        "Mapped pixels": ("mapped_pixels", "{:,}".format),
     }
+    if unit != PIXELS:
+        columns[f"Mapped {unit.symbol}"] = ("mapped_ha", unit.figure)
     if result.accuracy.has_class_figures:
-        columns |= {"Producer's": ("recall", ".0%"), "User's": ("precision", ".0%")}
+        columns |= {"Producer's": ("recall", "{:.0%}".format), "User's": ("precision", "{:.0%}".format)}
     table = []
-    for heading, (attribute, form) in columns.items():
+    for heading, (attribute, write) in columns.items():
         values = [getattr(entry, attribute) for entry in result.classes]
         if any(value is not None for value in values):
-            table.append([heading, *("–" if value is None else format(value, form) for value in values)])
+            table.append([heading, *("–" if value is None else write(value) for value in values)])
     return list(zip(*table, strict=True))

@@ -1,4 +1,7 @@
-"""``report.html``, the page for the client. It is one file, which uses no network and shows no local folder."""
+"""A result's two pages: ``report.html`` for the client, and ``review.html`` for the analyst.
+
+Each is one file, which uses no network and shows no local folder.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
@@ -17,13 +20,17 @@ from markupsafe import Markup, escape
 from PIL import Image, WebPImagePlugin  # noqa: F401 (or Pillow loads every plugin to find it)
 
 from hsimap.accuracy.label_check import SuspectGroup
+from hsimap.core.area_units import SHARES
 from hsimap.core.arrays import Array
 from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
 from hsimap.core.messages import Command, File, Message, Option, words_for
 from hsimap.core.scores import NO_CONFIDENCE
+from hsimap.report import client_text
 from hsimap.report.change_tables import from_to_table
+from hsimap.report.class_rows import class_rows, rough_figure, unit_of
 from hsimap.report.data import placed_parts
+from hsimap.report.glossary import terms_in
 from hsimap.report.label_outlines import outlines_svg, suspect_bounds
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.pictures import (
@@ -39,7 +46,7 @@ from hsimap.report.pictures import (
 from hsimap.report.scale_bar import scale_bars
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
 from hsimap.report.table import as_html
-from hsimap.report.text import NOTHING_TO_JUDGE, class_facts, findings, ground_distance, legend_sections, title_of
+from hsimap.report.text import NOTHING_TO_JUDGE, class_facts, ground_distance, headline, legend_sections, title_of
 
 if TYPE_CHECKING:
     from hsimap.results.change import Change
@@ -70,14 +77,14 @@ def templates() -> Environment:
     )
     pages.filters["figure"] = lambda value, form: "–" if value is None else format(value, form)
     pages.filters["file_name"] = lambda path: File(path).words_for("client")
-    pages.filters["for_client"] = lambda text: words_for(text, "client")
+    pages.filters["in_words_for"] = words_for
     pages.filters["with_commands"] = _with_commands
     return pages
 
 
 @dataclass(frozen=True)
 class Backdrop:
-    """The parts of the page that need the cube and the labels.
+    """The parts of the pages that need the cube and the labels.
 
     Attributes
     ----------
@@ -116,55 +123,99 @@ def _embedded_image(preview: Array) -> str:
 
 
 def result_pages(result: Result, backdrop: Backdrop) -> dict[str, str]:
-    """The text of each of a result's pages, by the name of its file."""
-    return dict.fromkeys((PAGE_FILE, REVIEW_FILE), report_html(result, backdrop))
-
-
-def report_html(result: Result, backdrop: Backdrop) -> str:
+    """The text of each of a result's pages, by the name of its file. The pictures are made once, for both."""
     pages = templates()
-    methods = methods_paragraph(result, version("hsimap"))
     script = pages.get_template("viewer.js").render()
+    shared: dict[str, Any] = {
+        "result": result,
+        "accuracy": result.accuracy,
+        "title": title_of(result),
+        "unit": unit_of(result),
+        "script": Markup(script),
+        "script_hash": b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "version": version("hsimap"),
+        **_map_values(result, backdrop),
+    }
+    return {
+        PAGE_FILE: pages.get_template(PAGE_FILE).render(shared | _client_values(result, shared["change_pictures"])),
+        REVIEW_FILE: pages.get_template(REVIEW_FILE).render(shared | _review_values(result, backdrop)),
+    }
+
+
+def _map_values(result: Result, backdrop: Backdrop) -> dict[str, Any]:
+    """What the template of the map and its viewer needs on both pages."""
     legend = result.legend
-    spectra = [entry.spectrum for entry in result.classes if entry.spectrum]
-    viewer = {
+    return {
+        "legend_sections": legend_sections(result),
+        "image": backdrop.image,
+        "map": embedded(_enlarged(map_picture(result.map, legend))),
+        "confidence": embedded(confidence_picture(result.confidence, result.unlike, legend)),
+        "change_pictures": _change_pictures(result.change, backdrop) if result.change else {},
+        "has_confidence": result.confidence.min() != NO_CONFIDENCE,
+        "has_unmapped": np.count_nonzero(result.map) < result.grid.pixels,
+        "marked": result.classes[0].unlike_pixels is not None,
+        "novel_colour": "#" + bytes(novel_colour(legend)).hex(),
+    }
+
+
+def _viewer_facts(result: Result, novel_meaning: str) -> dict[str, Any]:
+    """The ``MapFacts`` of viewer.js. ``novel_meaning`` is what to call the novel pixels."""
+    legend = result.legend
+    *greys, (colour_of_novel, _) = confidence_ramp(legend)
+    return {
         "rows": result.grid.rows,
         "columns": result.grid.columns,
         "step": lattice_step(result.grid),
         "parts": placed_parts(result.grid),
         "classes": list(zip(distinct_colours(legend), (entry.name for entry in legend), strict=True)),
-        "confidence": confidence_ramp(legend),
+        "confidence": [*greys, (colour_of_novel, novel_meaning)],
         "bars": [asdict(bar) for bar in scale_bars(result.grid)],
     }
-    return pages.get_template("report.html").render(
-        result=result,
-        notes=[note for note in result.notes if note.words_for("client")],
-        command=result.command and without_folders(result.command),
-        title=title_of(result),
-        legend_sections=legend_sections(result),
-        accuracy=result.accuracy,
-        findings=findings(result),
-        class_facts=class_facts(result),
-        nothing_to_judge=NOTHING_TO_JUDGE,
-        map_distance=ground_distance(result, result.accuracy.map_distance or 0),
-        methods=methods,
-        references=references_in(methods),
-        image=backdrop.image,
-        change_pictures=_change_pictures(result.change, backdrop) if result.change else {},
-        from_to=as_html([from_to_table(result.change)]) if result.change and result.change.table else "",
-        map=embedded(_enlarged(map_picture(result.map, legend))),
-        confidence=embedded(confidence_picture(result.confidence, result.unlike, legend)),
-        has_confidence=result.confidence.min() != NO_CONFIDENCE,
-        labels=backdrop.labels,
-        bounds=backdrop.bounds,
-        most_suspects=_MOST_SUSPECTS,
-        novel_colour="#" + bytes(novel_colour(legend)).hex(),
-        chart=spectra and result.bands and spectra_chart(result.bands, spectra),
-        chart_size=f"{WIDTH} {HEIGHT}",
-        viewer=viewer,
-        script=Markup(script),
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        version=version("hsimap"),
-    )
+
+
+def _client_values(result: Result, change_pictures: Mapping[str, str]) -> dict[str, Any]:
+    checking = client_text.client_checking(result)
+    return {
+        "amounts": client_text.client_amounts(result),
+        "area_basis": client_text.client_area_basis(result),
+        "accuracy_text": client_text.client_accuracy(result),
+        "checked_part": client_text.client_checked_part(result),
+        "warnings": client_text.client_warnings(result),
+        "rows": class_rows(result),
+        "rough": rough_figure,
+        "shares": SHARES,
+        "viewer": _viewer_facts(result, "unlike all the examples"),
+        "labels": None,
+        "change_pictures": {name: picture for name, picture in change_pictures.items() if name != "magnitude"},
+        "from_to": as_html([from_to_table(result.change)]) if result.change and result.change.table else "",
+        "making": client_text.client_making(result),
+        "checking": checking,
+        "lesser_limits": client_text.client_lesser_limits(result),
+        "terms": terms_in(note.words_for("client") for note in result.notes if note.is_limit),
+        "sources": client_text.client_sources(result),
+        "references": references_in(checking),
+    }
+
+
+def _review_values(result: Result, backdrop: Backdrop) -> dict[str, Any]:
+    methods = methods_paragraph(result, version("hsimap"))
+    spectra = [entry.spectrum for entry in result.classes if entry.spectrum]
+    return {
+        "report_file": PAGE_FILE,
+        "headline": headline(result),
+        "viewer": _viewer_facts(result, "novel: unlike anything labelled"),
+        "labels": backdrop.labels,
+        "bounds": backdrop.bounds,
+        "most_suspects": _MOST_SUSPECTS,
+        "nothing_to_judge": NOTHING_TO_JUDGE,
+        "class_facts": class_facts(result),
+        "map_distance": ground_distance(result, result.accuracy.map_distance or 0),
+        "chart": spectra and result.bands and spectra_chart(result.bands, spectra),
+        "chart_size": f"{WIDTH} {HEIGHT}",
+        "methods": methods,
+        "references": references_in(methods),
+        "command": result.command and without_folders(result.command),
+    }
 
 
 def _change_pictures(change: Change, backdrop: Backdrop) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A result in plain sentences: how good the map is, how that is known, and what to do next."""
+"""A result in sentences for the analyst: how good the map is, how that is known, and what to do next."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from hsimap.accuracy.figures import POOR_KAPPA, Accuracy
 from hsimap.accuracy.label_check import Recognition
+from hsimap.core.area_units import SHARES, area_text
 from hsimap.core.messages import Command, Message, Option, counted, words_for
 from hsimap.io.coordinate_systems import pixel_metres
 from hsimap.report.table import aligned, one_line
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from hsimap.results.measured_areas import MeasuredAreas
     from hsimap.results.result import Result
 
-_WORTH_NAMING = 0.005  # as a share of the map
+WORTH_NAMING = 0.005  # as a share of the map
 _WIDE_RANGE = 0.2  # between the ends of the accuracy's likely range
 _MOST_MISTAKES_NAMED = 3
 
@@ -25,20 +26,15 @@ NOTHING_TO_JUDGE = (
 
 
 def headline(result: Result) -> list[str]:
-    """A few lines for the analyst: the map's `findings`, and the step to take next."""
-    step = _next_step(result)
-    return [*findings(result, "your labels"), *([step] if step else [])]
-
-
-def findings(result: Result, labels: str = "the training labels") -> list[str]:
-    """A few lines on how good the map is and how that is known, which a client can read too."""
+    """A few lines on how good the map is and how that is known, and the step to take next."""
     lines = [
         [_amount_of_change(result)],
-        [accuracy_statement(result, labels), _on_another_line(result)],
+        [accuracy_statement(result, "your labels"), _on_another_line(result)],
         [_far_from_labels(result), _unused(result)],
         [_unmapped(result), _novel(result)],
     ]
-    return [" ".join(filter(None, sentences)) for sentences in lines if any(sentences)]
+    findings = [" ".join(filter(None, sentences)) for sentences in lines]
+    return list(filter(None, [*findings, _next_step(result)]))
 
 
 def title_of(result: Result) -> str:
@@ -85,32 +81,24 @@ def _measured_change(result: Result, areas: MeasuredAreas) -> str:
     largest = max(measured, key=lambda entry: entry.area_share or 0, default=None)
     if largest is None or not largest.area_share or largest.area_share_interval is None:
         return "The sample confirms no change that the map shows."
-    size = "{:.1%} of the map (95% interval {:.1%} to {:.1%})".format(largest.area_share, *largest.area_share_interval)
-    if largest.area_ha is not None and largest.area_ha_interval is not None:
-        size = "{} ha (95% interval {} to {})".format(*map(_hectares, (largest.area_ha, *largest.area_ha_interval)))
+    size = SHARES.text(largest.area_share, largest.area_share_interval)
+    if largest.area_ha is not None:
+        size = area_text(largest.area_ha, interval=largest.area_ha_interval)
     return f"Corrected by the sample, the map's largest change is {one_line(largest.name)}, on {size}."
-
-
-def _hectares(hectares: float) -> str:
-    return f"{hectares:,.0f}" if hectares >= 10 else f"{hectares:.2g}"
 
 
 def _mapped_size(classes: list[ClassSummary]) -> str:
     hectares = sum(entry.mapped_ha or 0 for entry in classes)
-    if not hectares:
-        return counted(sum(entry.mapped_pixels for entry in classes), "pixel")
-    return f"{_hectares(hectares)} ha"
-
-
-def client_limits(result: Result) -> list[str]:
-    """What limits the map and its figures, in short plain sentences for a client. The gravest come first."""
-    cautions = [note.words_for("client") for note in result.notes if note.level == "caution"]
-    return list(filter(None, [*cautions, _on_another_line(result), _far_from_labels(result), _novel(result)]))
+    return area_text(hectares or None, sum(entry.mapped_pixels for entry in classes))
 
 
 def limits_statement(result: Result) -> str:
     """What the reader of a printed map should know besides its accuracy."""
     return " ".join(filter(None, [_on_another_line(result), _far_from_labels(result), _novel(result)]))
+
+
+def minimum_area(as_typed: str) -> str:
+    return as_typed.replace("m2", "m²").replace("px", "pixels")
 
 
 def library_alone(result: Result) -> bool:
@@ -235,7 +223,7 @@ def _why_unknown(result: Result) -> str:
 
 def measured_part(share: float | None) -> str:
     """A sentence to add, with a space before it, if a sample speaks for only this share of the map."""
-    if share is None or share > 1 - _WORTH_NAMING:
+    if share is None or share > 1 - WORTH_NAMING:
         return ""
     return f" That holds for the {max(share, 0.01):.0%} of the map that was assessed."
 
@@ -279,7 +267,7 @@ def _on_another_line(result: Result) -> str:
 
 
 def _unmapped(result: Result) -> str:
-    if result.unmapped_share <= _WORTH_NAMING:
+    if result.unmapped_share <= WORTH_NAMING:
         return ""
     whole = "area" if result.provenance.inputs.area else "image"
     return f"{result.unmapped_share:.0%} of the {whole} is nodata or masked, and is neither mapped nor in any figure."
@@ -301,8 +289,7 @@ def _novel(result: Result) -> str:
     if share < 0.01:
         return "Under 1% of the map is novel: unlike anything labelled."
     hectares = sum(entry.unlike_ha or 0 for entry in result.classes)
-    decimals = 0 if hectares >= 10 else 2
-    area = f" ({hectares:,.{decimals}f} ha)" if round(hectares, decimals) else ""
+    area = f" ({area_text(hectares)})" if hectares else ""
     return f"{share:.0%} of the map{area} is novel: unlike anything labelled, so it may belong to none of the classes."
 
 
@@ -328,7 +315,7 @@ def _next_step(result: Result) -> str:
     return Message(
         "Next, {first}draw random points with {sample}, fill them in, and give them to {train}. They will improve the "
         "map, and measure it.",
-        first=f"look at the {which} that the report offers for review. Then " if to_review else "",
+        first=f"look at the {which} that review.html offers. Then " if to_review else "",
         **commands,
     )
 
