@@ -211,7 +211,7 @@ def test_the_report_points_to_the_only_wavelengths_that_separate_the_classes(tmp
     assert third.accuracy_lost < 0.05
     assert first.accuracy_lost > 2 * first.standard_error > 0
     folder = result.save(tmp_path)
-    assert "700–740 nm" in (folder / "report.html").read_text()
+    assert "700–740 nm" in (folder / "review.html").read_text()
     assert hsimap.open_result(folder).importance == result.importance
 
 

@@ -25,7 +25,7 @@ def with_one_wrong_square():
 
 
 def page_of(result, folder):
-    html = (result.save(folder) / "report.html").read_text("utf-8")
+    html = (result.save(folder) / "review.html").read_text("utf-8")
     return re.sub(r"<(script|style).*?</\1>|<[^>]*>", " ", html, flags=re.DOTALL)
 
 
@@ -57,7 +57,8 @@ def test_merged_classes_are_judged_as_one():
 def test_an_estimate_shows_facts_and_whole_percents_but_no_figures_by_class(estimated, tmp_path):
     for text in page_of(estimated, tmp_path), repr(estimated), estimated._repr_html_():
         assert "7 of 8 recognised" in text
-        assert not re.search("Producer|User's|User&#39;s|Confusion matrix|[Kk]appa", text)
+        assert not re.search("Producer|User's|User&#39;s|[Kk]appa", text)
+    assert 'class="confusion"' not in (tmp_path / "report.html").read_text("utf-8")
     assert "." not in "".join(re.findall(r"[\d.]+%", accuracy_statement(estimated)))
 
 
@@ -71,22 +72,23 @@ def test_the_documented_keys_stay_and_the_check_is_stored(estimated, tmp_path):
 def test_test_labels_bring_the_figures_by_class_back(tmp_path):
     result = hsimap.classify(CUBE, squares(TRUTH), test=TRUTH)
     page = page_of(result, tmp_path)
-    assert "Confusion matrix" in page
+    assert "Producer" in page
+    assert 'class="confusion"' in (tmp_path / "report.html").read_text("utf-8")
     assert "Producer" in repr(result)
     assert "recognised" not in page
 
 
-def test_the_terminal_gives_the_facts_and_the_report_names_the_features(run, tmp_path):
+def test_the_terminal_gives_the_facts_and_the_review_names_the_features(run, tmp_path):
     write_field_polygons("fields.gpkg", TRUTH, names=("maize", "<b>water", "wheat"))
     status, output, _ = run("classify", write_tiff("scene.tif", CUBE), "fields.gpkg", "--field", "crop", "--out", "out")
     assert status == 0
     assert re.search(r"maize +7 of 7 recognised", output)
-    page = Path("out/report.html").read_text("utf-8")
+    page = Path("out/review.html").read_text("utf-8")
     assert page.count("<button data-row") == 3
     assert "<b>water" not in page
 
 
-def test_where_nothing_can_be_judged_the_report_says_so(tmp_path):
+def test_where_nothing_can_be_judged_the_review_says_so(tmp_path):
     labels = squares(TRUTH) * (np.arange(48) < 12)[:, None] * (np.arange(60) < 36)
     result = hsimap.classify(CUBE, labels)
     assert result.label_check.doubtful == ()

@@ -372,7 +372,7 @@ def test_a_short_library_uses_its_bands_and_its_result_is_saved_tested_and_used_
     assert len(result.bands) == 18
     assert np.mean(result.map == TRUTH) > 0.99
     assert np.array_equal(predict("result", cube).map, result.map)
-    assert "The training labels were 6 spectra of a library." in (tmp_path / "result" / "report.html").read_text()
+    assert "The training labels were 6 spectra of a library." in (tmp_path / "result" / "review.html").read_text()
     assert run("suggest", "result", "--out", "more.gpkg")[0] == 0
     tested = classify(cube, "x.csv", test=open_labels("fields.gpkg", cube, "crop"))
     assert tested.accuracy.overall == 1

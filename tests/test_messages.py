@@ -22,7 +22,7 @@ ROOT = Path(hsimap.__file__).parent
 MODULES = {path.relative_to(ROOT).as_posix(): ast.parse(path.read_bytes()) for path in sorted(ROOT.rglob("*.py"))}
 COMMANDS = get_command(app).commands
 FLAGS = {flag for command in COMMANDS.values() for parameter in command.params for flag in parameter.opts}
-NOTES = ("Note", "caution")
+NOTES = ("Note", "caution", "limit")
 ERRORS = ("InputError", "OutputError", "ClusterError", "UnavailableError", "MissingExtraError")
 #: These write the words for the terminal, or read those that an earlier release stored.
 TERMINAL_SIDE = ("cli/", "core/messages.py", "results/migrations.py")

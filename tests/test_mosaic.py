@@ -112,9 +112,9 @@ def test_the_command_makes_a_map_that_sample_and_assess_take(run, tmp_path):
     status, printed, _ = run(*start, "fields.gpkg", "--field", "crop", "--out", "result")
     assert status == 0
     assert "flight line that was left out" in printed
-    page = Path("result/report.html").read_text("utf-8")
+    page = Path("result/review.html").read_text("utf-8")
     assert "On a line left out" in page
-    assert "<h1>Land-cover map of line20.tif and 2 more</h1>" in page
+    assert "Land-cover map of line20.tif and 2 more</h1>" in page
     assert json.loads(Path("result/report.json").read_bytes())["inputs"]["lines"] == f"{first}, {second}, {third}"
     with rasterio.open("result/map.tif") as file:
         mapped = file.read(1)

@@ -1,4 +1,4 @@
-"""report.html in a real browser. Skipped without a Chromium on the PATH, unless HSIMAP_REQUIRE_BROWSER is set."""
+"""A result's pages in a browser. Skipped without a Chromium on the PATH, unless HSIMAP_REQUIRE_BROWSER is set."""
 
 from dataclasses import replace
 from io import BytesIO
@@ -12,7 +12,7 @@ from PIL import Image
 
 import hsimap
 from hsimap.core.grid import Grid
-from hsimap.report.page import backdrop_of, report_html
+from hsimap.report.page import backdrop_of, result_pages
 
 NAMES = ["</script><script>alert(1)", "=1+1", "玉米"]
 
@@ -31,10 +31,10 @@ def result(tmp_path_factory):
 
 
 @pytest.fixture
-def page(browser, result):
-    """The open report. The test fails if the page logs anything, opens a dialog or fetches anything."""
+def page(browser, result, request):
+    """The open review, or the page that is asked for. The test fails if it logs, opens a dialog or fetches anything."""
     _, folder = result
-    address = (folder / "report.html").as_uri()
+    address = (folder / getattr(request, "param", "review.html")).as_uri()
     page = browser.new_page()
     trouble = []
     for event in "console", "pageerror", "dialog":
@@ -80,11 +80,11 @@ def test_the_viewer_names_the_class_under_the_pointer_zooms_pans_and_swipes(page
     assert "row 18, column 30" in page.inner_text("#readout")
 
 
-def test_the_page_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page):
-    assert page.locator(".lead p").count() == 3
-    assert "Estimated accuracy" in page.inner_text(".lead")
-    assert page.locator(".plot title").all_text_contents() == NAMES
-    assert page.locator(".cards:not(.features) tbody th").all_inner_texts() == NAMES
+@pytest.mark.parametrize("page", ["report.html"], indirect=True)
+def test_the_report_fits_a_phone_prints_its_pictures_and_shows_names_as_text(page):
+    assert sorted(page.locator("#areas tbody th").all_inner_texts()) == sorted(NAMES)
+    page.locator("#view").scroll_into_view_if_needed()
+    assert "unlike all the examples" in point_at(page, 46, 58)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.eval_on_selector_all(".cards td", "all => all.every(td => td.getBoundingClientRect().right <= 360)")
@@ -104,6 +104,9 @@ def test_cautions_come_first_notes_are_folded_and_the_legend_is_beside_the_map(p
     assert caution["y"] < view["y"]
     assert view["x"] + view["width"] < legend["x"]
     assert legend["y"] <= view["y"]
+    assert "Estimated accuracy" in page.inner_text(".lead")
+    assert page.locator(".plot title").all_text_contents() == NAMES
+    assert page.locator(".cards:not(.features) tbody th").all_inner_texts() == NAMES
     assert "contradict" in page.inner_text(".cautions")
     assert not page.is_visible("#notes li >> nth=0")
 
@@ -139,4 +142,4 @@ def test_the_page_of_a_huge_noisy_scene_takes_a_few_megabytes(result):
     unlike = rng.integers(0, 2, (3000, 3000), np.uint8)
     preview = np.dstack([rng.integers(0, 256, (1000, 1000, 3), np.uint8), np.full((1000, 1000), 255, np.uint8)])
     huge = replace(result[0], map=ids, confidence=confidence, unlike=unlike, grid=Grid(3000, 3000))
-    assert len(report_html(huge, backdrop_of(preview, None))) < 3e6
+    assert max(map(len, result_pages(huge, backdrop_of(preview, None)).values())) < 3e6

@@ -271,7 +271,7 @@ def test_the_accuracy_by_polygon_stands_beside_that_by_pixel(scene, tmp_path):
         assert figures.tested_polygons == 4
     assert assessment.polygon_confusion == tested.accuracy.polygon_confusion
     assert json.loads(assessment.to_json())["overall_by_polygon"] == 3 / 4
-    for text in str(tested), str(assessment), (folder / "report.html").read_text("utf-8"):
+    for text in str(tested), str(assessment), (folder / "review.html").read_text("utf-8"):
         assert "75.0%" in text
     _, _, columns = read(hsimap.export(folder, tmp_path / "out.gpkg", parcels=test))
     assert np.equal(columns["class"], columns["crop"]).tolist() == [True, True, True, False, False, False]

@@ -1,4 +1,4 @@
-"""What the report tells a client, and what it keeps to itself."""
+"""What a result's pages say of the run, and what they keep to themselves."""
 
 import json
 import re
@@ -29,7 +29,7 @@ def result():
 
 
 @pytest.mark.parametrize("folder", ["{here}/Secret client, two/raw data", "secret client/raw", "../{name}/secret"])
-def test_the_page_names_files_without_their_folders_and_keeps_its_title(run, tmp_path, folder):
+def test_the_pages_name_files_without_their_folders_and_keep_their_title(run, tmp_path, folder):
     (folder := Path(folder.format(here=tmp_path, name=tmp_path.name))).mkdir(parents=True)
     cube = CUBE.copy()
     cube[5, 5], cube[..., 0] = np.nan, 0
@@ -40,10 +40,11 @@ def test_the_page_names_files_without_their_folders_and_keeps_its_title(run, tmp
     assert run("predict", folder / "first", scene, *options, "second")[0] == 0
     hsimap.open_result(folder / "first").save("again")
     for name in folder / "first", "second", "again":
-        page = re.sub(r'"data:[^"]*"', "", Path(name, "report.html").read_text("utf-8"))
-        assert not re.search(f"(?i)secret|raw data|{tmp_path.name}", page)
-        assert "<h1>Grass/trees &lt;2024&gt;</h1>" in page
-        assert "grass/raw" in page
+        for file in "report.html", "review.html":
+            page = re.sub(r'"data:[^"]*"', "", Path(name, file).read_text("utf-8"))
+            assert not re.search(f"(?i)secret|raw data|{tmp_path.name}", page)
+            assert "Grass/trees &lt;2024&gt;</h1>" in page
+            assert "grass/raw" in page
         assert "--mask=mask.tif --title &#39;Grass/trees" in page
         assert "scene.tif: left out" in page
         report = json.loads(Path(name, "report.json").read_bytes())

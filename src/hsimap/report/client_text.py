@@ -37,7 +37,9 @@ def client_amounts(result: Result) -> str:
     changes = [row for row in rows if row.is_change]
     if result.change and not changes:
         return "The check confirms none of the changes on the map." if result.areas else "The map shows no change."
-    largest = _largest(changes, unit, "change", "changes") if result.change else _largest(rows, unit, "class", "classes")
+    largest = (
+        _largest(changes, unit, "change", "changes") if result.change else _largest(rows, unit, "class", "classes")
+    )
     if is_checked_in_part(result):
         return f"In the part of the map that was checked, {largest}."
 
@@ -91,9 +93,7 @@ def client_area_basis(result: Result) -> str:
     """Whether the areas are measured or only counted."""
     if result.areas:
         return "The areas were measured by a check at random points, and so are corrected for the map's errors."
-    return (
-        "The areas are counted from the map, with its errors. They were not measured, and may be far from the truth."
-    )
+    return "The areas are counted from the map, with its errors. They were not measured, and may be far from the truth."
 
 
 def is_checked_in_part(result: Result) -> bool:
@@ -107,9 +107,7 @@ def client_checked_part(result: Result) -> str:
     size = ""
     if result.areas.total_ha is not None:
         unit = unit_of(result)
-        size = (
-            f" ({unit.figure(result.areas.total_ha)} of {unit.text(_mapped_hectares(result))})"
-        )
+        size = f" ({unit.figure(result.areas.total_ha)} of {unit.text(_mapped_hectares(result))})"
     return (
         f"Only {max(result.areas.measured_share, 0.01):.0%} of the map was checked{size}. For the rest, neither the "
         "true areas nor the accuracy are known."
