@@ -10,7 +10,8 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from factories import fields, fill_in, squares, write_tiff
+import shapely
+from factories import fields, fill_in, on_map, squares, write_tiff, write_vector
 from message_watch import ADVICE
 
 import hsimap
@@ -63,7 +64,8 @@ def made(tmp_path_factory):
     top = write_tiff(folder / "top.tif", np.repeat(np.arange(36) < 24, 48).reshape(36, 48).astype(np.uint8))
     hsimap.sample(other_tools, 150, area=top).save(folder / "sample.gpkg")
     fill_in(folder / "sample.gpkg", "reference", lambda row, column: TRUTH[row, column])
-    zones = write_tiff(folder / "zones.tif", np.tile(1 + np.arange(48, dtype=np.uint8) // 24, (36, 1)))
+    halves = [on_map(shapely.box(left, 0, left + 24, 36)) for left in (0, 24)]
+    zones = write_vector(folder / "zones.gpkg", halves, name=["West", "East"])
     return {
         "estimated": estimated,
         "tested": hsimap.classify(CUBE, squares(TRUTH), "position", test=TRUTH),

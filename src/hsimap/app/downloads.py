@@ -13,7 +13,6 @@ from hsimap.core.errors import InputError
 from hsimap.report.page import PAGE_FILE, REVIEW_FILE
 from hsimap.results.result import Result
 from hsimap.results.store import AREAS_FILE, CLIENT_RASTERS, ZONES_FILE
-from hsimap.workflows.exporting.export import export
 
 _EXPORTS = ("map.pdf", "map.png", "polygons.gpkg")
 _ARCHIVES = {
@@ -40,6 +39,9 @@ def offered_downloads(result: Result) -> dict[str, str]:
 
 
 def download(result: Result, name: str) -> bytes:
+    # Matplotlib is slow to load, and the app's start must not wait for it.
+    from hsimap.workflows.exporting.export import export
+
     if name not in offered_downloads(result):
         raise InputError("The result has no such file.")
     members = _ARCHIVES.get(name, (name,))
