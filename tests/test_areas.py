@@ -157,9 +157,7 @@ def test_a_sample_is_drawn_filled_in_and_assessed(run):
     assert (lake["id"], lake["name"], lake["users_accuracy"], lake["producers_accuracy"]) == (None, "lake", None, 0)
     assert lake["area_ha_interval"][0] < 18 < lake["area_ha_interval"][1]
     assert sum(entry["area_ha"] for entry in found["classes"]) == pytest.approx(90)
-    assert (
-        "Not seen (nodata on the map), and in no figure above: 18.0000 ha" in run("assess", "map.tif", "points.gpkg")[1]
-    )
+    assert "Not seen (nodata on the map), and in no figure above: 18.0 ha" in run("assess", "map.tif", "points.gpkg")[1]
 
 
 def test_a_sample_of_format_1_still_gives_its_figures(class_map):

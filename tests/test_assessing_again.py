@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 from dataclasses import replace
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,12 @@ from rasterio.crs import CRS
 import hsimap
 from hsimap.accuracy.trained_points import check_untrained
 from hsimap.areas.estimators import Tally, allocate, estimate, estimate_in_zone, tally
+from hsimap.core.area_units import area_unit
 from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.io.labels.opening import join_labels
 from hsimap.io.maps.map_files import write_map
+from hsimap.report.client_text import client_accuracy
 from hsimap.workflows.exporting.printed_map import Content
 
 CUBE, TRUTH = fields(noise=2)
@@ -213,11 +216,11 @@ def test_a_zone_gets_what_it_would_as_an_area_if_it_holds_enough_points(project,
     )
     with Path("areas/zones.csv").open(encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
-    assert header == ["zone", "class", "mapped_ha", "area_ha", "area_ha_low", "area_ha_high"]
-    assert rows[-1][3:] == [""] * 3
+    assert header[:6] == ["zone", "class", "mapped_ha", "area_ha", "area_ha_low", "area_ha_high"]
+    assert rows[-1][3:6] == [""] * 3
     west = hsimap.assess("result", "sample.gpkg", area=np.indices(TRUTH.shape)[1] < 24)
     for row, entry in zip(rows, west.classes, strict=False):
-        assert list(map(float, row[2:])) == pytest.approx([entry.mapped_ha, entry.area_ha, *entry.area_ha_interval])
+        assert list(map(float, row[2:6])) == pytest.approx([entry.mapped_ha, entry.area_ha, *entry.area_ha_interval])
     assert sum(float(row[2]) for row in rows) == pytest.approx(TRUTH.size * 0.09)
 
 
@@ -254,8 +257,8 @@ def test_the_report_is_written_again_and_the_result_opens_with_the_measured_figu
     assert f"Report: {out}/report.html" in run(*assess)[1]
     assert "Add --overwrite" in run(*assess)[2]
     page = Path(out, "report.html").read_text("utf-8")
-    assert f"Measured accuracy: {found.overall:.1%}" in page
-    assert f"{found.classes[0].area_ha:.1f}" in page
+    assert client_accuracy(hsimap.open_result(out)) in unescape(page)
+    assert area_unit([found.total_ha]).estimate(found.classes[0].area_ha, found.classes[0].area_ha_interval)[1] in page
     assert "uncorrected" not in page
     assert "Areas by zone" in page
     assert (Path("result/report.json").read_bytes() == before) == (out != "result")
@@ -300,13 +303,14 @@ def test_a_sample_whose_layer_was_written_anew_keeps_its_area_and_assesses_a_lat
 
 def test_a_zone_without_corrected_areas_is_told_the_cause(project):
     assert any(
-        "edge (" in note and " labels)" in note
+        "edge (" in note and " checked points)" in note
         for note in hsimap.assess("result", "sample.gpkg", zones="zones.gpkg").notes
     )
     first = save_map(Path("first.tif"), FIRST)
     path, _ = filled(first, "few.gpkg", answer=lambda *at: None if FIRST[at] == 2 and at[1] < 24 else TRUTH[at])
     assert any(
-        "west (no label in mapped beech)" in note for note in hsimap.assess(first, path, zones="zones.gpkg").notes
+        "west (no checked point in mapped beech)" in note
+        for note in hsimap.assess(first, path, zones="zones.gpkg").notes
     )
 
 

@@ -101,7 +101,7 @@ def test_overlaps_gaps_one_name_twice_and_features_that_are_no_zone(tmp_path):
         ("(no name)", 72),
     ]
     assert zones[0].mapped_ha == pytest.approx({"1": 12.96, "2": 12.96, "3": 0})
-    for finding in "were skipped (ids 5)", "is 36 pixels more", "1,368 pixels (79.2% of the map) lie in no zone":
+    for finding in "were skipped (ids 5)", "is 3.24 ha more", "123.1 ha (79.2% of the map) lie in no zone":
         assert finding in " ".join(notes)
 
 
@@ -116,9 +116,9 @@ def test_classify_and_predict_write_the_table_and_names_stay_text(run, scene):
     zoned = "--zones", "zones.gpkg", "--zone-field", "District"
     assert "result/zones.csv" in run(*FIT, *zoned, "--out", "result")[1]
     result = hsimap.open_result("result")
-    assert table("result/zones.csv") == [["zone", "class", "mapped_ha"]] + [
-        [name, str(value), str(round(0.09 * np.sum(part == value), 6))]
-        for name, part in (("'=1+1", result.map[:, :18]), ("<b>東</b>", result.map[:, 18:]))
+    assert table("result/zones.csv") == [["zone", "class", "mapped_ha", "size_ha", "mapped_share"]] + [
+        [name, str(value), str(round(0.09 * np.sum(part == value), 6)), size, "1.0"]
+        for name, part, size in (("'=1+1", result.map[:, :18], "58.32"), ("<b>東</b>", result.map[:, 18:], "97.2"))
         for value in (1, 2, 3)
     ]
     assert "&lt;b&gt;東" in Path("result/report.html").read_text("utf-8")
@@ -131,7 +131,7 @@ def test_classify_and_predict_write_the_table_and_names_stay_text(run, scene):
     assert "2 finished before" in run(*many, *zoned)[1]
     assert "other model, cube or options" in run(*many, *zoned[:-1], "code")[2]
     assert table("one/zones.csv") == table("many/scene/zones.csv") == table("model/zones.csv")
-    assert {row[2] for row in table("many/far/zones.csv")[1:]} == {"0.0"}
+    assert {tuple(row[2:]) for row in table("many/far/zones.csv")[1:]} == {("", "58.32", "0.0"), ("", "97.2", "0.0")}
 
 
 def test_an_old_table_goes_with_its_map_and_a_users_own_stays(run, scene):
@@ -152,8 +152,8 @@ def test_a_map_without_a_crs_gets_pixels(tmp_path):
     path = write_vector(tmp_path / "x.geojson", [WEST, EAST], "EPSG:4326", name=["west", "east"])
     result = hsimap.classify(CUBE, squares(TRUTH), "position", zones=path)
     assert table(result.save(tmp_path / "result") / "zones.csv")[:2] == [
-        ["zone", "class", "mapped_ha", "mapped_pixels"],
-        ["west", "1", "", str(np.sum(result.map[:, :18] == 1))],
+        ["zone", "class", "mapped_ha", "mapped_pixels", "size_ha", "size_pixels", "mapped_share"],
+        ["west", "1", "", str(np.sum(result.map[:, :18] == 1)), "", "648.0", "1.0"],
     ]
 
 

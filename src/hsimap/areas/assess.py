@@ -24,11 +24,11 @@ from hsimap.areas.estimators import (
 from hsimap.areas.held_out import cross_validated_estimates
 from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses
-from hsimap.areas.strata import MapSource, Strata, result_behind, strata_to_assess
+from hsimap.areas.strata import MapSource, Strata, result_behind, strata_to_assess, without_class_zero
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
 from hsimap.core.messages import Command, Option, counted, listing
-from hsimap.core.notes import Note, by_level, caution
+from hsimap.core.notes import Note, by_level, caution, limit
 from hsimap.io.labels.opening import LabelSource
 from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.user_masks import MaskSource
@@ -186,6 +186,8 @@ def assess(
     # A sample that was drawn inside an area remembers it. That area holds unless the caller has given another.
     if reference_labels.has_area and area is None:
         asked_ground = reference_labels.strata
+    elif len(asked_ground.pixels) > len(reference_labels.strata.map.legend):  # the sample has shown that 0 is nodata
+        asked_ground = without_class_zero(asked_ground)
     assessment = _assessment(answers, result, zoning, asked_ground)
     if zoning is None and assessment.is_sample and result and result.zones:
         return _with_zones_of(result, assessment)
@@ -244,6 +246,7 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
     ]
     overall, overall_interval = figures.overall.at()
     before_sample, before_sample_interval = answers.before_sample.at() if answers.before_sample else (None, None)
+    measured_share = int(sampled_ground.pixels.sum()) / int(np.count_nonzero(sampled_ground.map.indices))
     return Assessment(
         map=sampled_ground.map.name,
         reference=reference.name,
@@ -254,7 +257,8 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
         held_out=answers.held_out,
         before_sample=before_sample,
         before_sample_interval=before_sample_interval,
-        measured_share=int(sampled_ground.pixels.sum()) / int(np.count_nonzero(sampled_ground.map.indices)),
+        measured_share=measured_share,
+        assessed_pixels=_assessed_pixels(sampled_ground) if measured_share < 1 else None,
         answered=len(answers.true),
         empty=empty,
         unreached=unreached,
@@ -271,6 +275,12 @@ def _assessment(answers: Answers, result: Result | None, zoning: Zoning | None, 
         notes=by_level(notes),
         source=result or sampled_ground.map,
     )
+
+
+def _assessed_pixels(ground: Strata) -> Array | None:
+    """Where the figures hold. That is not known for a sample that remembers only the size of its area."""
+    is_assessed = ground.image > 0
+    return is_assessed if np.count_nonzero(is_assessed) == ground.pixels.sum() else None
 
 
 def _estimates(answers: Answers) -> Estimates:
@@ -332,7 +342,7 @@ def _skipped_notes(answered: int, skipped: int, outside: int, is_sample: bool) -
             f"Skipped {skipped:,} of {answered + skipped:,} {what}. If those are the hard ones, the figures are too "
             "good."
         )
-        notes.append(caution(finding) if skipped > _MANY_EMPTY * (answered + skipped) else Note(finding))
+        notes.append(caution(finding) if skipped > _MANY_EMPTY * (answered + skipped) else limit(finding))
     if outside:
         labels = counted(outside, "point" if is_sample else "reference pixel")
         notes.append(Note(f"Skipped {labels} on nodata or outside the area."))

@@ -88,8 +88,8 @@ def with_thin_strata_pooled(reference: Reference, is_answered: Array) -> Referen
         image=None if design.image is None else new_number.astype(np.uint8)[design.image],
     )
     note = caution(
-        "These strata of the sample have fewer than two answers, and were pooled, so the figures of small classes "
-        "are rough: {strata}.",
+        "The sample has fewer than two answers in these classes, so they were pooled and counted as one, and the "
+        "figures of small classes are rough: {strata}.",
         "Fill in more points.",
         strata=thin_names,
     )

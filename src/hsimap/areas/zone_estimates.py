@@ -37,15 +37,14 @@ def assess_zones(
     stratum_count = len(design.names) + 1  # stratum 0 is mapped ground that was not sampled
     table_shape = stratum_count, len(names)
     counts_everywhere = cross_tabulate(point_strata, point_classes, table_shape)
-    image_value_by_name = {names[index]: index + 1 for index in shown.tolist()}
 
     zones = []
     obstacles = {}  # by the zone's name: the reason to give if it gets no corrected areas
-    walk = ZoneWalk(zoning, whole.image)
+    walk = ZoneWalk(zoning, whole.map.indices)
     for name, pixels in walk:
         is_inside = pixels.holds(positions)
         point_count = int(is_inside.sum())
-        zone = replace(mapped_zone(name, pixels, whole.image, image_value_by_name), answers=point_count)
+        zone = replace(_counted_zone(name, pixels, whole, names, shown), answers=point_count)
         if labels.is_sample and design.image is not None and point_count >= MIN_POINTS_IN_ZONE:
             sizes, areas = _strata_in_zone(zone, pixels, design.image, stratum_count)
             counts_inside = cross_tabulate(point_strata[is_inside], point_classes[is_inside], table_shape)
@@ -53,9 +52,27 @@ def assess_zones(
             zone = _with_estimates(zone, shares, shown)
             obstacles[name] = _largest_unsampled_part(counts_inside, areas, design.names)
         else:
-            obstacles[name] = counted(point_count, "label")
+            obstacles[name] = counted(point_count, "checked point")
         zones.append(zone)
     return tuple(zones), [*_notes_on_missing_estimates(zones, obstacles, labels), *walk.notes]
+
+
+def _counted_zone(name: str, pixels: ZonePixels, whole: Strata, names: Sequence[str], shown: Array) -> Zone:
+    """Count a zone on the assessed ground. If the map has more of the zone than that, count all of it too."""
+    zone = mapped_zone(name, pixels, whole.image, {names[index]: index + 1 for index in shown.tolist()})
+    zone = replace(zone, assessed_share=zone.mapped_share)
+    if whole.image is whole.map.indices:
+        return zone
+    map_value_by_name = {names[index]: index + 1 for index in range(len(whole.map.legend))}
+    on_whole_map = mapped_zone(name, pixels, whole.map.indices, map_value_by_name)
+    if sum(on_whole_map.mapped_pixels.values()) == sum(zone.mapped_pixels.values()):
+        return zone
+    return replace(
+        zone,
+        mapped_share=on_whole_map.mapped_share,
+        whole_map_pixels=on_whole_map.mapped_pixels,
+        whole_map_ha=on_whole_map.mapped_ha,
+    )
 
 
 def _strata_in_zone(zone: Zone, pixels: ZonePixels, strata_image: Array, stratum_count: int) -> tuple[Array, Array]:
@@ -105,7 +122,7 @@ def _largest_unsampled_part(counts_inside: Array, areas: Array, stratum_names: S
     largest = int(np.where(has_points, 0, areas).argmax())
     if largest == 0:
         return "partly not sampled"
-    return f"no label in mapped {stratum_names[largest - 1]}"
+    return f"no checked point in mapped {stratum_names[largest - 1]}"
 
 
 def _notes_on_missing_estimates(zones: Sequence[Zone], obstacles: dict[str, str], labels: Reference) -> list[Note]:
@@ -121,7 +138,7 @@ def _notes_on_missing_estimates(zones: Sequence[Zone], obstacles: dict[str, str]
         return [note]
     zones_with_reasons = [f"{zone.name} ({obstacles[zone.name]})" for zone in uncorrected]
     note = Note(
-        "No corrected areas for these zones: {zones}. A zone needs at least {points} reference labels, and the mapped "
+        "No corrected areas for these zones: {zones}. A zone needs at least {points} checked points, and the mapped "
         "classes that they fall in must make up {share:.0%} of it.",
         "Draw a larger sample, or use larger zones.",
         zones=listing(zones_with_reasons, 10),

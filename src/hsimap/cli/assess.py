@@ -70,6 +70,7 @@ def assess(
     print(assessment_json(found, "terminal") if as_json else found)
     if out and not as_json:
         print()
-        for name, label in {"areas.csv": "Table", "zones.csv": "Zones", "report.html": "Report"}.items():
+        labels = {"areas.csv": "Table", "zones.csv": "Zones", "report.html": "Report", "review.html": "Review"}
+        for name, label in labels.items():
             if name in written:
                 print(f"{label}: {out.expanduser() / name}")

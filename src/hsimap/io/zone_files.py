@@ -14,7 +14,7 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.features import rasterize
 
-from hsimap.core.arrays import Array
+from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import TILE, Grid, Window, transformed
 from hsimap.core.messages import Option, listing
@@ -27,6 +27,7 @@ from hsimap.io.vectors.covering import single_parts
 from hsimap.io.vectors.feature_table import FeatureTable, Frame, SeveralLayersError
 from hsimap.io.vectors.geodata import GeoData, is_geodata, read_geodata
 from hsimap.io.vectors.placing import in_pixels
+from hsimap.io.vectors.plot_shapes import shapes_on_sheet
 
 ZoneSource: TypeAlias = GeoData | str | Path
 MAX_ZONES = 50_000
@@ -36,6 +37,27 @@ NO_NAME = "(no name)"
 _NUDGE_X = 1e-4 * np.sqrt(2)
 _NUDGE_Y = 1e-4 * np.pi
 _SEGMENTS_ACROSS_IMAGE = 500  # an edge as long as the image is cut into about so many before it is reprojected
+_EDGE_TOLERANCE = 1e-3  # a zone that reaches no more pixels beyond the image lies on it
+
+
+@dataclass(frozen=True, eq=False)
+class WholeZones:
+    """The zones' shapes, also where they lie beyond the image. Each array has an entry for each zone.
+
+    Attributes
+    ----------
+    is_cut
+        Whether some of the zone lies off the image, or between its plots.
+    in_pixels
+        The shapes in the pixel coordinates of the grid's ground. With ``other_crs``, those that are cut are not whole.
+    as_read, other_crs
+        The shapes in the file's own coordinates, and its CRS if that is another than the image's.
+    """
+
+    is_cut: Array
+    in_pixels: Array
+    as_read: Array
+    other_crs: CRS | None
 
 
 @dataclass(frozen=True)
@@ -49,6 +71,7 @@ class Zoning:
     name: str
     grid: Grid
     polygons: dict[str, list[shapely.Polygon]]
+    whole: WholeZones
     notes: tuple[Note, ...]
     files: tuple[Path, ...]
 
@@ -95,22 +118,16 @@ def open_zones(
         is_polygon = (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)
         if not is_polygon.any():
             raise InputError("{file} has no polygon. Draw the zones as polygons.", file=table.name)
-        shapes = prepared_for_reprojection(shapes, table.frame, grid)
-        shapes, placing_notes = in_pixels(replace(table, shapes=shapes), image, grid)
-        parts, feature_of_part = single_parts(shapes)
+        zone_names, as_read = _dissolved(table.name, shapes[is_polygon], names[is_polygon])
+        prepared = prepared_for_reprojection(as_read, table.frame, grid)
+        on_ground, placing_notes = in_pixels(replace(table, shapes=prepared), image, grid.ground)
+        placed = shapes_on_sheet(on_ground, grid)
+        parts, zone_of_part = single_parts(placed)
         is_on_image = shapely.intersects(shapely.envelope(parts), shapely.box(0, 0, grid.columns, grid.rows))
 
-    polygons: dict[str, list[shapely.Polygon]] = {name: [] for name in names[is_polygon]}
-    if len(polygons) > MAX_ZONES:
-        raise InputError(
-            "{file} has {count:,} zones, and the limit is {limit:,}. Select fewer.",
-            file=table.name,
-            count=len(polygons),
-            limit=MAX_ZONES,
-        )
+    polygons: dict[str, list[shapely.Polygon]] = {name: [] for name in zone_names}
     for part in np.flatnonzero(is_on_image & (shapely.area(parts) > 0)):
-        zone = names[feature_of_part[part]]
-        polygons[zone].append(parts[part])
+        polygons[zone_names[zone_of_part[part]]].append(parts[part])
     if not (may_miss or any(polygons.values())):
         raise InputError(
             "The zones {file} miss {image}. Check that both belong together, and their CRS.",
@@ -126,7 +143,37 @@ def open_zones(
         *_note_on_features(table, names == NO_NAME, f"count as '{NO_NAME}'"),
         *placing_findings,
     )
-    return Zoning(table.name, grid, polygons, notes, files_among(source))
+    was_clipped = ~np.isclose(shapely.area(prepared), shapely.area(as_read), rtol=1e-6, atol=0)
+    is_cut = was_clipped | _reaches_beyond(placed, grid)
+    whole = WholeZones(is_cut, on_ground, as_read, _other_crs(table.frame, grid))
+    return Zoning(table.name, grid, polygons, whole, notes, files_among(source))
+
+
+def _dissolved(file: str, shapes: Array, names: Array) -> tuple[list[str], Array]:
+    """Join the features that have the same name. Return the names in the file's order, and one shape for each."""
+    index_by_name = {name: index for index, name in enumerate(dict.fromkeys(names))}
+    if len(index_by_name) > MAX_ZONES:
+        raise InputError(
+            "{file} has {count:,} zones, and the limit is {limit:,}. Select fewer.",
+            file=file,
+            count=len(index_by_name),
+            limit=MAX_ZONES,
+        )
+    zone_of_feature = np.array([index_by_name[name] for name in names])
+    joined = [shapely.union_all(shapes[features]) for features in indices_by_key(zone_of_feature)]
+    return list(index_by_name), np.array(joined, object)
+
+
+def _reaches_beyond(shapes: Array, grid: Grid) -> Array:
+    """Say which shapes, in pixel coordinates, reach beyond the image."""
+    left, top, right, bottom = shapely.bounds(shapes).T
+    return np.max([-left, -top, right - grid.columns, bottom - grid.rows], axis=0) > _EDGE_TOLERANCE
+
+
+def _other_crs(frame: Frame, grid: Grid) -> CRS | None:
+    """Return a file's CRS if its shapes must be reprojected to lie on the grid, and otherwise None."""
+    ground = grid.ground
+    return frame if isinstance(frame, CRS) and ground.crs and ground.transform and frame != ground.crs else None
 
 
 def _read_features(source: ZoneSource, image: str, grid: Grid) -> FeatureTable:
@@ -201,16 +248,18 @@ def prepared_for_reprojection(shapes: Array, frame: Frame, grid: Grid) -> Array:
     The far side of the Earth may have no place in the image's CRS, and a long straight edge should bend in it.
     """
     grid = grid.ground
-    if not (isinstance(frame, CRS) and grid.crs and grid.transform and frame != grid.crs):
+    crs = _other_crs(frame, grid)
+    if crs is None:
         return shapes
+    assert grid.transform is not None
     columns, rows = np.meshgrid(_steps_with_margin(grid.columns), _steps_with_margin(grid.rows))
     on_map = np.transpose(transformed(grid.transform, columns.ravel(), rows.ravel()))
-    surroundings = reprojected(on_map, grid.crs, frame)
+    surroundings = reprojected(on_map, grid.crs, crs)
     if not np.isfinite(surroundings).all():
         return shapes
     lowest = surroundings.min(axis=0)
     highest = surroundings.max(axis=0)
-    if frame.is_geographic and highest[0] - lowest[0] > 180:  # across the antimeridian, longitudes may run on past it
+    if crs.is_geographic and highest[0] - lowest[0] > 180:  # across the antimeridian, longitudes may run on past it
         lowest[0], highest[0] = -360, 360
     bounds = shapely.bounds(shapes)
     reaches_out = ((bounds[:, :2] < lowest) | (bounds[:, 2:] > highest)).any(axis=1)

@@ -1,4 +1,4 @@
-"""The ground area of pixels and of mapped classes, in any coordinate system.
+"""The ground area of pixels, of mapped classes and of polygons, in any coordinate system.
 
 A pixel's true area is measured in Earth-centred coordinates, on a lattice of pixels across the image. If the projection
 keeps areas nearly true, every pixel gets its nominal area. Otherwise the areas are interpolated from the lattice.
@@ -8,13 +8,24 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy
+import shapely
+from rasterio.crs import CRS
 from rasterio.warp import transform
 
 from hsimap.core.arrays import Array, chunks
 from hsimap.core.grid import Grid, Window, transformed
 from hsimap.core.plots import PlotGrid
+from hsimap.io.coordinate_systems import reprojected
 
 _EARTH_CENTRED = "EPSG:4978"
+#: Lambert's cylindrical equal-area projection of WGS 84, with the length of its equator and the y of its north pole.
+_EQUAL_AREA = "+proj=cea +datum=WGS84"
+_EQUATOR = 2 * np.pi * 6_378_137
+_POLE = 6_363_885.332
+#: A polygon's edges are cut into pieces of about so many metres or degrees, so that they bend when it is reprojected.
+_PIECE_METRES = 1000
+_PIECE_DEGREES = 0.01
+_MOST_PIECES = 10_000
 _LATTICE_SIDE = 33  # pixels measured in each direction
 _ROWS_AT_ONCE = 256
 #: Up to this relative error, which covers UTM's, pixels get their nominal area, so that totals agree with a GIS.
@@ -71,6 +82,45 @@ def pixel_areas(grid: Grid) -> PixelAreas | None:
     if isinstance(grid, PlotGrid):
         return lambda window: spline.ev(*np.moveaxis(grid.to_ground(window.positions()), -1, 0))
     return lambda window: spline(np.arange(window.top, window.bottom), np.arange(window.left, window.right))
+
+
+def hectares_of_pixel_shapes(shapes: Array, grid: Grid) -> Array | None:
+    """Measure polygons in the pixel coordinates of a grid's ground as its pixels are. None if not on the Earth."""
+    ground = grid.ground
+    areas_of = pixel_areas(ground)
+    if areas_of is None:
+        return None
+    nominal_area = areas_of(Window(0, 0, 1, 1))
+    if isinstance(nominal_area, float):
+        return as_hectares(shapely.area(shapes) * nominal_area)
+    to_map = ground.transform
+    assert to_map is not None
+    on_map = shapely.transform(shapes, lambda points: np.transpose(transformed(to_map, *points.T)))
+    return hectares_of_shapes(on_map, ground.crs)
+
+
+def hectares_of_shapes(shapes: Array, crs: CRS) -> Array:
+    """Measure polygons on the WGS 84 ellipsoid. One that has no place on it gets NaN.
+
+    A ring's area is the sum of the trapezoids between its edges and the nearer pole, in an equal-area projection. So a
+    ring may cross the antimeridian, or run around that pole.
+    """
+    piece = _PIECE_DEGREES if crs.is_geographic else _PIECE_METRES / crs.linear_units_factor[1]
+    shapes = shapely.segmentize(shapes, np.maximum(piece, shapely.length(shapes) / _MOST_PIECES))
+    polygons, shape_of_polygon = shapely.get_parts(shapes, return_index=True)
+    rings, polygon_of_ring = shapely.get_rings(polygons, return_index=True)
+    points, ring_of_point = shapely.get_coordinates(rings, return_index=True)
+    x, y = reprojected(points, crs, CRS.from_string(_EQUAL_AREA)).T
+
+    widths = np.diff(x)
+    widths -= _EQUATOR * np.round(widths / _EQUATOR)
+    poles = np.copysign(_POLE, np.bincount(ring_of_point, y, len(rings)))
+    heights = (y[1:] + y[:-1]) / 2 - poles[ring_of_point[1:]]
+    is_edge = np.diff(ring_of_point) == 0
+    ring_areas = np.abs(np.bincount(ring_of_point[1:][is_edge], (widths * heights)[is_edge], len(rings)))
+    is_hole = np.diff(polygon_of_ring, prepend=-1) == 0
+    signed_areas = np.where(is_hole, -ring_areas, ring_areas)
+    return as_hectares(np.bincount(shape_of_polygon[polygon_of_ring], signed_areas, len(shapes)))
 
 
 def _true_areas(grid: Grid, rows: Array, columns: Array) -> Array | None:

@@ -1,28 +1,27 @@
-"""An assessment's tables as text, HTML and CSV, and the areas by zone as CSV."""
+"""An assessment's tables as text, HTML and CSV."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from hsimap.mapping.zonal_areas import Zone
+from hsimap.core.area_units import PIXELS, SHARES, AreaUnit, area_text, area_unit
 from hsimap.report.table import Table, as_html, as_text, csv_bytes
 from hsimap.report.text import cross_validation_statement, measured_part, polygon_statement
+from hsimap.report.zone_tables import zone_summary
 
 if TYPE_CHECKING:
-    from hsimap.results.measured_areas import Interval, MeasuredAreas
+    from hsimap.results.measured_areas import AssessedClass, Interval, MeasuredAreas
 
 #: The attributes of an `AssessedClass` that have an interval.
 _ESTIMATES = ("area_ha", "area_share", "users_accuracy", "producers_accuracy")
 _LONGEST_COLUMN_NAME = 5  # with longer class names, the columns of the confusion matrix are numbered
-_MOST_ZONES_SHOWN = 20
 
 
 def areas_csv(areas: MeasuredAreas) -> bytes:
     """``areas.csv``: a row for each class."""
     header = ["id", "name", "mapped_pixels", "mapped_ha", "answers"]
-    header += [column for estimate in _ESTIMATES for column in _columns_of(estimate)]
+    header += [column for estimate in _ESTIMATES for column in (estimate, f"{estimate}_low", f"{estimate}_high")]
     rows = []
     for entry in areas.classes:
         row = [entry.id, entry.name, entry.mapped_pixels, entry.mapped_ha, entry.answers]
@@ -33,43 +32,21 @@ def areas_csv(areas: MeasuredAreas) -> bytes:
     return csv_bytes([*header, "area_ha_standard_error"], rows)
 
 
-def zones_csv(zones: Sequence[Zone]) -> bytes:
-    """``zones.csv``: a row for each zone and class. A map without a CRS also gets pixels and shares."""
-    counts_and_estimates = [("mapped_ha", "area_ha")]
-    if zones[0].mapped_ha is None:
-        counts_and_estimates.append(("mapped_pixels", "area_share"))
-    were_assessed = zones[0].answers is not None
-
-    def row_of(zone: Zone, class_name: str) -> list[object]:
-        def value(attribute: str, unknown: object = None) -> object:
-            return (getattr(zone, attribute) or {}).get(class_name, unknown)
-
-        row: list[object] = [zone.name, class_name]
-        for count, estimate in counts_and_estimates:
-            row.append(value(count))
-            if were_assessed:
-                intervals = getattr(zone, f"{estimate}_interval") or {}
-                row += [value(estimate), *intervals.get(class_name, (None, None))]
-        return row
-
-    header = ["zone", "class"]
-    for count, estimate in counts_and_estimates:
-        header += [count, *_columns_of(estimate)] if were_assessed else [count]
-    return csv_bytes(header, (row_of(zone, class_name) for zone in zones for class_name in zone.mapped_pixels))
-
-
-def _columns_of(estimate: str) -> list[str]:
-    return [estimate, f"{estimate}_low", f"{estimate}_high"]
+def area_table(areas: MeasuredAreas) -> Table:
+    """Each class's corrected area and its interval, and nothing else."""
+    unit = _unit_of(areas)
+    rows = [(entry.name, *_corrected_area(entry, unit)) for entry in areas.classes]
+    return Table("", ("Class", _area_heading(unit), "95% interval"), rows)
 
 
 def assessment_text(areas: MeasuredAreas) -> str:
-    tables = [_class_table(areas), *_zone_tables(areas), _confusion_table(areas)]
+    tables = [_class_table(areas), *zone_summary(areas.zones), _confusion_table(areas)]
     return "\n\n".join([_headline(areas), *map(as_text, tables)])
 
 
 def assessment_html(areas: MeasuredAreas) -> str:
     class_table = replace(_class_table(areas), title=_headline(areas))
-    return as_html([class_table, *_zone_tables(areas), _confusion_table(areas)], areas.notes)
+    return as_html([class_table, *zone_summary(areas.zones), _confusion_table(areas)], areas.notes)
 
 
 def _headline(areas: MeasuredAreas) -> str:
@@ -92,29 +69,33 @@ def _with_interval(value: float | None, interval: Interval, number_format: str) 
     return f"{value:{number_format}} ({low:{number_format}} to {high:{number_format}})"
 
 
-def _area_format(areas: MeasuredAreas) -> str:
-    """Areas are hectares, with more decimals on a small map. Without a CRS they are shares."""
-    if areas.total_ha is None:
-        return ".1%"
-    return ",.1f" if areas.total_ha >= 100 else ",.4f"
+def _unit_of(areas: MeasuredAreas) -> AreaUnit:
+    return area_unit([areas.total_ha])
+
+
+def _area_heading(unit: AreaUnit) -> str:
+    return "Area" if unit == PIXELS else f"Area, {unit.symbol}"
+
+
+def _corrected_area(entry: AssessedClass, unit: AreaUnit) -> tuple[str, str]:
+    """A class's area and its interval. Without a CRS they are shares."""
+    if unit == PIXELS:
+        return SHARES.estimate(entry.area_share, entry.area_share_interval)
+    return unit.estimate(entry.area_ha, entry.area_ha_interval)
 
 
 def _class_table(areas: MeasuredAreas) -> Table:
-    in_hectares = areas.total_ha is not None
-    area_format = _area_format(areas)
+    unit = _unit_of(areas)
     rows = []
     for entry in areas.classes:
-        if in_hectares:
-            mapped = format(entry.mapped_ha, area_format)
-            area = _with_interval(entry.area_ha, entry.area_ha_interval, area_format)
-        else:
-            mapped = f"{entry.mapped_pixels:,}"
-            area = _with_interval(entry.area_share, entry.area_share_interval, area_format)
+        mapped = unit.figure(entry.mapped_pixels if unit == PIXELS else entry.mapped_ha)
+        figure, ends = _corrected_area(entry, unit)
+        area = f"{figure} ({ends})" if ends else figure or "–"
         users = _with_interval(entry.users_accuracy, entry.users_accuracy_interval, ".0%")
         producers = _with_interval(entry.producers_accuracy, entry.producers_accuracy_interval, ".0%")
         rows.append((entry.name, mapped, area, users, producers, f"{entry.answers:,}"))
 
-    sizes = ("Mapped ha", "Area, ha") if in_hectares else ("Mapped pixels", "Area")
+    sizes = f"Mapped {unit.symbol}", _area_heading(unit)
     reference = "Points" if areas.is_sample else "Reference pixels"
     header = ("Class", *sizes, "User's accuracy", "Producer's accuracy", reference)
     if not areas.tested_polygons:
@@ -127,29 +108,9 @@ def _class_table(areas: MeasuredAreas) -> Table:
 def _not_seen(areas: MeasuredAreas) -> str:
     if not areas.not_seen_pixels:
         return ""
-    amount = f"{areas.not_seen_pixels:,} pixels"
-    if areas.not_seen_ha is not None:
-        amount = f"{areas.not_seen_ha:{_area_format(areas)}} ha"
+    amount = area_text(areas.not_seen_ha, areas.not_seen_pixels)
     unsampled = "" if areas.measured_share == 1 else ", or not sampled"
     return f"Not seen (nodata on the map{unsampled}), and in no figure above: {amount}"
-
-
-def _zone_tables(areas: MeasuredAreas) -> list[Table]:
-    """One table of the zones that have estimates, or none."""
-    zones = [zone for zone in areas.zones if zone.area_share]
-    if not zones:
-        return []
-    rows = []
-    for zone in zones[:_MOST_ZONES_SHOWN]:
-        estimates = zone.area_ha or zone.area_share or {}
-        intervals = zone.area_ha_interval or zone.area_share_interval or {}
-        for name, estimate in estimates.items():
-            rows.append((zone.name, name, _with_interval(estimate, intervals[name], _area_format(areas))))
-    header = ("Zone", "Class", "Area" if areas.total_ha is None else "Area, ha")
-    note = (
-        f"These are the first {_MOST_ZONES_SHOWN} zones. zones.csv has all." if len(zones) > _MOST_ZONES_SHOWN else ""
-    )
-    return [Table("", header, rows, note, words=2)]
 
 
 def _confusion_table(areas: MeasuredAreas) -> Table:

@@ -47,6 +47,7 @@ from hsimap.report.scale_bar import scale_bars
 from hsimap.report.spectra_chart import HEIGHT, WIDTH, spectra_chart
 from hsimap.report.table import as_html
 from hsimap.report.text import NOTHING_TO_JUDGE, class_facts, ground_distance, headline, legend_sections, title_of
+from hsimap.report.zone_tables import zone_section
 
 if TYPE_CHECKING:
     from hsimap.results.change import Change
@@ -76,6 +77,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     pages.filters["figure"] = lambda value, form: "–" if value is None else format(value, form)
+    pages.globals["zone_section"] = zone_section
     pages.filters["file_name"] = lambda path: File(path).words_for("client")
     pages.filters["in_words_for"] = words_for
     pages.filters["with_commands"] = _with_commands

@@ -1,12 +1,13 @@
 """The accuracy and the class areas that reference data give a map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.metrics import figures_of
+from hsimap.core.arrays import Array
 from hsimap.core.notes import Note
 from hsimap.mapping.zonal_areas import Zone
 from hsimap.report.area_tables import assessment_html, assessment_text
@@ -76,6 +77,8 @@ class MeasuredAreas:
         If any did: the strictly independent accuracy of the map that the sample was drawn on.
     measured_share
         The share of the map's pixels that was assessed. It is below 1 with an area, or on ground that was not sampled.
+    assessed_pixels
+        If it is: booleans (rows, columns) that are true on the assessed ground.
     answered, empty, outside
         How many reference labels were used; were not filled in; lay on nodata or outside the area.
     unreached
@@ -105,6 +108,7 @@ class MeasuredAreas:
     before_sample: float | None = None
     before_sample_interval: Interval = None
     measured_share: float
+    assessed_pixels: Array | None = field(default=None, repr=False, compare=False)
     answered: int
     empty: int
     unreached: int = 0

@@ -55,11 +55,12 @@ from hsimap.io.outputs.staging import checkpoint_folder, delete_checkpoints, sta
 from hsimap.io.rasters.formats import existing
 from hsimap.io.rasters.gdal import open_gdal
 from hsimap.model.file import MODEL_FILE, NOT_STORABLE
-from hsimap.report.area_tables import areas_csv, zones_csv
+from hsimap.report.area_tables import areas_csv
 from hsimap.report.change_tables import transitions_csv
 from hsimap.report.data import grid_entries
 from hsimap.report.page import PAGE_FILE as PAGE_FILE
 from hsimap.report.page import REVIEW_FILE, Backdrop, result_pages
+from hsimap.report.zone_tables import zones_csv
 from hsimap.results import migrations
 from hsimap.results.change import Change
 from hsimap.results.measured_areas import MeasuredAreas
