@@ -12,12 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter
+from scipy.optimize import nnls
 from scipy.spatial.distance import cdist
 
 import hsimap
 from hsimap.accuracy.calibration import Curve
 from hsimap.accuracy.distance_matching import matched_sets, packed_folds
-from hsimap.methods.context.leave_out import ClosedForm
+from hsimap.core.scene_sample import sample_scene
+from hsimap.methods.context.kernel import Kernel, view_gram
+from hsimap.methods.context.learner import ContextLearner
+from hsimap.methods.context.leave_out import ClosedForm, models_without
+from hsimap.methods.context.ridge import fit_coefficients, non_negative_least_squares
 from hsimap.report.text import headline
 
 seeds = st.integers(0, 10**6)
@@ -76,11 +81,16 @@ def test_a_large_scene_with_many_labels_is_estimated_from_some_of_each(monkeypat
 @given(seeds)
 def test_the_closed_form_is_a_fit_without_the_labels_left_out(seed):
     rng = np.random.default_rng(seed)
-    gram, covariance = (1 / (1 + cdist(points, points, "sqeuclidean")) for points in rng.normal(size=(2, 12, 3)))
-    covariance, targets = covariance + 0.1 * np.eye(12), rng.normal(size=(12, 2))
+    views = rng.normal(size=(12, 1, 3))
+    kernel, gram = Kernel.with_gram(views, np.array([0]), np.ones(1))
+    covariance = view_gram(rng.normal(size=(12, 3)))[0] + 0.1 * np.eye(12)
+    targets = rng.normal(size=(12, 2))
     left_out, kept = np.split(rng.permutation(12), [rng.integers(1, 11)])
-    refitted = gram[np.ix_(left_out, kept)] @ np.linalg.solve((gram + covariance)[np.ix_(kept, kept)], targets[kept])
-    assert_allclose(ClosedForm.of(gram, covariance, targets).without(left_out, left_out), refitted, atol=1e-9)
+    refitted = np.zeros_like(targets)
+    refitted[kept] = np.linalg.solve((gram + covariance)[np.ix_(kept, kept)], targets[kept])
+    closed_form = ClosedForm.of(kernel, views, covariance, targets)
+    assert_allclose(closed_form.coefficients_without(left_out), refitted, atol=1e-9)
+    assert_allclose(closed_form.scores_without(left_out, left_out), gram[left_out] @ refitted, atol=1e-9)
 
 
 @given(seeds, st.integers(1, 5))
@@ -194,3 +204,39 @@ def test_a_classs_only_other_polygon_is_not_accused_and_no_merge_is_advised():
     check = hsimap.classify(cube, labels).label_check
     assert not check.confused_pairs
     assert "3" not in [suspect.name for suspect in check.suspects]
+
+
+@given(seeds)
+def test_non_negative_least_squares_equals_that_of_scipy(seed):
+    rng = np.random.default_rng(seed)
+    design = rng.normal(size=(20, 6)) + 3 * rng.normal(size=(20, 1))
+    targets = rng.normal(size=20)
+    assert_allclose(non_negative_least_squares(design, targets), nnls(design, targets)[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("max_centres", [200, 40])
+def test_the_model_of_a_fold_learns_nothing_from_the_classes_of_that_fold(max_centres):
+    cube, truth = fields(24, 30, noise=1.5)
+    cube = hsimap.open_cube(cube)
+    learner = ContextLearner.of(sample_scene(cube, 0), cube.bands, 4, max_centres, 0)
+    positions = np.argwhere(np.ones_like(truth))[::7]
+    classes = np.unique(truth[tuple(positions.T)], return_inverse=True)[1]
+    groups = np.arange(len(classes))
+    features = learner.gather(cube, positions)
+    model = learner.fit(features, classes, groups)
+    centres = np.arange(min(max_centres, len(classes)))
+    model = replace(model, kernel=replace(model.kernel, centres=features["views"][centres][:, model.kernel.views]))
+    folds = [groups[0::3], groups[1::3]]
+    other_classes = classes.copy()
+    other_classes[folds[0]] = np.roll(classes[folds[0]], 5)
+
+    first, second = models_without(model, features, classes, groups, centres, folds)
+    other_first, other_second = models_without(model, features, other_classes, groups, centres, folds)
+    assert_allclose(first.score(features), other_first.score(features), atol=1e-3)
+    assert np.abs(second.score(features) - other_second.score(features)).max() > 0.1
+
+    kept = np.delete(groups, folds[0])
+    kept_centres = np.intersect1d(centres, kept)
+    kernel = replace(model.kernel, centres=model.kernel.centres[kept_centres])
+    refitted = fit_coefficients(kernel, model.ridge, features["views"][kept], classes[kept])
+    assert_allclose(first.coefficients[kept_centres], refitted, atol=0.01 * np.abs(refitted).max())

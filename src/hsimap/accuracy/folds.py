@@ -1,7 +1,8 @@
 """Cross-validation: fit a model on each fold's training pixels, and predict the fold's test pixels with it.
 
 `make_folds` makes the plain folds of whole groups (polygons, patches or plots). `CrossValidation` runs those, or any
-other folds. A model's settings are tuned inside each fold, so no test pixel has a say in them.
+other folds. A model's settings are tuned inside each fold, so no test pixel has a say in them. A model with a closed
+form instead keeps its few settings, and has the fold's pixels taken out of it.
 """
 
 from __future__ import annotations
@@ -125,6 +126,19 @@ class CrossValidation:
             return HeldOut(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), np.empty(0))
         folds_at_once = max(2, _MAX_PIXELS_IN_MEMORY // len(self.classes))
         outcomes = each(self._fit_and_score, folds, step, at_most=folds_at_once if folds_at_once < len(folds) else None)
+        return self._joined(outcomes)
+
+    def take_out(self, model: Any, folds: Sequence[Fold]) -> HeldOut:
+        """Do what `hold_out` does for `make_folds`, by taking each fold out of a model that has a closed form."""
+        if not folds:
+            return self.hold_out(folds)
+        tests = [test for _, test in folds]
+        models = self.learner.fit_without(model, self.features, self.classes, self.groups, tests)
+        all_classes = np.arange(self.classes.max() + 1)
+        fitted = [FittedFold(fold_model, all_classes, test) for fold_model, test in zip(models, tests, strict=True)]
+        return self._joined(each(lambda fold: (fold, fold.scores(self.features[fold.test], self.merge)), fitted))
+
+    def _joined(self, outcomes: Sequence[tuple[FittedFold, Array]]) -> HeldOut:
         fitted_folds = tuple(fitted for fitted, _ in outcomes)
         scores = np.vstack([fold_scores for _, fold_scores in outcomes])
         pixels = np.concatenate([fitted.test for fitted in fitted_folds])

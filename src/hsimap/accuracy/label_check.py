@@ -151,6 +151,7 @@ def check_notes(check: LabelCheck) -> list[Note]:
             caution(
                 "Some labels may be wrong, since the others contradict them: {suspects}.",
                 "Look at them again.",
+                audience="analyst",
                 suspects=listing(map(_describe, check.suspects), 5),
             )
         )

@@ -5,7 +5,7 @@ than chance explains, the sample was used as training labels, and would make the
 """
 
 import numpy as np
-from scipy.special import gammainc
+import scipy
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError
@@ -71,5 +71,6 @@ def _chance_of_hits(hit_weights: Array, all_weights: Array, trained_share: float
     both of which err towards chance. The smallest of these probabilities is returned.
     """
     totals = np.array([hit_weights[hit_weights <= weight].sum() for weight in all_weights])
-    chances = gammainc(totals / all_weights, trained_share / all_weights)  # the upper tail of Poisson's distribution
+    # This is the upper tail of Poisson's distribution.
+    chances = scipy.special.gammainc(totals / all_weights, trained_share / all_weights)
     return float(chances[totals > 0].min(initial=1))

@@ -53,6 +53,7 @@ def lone_class_notes(labels: Labels, groups: Array, merge: Merge | None = None) 
         caution(
             f"The labels cannot test these classes, since each has only one polygon, point or patch: {names}.",
             "For each, draw another polygon or point that does not touch the first.",
+            audience="analyst",
         )
     ]
 
@@ -143,7 +144,7 @@ def weak_map_cautions(accuracy: Accuracy) -> list[Note]:
         return [
             caution(
                 "On this test the map is little better than guessing.",
-                "Check in the report that the image looks right, and that the labels lie where they should.",
+                "Check in review.html that the image looks right, and that the labels lie where they should.",
             )
         ]
     if accuracy.position_only is not None and accuracy.position_only >= accuracy.overall - _LEAST_LEAD:
@@ -153,5 +154,5 @@ def weak_map_cautions(accuracy: Accuracy) -> list[Note]:
             f"{accuracy.position_only:{form}} on the labels that give the method {accuracy.overall:{form}}. So these "
             "labels cannot show that the spectra matter, nor how good the map is far from them."
         )
-        return [caution(finding, "Add labels that lie farther apart.")]
+        return [caution(finding, "Add labels that lie farther apart.", audience="analyst")]
     return []

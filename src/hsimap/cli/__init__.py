@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import logging
+import os
 import platform
 import signal
 import sys
@@ -73,6 +74,7 @@ def _options(
 def main() -> None:
     gc.set_threshold(50_000)  # at Python's own, looking for cycles takes a fifth of the time to load the libraries
     atexit.register(gc.freeze)  # nor need it look for any on the way out
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # we hold it to one anyway, and its others would spin while they wait
     if platform.libc_ver()[0] == "glibc":
         for setting in _ALLOCATOR_SETTINGS.values():
             ctypes.CDLL(None).mallopt(*setting)

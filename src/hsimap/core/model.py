@@ -158,6 +158,14 @@ class ClosedFormLearner(Learner, Protocol):
     def leave_out(self, model: Any, features: Features, classes: Array, groups: Array) -> LeaveOut:
         """Prepare to hold out some of the labels that ``model`` was fitted on."""
 
+    def fit_without(
+        self, model: Any, features: Features, classes: Array, groups: Array, folds: Sequence[Array]
+    ) -> list[Model]:
+        """For each fold, give the model that the settings of ``model`` make of all its rows but that fold's.
+
+        A fold is some indices into ``features``, and no two folds overlap. Every class must keep some rows.
+        """
+
     def gather_roughly(self, cube: Cube, positions: Array) -> Features:
         """Approximate what `gather` returns, quickly, for a few pixels that are scattered over a large scene."""
 

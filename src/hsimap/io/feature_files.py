@@ -9,7 +9,6 @@ from hsimap.io.rasters.envi_header import header_of
 from hsimap.io.rasters.formats import HDF5_ENDINGS, VECTOR_ENDINGS, refuse_other_kinds
 from hsimap.io.spreadsheets import SPREADSHEET_ENDINGS, read_sheet
 from hsimap.io.text_files import read_text
-from hsimap.io.vectors.app_labels import LAYER, as_app_labels, has_app_tables
 from hsimap.io.vectors.csv_points import coordinate_header, read_csv
 from hsimap.io.vectors.envi_rois import is_roi_text, read_roi_text, read_roi_xml
 from hsimap.io.vectors.feature_table import FeatureTable, Frame
@@ -48,6 +47,8 @@ def read_feature_file(
             return read_labelme(path, content, image, grid)
     if not _is_for_ogr(path):
         return None
+    from hsimap.io.vectors.app_labels import LAYER, as_app_labels, has_app_tables  # loads pyogrio
+
     table = read_ogr(path, layer, encoding)
     if table.layer == LAYER and has_app_tables(path):
         table = as_app_labels(path, table, grid)

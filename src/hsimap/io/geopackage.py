@@ -16,6 +16,7 @@ from urllib.parse import quote
 import shapely
 
 from hsimap.core.arrays import Array
+from hsimap.core.on_first_use import pyogrio
 from hsimap.core.process_state import ignoring_warnings
 
 _BUSY_SECONDS = 3  # how long to wait for another program that is writing
@@ -27,8 +28,6 @@ _ENVELOPE_BYTES = (0, 32, 48, 48, 64)  # for each kind of envelope
 
 def select(path: Path, query: str) -> list[Array]:
     """Run an SQL query, given without its SELECT, and return an array for each column."""
-    import pyogrio  # only here, since it is slow to load and opening a cube must not wait for it
-
     with ignoring_warnings():
         _, _, _, columns = pyogrio.raw.read(path, sql=f"SELECT {query}", read_geometry=False)
     return list(columns)

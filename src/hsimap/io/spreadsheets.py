@@ -5,8 +5,7 @@ from collections.abc import Callable
 from io import StringIO
 from pathlib import Path
 
-import pyogrio
-
+from hsimap.core.on_first_use import pyogrio
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.vectors.feature_table import which_layer

@@ -7,13 +7,14 @@ Any other cube is a mosaic of one part.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.cube import Cube, CubeView
-from hsimap.core.model import Features, Learner, Method, Model, join_features
+from hsimap.core.model import ClosedFormLearner, Features, Learner, Method, Model, join_features
 from hsimap.core.scores import more_confident
 
 
@@ -106,6 +107,16 @@ class LearnerOverParts:
     def fit(self, features: Observations, classes: Array, groups: Array) -> ModelOverParts:
         """Fit on every observation. ``classes`` and ``groups`` have one entry for each pixel."""
         return ModelOverParts(self.learner.fit(features.features, classes[features.pixels], groups[features.pixels]))
+
+    def fit_without(
+        self, model: Model, features: Observations, classes: Array, groups: Array, folds: Sequence[Array]
+    ) -> list[ModelOverParts]:
+        """Take each fold of pixels, with all their observations, out of a model that has a closed form."""
+        assert isinstance(self.learner, ClosedFormLearner)
+        pixels = features.pixels
+        rows = [np.flatnonzero(np.isin(pixels, fold)) for fold in folds]
+        models = self.learner.fit_without(model, features.features, classes[pixels], groups[pixels], rows)
+        return [ModelOverParts(fold_model) for fold_model in models]
 
 
 @dataclass(frozen=True)

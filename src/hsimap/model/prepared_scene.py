@@ -25,7 +25,7 @@ from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.labels import Labels, LibrarySpectra
 from hsimap.core.merging import Merge, MergeSource
 from hsimap.core.minimum_area import MinimumArea
-from hsimap.core.model import Features, Model, Run, SampleLearner, SimilarityLearner
+from hsimap.core.model import ClosedFormLearner, Features, Model, Run, SampleLearner, SimilarityLearner
 from hsimap.core.notes import Note
 from hsimap.core.scene_sample import sample_scene
 from hsimap.io.coordinate_systems import pixel_metres
@@ -169,7 +169,7 @@ class PreparedScene:
 
         ``classifier`` is what `fit` made of these labels, and ``summary`` describes its map. The estimate comes from
         hold-outs that lie as far from the training labels as the map's pixels do. The label check also uses plain
-        cross-validation over the groups, which takes most of the time. ``quick`` uses the first hold-out in its place.
+        cross-validation over the groups. ``quick`` uses the first hold-out in its place.
         """
         if not len(labels):
             return Evaluation(classifier, Accuracy(), LabelCheck(), (_LIBRARY_ALONE,))
@@ -181,7 +181,12 @@ class PreparedScene:
         else:
             folds = make_folds(labels, self.seed) if matched_hold_outs else []
             fold_count = len(folds)
-            held_out = validation.hold_out(folds, "Cross-validating")
+            # A fold that holds all of a class, as plots of several classes can, must be fitted without that class.
+            keeps_all_classes = all(np.isin(labels.classes[test], labels.classes[train]).all() for train, test in folds)
+            if isinstance(self.learner.learner, ClosedFormLearner) and keeps_all_classes:
+                held_out = validation.take_out(classifier.model, folds)
+            else:
+                held_out = validation.hold_out(folds, "Cross-validating")
 
         labels = classifier.merge.labels(labels)
         is_right = held_out.predicted == labels.classes[held_out.pixels]

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hsimap.accuracy.usable_labels import subsample_labels
 from hsimap.accuracy.validation import by_test_labels, estimate_notes, nearest_label_accuracy, weak_map_cautions
-from hsimap.areas.assess import Assessment, assess
 from hsimap.core.errors import InputError
 from hsimap.core.labels import Labels
 from hsimap.core.merging import MergeSource
@@ -42,6 +41,9 @@ from hsimap.results.provenance import Provenance, TrainedSample
 from hsimap.results.result import Result, with_assessment, with_figure_notes, with_zones
 from hsimap.workflows.classify_inputs import ClassifyInputs, open_inputs
 from hsimap.workflows.new_result import new_result
+
+if TYPE_CHECKING:
+    from hsimap.areas.assess import Assessment
 
 
 def classify(
@@ -161,6 +163,8 @@ def classify(
 
         # A random sample measures the map through `assess`, whether it was given as ``sample`` or as ``test``.
         if inputs.measuring_sample is not None:
+            from hsimap.areas.assess import assess  # only here, since most runs have no sample
+
             assessment = assess(result, inputs.measuring_sample, zones=zones, zone_field=zone_field)
             result = _with_measured_figures(result, assessment, inputs)
     return replace(result, title=title)

@@ -42,6 +42,7 @@ _OTHER_LEGEND = caution(
     "The confidence was calibrated on the model's own classes, so it is too low for classes merged since, and too "
     "high for those divided since.",
     "Give the same {merge} to {classify} for a confidence that fits.",
+    audience="analyst",
     merge=Option("merge"),
     classify=Command("classify"),
 )

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio
 from rasterio.crs import CRS
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid
 from hsimap.core.messages import Command, Option, listing
+from hsimap.core.on_first_use import pyogrio
 from hsimap.core.plots import PlotGrid
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import value_key

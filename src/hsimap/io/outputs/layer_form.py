@@ -7,10 +7,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
-import pyogrio
 
 from hsimap.core.errors import OutputError
 from hsimap.core.messages import Option
+from hsimap.core.on_first_use import pyogrio
 from hsimap.io.geopackage import select
 
 STYLES_TABLE = "layer_styles"

@@ -20,13 +20,13 @@ from typing import Any
 from xml.etree.ElementTree import tostring
 
 import numpy as np
-import pyogrio
 import shapely
 from defusedxml.ElementTree import fromstring
 
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.grid import Grid
+from hsimap.core.on_first_use import pyogrio
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.coordinate_systems import layer_coordinates

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pyogrio
 import shapely
 
 from hsimap.core.errors import InputError
 from hsimap.core.messages import File, Option, listing
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import pyogrio
 from hsimap.core.process_state import ignoring_warnings
 from hsimap.io.class_values import as_text
 from hsimap.io.text_files import refuse_entities

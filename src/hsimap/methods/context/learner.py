@@ -22,10 +22,10 @@ from hsimap.methods.context.axes import feature_axes
 from hsimap.methods.context.far import FarModel, local_covariance
 from hsimap.methods.context.kernel import Kernel
 from hsimap.methods.context.layer_gains import layer_gains
-from hsimap.methods.context.leave_out import ClosedForm, ContextLeaveOut
+from hsimap.methods.context.leave_out import ContextLeaveOut, models_without
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.ridge import fit_coefficients, one_hot, tune
-from hsimap.methods.context.small_features import SPECTRAL_RIDGE, SpectralModel
+from hsimap.methods.context.small_features import SpectralModel
 from hsimap.methods.context.views import NARROW_VIEWS, PRIOR_WEIGHTS, Views, any_smoothed
 from hsimap.methods.context.with_sample import ContextSampleFit, SampleRows, fit_with_sample
 
@@ -107,7 +107,7 @@ class ContextLearner:
         """Tune on the pixels that become the kernel's centres, and then fit the near model to all the pixels."""
         positions = features["position"]
         on_image = positions[:, 0] >= 0
-        centres = thin(classes, groups, self.max_centres, np.random.default_rng(self.seed))
+        centres = self._centres(classes, groups)
         centre_classes = classes[centres]
         centre_groups = groups[centres]
 
@@ -132,6 +132,9 @@ class ContextLearner:
             spectral = SpectralModel.fit(views[centres], one_hot(classes)[centres], centre_groups)
         return ContextModel(self.views.with_gains(gains), kernel, coefficients, far, ridge, gains, spectral=spectral)
 
+    def _centres(self, classes: Array, groups: Array) -> Array:
+        return thin(classes, groups, self.max_centres, np.random.default_rng(self.seed))
+
     def for_sample(self, positions: Array) -> ContextLearner:
         """Use only the narrow views, and fewer centres, if a sample's points lie too far apart for the wide views.
 
@@ -155,26 +158,12 @@ class ContextLearner:
 
     def leave_out(self, model: ContextModel, features: Array, classes: Array, groups: Array) -> ContextLeaveOut:
         """Prepare hold-outs in closed form among some labelled pixels, with the settings that a model was tuned to."""
-        assert model.far is not None
-        assert model.ridge is not None
-        assert model.gains is not None
-        views = apply_gains(features["views"], model.gains)
-        targets = one_hot(classes)
+        return ContextLeaveOut.of(model, features, one_hot(classes), groups)
 
-        near_kernel = replace(model.kernel, centres=views[:, model.kernel.views])
-        near_gram = near_kernel.gram()
-        near = ClosedForm.of(near_gram, model.ridge * np.eye(len(near_gram)), targets)
-
-        far_kernel = replace(model.far.kernel, centres=views[:, model.far.kernel.views])
-        spacing = model.far.near_range / NEAR_SPACINGS
-        far = ClosedForm.of(far_kernel.gram(), local_covariance(features["position"], groups, spacing), targets)
-        leave_out = ContextLeaveOut(near_kernel, model.gains, near_gram, near, far, model.far.near_range)
-        if model.spectral is None:
-            return leave_out
-
-        spectral_kernel = replace(model.spectral.kernel, centres=views[:, model.spectral.kernel.views])
-        spectral = ClosedForm.of(spectral_kernel.gram(), SPECTRAL_RIDGE * np.eye(len(targets)), targets)
-        return replace(leave_out, spectral=spectral, decisive_leads=model.spectral.decisive_leads)
+    def fit_without(
+        self, model: ContextModel, features: Array, classes: Array, groups: Array, folds: Sequence[Array]
+    ) -> list[ContextModel]:
+        return models_without(model, features, classes, groups, self._centres(classes, groups), folds)
 
     def group_similarities(self, model: ContextModel, features: Array, groups: Sequence[Array]) -> Array:
         """The kernel between the mean views of some groups. No view is weighted by the labels, which are in doubt."""

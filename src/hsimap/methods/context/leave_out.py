@@ -2,20 +2,27 @@
 
 Kernel ridge regression is linear in its targets. So one matrix inverse tells what it would predict for a label if any
 set of labels had been left out of training, without fitting again. The accuracy estimate asks for many such sets.
+Plain cross-validation needs a whole model without each of a few folds, which the same inverse gives.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 from scipy.linalg.lapack import dposv
 
 from hsimap.core.arrays import Array
+from hsimap.core.groups import NEAR_SPACINGS
 from hsimap.core.parallel import each
-from hsimap.methods.context.far import near_share
+from hsimap.methods.context.far import local_covariance, near_share
 from hsimap.methods.context.kernel import Kernel
-from hsimap.methods.context.small_features import keep_small_features
+from hsimap.methods.context.model import ContextModel, apply_gains
+from hsimap.methods.context.ridge import NormalEquations, inverse_of, one_hot
+from hsimap.methods.context.small_features import SPECTRAL_RIDGE, keep_small_features
 
 
 @dataclass(frozen=True)
@@ -26,69 +33,84 @@ class ClosedForm:
 
     Attributes
     ----------
+    kernel, gram
+        The kernel with the n labels as its centres, and K.
     inverse
         H = (K + N)⁻¹, which is (n, n).
     alpha
         α = HY, which is (n, classes).
-    fitted
-        Kα: the scores of the labels when all of them train.
-    influence
-        KH, the hat matrix.
     """
 
+    kernel: Kernel
+    gram: Array
     inverse: Array
     alpha: Array
-    fitted: Array
-    influence: Array
 
     @classmethod
-    def of(cls, gram: Array, covariance: Array, targets: Array) -> ClosedForm:
-        inverse = np.linalg.inv(gram + covariance)
-        alpha = inverse @ targets
-        return cls(inverse, alpha, fitted=gram @ alpha, influence=gram @ inverse)
+    def of(cls, kernel: Kernel, views: Array, covariance: Array, targets: Array) -> ClosedForm:
+        """Solve the regression on (n, all views, features) labels, which replace the centres of the kernel."""
+        kernel = replace(kernel, centres=views[:, kernel.views])
+        gram = kernel.gram()
+        inverse = inverse_of(gram + covariance)
+        return cls(kernel, gram, inverse, inverse @ targets)
 
-    def without(self, left_out: Array, tested: Array) -> Array:
+    def coefficients_without(self, left_out: Array) -> Array:
+        """The coefficients of a fit without the labels of these indices. Those labels' own become 0."""
+        if not len(left_out):
+            return self.alpha
+        rows = self.inverse[left_out]
+        return self.alpha - rows.T @ self._residuals(rows, left_out)
+
+    def scores_without(self, left_out: Array, tested: Array) -> Array:
         """The scores of the ``tested`` labels from a fit without those ``left_out``. Both are arrays of indices."""
-        # LAPACK's solver for positive definite matrices gives (H_SS)⁻¹·α_S.
-        _, residuals, _ = dposv(self.inverse[np.ix_(left_out, left_out)], self.alpha[left_out])
-        return self.fitted[tested] - self.influence[np.ix_(tested, left_out)] @ residuals
+        rows = self.inverse[left_out]
+        kernel_rows = self.gram[tested]
+        return kernel_rows @ self.alpha - (kernel_rows @ rows.T) @ self._residuals(rows, left_out)
+
+    def _residuals(self, rows: Array, left_out: Array) -> Array:
+        """(H_SS)⁻¹·α_S, given the rows H[S]. It comes from LAPACK's solver for positive definite matrices."""
+        # The transpose of this symmetric matrix is the same one in Fortran's order, which saves LAPACK a copy.
+        _, residuals, _ = dposv(rows.take(left_out, axis=1).T, self.alpha[left_out], overwrite_a=True)
+        return residuals
 
 
 @dataclass(frozen=True)
 class ContextLeaveOut:
-    """The three models of ``context`` on n labels, in closed form. It follows the protocol `LeaveOut`.
+    """The three parts of a ``model`` on n labels, in closed form. It follows the protocol `LeaveOut`.
 
     The views' weights, the ridge and the decisive leads stay those that were found with all the labels.
-
-    Attributes
-    ----------
-    kernel, gram
-        The near model's kernel with the n labels as its centres, and its Gram matrix.
-    gains
-        A factor for each feature, which the views that the learner gathered still lack.
-    near_range
-        The distance from a label, in pixels, at which the near model's weight has fallen to about half.
-    spectral, decisive_leads
-        Those of the spectral model, if there is one.
     """
 
-    kernel: Kernel
-    gains: Array
-    gram: Array
+    model: ContextModel
     near: ClosedForm
     far: ClosedForm
-    near_range: float
-    spectral: ClosedForm | None = None
-    decisive_leads: Array | None = None
+    spectral: ClosedForm | None
+
+    @classmethod
+    def of(cls, model: ContextModel, features: Array, targets: Array, groups: Array) -> ContextLeaveOut:
+        """Prepare it for the features that a learner gathered of some labels, and their one-hot targets."""
+        assert model.far is not None
+        assert model.ridge is not None
+        views = apply_gains(features["views"], model.gains)
+        identity = np.eye(len(views))
+        spacing = model.far.near_range / NEAR_SPACINGS
+        kernels_and_noise = [
+            (model.kernel, model.ridge * identity),
+            (model.far.kernel, local_covariance(features["position"], groups, spacing)),
+        ]
+        if model.spectral:
+            kernels_and_noise.append((model.spectral.kernel, SPECTRAL_RIDGE * identity))
+        forms = each(lambda part: ClosedForm.of(part[0], views, part[1], targets), kernels_and_noise)
+        return cls(model, near=forms[0], far=forms[1], spectral=forms[2] if model.spectral else None)
 
     @property
     def label_distances(self) -> Array:
         """The (n, n) distances between the labels in the kernel's feature space."""
-        return _feature_space_distances(self.gram)
+        return _feature_space_distances(self.near.gram)
 
     def distances_to_labels(self, features: Array) -> Array:
         """The distance in the kernel's feature space from each of some gathered pixels to its nearest label."""
-        kernel_values = self.kernel((features["views"] * self.gains).swapaxes(0, 1))
+        kernel_values = self.near.kernel(apply_gains(features["views"], self.model.gains).swapaxes(0, 1))
         return _feature_space_distances(kernel_values.max(axis=1).astype(np.float64))
 
     def scores(self, tested: Array, left_out: Array, ground_distances: Array) -> Array:
@@ -103,22 +125,68 @@ class ContextLeaveOut:
         ground_distances
             For each, the distance in pixels to the nearest label that is left in. It sets the near model's weight.
         """
-        masks, mask_numbers = np.unique(left_out, axis=0, return_inverse=True)
-        near_shares = near_share(ground_distances, self.near_range)[:, None]
+        assert self.model.far is not None
+        rows_by_mask: dict[bytes, list[int]] = {}
+        for row, mask in enumerate(left_out):
+            rows_by_mask.setdefault(mask.tobytes(), []).append(row)
+        near_shares = near_share(ground_distances, self.model.far.near_range)[:, None]
         scores = np.empty((len(tested), self.near.alpha.shape[1]))
-
-        def score_rows_with_mask(number: int) -> None:
-            rows = np.flatnonzero(mask_numbers.ravel() == number)
-            omitted = np.flatnonzero(masks[number])
-            scores[rows] = (1 - near_shares[rows]) * self.far.without(omitted, tested[rows])
+        for rows in rows_by_mask.values():
+            omitted = np.flatnonzero(left_out[rows[0]])
+            scores[rows] = (1 - near_shares[rows]) * self.far.scores_without(omitted, tested[rows])
             if near_shares[rows].any():
-                scores[rows] += near_shares[rows] * self.near.without(omitted, tested[rows])
-            if self.spectral and self.decisive_leads is not None:
-                spectral_scores = self.spectral.without(omitted, tested[rows])
-                scores[rows] = keep_small_features(scores[rows], spectral_scores, self.decisive_leads)
-
-        each(score_rows_with_mask, range(len(masks)))
+                scores[rows] += near_shares[rows] * self.near.scores_without(omitted, tested[rows])
+            if self.spectral and self.model.spectral:
+                spectral_scores = self.spectral.scores_without(omitted, tested[rows])
+                scores[rows] = keep_small_features(scores[rows], spectral_scores, self.model.spectral.decisive_leads)
         return scores
+
+    def model_without(self, left_out: Array, label_positions: Array) -> ContextModel:
+        """The model that lacks the labels of these indices. ``label_positions`` are those of all that still train."""
+        model = self.model
+        assert model.far is not None
+
+        def coefficients(form: ClosedForm) -> Array:
+            return form.coefficients_without(left_out).astype(np.float32)
+
+        far = replace(
+            model.far, kernel=self.far.kernel, coefficients=coefficients(self.far), label_positions=label_positions
+        )
+        spectral = None
+        if self.spectral and model.spectral:
+            spectral = replace(model.spectral, kernel=self.spectral.kernel, coefficients=coefficients(self.spectral))
+        return replace(model, kernel=self.near.kernel, coefficients=coefficients(self.near), far=far, spectral=spectral)
+
+
+def models_without(
+    model: ContextModel, features: Array, classes: Array, groups: Array, centres: Array, folds: Sequence[Array]
+) -> list[ContextModel]:
+    """For each fold of rows, make the model that lacks it. ``centres`` are the rows that are the model's centres."""
+    assert model.ridge is not None
+    ridge = model.ridge
+    targets = one_hot(classes)
+    leave_out = ContextLeaveOut.of(model, features[centres], targets[centres], groups[centres])
+    models = []
+    for fold in folds:
+        positions = np.delete(features["position"], fold, axis=0).astype(np.int32)
+        models.append(leave_out.model_without(np.flatnonzero(np.isin(centres, fold)), positions[positions[:, 0] >= 0]))
+    if len(centres) == len(classes):
+        return models
+
+    # The near model also learns from the pixels that are no centres. Each pixel's part in that is computed only once.
+    views = apply_gains(features["views"], model.gains)
+    in_no_fold = np.delete(np.arange(len(classes)), np.concatenate(folds))
+    parts = each(
+        lambda rows: NormalEquations.of(model.kernel, views, targets, rows), [*folds, in_no_fold], "Cross-validating"
+    )
+    of_all_pixels = reduce(add, parts)
+
+    def with_all_pixels(number: int) -> ContextModel:
+        remaining_centres = np.flatnonzero(~np.isin(centres, folds[number]))
+        coefficients = (of_all_pixels - parts[number]).solve(leave_out.near.gram, ridge, remaining_centres)
+        return replace(models[number], coefficients=coefficients)
+
+    return each(with_all_pixels, range(len(folds)))
 
 
 def _feature_space_distances(kernel_values: Array) -> Array:

@@ -4,7 +4,10 @@
 is a connected patch of labels, such as a polygon. `fit_coefficients` then solves the regression.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +24,8 @@ _UNTUNED_RIDGE = 0.3
 # A view with less weight changes next to nothing, and would still have to be computed for every pixel.
 _MIN_VIEW_WEIGHT = 0.03
 _PIXELS_AT_ONCE = 1024
-_MIN_EIGENVALUE = 1e-7  # relative to the Gram matrix's largest
+#: Times the number of centres, this is added to the diagonal of K. Centres that are all but equal make K singular.
+_JITTER = 1e-8
 
 
 def one_hot(classes: Array) -> Array:
@@ -43,6 +47,11 @@ def group_batches(groups: Array) -> list[Array]:
 def inverse_root(positive_definite: Array) -> Array:
     """Return the triangular matrix R for which R · Rᵀ is the inverse of a matrix."""
     return scipy.linalg.lapack.dtrtri(np.linalg.cholesky(positive_definite).T, overwrite_c=True)[0]
+
+
+def inverse_of(positive_definite: Array) -> Array:
+    root = inverse_root(positive_definite)
+    return root @ root.T
 
 
 def held_out_predictions(gram: Array, ridge: float, targets: Array, batches: list[Array]) -> Array:
@@ -148,8 +157,8 @@ def _view_weights(predictions: Array, targets: Array, groups: Array) -> Array:
     prior_strength = (group_numbers.max() + 1) ** -0.5
     design_with_prior = np.vstack([design, prior_strength * np.eye(design.shape[1])])
     targets_with_prior = np.append(targets, prior_strength * PRIOR_WEIGHTS)
-    fitted, _ = scipy.optimize.nnls(design_with_prior, targets_with_prior)
-    unsmoothed_scale, _ = scipy.optimize.nnls(design @ UNSMOOTHED_WEIGHTS[:, None], targets.ravel())
+    fitted = non_negative_least_squares(design_with_prior, targets_with_prior)
+    unsmoothed_scale = non_negative_least_squares(design @ UNSMOOTHED_WEIGHTS[:, None], targets.ravel())
 
     def pixel_errors(weights: Array) -> Array:
         return np.square(predictions @ weights - targets).sum(axis=1)
@@ -165,27 +174,69 @@ def _view_weights(predictions: Array, targets: Array, groups: Array) -> Array:
     return weights / weights.sum()
 
 
+def non_negative_least_squares(design: Array, targets: Array) -> Array:
+    """The weights, none of them negative, with which a few columns best add up to the targets.
+
+    They are those of ordinary least squares on some subset of the columns, so every subset is tried. For six columns
+    that takes a hundredth of the time that `scipy.optimize` takes to load.
+    """
+    normal_matrix = design.T @ design
+    right_side = design.T @ targets
+    subsets = np.array(list(product((0, 1), repeat=len(right_side))))
+    inverses = np.linalg.pinv(normal_matrix * subsets[:, None] * subsets[:, :, None], hermitian=True)
+    candidates = inverses @ right_side * subsets
+    candidates = candidates[(candidates >= 0).all(axis=1)]
+    explained = candidates @ right_side  # the sum of squares that each takes off the targets'
+    return candidates[explained.argmax()]
+
+
 def fit_coefficients(kernel: Kernel, ridge: float, pixels: Array, classes: Array) -> Array:
     """Solve for the (centres, classes) coefficients α on all the training pixels, (n, views, features).
 
-    If the pixels are the centres, (K + λI)α = Y. If there are more pixels, the Nyström approximation solves
-    (KₙᵀKₙ + λK)α = KₙᵀY, where Kₙ is the kernel between the pixels and the centres. Its cost grows linearly with n.
+    If the pixels are the centres, (K + λI)α = Y. If there are more pixels, `NormalEquations` approximate that.
     """
     targets = one_hot(classes)
     gram = kernel.gram()
     if len(pixels) == len(gram):
         return np.linalg.solve(gram + ridge * np.eye(len(gram)), targets).astype(np.float32)
+    halves = np.array_split(np.arange(len(pixels)), 2)
+    first, second = each(lambda rows: NormalEquations.of(kernel, pixels, targets, rows), halves)
+    return (first + second).solve(gram, ridge, centres=np.arange(len(gram)))
 
-    normal_matrix = np.zeros_like(gram)
-    right_side = np.zeros((len(gram), targets.shape[1]))
-    for block in chunks(len(pixels), _PIXELS_AT_ONCE):
-        rows = kernel(pixels[block].swapaxes(0, 1)).astype(np.float64)
-        normal_matrix += rows.T @ rows
-        right_side += rows.T @ targets[block]
 
-    # Centres that are all but equal make K singular, so solve in the directions that it does span.
-    eigenvalues, eigenvectors = np.linalg.eigh(gram)
-    is_spanned = eigenvalues > _MIN_EIGENVALUE * eigenvalues[-1]
-    basis = eigenvectors[:, is_spanned] / np.sqrt(eigenvalues[is_spanned])
-    solved = np.linalg.solve(basis.T @ normal_matrix @ basis + ridge * np.eye(basis.shape[1]), basis.T @ right_side)
-    return (basis @ solved).astype(np.float32)
+@dataclass(frozen=True)
+class NormalEquations:
+    """The Nyström approximation (RᵀR + λK)α = RᵀY, where R is the kernel between some pixels and the centres.
+
+    ``matrix`` is RᵀR and ``right_side`` is RᵀY. Both are sums over the pixels, so the cost grows linearly with their
+    number, and the equations of two sets of pixels can be added or subtracted.
+    """
+
+    matrix: Array
+    right_side: Array
+
+    @classmethod
+    def of(cls, kernel: Kernel, pixels: Array, targets: Array, rows: Array) -> NormalEquations:
+        """The equations of some ``rows`` of the (n, views, features) pixels and of their one-hot targets."""
+        centre_count = len(kernel.centres)
+        matrix = np.zeros((centre_count, centre_count))
+        right_side = np.zeros((centre_count, targets.shape[1]))
+        for block in chunks(len(rows), _PIXELS_AT_ONCE):
+            kernel_rows = kernel(pixels[rows[block]].swapaxes(0, 1)).astype(np.float64)
+            matrix += kernel_rows.T @ kernel_rows
+            right_side += kernel_rows.T @ targets[rows[block]]
+        return cls(matrix, right_side)
+
+    def __add__(self, more: NormalEquations) -> NormalEquations:
+        return NormalEquations(self.matrix + more.matrix, self.right_side + more.right_side)
+
+    def __sub__(self, some: NormalEquations) -> NormalEquations:
+        return NormalEquations(self.matrix - some.matrix, self.right_side - some.right_side)
+
+    def solve(self, gram: Array, ridge: float, centres: Array) -> Array:
+        """Solve for the coefficients of some ``centres``, given the Gram matrix K of all. The others' are 0."""
+        matrix = (self.matrix + ridge * gram)[centres][:, centres]
+        matrix.flat[:: len(matrix) + 1] += ridge * _JITTER * len(gram)  # on the diagonal
+        coefficients = np.zeros(self.right_side.shape, np.float32)
+        coefficients[centres] = np.linalg.solve(matrix, self.right_side[centres])
+        return coefficients

@@ -23,7 +23,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
-from scipy.linalg import cho_factor, cho_solve
 
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
@@ -33,7 +32,7 @@ from hsimap.methods.context.kernel import Kernel, view_gram
 from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.place import PlaceKernel
-from hsimap.methods.context.ridge import inverse_root, one_hot
+from hsimap.methods.context.ridge import inverse_of, one_hot
 from hsimap.methods.context.small_features import SPECTRAL_RIDGE, HeldOutLeads, SpectralModel, keep_small_features
 from hsimap.methods.context.views import Views
 
@@ -94,7 +93,7 @@ class _Regression:
     ) -> _Regression:
         """Solve for c, given R, N⁻¹R, K and Y. ``centre_rows`` are the rows that are centres, in the order of those."""
         normal_matrix = weighted_rows.T @ kernel_rows + gram + _JITTER * np.eye(len(gram))
-        inverse = cho_solve(cho_factor(normal_matrix), np.eye(len(gram)))
+        inverse = inverse_of(normal_matrix)
         coefficients = inverse @ (weighted_rows.T @ targets)
         residuals = targets - kernel_rows @ coefficients
         centre_of_row = np.full(len(kernel_rows), -1)
@@ -337,22 +336,17 @@ def _evidence(covariance: Array, targets: Array, point_count: int) -> tuple[Arra
     signal, so that the scale of the covariance does not matter.
     """
     labels = np.s_[point_count:, point_count:]
-    inverse = _inverse(covariance)
+    inverse = inverse_of(covariance)
     alpha = inverse @ targets
     explained = alpha @ alpha.T
     squared_length = np.sum(alpha * targets)
     if point_count < len(targets):
-        inverse_of_labels = _inverse(covariance[labels])
+        inverse_of_labels = inverse_of(covariance[labels])
         alpha_of_labels = inverse_of_labels @ targets[point_count:]
         inverse[labels] -= inverse_of_labels
         explained[labels] -= alpha_of_labels @ alpha_of_labels.T
         squared_length -= np.sum(alpha_of_labels * targets[point_count:])
     return explained * point_count / squared_length, inverse
-
-
-def _inverse(positive_definite: Array) -> Array:
-    root = inverse_root(positive_definite)
-    return root @ root.T
 
 
 def _widest_gap(positions: Array) -> float:
