@@ -16,6 +16,8 @@ from hsimap.core.messages import File, Option, listing
 from hsimap.core.parallel import Progress, each, running, thread_budget
 from hsimap.io.cubes import open_cube, stacked_sources
 from hsimap.io.fingerprints import are_unchanged, fingerprint_of, fingerprint_of_layer, fingerprints_from
+from hsimap.io.given_bands import RgbSource
+from hsimap.io.given_colours import ColourSource
 from hsimap.io.maps.class_map import REPORT_FILE
 from hsimap.io.outputs.replacing import files_among, files_behind
 from hsimap.io.zone_files import open_zones
@@ -51,6 +53,8 @@ def predict_all(
     probabilities: bool = False,
     zones: str | Path | None = None,
     zone_field: str | None = None,
+    colours: ColourSource | None = None,
+    rgb: RgbSource | None = None,
     title: str | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
@@ -79,8 +83,10 @@ def predict_all(
         Called with each cube's `Outcome` and `Result` as it is done.
     command
         A command line to cite in the reports.
-    gain, area, merge, min_area, probabilities, zones, zone_field, title, scheduler, device, threads, tile, progress
+    gain, area, merge, min_area, probabilities, zones, zone_field, colours, rgb, title
         As for `predict`.
+    scheduler, device, threads, tile, progress
+        Likewise.
 
     Returns
     -------
@@ -102,7 +108,7 @@ def predict_all(
     folders = _folders([str(cube) for cube in cubes], Path(out).expanduser())
     with (
         running(threads, progress),
-        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain) as mapper,
+        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain, colours) as mapper,
     ):
         mask = cube_options.get("mask")
         stack = stacked_sources(cube_options.get("stack"))
@@ -110,6 +116,8 @@ def predict_all(
         own_options = {
             "title": title or None,
             "merge": merge,
+            "colours": colours or None,
+            "rgb": rgb,
             "min_area": min_area,
             "probabilities": probabilities or None,
             "gain": gain and float(gain),
@@ -139,7 +147,7 @@ def predict_all(
             image = open_cube(cube, **cube_options)
             files_read = fingerprints_from(cube_folder, files_behind([*image.files, *files_among(area, mask, *stack)]))
             zoning = open_zones(zones, zone_field, image.name, image.grid, may_miss=True)
-            result = with_zones(mapper(image), zoning)
+            result = with_zones(mapper(image, rgb), zoning)
             provenance = replace(result.provenance, job=Job(request=request, files_read=files_read))
             result = replace(result, title=title, command=command, provenance=provenance)
             result.save(folder, overwrite=may_replace, threads=thread_budget())

@@ -20,6 +20,8 @@ from hsimap.core.model import Run
 from hsimap.core.notes import Note, by_level, caution
 from hsimap.core.parallel import Progress, running
 from hsimap.io.cubes import CubeSource
+from hsimap.io.given_bands import RgbSource
+from hsimap.io.given_colours import ColourSource
 from hsimap.io.labels.opening import LabelSource
 from hsimap.io.mosaics import open_mosaic
 from hsimap.io.user_masks import MaskSource
@@ -62,6 +64,8 @@ def classify(
     probabilities: bool = False,
     zones: ZoneSource | None = None,
     zone_field: str | None = None,
+    colours: ColourSource | None = None,
+    rgb: RgbSource | None = None,
     title: str | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -104,6 +108,12 @@ def classify(
         Whether the result is to have each class's probability.
     zones, zone_field
         Polygons, such as districts, in each of which to count the classes; and the column that names them.
+    colours
+        Those of any classes, as in ``{"water": "#1f78b4"}``. They overrule the labels' style. Other classes get
+        colours that suit their names, and that colour-blind readers can tell apart.
+    rgb
+        The three bands that pictures show as red, green and blue: numbers from 1, as in ``drop_bands``, or
+        wavelengths such as ``"660,560,480nm"``. They do not affect the map.
     title
         That of the report and of the printed map. By default it names the cube.
     seed
@@ -145,7 +155,7 @@ def classify(
     with running(threads, progress):
         # Open and check every input first, so that a faulty one is refused before any long work.
         cube = open_mosaic(cube)
-        inputs = open_inputs(cube, labels, field, sample, test, area, merge)
+        inputs = open_inputs(cube, labels, field, sample, test, area, merge, colours, rgb)
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
         min_patch_pixels(pipeline.min_area, cube.grid)  # hectares are refused for a cube without a CRS
 
@@ -247,6 +257,7 @@ def _new_result(
         provenance=provenance,
         notes=[*training.notes, *scene.notes],
         labels=inputs.merge.labels(inputs.labels),
+        chosen_preview=inputs.chosen_preview,
         probabilities=probabilities,
     )
     unused_features, unused_pixels = inputs.count_unused()

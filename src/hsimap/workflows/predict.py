@@ -22,6 +22,8 @@ from hsimap.core.notes import Note, caution
 from hsimap.core.parallel import Progress, running
 from hsimap.core.plots import PlotGrid
 from hsimap.io.cubes import CubeSource
+from hsimap.io.given_bands import RgbSource, rgb_bands
+from hsimap.io.given_colours import ColourSource, coloured_merge
 from hsimap.io.mosaics import as_one_image, is_nearly_empty, open_mosaic, refuse_stray_plots
 from hsimap.io.outputs.replacing import files_among
 from hsimap.io.user_masks import MaskSource, open_area
@@ -32,6 +34,7 @@ from hsimap.mapping.tiles import check_tile, map_scene
 from hsimap.model.another_scene import as_trained
 from hsimap.model.classifier import Classifier
 from hsimap.model.file import model_file, open_model
+from hsimap.report.pictures import preview
 from hsimap.results.provenance import InputNames, Provenance
 from hsimap.results.result import Result, with_zones
 from hsimap.workflows.new_result import new_result
@@ -59,6 +62,8 @@ def predict(
     probabilities: bool = False,
     zones: ZoneSource | None = None,
     zone_field: str | None = None,
+    colours: ColourSource | None = None,
+    rgb: RgbSource | None = None,
     title: str | None = None,
     scheduler: str | None = None,
     device: str = "auto",
@@ -83,7 +88,7 @@ def predict(
         The address of a Dask scheduler, whose workers then map the tiles.
     merge, min_area
         As for `classify`, in place of the model's own. ``{}`` and ``"0"`` turn those off.
-    area, probabilities, zones, zone_field, title, device, threads, tile, progress
+    area, probabilities, zones, zone_field, colours, rgb, title, device, threads, tile, progress
         As for `classify`.
 
     Returns
@@ -113,14 +118,14 @@ def predict(
     """
     with (
         running(threads, progress),
-        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain) as mapper,
+        mapping_with(model, area, scheduler, device, tile, merge, min_area, probabilities, gain, colours) as mapper,
     ):
         cube = open_mosaic(cube)
         refuse_stray_plots(cube.grid, labelled=None)
         if _was_fitted_on_the_ground(mapper.classifier, cube.grid):
             cube = as_one_image(cube)
         zoning = open_zones(zones, zone_field, cube.name, cube.grid)
-        return replace(with_zones(mapper(cube), zoning), title=title)
+        return replace(with_zones(mapper(cube, rgb), zoning), title=title)
 
 
 def _was_fitted_on_the_ground(classifier: Classifier, grid: Grid) -> bool:
@@ -145,7 +150,8 @@ class Mapper:
     notes: tuple[Note, ...]
     cluster: Cluster | None = None
 
-    def __call__(self, cube: Cube) -> Result:
+    def __call__(self, cube: Cube, rgb: RgbSource | None = None) -> Result:
+        shown_bands = rgb_bands(cube, rgb)
         matched, notes = as_trained(cube, self.classifier, self.gain)
         area = open_area(self.area, cube)
         runner = self.cluster.runner(matched) if self.cluster else None
@@ -165,6 +171,7 @@ class Mapper:
             notes=[*notes, *self.notes],
             probabilities=self.probabilities,
             as_read=matched,
+            chosen_preview=preview(cube, shown_bands) if shown_bands else None,
         )
 
     def _provenance(self, matched: Cube) -> Provenance:
@@ -208,6 +215,7 @@ def mapping_with(
     min_area: str | None,
     probabilities: bool,
     gain: float | None,
+    colours: ColourSource | None,
 ) -> Iterator[Mapper]:
     """Open a model, give it the options that replace its own, and connect to any cluster while it maps."""
     check_tile(tile)
@@ -227,7 +235,9 @@ def mapping_with(
         files = files_among(model_file(model), area)
     if min_area is not None:
         classifier = replace(classifier, min_area=MinimumArea.parse(min_area))
+    stored_merge = classifier.merge
     classifier, notes = _with_merge(classifier, merge)
+    classifier = replace(classifier, merge=coloured_merge(classifier.merge, colours, stored_merge))
     mapper = Mapper(classifier, name, area, tile, files, probabilities, gain, tuple(notes))
     if scheduler is None:
         yield mapper
