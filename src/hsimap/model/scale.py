@@ -330,6 +330,7 @@ class KnownScene:
         return caution(
             "The spectra of {layer} are {gain:.3g} times those of {scene}, {ending}.",
             "If the ground differs and not the light, turn that off with {off}.",
+            audience="analyst",
             layer=name,
             gain=fit.gain,
             scene=self.name,

@@ -93,7 +93,7 @@ def client_area_basis(result: Result) -> str:
     """Whether the areas are measured or only counted."""
     if result.areas:
         return "The areas were measured by a check at random points, and so are corrected for the map's errors."
-    return "The areas are counted from the map, with its errors. They were not measured, and may be far from the truth."
+    return "The areas are counted from the map, with its errors. The true areas may be quite different."
 
 
 def is_checked_in_part(result: Result) -> bool:

@@ -31,6 +31,7 @@ from hsimap.report.change_tables import from_to_table
 from hsimap.report.class_rows import class_rows, rough_figure, unit_of
 from hsimap.report.data import placed_parts
 from hsimap.report.glossary import terms_in
+from hsimap.report.ground_outlines import ground_lines
 from hsimap.report.label_outlines import outlines_svg, suspect_bounds
 from hsimap.report.methods_text import methods_paragraph, references_in
 from hsimap.report.pictures import (
@@ -147,7 +148,10 @@ def result_pages(result: Result, backdrop: Backdrop) -> dict[str, str]:
 def _map_values(result: Result, backdrop: Backdrop) -> dict[str, Any]:
     """What the template of the map and its viewer needs on both pages."""
     legend = result.legend
+    lines = ground_lines(result)
     return {
+        "lines": lines,
+        "lines_picture": lines and _address("svg+xml", lines.svg.encode()),
         "legend_sections": legend_sections(result),
         "image": backdrop.image,
         "map": embedded(_enlarged(map_picture(result.map, legend))),

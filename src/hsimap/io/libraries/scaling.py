@@ -107,7 +107,7 @@ def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple
     notes = []
     if is_measured:
         finding = "{library}: its values were multiplied by {factor:g}, to the brightness of similar spectra in {cube}."
-        notes.append(caution(finding, _BRIGHTNESS_REMEDY, library=library, factor=factor, cube=cube))
+        notes.append(caution(finding, _BRIGHTNESS_REMEDY, audience="analyst", library=library, factor=factor, cube=cube))
     elif factor != 1:
         finding = "{library}: its values were multiplied by {factor:g}, to the scale of {cube}."
         notes.append(Note(finding, library=library, factor=factor, cube=cube))
@@ -117,9 +117,9 @@ def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple
     if comparison.angle > _CAUTION_ANGLE:
         notes.append(
             caution(
-                "The spectra of {library} match those in {cube} poorly: the closest differ by a spectral angle of "
-                "{angle:.0f}°.",
-                "Check that both are surface reflectance, and add labels on the image.",
+                "The spectra of {library} match those in {cube} poorly.",
+                "The closest differ by a spectral angle of {angle:.0f}°. Check that both are surface reflectance, and "
+                "add labels on the image.",
                 library=library,
                 cube=cube,
                 angle=comparison.angle,

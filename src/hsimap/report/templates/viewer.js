@@ -1,5 +1,5 @@
 "use strict";
-// The report's viewer: two layers on either side of a divider, which can be panned, zoomed and pointed at.
+// The pages' viewer: two layers on either side of a divider, which can be panned, zoomed and pointed at.
 // It is built from the page's plain pictures, which remain for printing and where scripts are off.
 // Jinja renders this file, so no opening brace may be followed directly by another, a percent sign or a hash.
 
@@ -54,6 +54,9 @@ const sides = ["left", "right"].map((side) => ({
 // A map that was made without labels has neither of these.
 const labelLayer = document.getElementById("label-layer");
 const showLabels = /** @type {HTMLInputElement | null} */ (document.getElementById("show-labels"));
+// Only a map with zones, or one that was checked in part, has these.
+const lineLayer = /** @type {HTMLImageElement | null} */ (document.getElementById("line-layer"));
+const showLines = /** @type {HTMLInputElement | null} */ (document.getElementById("show-lines"));
 
 const state = {
   /** At 1 the whole map fits. */
@@ -101,7 +104,9 @@ function draw() {
   const picturedRows = Math.ceil(scene.rows / scene.step) * scene.step;
   const picturedColumns = Math.ceil(scene.columns / scene.step) * scene.step;
   for (const { layer } of sides) place(layer, [0, 0, picturedRows, picturedColumns]);
-  if (labelLayer) place(labelLayer, [0, 0, scene.rows, scene.columns]);
+  for (const layer of [lineLayer, labelLayer]) {
+    if (layer) place(layer, [0, 0, scene.rows, scene.columns]);
+  }
   if (state.marked) place(byId("mark"), state.marked, MARK_MARGIN);
 
   const shortestBar = scene.bars[scene.bars.length - 1];
@@ -129,6 +134,7 @@ function zoomBy(factor, x = view.clientWidth / 2, y = view.clientHeight / 2) {
 
 function showChosenLayers() {
   for (const { layer, choice } of sides) layer.src = imageById(`picture-${choice.value}`).src;
+  if (lineLayer) lineLayer.hidden = !showLines?.checked;
   const areLabelsOff = showLabels?.checked === false;
   if (labelLayer) labelLayer.hidden = areLabelsOff;
   byId("mark").hidden = !state.marked || areLabelsOff;
@@ -264,7 +270,7 @@ function panOrZoomByKey(event) {
 }
 
 /**
- * Go to the doubtful label of a row in the report's table.
+ * Go to the doubtful label of a row in the review's table.
  * @param {HTMLButtonElement} button
  */
 function showLabelOf({ dataset }) {
@@ -288,11 +294,13 @@ byId("zoom-out").addEventListener("click", () => zoomBy(0.5));
 byId("zoom-all").addEventListener("click", () => zoomBy(0));
 for (const { choice } of sides) choice.addEventListener("change", showChosenLayers);
 showLabels?.addEventListener("change", showChosenLayers);
+showLines?.addEventListener("change", showChosenLayers);
 swipe.addEventListener("input", draw);
 for (const button of document.querySelectorAll("button")) {
   if (button.dataset.row) button.addEventListener("click", () => showLabelOf(button));
 }
 
+if (lineLayer) lineLayer.src = imageById("picture-lines").src;
 document.body.classList.add("scripted");
 view.style.aspectRatio = `${clamp(scene.columns / scene.rows, 0.6, 3)}`;
 showChosenLayers();
