@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from xml.etree import ElementTree
 from zipfile import ZipFile
 
 import numpy as np
@@ -19,6 +20,7 @@ from hsimap.app import downloads
 from hsimap.core.notes import Note, caution, limit, note_details, note_from_details
 from hsimap.report.class_rows import ClassAccuracy, ClassRow, class_rows
 from hsimap.report.client_text import client_accuracy, client_limits
+from hsimap.report.ground_outlines import checked_outline, ground_lines
 from hsimap.report.page import result_pages
 from hsimap.results.result import backdrop_for, with_assessment
 
@@ -65,7 +67,7 @@ def made(tmp_path_factory):
     hsimap.sample(other_tools, 150, area=top).save(folder / "sample.gpkg")
     fill_in(folder / "sample.gpkg", "reference", lambda row, column: TRUTH[row, column])
     halves = [on_map(shapely.box(left, 0, left + 24, 36)) for left in (0, 24)]
-    zones = write_vector(folder / "zones.gpkg", halves, name=["West", "East"])
+    zones = write_vector(folder / "zones.gpkg", halves, name=["<West>", "East"])
     return {
         "estimated": estimated,
         "tested": hsimap.classify(CUBE, squares(TRUTH), "position", test=TRUTH),
@@ -171,3 +173,11 @@ def test_the_archive_for_the_client_leaves_the_review_out(made, monkeypatch):
     names = ZipFile(BytesIO(downloads.download(result, "result.zip"))).namelist()
     assert [name for name in names if name.endswith(".html")] == ["report.html"]
     assert downloads.download(result, "review.html").decode() == pages_of(result)["review.html"]
+
+
+def test_the_map_names_the_zones_as_text_and_outlines_the_checked_part(made):
+    result = made["checked in part"]
+    assert checked_outline(result).equals(shapely.box(0, 0, 48, 24))
+    names = ElementTree.fromstring(ground_lines(result).svg).findall("{*}text")
+    assert [(name.text, name.get("x")) for name in names] == [("<West>", "25.00%"), ("East", "75.00%")]
+    assert ground_lines(made["estimated"]) is None
