@@ -16,7 +16,7 @@ import numpy as np
 from hsimap.accuracy.calibration import Calibration
 from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.label_check import LabelCheck
-from hsimap.app.overview import LatticeMap, Overview
+from hsimap.app.overview import SKETCH_COARSENING, LatticeMap, Overview
 from hsimap.app.storage.workspace import Contents
 from hsimap.core.arrays import Array
 from hsimap.core.grid import Window
@@ -108,12 +108,26 @@ class FittedMap:
         self._earlier_ids = earlier.overview_ids
         self._patch_pixels = min_patch_pixels(classifier.min_area, scene.cube.grid)
         self._lock = threading.Lock()  # for the two below, whose maps never change
-        self._lattice: LatticeMap | None = None
+        self._lattices: dict[int, LatticeMap] = {}  # those of the overview and of its sketch, by their step
         self._windows: dict[Window, MappedWindow] = {}
 
     def lattice(self) -> MappedWindow:
         """Map the overview's lattice, as far as that has been read."""
         return self._with_confidence(self._lattice_with_margins())
+
+    def sketched_lattice(self) -> MappedWindow:
+        """Map the overview's lattice. Where that has not been read, each pixel is a copy of one of the sketch."""
+        sketch = self._overview.sketch  # taken first, since it goes when the last block has been read
+        mapped = self.lattice()
+        if sketch is None:
+            return mapped
+        sketched = self._with_confidence(self._lattice_with_margins(sketch))
+        rows, columns = np.nonzero(mapped.ids == 0)
+        in_sketch = rows // SKETCH_COARSENING, columns // SKETCH_COARSENING
+        mapped.ids[rows, columns] = sketched.ids[in_sketch]
+        mapped.confidence[rows, columns] = sketched.confidence[in_sketch]
+        mapped.novel[rows, columns] = sketched.novel[in_sketch]
+        return mapped
 
     def window(self, window: Window) -> MappedWindow:
         """Map a window at full resolution."""
@@ -159,11 +173,13 @@ class FittedMap:
                 is_checked=True,
             )
 
-    def _lattice_with_margins(self) -> MappedWindow:
+    def _lattice_with_margins(self, sketch: Overview | None = None) -> MappedWindow:
+        """Map what has been read of the overview, or else its sketch."""
+        overview = sketch or self._overview
+        step = overview.step
         with self._lock:
-            lattice = self._overview.mapped(self.classifier, self._lattice)
-            self._lattice = lattice
-        step = self._overview.step
+            lattice = overview.mapped(self.classifier, self._lattices.get(step))
+            self._lattices[step] = lattice
         on_lattice = slice(None, None, step), slice(None, None, step)
         return self._cut_and_cleaned(lattice.pixels, on_lattice, math.ceil(self._patch_pixels / step**2))
 
@@ -188,11 +204,17 @@ def changed_share(before: Array | None, after: Array | None) -> float | None:
 
 
 def as_it_is_now(mapped: LandClass, merge: Merge, contents: Contents) -> LandClass:
-    """Give a class of a fit's map its present name and colour. One that only the sample's answers have keeps them."""
+    """Give a class of a fit's map its present name and colour. One that only the sample's answers have keeps them.
+
+    Classes that have been merged since the fit are still apart on its map, so neither gets the merged name yet.
+    """
     present = next((entry for entry in contents.label_file.legend if entry.id == mapped.id), mapped)
-    members = member_ids(merge, mapped.id)
-    merged_names = (merged.name for merged in contents.settings.merges if set(members) & set(merged.class_ids))
-    return replace(present, name=next(merged_names, present.name))
+    members = set(member_ids(merge, mapped.id))
+    trained_ids = {entry.id for entry in merge.trained}
+    for merged in contents.settings.merges:
+        if trained_ids.intersection(merged.class_ids) == members:
+            return replace(present, name=merged.name)
+    return replace(present, name=mapped.name) if len(members) > 1 else present
 
 
 def member_ids(merge: Merge, mapped_id: int) -> list[int]:

@@ -6,12 +6,14 @@ Three threads do the work. They hand each other only snapshots, and each map has
 - One reads the overview block by block, whenever nothing more urgent is to be done.
 - One evaluates the newest map. It abandons that as soon as the labels change.
 
+In a large scene, even the labels' features take a while to read. So the labels that are there at the start first get a
+*draft*: the same fit, on the rough features of the overview's sketch.
+
 Beside a map that has learned from the sample, there is always one of the labels alone. Only that one is evaluated, so
 the label check knows nothing of the sample's answers.
 """
 
 from collections.abc import Callable, Iterator
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -41,7 +43,7 @@ from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
 from hsimap.model.sample_training import is_sample_point, join_sample, train_on_sample, with_few_pixels_per_polygon
 
-#: How long an evaluation waits after a fit, so that the page can fetch the new map before the cores are taken.
+#: How long further work waits after a fit, so that the page can fetch the new map before the cores are taken.
 _HEAD_START_SECONDS = 0.15
 
 
@@ -65,6 +67,8 @@ class FitState:
         Why a fit failed.
     number
         It rises whenever the map changes, so the page can tell whether the map that it shows is still the newest.
+    is_draft
+        Whether its maps were fitted on rough features. That state then counts as not yet dealt with.
     """
 
     label_file: LabelFile | None = None
@@ -76,6 +80,7 @@ class FitState:
     learned_map: FittedMap | None = None
     number: int = 0
     problem: str = ""
+    is_draft: bool = False
 
     @property
     def map(self) -> FittedMap | None:
@@ -88,7 +93,7 @@ class FitState:
 
     def is_of(self, contents: Contents) -> bool:
         has_same_data = self.label_file is contents.label_file and self.sample is contents.training_sample
-        return has_same_data and self.settings == contents.settings
+        return has_same_data and self.settings == contents.settings and not self.is_draft
 
 
 @dataclass(frozen=True)
@@ -154,8 +159,10 @@ class LiveMap:
         """Prepare the scene, start the other two threads, and then fit whenever the labels have changed."""
         with running(self._threads, self._report_fit_progress):
             scene = self._prepare_scene()
-            overview = Overview(copy(scene))
+            overview = Overview.of(scene)
             self.overview = overview
+            if overview.sketch:
+                self._show_draft(overview.sketch.scene)
             self._start_thread(partial(self._read_overview, overview))
             self._start_thread(self._keep_evaluating)
             while self._activity.wait_until(lambda: not self.is_current):
@@ -163,6 +170,14 @@ class LiveMap:
                 self.latest = self._fit(contents, scene)
                 self.fit_progress = None
                 self._activity.changed()
+
+    def _show_draft(self, rough_scene: PreparedScene) -> None:
+        draft = self._fit(self._workspace.contents, rough_scene)
+        if draft.map:
+            draft.map.sketched_lattice()  # now, before the true fit takes the cores
+            self.latest = replace(draft, is_draft=True)
+            self._activity.changed()
+            self._activity.wait_until(lambda: False, _HEAD_START_SECONDS)
 
     def _report_fit_progress(self, step: str, done: int, total: int) -> None:
         self._activity.stop_if_closed()
@@ -239,7 +254,12 @@ class LiveMap:
         settings = contents.settings
         merge = Merge.of(training.legend, settings.merge_among(training.legend, contents.label_file.legend))
         min_area = MinimumArea.parse(settings.min_area or None)
-        if earlier and earlier.area is area and _give_the_same_fit(earlier.labels, training):
+        if (
+            earlier
+            and not self.latest.is_draft
+            and earlier.area is area
+            and _give_the_same_fit(earlier.labels, training)
+        ):
             classifier = earlier.classifier
             if classifier.min_area == min_area and np.array_equal(classifier.merge.indices, merge.indices):
                 return earlier

@@ -4,12 +4,15 @@ It covers a lattice of every so many rows and columns, which in a small scene is
 pixels are gathered once and kept, so a new classifier only has to score them. From the scores on, the overview is made
 by the same code as the full map, and equals it at the lattice's pixels.
 
-A large scene is read block by block in a random order, so that the blocks read so far are a sample of it.
+A large scene is read block by block in a random order, so that the blocks read so far are a sample of it. Until all
+have been, the page shows the *sketch* in their place. That is a coarser overview with rough features, which come from
+the lattice's own rows alone.
 """
 
 import math
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -23,15 +26,21 @@ from hsimap.core.parallel import each
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.mapping.mapped_window import MappedWindow, encode_gaps
 from hsimap.mapping.tiles import decide_pixels
+from hsimap.methods.context.learner import ContextLearner
+from hsimap.methods.context.sketch import SketchLearner
 from hsimap.model.classifier import Classifier
 from hsimap.model.novelty import principal_components
-from hsimap.model.over_parts import Observations, parts_seen_by
+from hsimap.model.over_parts import LearnerOverParts, Observations, parts_seen_by
 from hsimap.model.prepared_scene import PreparedScene
 from hsimap.model.preprocessing import spectra_with_brightness
 
 #: The most pixels on the lattice. Their features take 70 MB.
 _MOST_PIXELS = 90_000
 _BLOCKS_FOR_AN_ESTIMATE = 9
+#: A scene whose lattice has a smaller step is read so quickly that it needs no sketch.
+_LEAST_STEP_FOR_A_SKETCH = 3
+#: The sketch has every so many rows and columns of the lattice.
+SKETCH_COARSENING = 2
 
 
 @dataclass(frozen=True)
@@ -74,20 +83,36 @@ class Overview:
         The whole lattice, counted in its own rows and columns.
     colours
         The three bands that pictures show, at each pixel of the lattice. They are NaN until it has been read.
+    scene
+        The scene whose learner gathers the features.
+    sketch
+        What stands in for the blocks that have not been read. None in a small scene, and once all have been.
     """
 
-    def __init__(self, scene: PreparedScene) -> None:
+    def __init__(self, scene: PreparedScene, step: int, block_side: int) -> None:
         whole = scene.cube.grid.window
-        self.step = math.ceil(math.sqrt(math.prod(whole.shape) / _MOST_PIXELS))
+        self.step = step
+        self.sketch: Overview | None = None
         self.window = self._on_lattice(whole)
         self.colours = np.full((*self.window.shape, 3), np.nan, np.float32)
-        self._scene = scene
+        self.scene = scene
         self._colours_and_components = _colours_and_components(scene)
-        windows = [window for window in whole.tiles(TILE, TILE) if min(self._on_lattice(window).shape) > 0]
+        windows = [window for window in whole.tiles(block_side, block_side) if min(self._on_lattice(window).shape) > 0]
         order = np.random.default_rng(scene.seed).permutation(len(windows))
         self._windows = [windows[index] for index in order]
         self._windows_read = 0
         self._blocks: tuple[_Block, ...] = ()  # a window that is all nodata gives no block
+
+    @classmethod
+    def of(cls, scene: PreparedScene) -> Self:
+        """Begin a scene's overview. Only its sketch is read here, if it is large enough to have one."""
+        shape = scene.cube.grid.shape
+        step = math.ceil(math.sqrt(math.prod(shape) / _MOST_PIXELS))
+        overview = cls(copy(scene), step, TILE)
+        if step >= _LEAST_STEP_FOR_A_SKETCH:
+            overview.sketch = cls(_with_rough_features(scene), step * SKETCH_COARSENING, block_side=max(shape))
+            overview.sketch.read_block()
+        return overview
 
     @property
     def share_read(self) -> float:
@@ -111,7 +136,7 @@ class Overview:
         valid = has_data(colours)
         if valid.any():
             cells = on_the_lattice.positions()[valid]
-            observations = self._scene.learner.gather(self._scene.preprocessed, cells * self.step)
+            observations = self.scene.learner.gather(self.scene.preprocessed, cells * self.step)
             # The observations come part by part, so the components are put in that order too.
             components = [
                 values[valid][observations.pixels[observations.parts == part], 3:]
@@ -119,6 +144,8 @@ class Overview:
             ]
             self._blocks += (_Block(tuple(cells.T), observations, np.concatenate(components)),)
         self._windows_read += 1
+        if self.share_read == 1:
+            self.sketch = None
 
     def mapped(self, classifier: Classifier, earlier: LatticeMap | None) -> LatticeMap:
         """Map the blocks that have been read. Those of an ``earlier`` map by this classifier are not scored again."""
@@ -165,6 +192,15 @@ class Overview:
                 part_on_whole_grid = Mosaic(cube.name, cube.grid, [part])
                 values_by_part[number] = read_lattice(part_on_whole_grid, window, self.step)
         return values_by_part
+
+
+def _with_rough_features(scene: PreparedScene) -> PreparedScene:
+    """Return a copy, whose learner gathers rough features, of a scene that has not gathered any yet."""
+    learner = scene.learner.learner
+    assert isinstance(learner, ContextLearner)
+    rough = copy(scene)
+    rough.learner = LearnerOverParts(SketchLearner(**vars(learner)))
+    return rough
 
 
 def _colours_and_components(scene: PreparedScene) -> Cube:

@@ -151,7 +151,7 @@ class Session:
             return None
         window = self._checked_window(edges) if edges else None
         with running(self.options.threads):
-            mapped = fitted.window(window) if window else fitted.lattice()
+            mapped = fitted.window(window) if window else fitted.sketched_lattice()
         planes = mapped.ids.astype("<u2"), mapped.confidence, mapped.novel
         return b"".join(plane.tobytes() for plane in planes)
 

@@ -197,7 +197,12 @@ def _map(live: LiveMap, latest: FitState, contents: Contents) -> Json | None:
         legend.append({"id": entry.id, "name": entry.name, "colour": entry.colour, "members": members, "facts": facts})
     return {
         "number": latest.number,
-        "overview": {"step": overview.step, "shape": overview.window.shape, "read": overview.share_read},
+        "overview": {
+            "step": overview.step,
+            "shape": overview.window.shape,
+            "isSketched": overview.sketch is not None,
+            "read": overview.share_read,
+        },
         "legend": legend,
         "changed": findings.changed,
         # A map that has learned from the sample is measured, and has no estimate.

@@ -8,11 +8,11 @@ chosen so far and from the image's edge.
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.cluster import KMeans
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.grid import Grid
+from hsimap.core.process_state import single_threaded_blas
 from hsimap.core.scene_sample import SceneSample, sample_scene
 from hsimap.features.projection import Scaling, principal_axes
 
@@ -105,7 +105,10 @@ def _cluster(candidates: _Candidates, count: int, seed: int) -> tuple[Array, Arr
     """Return each candidate's cluster, from 0 for the largest, and its squared distance to that cluster's centre."""
     usual = _positive_median(candidates.heterogeneity)
     weights = 1 / (1 + candidates.heterogeneity / usual) / (1 + candidates.mixing / usual) ** _PURITY_POWER
-    k_means = KMeans(count, n_init=3, random_state=seed).fit(candidates.features, sample_weight=weights)
+    from sklearn.cluster import KMeans  # only here, since it is slow to load and the app's start must not wait for it
+
+    with single_threaded_blas():  # which now finds the libraries that came with it
+        k_means = KMeans(count, n_init=3, random_state=seed).fit(candidates.features, sample_weight=weights)
     squared_to_centre = np.square(candidates.features - k_means.cluster_centers_[k_means.labels_]).sum(axis=1)
     largest_first = np.argsort(-np.bincount(k_means.labels_, minlength=count), kind="stable")
     rank_by_size = np.argsort(largest_first)

@@ -13,6 +13,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube, CubeView
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Grid, Window
+from hsimap.core.parallel import each
 from hsimap.core.scene_sample import SceneSample, sample_scene
 
 _MOST_CACHED_VALUES = 25_000_000  # 100 MB
@@ -29,11 +30,11 @@ def read_lattice(cube: Cube, window: Window, step: int) -> Array:
         return cube.read(window)
     rows_to_skip = -window.top % step
     columns_to_skip = -window.left % step
-    lines = []
-    for row in range(window.top + rows_to_skip, window.bottom, step):
-        line = cube.read(Window(row, window.left, row + 1, window.right))[0]
-        lines.append(line[columns_to_skip::step])
-    return np.stack(lines)
+
+    def read_row(row: int) -> Array:
+        return cube.read(Window(row, window.left, row + 1, window.right))[0, columns_to_skip::step].copy()
+
+    return np.stack(each(read_row, range(window.top + rows_to_skip, window.bottom, step)))
 
 
 def quick_sample(cube: Cube, seed: int) -> SceneSample:

@@ -4,7 +4,7 @@ import { $, contextOf, percent, pointIn, showOrHide } from "./dom.js";
 import { drawImage, loadAhead } from "./image_layer.js";
 import { isRepeatedClick } from "./input.js";
 import { drawLabels, drawShape, drawTarget } from "./label_layer.js";
-import { drawMap, loadMap } from "./map_layer.js";
+import { coversScene, drawMap, loadMap } from "./map_layer.js";
 import { upcomingPoint } from "./measure.js";
 import { keepPixel, showPointer } from "./pointer.js";
 import { app, isMapHidden, labelInReview, needsLabels, onUpdate } from "./store.js";
@@ -82,6 +82,7 @@ function draw() {
   // Tests and benchmarks read from these how far the view is.
   const showsNewestEdit = !app.state.fitting && isMapCurrent && !app.unsaved.length;
   canvas.dataset.image = imageQuality;
+  canvas.dataset.covered = String(coversScene());
   canvas.dataset.shown = showsNewestEdit ? String(app.state.revision) : "";
 }
 
@@ -121,7 +122,10 @@ function waitingText(imageQuality, isMapCurrent) {
     const [step, share] = progress;
     return `${step}… ${percent(share)}`;
   }
-  if (!fitting && map && map.overview.read < 1) return `Reading the whole scene… ${percent(map.overview.read)}`;
+  if (!fitting && map && map.overview.read < 1) {
+    const work = map.overview.isSketched ? "Refining the map" : "Reading the whole scene";
+    return `${work}… ${percent(map.overview.read)}`;
+  }
   if ((fitting && app.labels.length > 1) || !isMapCurrent) return "Updating the map…";
   return "";
 }

@@ -14,6 +14,7 @@ import { squaresIn, visibleWindow } from "./view.js";
  * @property {number} number That of its map.
  * @property {string} edition See `editionOf`.
  * @property {number} read How much of the overview the server had read.
+ * @property {boolean} isSketched Whether a sketch filled the rest of the overview.
  * @property {PixelWindow} window
  * @property {number} top
  * @property {number} left
@@ -134,6 +135,7 @@ function pieceFrom(bytes, map, detail) {
     number: map.number,
     edition: editionOf(map),
     read: map.overview.read,
+    isSketched: map.overview.isSketched,
     window,
     top: window.top,
     left: window.left,
@@ -195,6 +197,9 @@ export function loadMap(isViewMoving, redraw) {
   if (near) return Boolean(detailCovering(near, map));
   return overview?.number === map.number && overview.read === 1;
 }
+
+/** Whether a map covers the whole scene, though it may be a sketch or that of earlier labels. */
+export const coversScene = () => Boolean(overview && (overview.read === 1 || overview.isSketched));
 
 // Drawing
 

@@ -117,8 +117,8 @@ interface LandClass extends MappedClass {
 interface LiveMap {
   /** It rises with every fit. */
   number: number;
-  /** The overview has every `step`-th pixel. `read` is the share of it that is there so far. */
-  overview: { step: number; shape: [rows: number, columns: number]; read: number };
+  /** The overview has every `step`-th pixel. `read` is the share of it that is there so far. The rest may be sketched. */
+  overview: { step: number; shape: [rows: number, columns: number]; read: number; isSketched: boolean };
   /** The share of the scene that differs from the map before. */
   changed: number | null;
   estimate: { overall: number | null; range: Interval | null } | null;

@@ -72,6 +72,12 @@ class ContextLearner:
     def _view_numbers(self) -> list[int]:
         return list(self.gathered_views or range(self.views.shape[0]))
 
+    def _empty_records(self, cube: Cube, positions: Array) -> Array:
+        """Make records that have their positions, and zeros for their views."""
+        features = np.zeros(len(positions), [("views", np.float32, self.views.shape), ("position", np.int64, 2)])
+        features["position"] = positions + cube.corner if cube.corner else _OFF_IMAGE
+        return features
+
     def gather(self, cube: Cube, positions: Array) -> Array:
         # Narrow views need little halo, so small tiles around the pixels save reading the ground between them.
         tiles = windows_around(positions, _GLIMPSE_TILE if self.gathered_views else TILE)
@@ -90,8 +96,7 @@ class ContextLearner:
         progress_title: str | None = None,
     ) -> Array:
         """Make the pixels' records. Each tile is a window and the indices of the positions that lie in it."""
-        features = np.zeros(len(positions), [("views", np.float32, self.views.shape), ("position", np.int64, 2)])
-        features["position"] = positions + cube.corner if cube.corner else _OFF_IMAGE
+        features = self._empty_records(cube, positions)
         view_numbers = self._view_numbers
 
         def gather_tile(tile: tuple[Window, Array]) -> None:
