@@ -254,12 +254,9 @@ class LiveMap:
         settings = contents.settings
         merge = Merge.of(training.legend, settings.merge_among(training.legend, contents.label_file.legend))
         min_area = MinimumArea.parse(settings.min_area or None)
-        if (
-            earlier
-            and not self.latest.is_draft
-            and earlier.area is area
-            and _give_the_same_fit(earlier.labels, training)
-        ):
+        if self.latest.is_draft:
+            earlier = None
+        if earlier and earlier.area is area and _give_the_same_fit(earlier.labels, training):
             classifier = earlier.classifier
             if classifier.min_area == min_area and np.array_equal(classifier.merge.indices, merge.indices):
                 return earlier

@@ -72,7 +72,7 @@ class Session:
         given_settings = options.checked(cube)
         with running(options.threads):
             sample = quick_sample(cube, options.seed)
-            self.pictures = composites(cube, sample)
+            self.pictures = composites(cube, sample, options.rgb)
             self.grower = FieldGrower(cube, sample)
         if basemap:
             self.pictures["basemap"] = open_basemap(basemap, cube)

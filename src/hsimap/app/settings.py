@@ -54,6 +54,7 @@ class StartOptions:
     area: str | None = None
     zones: str | None = None
     zone_field: str | None = None
+    rgb: str | None = None
 
     def checked(self, cube: Cube) -> dict[str, Any]:
         """Return the settings that were given, by name. Merges are left out, since only the labels can check those."""

@@ -103,10 +103,10 @@ def _measure(sample: SceneSample, scaling: Scaling, axes: Array) -> _Candidates:
 
 def _cluster(candidates: _Candidates, count: int, seed: int) -> tuple[Array, Array]:
     """Return each candidate's cluster, from 0 for the largest, and its squared distance to that cluster's centre."""
-    usual = _positive_median(candidates.heterogeneity)
-    weights = 1 / (1 + candidates.heterogeneity / usual) / (1 + candidates.mixing / usual) ** _PURITY_POWER
     from sklearn.cluster import KMeans  # only here, since it is slow to load and the app's start must not wait for it
 
+    usual = _positive_median(candidates.heterogeneity)
+    weights = 1 / (1 + candidates.heterogeneity / usual) / (1 + candidates.mixing / usual) ** _PURITY_POWER
     with single_threaded_blas():  # which now finds the libraries that came with it
         k_means = KMeans(count, n_init=3, random_state=seed).fit(candidates.features, sample_weight=weights)
     squared_to_centre = np.square(candidates.features - k_means.cluster_centers_[k_means.labels_]).sum(axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Quantity
 from hsimap.core.messages import File, Message, Option
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, limit
 from hsimap.io.rasters.band_facts import are_reflectance
 from hsimap.io.rasters.nodata import NodataValues, as_float, is_blank
 from hsimap.io.rasters.raster import Raster, sampled_spectra
@@ -53,7 +53,7 @@ def open_scene(
             masks = quality_masks(flags, File(scene.delivered[part].name), layer, raster.grid)
             raster = replace(raster, masks=(*raster.masks, *masks), files=(*raster.files, *layer.files))
         elif "cloud" in flags:
-            note = Note(
+            note = limit(
                 "{scene} has no {part} file, so clouds are not masked.",
                 "If there are clouds, put that file beside the bands, or give {mask}.",
                 scene=raster.name,
