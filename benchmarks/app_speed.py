@@ -1,8 +1,8 @@
 """`hsimap app` through a real browser: from an edit to the updated view, the first view, and memory. Needs Linux.
 
-Times are set against a whole `hsimap classify` of Indian Pines in the same run. Each scene starts with 490 labelled
-pixels of the ground truth, spread over up to 1,200 pixels a side. An edit is a click that adds one.
-The clock runs in the page, from that click until the map of the new labels has been drawn over all of the view.
+Each scene starts with 490 labelled pixels of the ground truth, spread over up to 1,200 pixels a side. The first map is
+set against a whole `hsimap classify` of that scene, and an edit against one of Indian Pines. An edit adds one pixel.
+The clock runs in the page, from its click until the map of the new labels has been drawn over all of the view.
 """
 
 import compileall
@@ -20,7 +20,7 @@ from statistics import median
 import numpy as np
 from large_cubes import write_cube
 from pages import Table, make_parser
-from playwright.sync_api import Browser, Page, expect, sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 from scene_speed import SIDES, measure
 
 import hsimap
@@ -48,6 +48,13 @@ START_CLOCK = """() => {
     }).observe(canvas, { attributes: true });
   });
 }"""
+# Playwright's own waiting looks only once a second in the end.
+WAIT_FOR = """([key, pattern]) => new Promise((resolve) => {
+  const canvas = document.getElementById("canvas");
+  const check = () => new RegExp(pattern).test(canvas.dataset[key] ?? "") && resolve();
+  new MutationObserver(check).observe(canvas, { attributes: true });
+  check();
+})"""
 TRUTH = hsimap.open_labels("indian-pines", "indian-pines")
 
 
@@ -78,7 +85,7 @@ class App:
             time.sleep(0.02)
 
     def wait(self, attribute: str, value: str) -> None:
-        expect(self.page.locator("#canvas")).to_have_attribute(f"data-{attribute}", re.compile(value))
+        self.page.evaluate(WAIT_FOR, [attribute, value])
 
     def edit_seconds(self, points: np.ndarray, scale: float | None) -> float:
         """The median, in the whole scene's view or else with pixels of that ``scale``."""
@@ -110,6 +117,11 @@ def started(browser: Browser, out: Path, *inputs: object) -> Iterator[App]:
             process.kill()
 
 
+def classify_seconds(cube: Path | str, labels: Path, out: Path, runs: int) -> float:
+    arguments = "-m", "hsimap", "classify", cube, labels, "--out", out, "--overwrite", "--quiet"
+    return median(measure(*arguments)[0] for _ in range(runs))
+
+
 def main() -> None:
     parser = make_parser(__doc__)
     parser.add_argument("folder", type=Path, help="for the cubes, which take 6.4 GB and are kept for the next run")
@@ -117,25 +129,28 @@ def main() -> None:
     options = parser.parse_args()
     (folder := options.folder).mkdir(parents=True, exist_ok=True)
     compileall.compile_dir(Path(hsimap.__file__).parent, quiet=1)  # as pip does, but for an editable install
-    expect.set_options(timeout=600_000)
-    arguments = "classify", "indian-pines", write_points(folder, 145)[0], "--out", folder / "classified", "--overwrite"
-    whole = median(measure("-m", "hsimap", *arguments, "--quiet")[0] for _ in range(3))
+    result = folder / "classified"
+    whole = classify_seconds("indian-pines", write_points(folder, 145)[0], result, runs=3)
     print(f"`hsimap classify` on Indian Pines: {whole:.1f} s")
-    columns = "First view, s", "First map, s", "Edit, s", "Share", "Edit zoomed in, s", "Share zoomed in", "Peak MB"
-    table = Table("app", "Side", *columns, publish=options.publish)
+    start_columns = "First view, s", "First map, s", "First map ÷ `classify`", "Refined map, s"
+    edit_columns = "Edit, s", "Share", "Edit zoomed in, s", "Share zoomed in"
+    table = Table("app", "Side", *start_columns, *edit_columns, "Peak MB", publish=options.publish)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
         for side in 145, *options.sides:
-            cube, (labels, clicks) = (
-                write_cube(folder, side, "bil") if side > 145 else "indian-pines",
-                write_points(folder, side),
-            )
+            cube = write_cube(folder, side, "bil") if side > 145 else "indian-pines"
+            labels, clicks = write_points(folder, side)
+            classify_seconds(cube, labels, result, runs=1)  # so that both find the file in the system's cache
+            classified = classify_seconds(cube, labels, result, runs=1)
             began = time.perf_counter()
             with started(browser, folder / "app", cube, labels) as app:
                 app.wait("image", "rough|sharp")
                 first_view = time.perf_counter() - began
+                app.wait("covered", "true")
+                first_map = time.perf_counter() - began
                 app.wait("shown", r"\d")  # on a large cube that takes a reading of all of it
-                cells = [f"{first_view:.1f}", f"{time.perf_counter() - began:.1f}"]
+                refined = time.perf_counter() - began
+                cells = [f"{first_view:.1f}", f"{first_map:.1f}", f"{first_map / classified:.2f}", f"{refined:.1f}"]
                 for points, scale in (clicks[:EDITS], None), (clicks[EDITS:], 8 if side == 145 else 3):
                     seconds = app.edit_seconds(points, scale)
                     cells += [f"{seconds:.2f}", f"{seconds / whole:.2f}"]

@@ -58,7 +58,11 @@ from hsimap.app.settings import StartOptions
 from hsimap.app.state import class_spectra_json, fixed_state, state
 from hsimap.core.cube import CubeView, pick_bands, read_pixels
 from hsimap.core.messages import Command, File, Message, Option
+from hsimap.core.model import Run
 from hsimap.core.notes import caution
+from hsimap.methods.context.learner import ContextLearner
+from hsimap.methods.context.sketch import SketchLearner
+from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
 
 CUBE = scene()
@@ -96,19 +100,41 @@ def test_the_live_map_and_its_estimate_are_those_of_classify(tmp_path):
         assert (renamed["legend"][0]["name"], renamed["legend"][0]["colour"]) == ("zea", "#123456")
 
 
-def test_a_large_scene_is_mapped_on_a_lattice_and_where_it_is_looked_at(tmp_path, monkeypatch):
+def test_a_large_scene_is_sketched_and_then_mapped_on_a_lattice_and_where_it_is_looked_at(tmp_path, monkeypatch):
     monkeypatch.setattr(overview, "_MOST_PIXELS", 200)
     monkeypatch.setattr(overview, "TILE", 10)
-    with Session(CUBE, tmp_path) as session:
-        label_fields(session)
+    may_read, gather = threading.Event(), ContextLearner.gather
+    monkeypatch.setattr(ContextLearner, "gather", lambda *arguments: may_read.wait(60) and gather(*arguments))
+    points = np.zeros_like(TRUTH)
+    points[6::12, 6::12] = TRUTH[6::12, 6::12]
+    with Session(CUBE, tmp_path, hsimap.open_labels(points, CUBE)) as session:
+        first = wait_for(session, lambda now: now["map"])  # before the surroundings of any pixel can be read
+        sketch = shown(session)[0]
+        may_read.set()
+        assert first["fitting"]
+        assert first["map"]["overview"]["isSketched"]
+        assert np.mean(sketch == TRUTH[::3, ::3].ravel()) > 0.95
         now = wait_for(session, lambda now: now["map"] and now["map"]["overview"]["read"] == 1 and not now["fitting"])
         result = classified(session)
         assert now["map"]["overview"]["step"] == 3
+        assert now["map"]["number"] == first["map"]["number"] + 1
         assert_array_equal(shown(session)[0], result.map[::3, ::3].ravel())
         assert_array_equal(shown(session, [5, 7, 20, 30])[0], result.map[5:20, 7:30].ravel())
         assert judged(session)["map"]["estimate"]["overall"] == pytest.approx(result.accuracy.overall, abs=0.03)
         with pytest.raises(hsimap.InputError, match="outside the image"):
             shown(session, [5, 7, 20, 49])
+
+
+def test_rough_views_average_along_the_row_but_not_across_an_edge_or_nodata():
+    values = fields(noise=0.1)[0]
+    values[6, 9] = np.nan
+    prepared = PreparedScene(make_pipeline("context"), scene(values), Run())
+    learner = prepared.learner.learner
+    beside_an_edge = np.array([(6, 11), (6, 12), (35, 47)])
+    exact = learner.gather(prepared.preprocessed, beside_an_edge)["views"]
+    rough = SketchLearner(**vars(learner)).gather(prepared.preprocessed, beside_an_edge)["views"]
+    assert_allclose(rough[:, :2], exact[:, :2], atol=1e-3)
+    assert np.linalg.norm(rough[:, 3] - exact[:, 3]) < 0.8 * np.linalg.norm(rough[:, 0] - exact[:, 3])
 
 
 def test_edits_do_not_wait_for_a_slow_fit_and_that_never_replaces_a_newer_map(tmp_path, monkeypatch):

@@ -13,6 +13,7 @@ import pyogrio
 import pytest
 from apps import (
     MIDDLES,
+    NAMES,
     TRUTH,
     add_points,
     answer,
@@ -37,6 +38,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hsimap
 from hsimap.app import overview, whole_map
+from hsimap.app.fitted_map import as_it_is_now
 from hsimap.app.refusals import ChoiceError, QuestionError, refusal
 from hsimap.app.session import Session
 from hsimap.app.settings import StartOptions
@@ -240,7 +242,11 @@ def test_the_live_map_has_the_minimum_area_the_merged_classes_and_the_study_area
     with Session(NOISY, tmp_path) as session:
         label_fields(session)
         do(session, "add polygon", 2, rings=square(6, 28, 3))  # a small patch amid another class
+        judged(session)
+        unmerged = session.live.latest.map.classifier.merge
         do(session, "change settings", merges=crops(session))
+        until_the_fit = [as_it_is_now(entry, unmerged, session.workspace.contents).name for entry in unmerged.legend]
+        assert until_the_fit == NAMES
         do(session, "set area", files=upload("farm.geojson", districts(right=42)))
         judged(session)
         uncleaned = session.live.latest.map.window(NOISY.grid.window).ids

@@ -99,6 +99,7 @@ class WholeMap:
             area=area,
             merge=merge,
             min_area=settings.min_area or None,
+            rgb=self._options.rgb,
             seed=self._options.seed,
             threads=self._options.threads,
             progress=self._jobs.report,
