@@ -16,40 +16,26 @@ import pyogrio.raw
 import rasterio
 import rasterio.features
 import shapely
-from affine import Affine
 from scipy import ndimage
 
 import hsimap
+from hsimap.io.scenes import fieldwork
+from hsimap.io.scenes.fieldwork import GRID, LEGEND
 
-#: Each class of the tutorial, with its ids in the ground truth.
-CLASSES = {
-    "Corn": (2, 3, 4),
-    "Farmyard": (15, 16),
-    "Grass": (1, 5, 6, 7, 8),
-    "Small grain": (9, 13),
-    "Soybean": (10, 11, 12),
-    "Woods": (14,),
-}
-COLOURS = "#e6ab02", "#8c8c8c", "#a6d854", "#e78ac3", "#b35806", "#1b7837"
-POLYGONS_A_CLASS = 5
+CLASSES = [entry.name for entry in LEGEND]
 #: What differs on the later date: the earlier class, the later, and the rows and columns within which.
 CHANGES = (
     ("Woods", "Corn", np.s_[118:132, 85:115]),
     ("Woods", "Soybean", np.s_[10:25, 120:140]),
     ("Grass", "Soybean", np.s_[70:85, 0:25]),
 )
-# The scene has pixels of 20 m, but no georeference. This place is made up.
-CRS, TRANSFORM = "EPSG:32616", Affine(20, 0, 500_000, 0, -20, 4_480_000)
+CRS = GRID.crs.to_string()
+TRANSFORM = GRID.transform
 
 
 def ground_truth() -> np.ndarray:
     """The name of each pixel's class, or empty text."""
-    labels, names = hsimap.open_labels("indian-pines", "indian-pines"), np.full(17, "", object)
-    for name, ids in CLASSES.items():
-        names[list(ids)] = name
-    truth = np.full(labels.grid.shape, "", object)
-    truth[tuple(labels.positions.T)] = names[labels.classes + 1]
-    return truth
+    return np.array(["", *CLASSES], object)[fieldwork.ground_truth()]
 
 
 def outline(inside: np.ndarray) -> shapely.Geometry:
@@ -67,25 +53,12 @@ def write_style(path: str, column: str) -> None:
     """The least that hsimap reads of a categorised QGIS style."""
     categories = "".join(f'<category value="{name}" symbol="{name}"/>' for name in CLASSES)
     symbols = "".join(
-        f'<symbol name="{name}"><layer><prop k="color" v="{colour}"/></layer></symbol>'
-        for name, colour in zip(CLASSES, COLOURS, strict=True)
+        f'<symbol name="{entry.name}"><layer><prop k="color" v="{entry.colour}"/></layer></symbol>' for entry in LEGEND
     )
     Path(path).write_text(
         f'<qgis><renderer-v2 type="categorizedSymbol" attr="{column}">'
         f"<categories>{categories}</categories><symbols>{symbols}</symbols></renderer-v2></qgis>"
     )
-
-
-def training_polygons(truth: np.ndarray) -> list[tuple[str, np.ndarray]]:
-    """Squares of 3 × 3 pixels, in the middle of each class's largest fields."""
-    polygons = []
-    for name in CLASSES:
-        fields = ndimage.label(truth == name)[0]
-        for field in 1 + np.argsort(-np.bincount(fields.ravel())[1:], kind="stable")[:POLYGONS_A_CLASS]:
-            depth = ndimage.distance_transform_edt(np.pad(fields == field, 1))[1:-1, 1:-1]
-            middle = np.arange(depth.size).reshape(depth.shape) == depth.argmax()
-            polygons.append((name, ndimage.binary_dilation(middle, np.ones((3, 3))) & (fields == field)))
-    return polygons
 
 
 def parcels(truth: np.ndarray) -> list[tuple[str, np.ndarray]]:
@@ -95,13 +68,6 @@ def parcels(truth: np.ndarray) -> list[tuple[str, np.ndarray]]:
         fields, count = ndimage.label(truth == name)
         found += [(name, fields == field) for field in range(1, count + 1)]
     return found
-
-
-def write_cube(path: str, values: np.ndarray, wavelengths_nm: tuple[float, ...]) -> None:
-    rows, columns, bands = values.shape
-    with rasterio.open(path, "w", "GTiff", columns, rows, bands, CRS, TRANSFORM, "uint16") as file:
-        file.write(values.transpose(2, 0, 1).astype(np.uint16))
-        file.descriptions = [f"{centre:.2f} Nanometers" for centre in wavelengths_nm]
 
 
 def changed_ground(truth: np.ndarray) -> list[tuple[np.ndarray, str]]:
@@ -132,10 +98,11 @@ def transitions(truth: np.ndarray) -> np.ndarray:
 
 def write_files(truth: np.ndarray) -> None:
     cube = hsimap.open_cube("indian-pines")
-    write_cube("scene.tif", cube.read(), cube.bands.wavelengths_nm)
-    write_cube("later.tif", later_date(cube.read(), truth), cube.bands.wavelengths_nm)
+    fieldwork.write_scene("scene.tif", cube.read(), cube.bands.centres)
+    fieldwork.write_scene("later.tif", later_date(cube.read(), truth), cube.bands.centres)
     north = np.indices(truth.shape)[0] < len(truth) // 2
-    write_polygons("fields.gpkg", "crop", training_polygons(truth))
+    squares = fieldwork.training_squares(fieldwork.ground_truth())
+    write_polygons("fields.gpkg", "crop", [(entry.name, inside) for entry, inside in squares])
     write_style("fields.qml", "crop")
     write_polygons("parcels.gpkg", "crop", parcels(truth))
     write_polygons("surveyed.gpkg", "name", [("Surveyed", truth != "")])

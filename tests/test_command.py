@@ -27,6 +27,7 @@ from numpy.testing import assert_array_equal
 from products import braces
 
 import hsimap
+from hsimap.io.scenes import fieldwork
 
 CUBE, TRUTH = fields()
 FILES = [
@@ -258,14 +259,24 @@ def test_two_runs_that_save_at_once_do_not_mix_their_files(tmp_path, monkeypatch
     assert contents(tmp_path / "result") == contents(quick.save(tmp_path / "alone"))
 
 
-def test_the_demo_maps_indian_pines(run):
-    status, output, _ = run("demo")
-    report = json.loads(Path("hsimap-demo/report.json").read_text(encoding="utf-8"))
+def test_the_demo_measures_its_map_says_who_answered_and_gives_no_caution(run):
+    status, output, errors = run("demo", "--seed", "3")
     assert status == 0
-    assert "report.html" in output
-    assert report["accuracy"]["overall"] > 0.98
-    assert report["accuracy"]["tested_pixels"] == 10_249 - 510
-    assert report["classes"][0]["name"] == "Alfalfa"
+    assert "Caution" not in output + errors
+    result = hsimap.open_result("hsimap-demo")
+    truth = fieldwork.ground_truth()
+    low, high = result.accuracy.overall_interval
+    assert result.accuracy.is_measured
+    assert low < np.mean((result.map == truth)[truth > 0]) < high
+    assert result.areas.total_ha == pytest.approx(10_249 * 0.04)
+    assert f"{result.accuracy.overall:.1%}" in output
+    for page in "report.html", "first-map/report.html":
+        assert "ground truth gave" in Path("hsimap-demo", page).read_text(encoding="utf-8")
+    assert Path("hsimap-demo/map.pdf").stat().st_size
+
+    # Only the edited file is in the way of another run, although the sample was filled in too.
+    Path("hsimap-demo/inputs/labels.qml").write_text("mine")
+    assert "labels.qml is not part" in run("demo", "--overwrite")[2]
 
 
 def test_help_loads_no_heavy_library():
