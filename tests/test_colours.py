@@ -5,7 +5,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from factories import NORTH_UP, UTM, fields, write_field_polygons
+from factories import NORTH_UP, UTM, fields, write_field_polygons, write_tiff
+from samples import vector_style
+from hsimap.io.maps.class_map import open_class_map
+from hsimap.io.scenes import fieldwork
 
 import hsimap
 from hsimap.core.colours import choose_colours, new_colour
@@ -99,7 +102,7 @@ def test_covers_are_recognised_as_users_write_them(cover, names):
 @pytest.mark.parametrize("choose", [choose_colours, one_at_a_time])
 @pytest.mark.parametrize(
     ("names", "distance"),
-    [(POTSDAM, 12), (WOODS, 7), (COVERS, 7), ("abcdefgh", 10), ([*"abcdef", *POTSDAM], 6), ("abcdefghijklmnop", 6)],
+    [(POTSDAM, 12), (WOODS, 9), (COVERS, 9), ("abcdefgh", 10), ([*"abcdef", *POTSDAM], 8), ("abcdefghijklmnop", 9)],
 )
 def test_colour_blind_readers_can_tell_the_classes_apart(choose, names, distance):
     assert least_distance(choose(names)) > distance
@@ -177,6 +180,28 @@ def test_a_default_colour_gives_way_only_to_a_stated_one_that_looks_like_it():
     coloured = coloured_merge(Merge.of(legend, None), {"c": legend[0].colour}).legend
     assert [entry.colour for entry in coloured[1:]] == [legend[1].colour, legend[0].colour]
     assert least_distance([entry.colour for entry in coloured]) > 10
+
+
+def test_the_users_colours_overrule_a_style_and_reach_every_file(run, tmp_path, polygons):
+    write_tiff(tmp_path / "scene.tif", VALUES)
+    polygons.with_suffix(".qml").write_text(vector_style("crop", {"maize": "maize", "wheat": "wheat"}))
+    classify = "classify", "scene.tif", "fields.gpkg", "--field", "crop", "--method", "position", "--out", "first"
+    status, _, error = run(*classify, "--colour", "rye=red")
+    assert status == 2
+    assert "--colour names 'rye'" in error
+
+    assert run(*classify, "--colour", "Wheat=gold")[0] == 0
+    wanted = {"maize": "#0a1400", "water": new_colour("water", []), "wheat": "#ffd700"}
+    assert colours_of(open_class_map(tmp_path / "first/map.tif").legend) == wanted
+    assert colours_of(hsimap.open_model("first").legend) == wanted
+
+    # Even a colour that looks like another leaves the model's other colours as they are.
+    assert run("predict", "first", "scene.tif", "--colour", "maize=#1f78b4", "--out", "again")[0] == 0
+    assert colours_of(hsimap.open_result("again").legend) == wanted | {"maize": "#1f78b4"}
+
+
+def test_the_demos_classes_can_be_told_apart():
+    assert least_distance([entry.colour for entry in fieldwork.LEGEND]) > 12
 
 
 def test_on_a_map_of_change_only_new_water_is_a_strong_blue():

@@ -127,7 +127,7 @@ def test_class_names_stay_text_everywhere(run, tmp_path):
     assert set(names) <= set(texts)
     assert [tag for tag, _ in tags].count("script") == 2
     links = [value for _, attributes in tags for key, value in attributes.items() if key in ("src", "href")]
-    assert len(links) == 5
+    assert len(links) == 4
     assert all(link.startswith("data:") for link in links)
     sidecar = ElementTree.parse("result/map.tif.aux.xml")
     assert [item.text for item in sidecar.iter("Category")] == [None, *names]

@@ -44,7 +44,7 @@ def test_inspect_gives_the_facts_as_json_and_the_same_notes_reach_the_report(run
     assert set(found["notes"]) <= set(report["notes"])
     assert len(found["notes"]) > 8
     assert report["feature_problems"] == found["feature_problems"]
-    assert "1 on cloud" in Path("result/report.html").read_text("utf-8")
+    assert "1 on cloud" in Path("result/review.html").read_text("utf-8")
 
 
 def test_inspect_prints_the_facts_and_draws_the_labels(run, scene):

@@ -9,6 +9,7 @@ from typer import Argument, Exit, Option
 from hsimap.cli.input_options import CubeOptions, with_option_groups
 from hsimap.cli.options import (
     Area,
+    Colours,
     Device,
     Merges,
     MinArea,
@@ -16,6 +17,7 @@ from hsimap.cli.options import (
     Overwrite,
     Probabilities,
     Quiet,
+    Rgb,
     Threads,
     Tile,
     Title,
@@ -57,6 +59,8 @@ def predict(
     probabilities: Probabilities = False,
     zones: Zones = None,
     zone_field: ZoneField = None,
+    colours: Colours = None,
+    rgb: Rgb = None,
     title: Title = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler, whose workers map the tiles.")
@@ -99,6 +103,8 @@ def predict(
                 probabilities=probabilities,
                 zones=zones,
                 zone_field=zone_field,
+                colours=colours,
+                rgb=rgb,
                 title=title,
                 scheduler=scheduler,
                 device=device,
@@ -132,6 +138,8 @@ def predict(
             probabilities=probabilities,
             zones=zones,
             zone_field=zone_field,
+            colours=colours,
+            rgb=rgb,
             title=title,
             scheduler=scheduler,
             overwrite=overwrite,

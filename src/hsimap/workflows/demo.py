@@ -9,6 +9,7 @@ import numpy as np
 from hsimap.areas.sample import Sample, sample
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
+from hsimap.core.messages import File
 from hsimap.core.notes import Note, by_level, limit
 from hsimap.core.parallel import Progress
 from hsimap.io.cubes import open_cube
@@ -92,7 +93,9 @@ def demo(
     squares = [inside for _, inside in training_squares(truth)]
     labels = truth * np.any(squares, axis=0)
     _write_inputs(inputs, installed, labels, truth, overwrite)
-    cube = open_cube(inputs / SCENE)
+    # The values of that file are in memory already, which is far quicker to read.
+    cube = open_cube(installed.read(), transform=GRID.transform, crs=GRID.crs, wavelengths=installed.bands.centres)
+    cube.name = File(inputs / SCENE)
 
     def saved_map(place: Path, title: str, answers: Path | None = None) -> Result:
         result = classify(
