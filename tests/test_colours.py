@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from factories import NORTH_UP, UTM, fields, write_field_polygons, write_tiff
 from samples import vector_style
-from hsimap.io.maps.class_map import open_class_map
-from hsimap.io.scenes import fieldwork
 
 import hsimap
 from hsimap.core.colours import choose_colours, new_colour
@@ -17,6 +15,8 @@ from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.core.merging import Merge
 from hsimap.io.given_colours import coloured_merge, parse_colours, with_given_colours
+from hsimap.io.maps.class_map import open_class_map
+from hsimap.io.scenes import fieldwork
 from hsimap.workflows.change_detection.transitions import change_map
 
 VALUES, TRUTH = fields()

@@ -41,7 +41,7 @@ def test_numbers_run_on_through_a_stack_and_wavelengths_keep_to_one_date():
 
 
 def test_the_numbers_of_a_mosaic_are_those_of_its_first_cube():
-    east = scene(VALUES[..., 1:], NORTH_UP * Affine.translation(36, 0), NM[1:])
+    east = scene(VALUES[..., 1:], NORTH_UP @ Affine.translation(36, 0), NM[1:])
     mosaic = hsimap.open_mosaic([scene(), east])
     assert mosaic.bands.centres[rgb_bands(mosaic, "4,3,2")].tolist() == [665, 560, 490]
 
