@@ -236,12 +236,13 @@ def test_stopping_while_results_are_exchanged_puts_the_earlier_one_back(tmp_path
 def test_a_run_killed_while_writing_leaves_no_result(run, tmp_path, stop):
     script = (
         "import os, signal, hsimap.cli, hsimap.results.store as store\n"
-        f"store.report_html = lambda *_: os.kill(os.getpid(), signal.{stop})\n"
+        f"store.result_pages = lambda *_: os.kill(os.getpid(), signal.{stop})\n"
         "hsimap.cli.main()"
     )
-    assert subprocess.run([sys.executable, "-c", script, *CLASSIFY, "--out", "result"], check=False).returncode
+    arguments = *CLASSIFY, "--method", "position", "--out", "result"
+    assert subprocess.run([sys.executable, "-c", script, *arguments], check=False).returncode
     assert [path.name for path in tmp_path.glob("result*")] == (["result.partial"] if stop == "SIGKILL" else [])
-    assert run(*CLASSIFY, "--out", "result")[0] == 0
+    assert run(*arguments)[0] == 0
     assert sorted(contents(tmp_path / "result")) == FILES
 
 
@@ -251,9 +252,9 @@ def test_two_runs_that_save_at_once_do_not_mix_their_files(tmp_path, monkeypatch
     def overtaken(*_):
         monkeypatch.undo()
         quick.save(tmp_path / "result")
-        return ""
+        return {}
 
-    monkeypatch.setattr("hsimap.results.store.report_html", overtaken)
+    monkeypatch.setattr("hsimap.results.store.result_pages", overtaken)
     with pytest.raises(hsimap.OutputError, match="already holds"):
         slow.save(tmp_path / "result")
     assert contents(tmp_path / "result") == contents(quick.save(tmp_path / "alone"))

@@ -67,9 +67,9 @@ def test_bands_that_cannot_be_shown_are_refused_with_the_cause(options, rgb, cau
 def test_pages_show_the_bands_and_neither_the_map_nor_a_suggestion_changes(run, tmp_path):
     write_tiff(tmp_path / "scene.tif", VALUES)
     write_tiff(tmp_path / "labels.tif", LABELS.astype("u1"))
-    plain = hsimap.classify(hsimap.open_cube("scene.tif", drop_bands="1"), "labels.tif", "forest")
+    plain = hsimap.classify(hsimap.open_cube("scene.tif", drop_bands="1"), "labels.tif", "forest@trees=5")
     options = "--drop-bands", "1", "--rgb", "6,2,5"
-    assert run("classify", "scene.tif", "labels.tif", "--method", "forest", *options, "--out", "fitted")[0] == 0
+    assert run("classify", "scene.tif", "labels.tif", "--method", "forest@trees=5", *options, "--out", "fitted")[0] == 0
     fitted = hsimap.open_result("fitted")
     assert backdrop_for(fitted).image == embedded(VALUES[..., [5, 1, 4]])
     assert_array_equal(fitted.map, plain.map)

@@ -185,7 +185,7 @@ def _no_such_class(name: str, known: list[str]) -> InputError:
     if any("," in entry for entry in known):
         hints += " On the command line, put a name with a comma in double quotes."
     return InputError(
-        "{merge} names '{name}', which is not among the trained classes: {known}.{hints}",
+        "{merge} names '{name}', which is not among the classes: {known}.{hints}",
         merge=Option("merge"),
         name=name.strip(),
         known=listing(known),
