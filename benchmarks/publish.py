@@ -14,19 +14,16 @@ import hsimap
 from hsimap.comparison.files import COMPARISON_FILE, write_comparison
 from hsimap.comparison.papers import study_of
 from hsimap.comparison.papers.reproduction import Reproduction
-from hsimap.comparison.report import tables
 from hsimap.comparison.report.charts import curve_svg, maps_png
 from hsimap.comparison.report.formats import markdown_rows
 from hsimap.comparison.result import PUBLISHED, shipped
-from hsimap.report.table import Table
 
 PAGE = Path(__file__).parents[1] / "docs" / "results.md"
 # Only these parts are about time, and need a machine that does nothing else. Others ship without their times.
 TIMED = ("timing", "patch-size", "sdln-40-epochs")
 
 
-def ship(source: Path, name: str) -> None:
-    compared = hsimap.open_comparison(source)
+def ship(compared: hsimap.Comparison, name: str) -> None:
     untimed = {} if name.endswith(TIMED) else dict.fromkeys(("fit_seconds", "predict_seconds", "reduce_seconds"))
     runs = tuple(replace(run, **untimed) for run in compared.runs)
     shutil.rmtree(PUBLISHED / name, ignore_errors=True)
@@ -34,36 +31,28 @@ def ship(source: Path, name: str) -> None:
     write_comparison(PUBLISHED / name, replace(compared, runs=runs, truth=None))  # the labels are not ours to ship
 
 
-def columns(table: Table, *kept: str) -> Table:
-    indices = [index for index, title in enumerate(table.header) if index < table.words or title in kept]
-    header, *rows = ([row[index] for index in indices] for row in (table.header, *table.rows))
-    return replace(table, header=header, rows=rows)
-
-
 def block(name: str, kind: str) -> str:
     if kind == "claims":
         parts = {path.partition("/")[2]: hsimap.open_comparison(path) for path in shipped() if path.startswith(name)}
         return markdown_rows(Reproduction(study_of(name, "laptop"), parts).claims())
-    compared = replace(hsimap.open_comparison(name), label=None)
+    if name not in shipped():
+        return "**These runs have not been made.**"
+    compared = hsimap.open_comparison(name)
     if kind in ("maps", "curve"):
         file = Path("results", f"{name.replace('/', '-')}.{'png' if kind == 'maps' else 'svg'}")
         (PAGE.parent / file).parent.mkdir(exist_ok=True)
         (PAGE.parent / file).write_bytes(maps_png(compared) if kind == "maps" else curve_svg(compared).encode())
         return f"![The {kind} of {name}]({file.as_posix()})"
-    summary = tables.summary(compared)
-    made = {
-        "accuracy": lambda: columns(summary, "Runs", "Overall", "Average", "Kappa", "Parameters", "Within halo"),
-        "times": lambda: columns(summary, "Runs", "Fit, s", "Map, s"),
-        "reducer-times": lambda: columns(summary, "Runs", "Reducer, s"),
-        "patches": lambda: columns(replace(summary, words=2), "Runs", "Kappa", "Fit, s", "Within halo"),
-        "differences": lambda: columns(tables.differences(compared), "Overall", "Average"),
-        "classes": lambda: tables.by_class(compared),
-        "sweep": lambda: tables.over_sweep(compared, "overall"),
-        "best": lambda: tables.highest(compared),
-    }[kind]()
-    if "times" in kind or kind in ("patches", "differences"):
-        made = replace(made, rows=[row for row in made.rows if row[0] != "position"])
-    return markdown_rows(made)
+    without_control = [method for method in compared.methods if method != "position"]
+    accuracy = "runs,overall,average,kappa,parameters,within-halo"
+    options = {
+        "accuracy": {"columns": accuracy},
+        "tested": {"columns": accuracy, "against": compared.methods[0]},
+        "times": {"columns": "runs,fit,map", "methods": without_control},
+        "reducer-times": {"columns": "runs,reducer", "methods": without_control},
+        "patches": {"kind": "methods", "columns": "runs,kappa,fit,within-halo", "methods": without_control},
+    }.get(kind, {"kind": kind})
+    return markdown_rows(hsimap.tabulate(compared, **options))
 
 
 def rewritten(page: str, pictures: bool = True) -> str:
@@ -81,7 +70,7 @@ def main() -> None:
     for folder in parser.parse_args().folders:
         paper = json.loads((folder / "claims.json").read_bytes())["paper"]
         for file in sorted(folder.glob(f"*/*/{COMPARISON_FILE}")):
-            ship(file.parent, f"{paper}/{file.parent.relative_to(folder).as_posix()}")
+            ship(hsimap.open_comparison(file), f"{paper}/{file.parent.relative_to(folder).as_posix()}")
     PAGE.write_text(rewritten(PAGE.read_text("utf-8")), "utf-8")
 
 

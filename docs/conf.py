@@ -30,7 +30,7 @@ html_title = f"hsimap {release}"
 html_show_copyright = html_copy_source = False
 
 #: The other methods of these classes are for hsimap's own use.
-MEMBERS = {"Cube": ["read", "shape", "parts"], "Labels": ["groups"]}
+MEMBERS = {"Cube": ["read", "spectra_at", "shape", "parts"], "Labels": ["groups"], "PaperTable": ["latex", "markdown"]}
 WITHOUT_MEMBERS = {"Bands", "Classifier", "Description", "Grid", "LandClass", "Layer", "Note", "PatchNet", "Window"}
 
 

@@ -81,6 +81,11 @@ def test_figures_reach_and_intervals_match_independent_ones():
     assert table.mean("mine").spread == pytest.approx(np.std(ours, ddof=1))
     assert table.difference("mine", "net").interval is None
 
+    field = hsimap.open_labels(TRUTH, CUBE).groups[split.test]
+    assert run.tested_by_field == tuple(np.bincount(field))
+    assert run.right_by_field == tuple(np.bincount(field, reference == mapped))
+    assert run.tested_by_class == tuple(np.bincount(reference)[1:])
+
 
 def test_no_test_label_changes_a_map(tmp_path):
     table = compare("context,glms:4+svm", runs=1, out=tmp_path)
@@ -282,6 +287,7 @@ def test_a_new_method_goes_beside_stored_ones(tmp_path):
     assert len(FITS) == 3
     assert table.methods == ("ByProtocol", "Nearest", "position")
     assert "Nearest" in table.maps
+    assert table.of("Nearest")[0].source == "first"
     assert all(figures(table, name) == figures(first, name) for name in first.methods)
     with pytest.raises(hsimap.InputError, match="values or labels"):
         compare([ByProtocol()], CUBE + 1, beside=first)
@@ -395,12 +401,19 @@ def test_a_stored_run_keeps_its_notes_whole(tmp_path):
 
 def test_the_pages_show_a_notes_finding_and_a_failures_remedy(tmp_path):
     failure = hsimap.Failure("Nearest", 1, "", NOTE.remedy)
-    replace(compare([Nearest()], runs=1), notes=(NOTE,), failures=(failure,)).save(tmp_path)
+    crash = hsimap.Failure("Nearest", 2, "", "OSError: no file '/home/my clients/net.pt'")
+    command = "hsimap compare 'my clients/cube.tif' '--beside=/my clients/a' --split sdln/ksc/table"
+    table = compare([Nearest()], runs=1)
+    runs = tuple(replace(run, settings={"weights": "/my clients/net.pt"}) for run in table.runs)
+    table = replace(table, scene="my clients/cube.tif", runs=runs, command=command)
+    replace(table, notes=(NOTE,), failures=(failure, crash)).save(tmp_path / "first")
+    hsimap.open_comparison(tmp_path / "first").save(tmp_path)
+    assert "cube.tif --beside=a --split sdln/ksc/table" in (tmp_path / "report.html").read_text("utf-8")
     for name in "report.html", "tables.md", "tables.tex":
         page = (tmp_path / name).read_text("utf-8")
         assert "cube.tif is dark." in page
         assert "my clients" not in page
-        assert page.count("Give --mask.") == 1
+        assert (tmp_path / "first" / name).read_text("utf-8").count("Give --mask.") == 1
     assert hsimap.open_comparison(tmp_path).notes == (NOTE,)
 
 

@@ -22,6 +22,17 @@ def test_a_method_beside_the_shipped_table_gets_its_splits_and_its_rivals():
     )
     assert {"ssrn", "presnet", "mdgcn", "svm", "sdln-lite"} < set(table.methods)
     assert table.difference("again", "context").mean == pytest.approx(0, abs=0.002)
+    assert table.test(against="again")["sdln"].unit == "fields"
+    assert "sdln-lite" not in hsimap.tabulate(table).latex()
+
+
+@pytest.mark.parametrize("name", ["table-blocks", "ablation", "training-size"])
+def test_a_shipped_table_is_tested_without_its_labels_and_speaks_of_no_other_table(name):
+    shipped = hsimap.open_comparison(f"sdln/indian-pines/{name}")
+    table = hsimap.tabulate(shipped, against="position", columns="p")
+    assert shipped.truth is None
+    assert shipped.label is None
+    assert all(row[-1] != "–" for row in table.rows if row[0] != "Nearest label")
 
 
 def test_a_benchmark_publishes_only_the_cells_that_it_measured(tmp_path, monkeypatch):

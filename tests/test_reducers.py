@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import eigh, subspace_angles
 from scipy.spatial.distance import cdist
 from sklearn import manifold
-from sklearn.model_selection import GridSearchCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
@@ -19,6 +20,7 @@ from hsimap import (
     LLE,
     LLTSA,
     LPP,
+    MNF,
     NPE,
     PCA,
     SPP,
@@ -27,7 +29,11 @@ from hsimap import (
     IsometricProjection,
     LaplacianEigenmaps,
     ReducerWarning,
+    SpatialGLMS,
+    open_cube,
+    reduce,
 )
+from hsimap.features.catalogue import make_reducer
 from hsimap.features.graph import Graph
 from hsimap.features.structures import heat_weights
 
@@ -234,3 +240,26 @@ CHAIN = np.c_[np.cos(np.arange(30) ** 1.1 / 12), np.sin(np.arange(30) ** 1.1 / 1
 def test_impossible_parameters_are_refused(reducer, spectra, cause):
     with pytest.raises(InputError, match=cause):
         reducer.fit(spectra)
+
+
+IMAGE, IMAGE_TRUTH = fields(12, 24, bands=5)
+
+
+@pytest.mark.parametrize(("kind", "name"), [(SpatialGLMS, "glms-spatial"), (MNF, "mnf")])
+def test_a_reducer_of_images_gives_the_features_of_its_command(kind, name):
+    image = IMAGE.copy()
+    image[0, 0, 1] = np.nan
+    expected = reduce(image, name, dims=3, seed=4).read()
+    reducer = kind(3, random_state=4)
+    assert_allclose(reducer.fit_transform(image), expected, atol=1e-3)
+    assert_allclose(reducer.fit(open_cube(image)).transform(image[1]), expected[1], atol=1e-3)
+    assert_allclose((image[1] - reducer.mean_) @ reducer.components_.T, expected[1], atol=1e-3)
+    assert make_reducer(reducer) == make_reducer(name, 3)
+
+
+def test_a_reducer_of_images_enters_a_pipeline_fitted():
+    spectra = IMAGE.reshape(-1, 5)
+    with pytest.raises(InputError, match="FrozenEstimator"):
+        MNF(2).fit(spectra)
+    model = make_pipeline(FrozenEstimator(MNF(2).fit(IMAGE)), SVC())
+    assert cross_val_score(model, spectra, IMAGE_TRUTH.ravel(), cv=2).min() > 0.95

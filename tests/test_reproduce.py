@@ -4,11 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from comparisons import comparison
 from factories import fields
 
 import hsimap
 from hsimap.comparison.entries import make_entries
 from hsimap.comparison.papers import glms, sdln, study_of
+from hsimap.comparison.papers.judging import takes_times_as_long
 from hsimap.comparison.papers.reproduction import Reproduction
 
 SMALL = "@epochs=1@patch=5"
@@ -78,18 +80,67 @@ def test_every_scale_declares_valid_methods_and_claims(paper, scale):
         assert {claim.part for claim in experiment.claims} <= {part.name for part in experiment.parts}
 
 
+SDLN = study_of("sdln", "full")
+
+
+def verdicts(rights, study=SDLN, part="table"):
+    """The verdicts on one part, by how many of 100 pixels each method has right in each field of a single run."""
+    compared = comparison({method: [right] for method, right in rights.items()})
+    claims = {claim.text for one in study.experiments["indian-pines"] for claim in one.claims if claim.part == part}
+    findings = Reproduction(study, {f"indian-pines/{part}": compared}).findings
+    return [one.verdict for one in findings if one.scene == "indian-pines" and one.claim in claims]
+
+
+WEAK = {name: [90] * 20 for name in ("ssrn", "presnet", "mdgcn")}
+
+
 @pytest.mark.parametrize(
-    ("overall", "verdicts"),
+    ("rights", "expected"),
     [
-        ({"sdln": 0.97, "dbda": 0.96, "svm": 0.75}, ["held"] * 4),
-        ({"sdln": 0.96, "dbda": 0.97, "svm": 0.80}, ["not held"] * 4),
-        ({"sdln": 0.99, "svm": 0.5}, ["held", "not run", "not run", "held"]),
+        ({"sdln": [97] * 20, "dbda": [96] * 20, "svm": [75] * 20}, ["held"] * 4),
+        ({"sdln": [96] * 20, "dbda": [97] * 20, "svm": [80] * 20}, ["not held"] * 4),
+        ({"sdln": [100, 94] * 10, "dbda": [96] * 20, "svm": [76] * 20}, ["undecided"] * 4),
+        ({"sdln": [100, 92] * 10, "dbda": [98] * 20, "svm": [50] * 20}, ["undecided", "not held", "not held", "held"]),
+        ({"sdln": [99] * 20, "svm": [50] * 20}, ["held", "not run", "not run", "held"]),
     ],
 )
-def test_claims_are_judged_by_the_figures(overall, verdicts):
-    table = hsimap.compare(*fields(), "position", split="count:3", runs=1)
-    overall = dict.fromkeys(("ssrn", "presnet", "mdgcn"), 0.9) | overall
-    runs = [replace(table.runs[0], method=name, overall=own, average=own, kappa=own) for name, own in overall.items()]
-    table = replace(table, methods=tuple(overall), runs=tuple(runs))
-    findings = Reproduction(study_of("sdln", "full"), {"indian-pines/table": table}).findings
-    assert [one.verdict for one in findings] == verdicts + ["not run"] * (len(findings) - 4)
+def test_a_claim_is_decided_only_beyond_the_noise(rights, expected):
+    assert verdicts(WEAK | rights) == expected
+
+
+@pytest.mark.parametrize(
+    ("glms_right", "verdict"), [([92] * 20, "held"), ([95, 86] * 10, "undecided"), ([90] * 20, "undecided")]
+)
+def test_the_same_rule_judges_glms(glms_right, verdict):
+    rivals = {name: [90] * 20 for name in glms._RIVALS}
+    assert verdicts({"glms": glms_right} | rivals, study_of("glms", "full"), "maps") == [verdict]
+
+
+def test_the_full_dbda_is_preferred_to_the_shortened_one():
+    rights = {"sdln": [97] * 20, "dbda@epochs=47": [96] * 20, "svm": [70] * 20} | WEAK
+    assert verdicts(rights)[1] == "held"
+    assert verdicts(rights | {"dbda": [98] * 20})[1] == "not held"
+
+
+def test_on_a_laptop_the_ablation_is_judged_on_sdln_itself():
+    laptop = study_of("sdln", "laptop")
+    assert verdicts({"sdln-lite": [99] * 20, "neither": [90] * 20}, laptop, "ablation") == []
+    assert verdicts({sdln.LAPTOP.short_sdln: [99] * 20, "neither": [90] * 20}, laptop, "ablation-sdln") == ["held"]
+
+
+@pytest.mark.parametrize(("seconds", "verdict"), [(9, "held"), (1.1, "undecided"), (0.1, "not held")])
+def test_a_time_is_judged_by_its_spread_over_the_runs(seconds, verdict):
+    runs = comparison({"a": [[1, 1]] * 3}).runs
+    steady = [replace(run, fit_seconds=time) for run, time in zip(runs, (0.9, 1, 1.1), strict=True)]
+    single = [replace(runs[0], fit_seconds=seconds)]
+    assert takes_times_as_long(single, steady, "fit_seconds", "", least=1).verdict == verdict
+    assert takes_times_as_long(single, steady[:1], "fit_seconds", "", least=1).verdict == "undecided"
+
+
+def test_a_summary_of_format_1_is_known_by_its_scale(tmp_path):
+    record = {"format_version": 1, "paper": "sdln", "label": "Cut down for a CPU: one run.", "notes": []}
+    (tmp_path / "claims.json").write_text(json.dumps(record))
+    with pytest.raises(hsimap.OutputError):
+        Reproduction(SDLN, {}).save_summary(tmp_path, overwrite=False)
+    Reproduction(study_of("sdln", "laptop"), {}).save_summary(tmp_path, overwrite=False)
+    assert json.loads((tmp_path / "claims.json").read_bytes())["scale"] == "laptop"

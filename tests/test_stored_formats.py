@@ -91,7 +91,7 @@ def test_a_comparison_of_format_1_opens_whole_and_its_splits_give_its_figures():
     old = hsimap.open_comparison(STORED / "comparison")
     assert (old.methods, old.sweep, old.values) == (("forest", "pca:99+svm", "position"), "count", ["2", "4"])
     assert (len(old.runs), len(old.failures), list(old.maps)) == (8, 4, ["forest", "position"])
-    assert "Overall accuracy against count" in repr(old)
+    assert "Overall accuracy against training pixels per class" in repr(old)
     with np.load(STORED / "maps.npz") as saved:
         new = hsimap.compare(saved["cube"], old.truth, "position", beside=STORED / "comparison")
     assert [(run.method, run.overall, run.recalls) for run in new.runs] == [

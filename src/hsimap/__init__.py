@@ -18,12 +18,15 @@ if TYPE_CHECKING:
     from hsimap.comparison.papers import reproduce as reproduce
     from hsimap.comparison.papers.reproduction import Finding as Finding
     from hsimap.comparison.papers.reproduction import Reproduction as Reproduction
+    from hsimap.comparison.report.formats import PaperTable as PaperTable
     from hsimap.comparison.result import Comparison as Comparison
     from hsimap.comparison.result import open_comparison as open_comparison
     from hsimap.comparison.runs import Estimate as Estimate
     from hsimap.comparison.runs import Failure as Failure
     from hsimap.comparison.runs import RunResult as RunResult
     from hsimap.comparison.runs import Split as Split
+    from hsimap.comparison.significance import Lead as Lead
+    from hsimap.comparison.tabulate import tabulate as tabulate
     from hsimap.core.cube import Bands as Bands
     from hsimap.core.cube import Cube as Cube
     from hsimap.core.errors import HsimapError as HsimapError
@@ -47,6 +50,8 @@ if TYPE_CHECKING:
     from hsimap.features.nonlinear import LLE as LLE
     from hsimap.features.nonlinear import Isomap as Isomap
     from hsimap.features.nonlinear import LaplacianEigenmaps as LaplacianEigenmaps
+    from hsimap.features.spatial import MNF as MNF
+    from hsimap.features.spatial import SpatialGLMS as SpatialGLMS
     from hsimap.io.cubes import open_cube as open_cube
     from hsimap.io.labels.opening import join_labels as join_labels
     from hsimap.io.labels.opening import open_labels as open_labels
@@ -115,12 +120,15 @@ _HOMES = {
     "LandClass": "core.labels",
     "Layer": "core.layers",
     "LaplacianEigenmaps": "features.nonlinear",
+    "Lead": "comparison.significance",
+    "MNF": "features.spatial",
     "MeasuredAreas": "results.measured_areas",
     "NPE": "features.linear",
     "Note": "core.notes",
     "Outcome": "workflows.batch",
     "OutputError": "core.errors",
     "PCA": "features.linear",
+    "PaperTable": "comparison.report.formats",
     "PatchNet": "methods.custom.patch_net",
     "Provenance": "results.provenance",
     "Recognition": "accuracy.label_check",
@@ -130,6 +138,7 @@ _HOMES = {
     "RunResult": "comparison.runs",
     "SPP": "features.linear",
     "Sample": "areas.sample",
+    "SpatialGLMS": "features.spatial",
     "Split": "comparison.runs",
     "Suggestions": "workflows.suggest",
     "SuspectGroup": "accuracy.label_check",
@@ -157,6 +166,7 @@ _HOMES = {
     "sample": "areas.sample",
     "split_labels": "accuracy.splits",
     "suggest": "workflows.suggest",
+    "tabulate": "comparison.tabulate",
 }
 __all__ = list(_HOMES)
 

@@ -17,7 +17,7 @@ from hsimap.cli.app import app as labelling_app
 from hsimap.cli.assess import assess
 from hsimap.cli.change import change
 from hsimap.cli.classify import classify
-from hsimap.cli.compare import compare
+from hsimap.cli.compare import compare, tabulate
 from hsimap.cli.demo import demo
 from hsimap.cli.export import export
 from hsimap.cli.input_options import CommandWithFlightLines
@@ -37,7 +37,7 @@ _ALLOCATOR_SETTINGS = {"M_ARENA_MAX": (-8, 2), "M_MMAP_THRESHOLD": (-3, 32 << 20
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (
     *(demo, labelling_app, inspect, classify, suggest, sample, assess, export),
-    *(predict, change, reduce, compare, reproduce),
+    *(predict, change, reduce, compare, tabulate, reproduce),
 )
 for command in _COMMANDS:
     app.command(

@@ -1,5 +1,6 @@
-"""The command ``hsimap compare``, which parses its options, calls `hsimap.compare` and prints the main table."""
+"""The commands ``hsimap compare`` and ``hsimap tabulate``, which parse their options, call Python and print a table."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from typer import Argument, Exit, Option
 from hsimap.cli.input_options import CubeOptions, LabelOptions, with_option_groups
 from hsimap.cli.options import CubePath, Device, MoreCubes, Overwrite, Quiet, Threads, parse_settings
 from hsimap.cli.output import command_line, progress_bars, show_notes
+from hsimap.core.errors import InputError
 from hsimap.core.messages import words_for
 
 _METHODS_HELP = (
@@ -54,13 +56,15 @@ def compare(
     """Compare methods on the same training and test splits.
 
     It writes tables, curves and maps. Run it again with the same --out to resume, or to add a method.
+    `hsimap tabulate` then makes a table to your taste.
 
     \b
     Example:
       hsimap compare indian-pines indian-pines --methods context,svm --out table
     """
     from hsimap.comparison import compare as workflow
-    from hsimap.comparison.report.tables import printed_text, remarks
+    from hsimap.comparison.report.remarks import remarks
+    from hsimap.comparison.report.tables import printed_text
 
     with progress_bars(quiet) as progress:
         image = cube_options.open_all(cube, cubes, threads)
@@ -88,3 +92,66 @@ def compare(
     print(f"Report:  {out / 'report.html'}")
     if comparison.failures:
         raise Exit(1)
+
+
+class Format(StrEnum):
+    latex = "latex"
+    markdown = "markdown"
+    text = "text"
+
+
+_KIND_HELP = "methods or classes. Of a sweep also sweep, with a column for each value, or best."
+_COLUMNS_HELP = (
+    "Any of runs, overall, average, kappa, fit, reducer, map, parameters, halo, within-halo, difference and p. By "
+    "default the first four, and the test."
+)
+
+
+def tabulate(
+    comparison: Annotated[
+        str, Argument(metavar="COMPARISON", help="The folder that compare wrote, or the name of a shipped comparison.")
+    ],
+    kind: Annotated[str | None, Option("--kind", metavar="KIND", help=_KIND_HELP)] = None,
+    against: Annotated[
+        str | None, Option(metavar="METHOD", help="Test every other method against this one, with Holm's correction.")
+    ] = None,
+    columns: Annotated[list[str] | None, Option(metavar="A,B", help=_COLUMNS_HELP)] = None,
+    methods: Annotated[list[str] | None, Option(metavar="A,B", help="The methods to show, in order.")] = None,
+    names: Annotated[
+        list[str] | None, Option("--name", metavar="METHOD=NAME", help="What to call a method. May be repeated.")
+    ] = None,
+    value: Annotated[str | None, Option("--value", metavar="VALUE", help="Show only this value of a sweep.")] = None,
+    caption: Annotated[str | None, Option(metavar="TEXT", help="The caption, as plain text.")] = None,
+    label: Annotated[str | None, Option(metavar="KEY", help="The key by which LaTeX refers to the table.")] = None,
+    format_: Annotated[Format, Option("--format", metavar="FORMAT", help="latex, markdown or text.")] = Format.latex,
+) -> None:
+    """Print a comparison's table for a paper.
+
+    It has the methods' proper names, the best figures in bold, and any paired test. Nothing is run again.
+
+    \b
+    Example:
+      hsimap tabulate sdln/indian-pines/table --against sdln --columns overall,kappa
+    """
+    from hsimap.comparison import tabulate as workflow
+
+    table = workflow.tabulate(
+        comparison,
+        kind,
+        against=against,
+        columns=columns or None,
+        methods=methods or None,
+        names=dict(map(_method_and_name, names or ())),
+        value=value,
+        caption=caption,
+        label=label,
+    )
+    texts = {Format.latex: table.latex, Format.markdown: table.markdown, Format.text: table.__repr__}
+    print(texts[format_]().rstrip())
+
+
+def _method_and_name(text: str) -> tuple[str, str]:
+    method, _, name = text.rpartition("=")  # a method's settings have that sign too
+    if not (method and name):
+        raise InputError(f"--name takes a method and what to call it, as in forest=RF, and not '{text}'.")
+    return method, name

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hsimap.comparison.entries import Entry
+from hsimap.comparison.names import SHIPPED_NAME
 from hsimap.comparison.plan import Plan, plan_on, varies_split
 from hsimap.comparison.result import Comparison
 from hsimap.comparison.runs import CONTROL
 from hsimap.comparison.scene import LabelledScene
 from hsimap.core.errors import InputError
-from hsimap.core.messages import Option, counted
+from hsimap.core.messages import Option, counted, words_for
 
 
 def plan_beside(scene: LabelledScene, entries: Sequence[Entry], other: Comparison, name: str, runs: int | None) -> Plan:
@@ -25,8 +26,9 @@ def plan_beside(scene: LabelledScene, entries: Sequence[Entry], other: Compariso
     splits = {value: scene.checked(list(by_run)[:runs], name, None, None) for value, by_run in other.splits.items()}
     sweep_values = {value: value for value in splits}
     plan = plan_on(scene, entries, _sweep_that_applies(other.sweep, entries), splits, sweep_values)
-    label = f"For the rows from {name}: {other.label}" if other.label else None
-    return with_borrowed_runs(replace(plan, sweep=other.sweep, label=label), other, name)
+    source = name if SHIPPED_NAME.fullmatch(name) else words_for(name, "client")
+    plan = with_borrowed_runs(replace(plan, sweep=other.sweep), other, source)
+    return replace(plan, label=f"For the rows from {source}: {other.label}") if other.label and plan.borrowed else plan
 
 
 def _check_can_be_paired(scene: LabelledScene, other: Comparison, name: str, runs: int | None) -> None:
@@ -63,14 +65,15 @@ def with_borrowed_runs(plan: Plan, other: Comparison, name: str) -> Plan:
     """
     shared_splits = _shared_splits(plan, other)
     borrowed = tuple(
-        replace(run, source=str(name))
+        replace(run, source=run.source or str(name))
         for run in other.runs
         if run.method not in plan.methods and (run.value, run.run) in shared_splits
     )
     borrowed_methods = {run.method for run in borrowed}
     new_rows = [method for method in other.methods if method in borrowed_methods]
     rows = sorted([*plan.methods, *new_rows], key=lambda method: method == CONTROL)
-    return replace(plan, methods=tuple(rows), beside=other, borrowed=borrowed)
+    titles = {**plan.titles, **{method: other.title_of(method) for method in new_rows}}
+    return replace(plan, methods=tuple(rows), titles=titles, beside=other, borrowed=borrowed)
 
 
 def _shared_splits(plan: Plan, other: Comparison) -> set[tuple[str, int]]:

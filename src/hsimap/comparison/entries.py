@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hsimap.comparison.names import method_title
 from hsimap.comparison.runs import CONTROL
 from hsimap.core.errors import InputError
 from hsimap.core.messages import Option, listing
@@ -35,12 +36,27 @@ class Entry(Pipeline):
         The names of the settings that were given to this entry alone. Shared settings and sweeps leave them be.
     key
         The user's word for the version of their own method's code, such as ``v2``.
+    has_own_name
+        Whether the user chose its name, which its tables then show as it is.
     """
 
     name: str
     runs: int = MAX_RUNS
     pinned: frozenset[str] = frozenset()
     key: str | None = None
+    has_own_name: bool = False
+
+    def title(self, sweep: str | None) -> str:
+        """Return what tables call it. The number of features is left out if the ``sweep`` varies that."""
+        if self.has_own_name:
+            return self.name
+        steps, at, settings = self.name.partition("@")
+        method = steps.rpartition("+")[2]
+        if self.reducer:
+            is_swept = sweep is not None and self.takes(sweep) and self.setting_named(sweep) == "dims"
+            dims = None if is_swept else self.reducer.dims
+            method = f"{self.reducer.name}:{dims or ''}+{method}"
+        return method_title(method + at + settings, is_ours=is_built_in(self.method))
 
     @property
     def is_reusable(self) -> bool:
@@ -136,4 +152,5 @@ def _make_entry(name: str, given: Any, given_key: object) -> Entry:
     key = key_in_text if given_key is None else str(given_key)
     pipeline = make_pipeline(method, reducer, settings)
     pinned = frozenset(pipeline.setting_named(setting) or setting for setting in settings)
-    return Entry(**vars(pipeline), name=name, runs=int(runs), pinned=pinned, key=key)
+    has_own_name = name != _default_name(given)
+    return Entry(**vars(pipeline), name=name, runs=int(runs), pinned=pinned, key=key, has_own_name=has_own_name)

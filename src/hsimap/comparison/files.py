@@ -7,7 +7,7 @@
 ``runs/``             A file for each finished run, written at once: see `RunStore`
 ====================  ==========================================================================
 
-``comparison.json`` holds notes and error messages as plain strings, in Python's words.
+``comparison.json`` holds error messages as plain strings, in Python's words. `migrations` reads its earlier format.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import json
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
@@ -30,19 +30,19 @@ from hsimap.core.errors import InputError, OutputError, reading
 from hsimap.core.labels import LandClass
 from hsimap.core.messages import Command, Message
 from hsimap.core.notes import Note, note_details, note_from_details
-from hsimap.io.outputs.digests import write_record
+from hsimap.io.outputs.digests import with_tuples, write_record
 
 if TYPE_CHECKING:
     from hsimap.comparison.result import Comparison
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 COMPARISON_FILE = "comparison.json"
 MAPS_FILE = "maps.npz"
 RUNS_FOLDER = "runs"
 #: The fields of a `Comparison` that JSON can hold as they are.
 _PLAIN_FIELDS = ("scene", "shape", "data", "methods", "sweep", "notes", "versions", "command", "label")
-#: The fields that are lists of dataclasses.
-_LIST_FIELDS = ("legend", "failures", "runs")
+#: Those that format 1 lacks.
+_LATER_FIELDS = ("titles", "scale")
 
 
 def write_comparison(folder: Path, compared: Comparison) -> None:
@@ -66,20 +66,26 @@ def _write_maps(path: Path, compared: Comparison) -> None:
 
 def _as_json(compared: Comparison, split_names_by_value: Mapping[str, list[str]]) -> str:
     """Return the text of ``comparison.json``. It has one line for each run, to keep a long sweep small and readable."""
-    plain_fields = {name: getattr(compared, name) for name in _PLAIN_FIELDS}
+    plain_fields = {name: getattr(compared, name) for name in (*_PLAIN_FIELDS, *_LATER_FIELDS)}
     content = {"format_version": FORMAT_VERSION, **plain_fields, "splits": split_names_by_value}
+    content["note_details"] = _note_details(compared.notes)
+    lists = {
+        "legend": [asdict(land_class) for land_class in compared.legend],
+        "failures": [asdict(failure) for failure in compared.failures],
+        "runs": [_run_as_json(run) for run in compared.runs],
+    }
     members = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items()]
-    members += [f'"{name}": {_json_list(getattr(compared, name))}' for name in _LIST_FIELDS]
+    members += [f'"{name}": {_json_list(items)}' for name, items in lists.items()]
     return "{\n" + ",\n".join(members) + "\n}"
 
 
 def _json_list(items: Iterable[Any]) -> str:
-    lines = [f"\n {json.dumps(asdict(item), allow_nan=False)}" for item in items]
+    lines = [f"\n {json.dumps(item, allow_nan=False)}" for item in items]
     return "[" + ",".join(lines) + "]"
 
 
-def read_comparison(folder: Path) -> dict[str, Any]:
-    """Read a saved comparison, as the keyword arguments for a `Comparison`."""
+def read_comparison(folder: Path) -> tuple[dict[str, Any], int]:
+    """Read a saved comparison, as the keyword arguments for a `Comparison`. Also return its format's version."""
     way_out = Message("Give the folder that {compare} wrote.", compare=Command("compare"))
     with reading(folder, "a comparison", way_out):
         content = json.loads((folder / COMPARISON_FILE).read_bytes())
@@ -95,7 +101,8 @@ def read_comparison(folder: Path) -> dict[str, Any]:
             for value, names in content["splits"].items()
         }
         plain_fields = {name: content[name] for name in _PLAIN_FIELDS}
-        return plain_fields | {
+        plain_fields |= {name: content[name] for name in _LATER_FIELDS if name in content}
+        arguments = plain_fields | {
             "shape": (rows, columns),
             "legend": tuple(LandClass(**fields) for fields in content["legend"]),
             "methods": methods,
@@ -104,12 +111,29 @@ def read_comparison(folder: Path) -> dict[str, Any]:
             "failures": tuple(Failure(**fields) for fields in content["failures"]),
             "maps": {methods[int(row)]: ids for row, ids in maps_by_row.items()},
             "truth": truth,
-            "notes": tuple(content["notes"]),
+            "notes": _notes_from_json(content),
         }
+        return arguments, content["format_version"]
 
 
-def _run_from_json(fields: Mapping[str, Any]) -> RunResult:
-    return RunResult(**{**fields, "recalls": tuple(fields["recalls"]), "notes": tuple(fields["notes"])})
+def _run_as_json(run: RunResult) -> dict[str, Any]:
+    return {**vars(run), "note_details": _note_details(run.notes)}
+
+
+def _run_from_json(stored: Mapping[str, Any]) -> RunResult:
+    fields = {name: with_tuples(value) for name, value in stored.items() if name != "note_details"}
+    return RunResult(**fields | {"notes": _notes_from_json(stored)})
+
+
+def _note_details(notes: Iterable[str]) -> list[dict[str, Any]]:
+    """Return what it takes to word notes for each reader again, once they have been stored."""
+    return [note_details(note if isinstance(note, Note) else Note(note), "python") for note in notes]
+
+
+def _notes_from_json(stored: Mapping[str, Any]) -> tuple[str, ...]:
+    if "note_details" in stored:
+        return tuple(map(note_from_details, stored["note_details"]))
+    return tuple(stored["notes"])
 
 
 class SavedContents(NamedTuple):
@@ -144,22 +168,16 @@ class RunStore:
     def get(self, key: str) -> tuple[RunResult, Array] | None:
         """Return a run's result and its map, or None if it is not stored or its file is damaged."""
         with suppress(InputError), reading(key, "a run"), np.load(self.folder / f"{key}.npz") as stored:
-            result = _run_from_json(json.loads(str(stored["result"])))
-            notes = tuple(map(note_from_details, json.loads(str(stored["note_details"]))))
-            return replace(result, notes=notes), stored["map"]
+            return _run_from_json(json.loads(str(stored["result"]))), stored["map"]
         return None
 
     def put(self, result: RunResult, picture: Array) -> None:
         """Store a finished run with its map, whole or not at all, and delete its checkpoints."""
-        # With these details, a resumed comparison words its notes for each reader as a fresh one does.
-        details = [note_details(note if isinstance(note, Note) else Note(note), "python") for note in result.notes]
         draft = self.folder / f"{result.key}.{uuid4().hex[:8]}.draft"
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with draft.open("wb") as file:
-                np.savez_compressed(
-                    file, result=json.dumps(asdict(result)), note_details=json.dumps(details), map=picture
-                )
+                np.savez_compressed(file, result=json.dumps(_run_as_json(result)), map=picture)
             draft.replace(self.folder / f"{result.key}.npz")
         except OSError as error:
             raise OutputError(

@@ -60,14 +60,14 @@ class Plan:
 
     Attributes
     ----------
-    methods
-        The names of the rows.
+    methods, titles
+        The names of the rows, and what tables call each.
     sweep
         The name of what is varied, if anything is.
     beside, borrowed
         Another comparison on the same splits, and those of its runs that are shown here without being run again.
-    label
-        A caution to show with the tables.
+    label, scale
+        As in a `Comparison`.
     """
 
     scene: LabelledScene
@@ -75,10 +75,12 @@ class Plan:
     sweep: str | None
     splits: Splits
     jobs: tuple[Job, ...]
+    titles: Mapping[str, str]
     beside: Comparison | None = None
     borrowed: tuple[RunResult, ...] = ()
     notes: tuple[str, ...] = ()
     label: str | None = None
+    scale: str | None = None
 
 
 def make_plan(
@@ -132,7 +134,8 @@ def plan_on(
             for run, split in enumerate(splits_at_value[: entry.runs]):
                 key = _digest(data_digest, _entry_digest(entry), split.digest, split.seed)
                 jobs.append(Job(entry, run, value, split, key))
-    return Plan(scene, tuple(entry.name for entry in entries), sweep, splits, tuple(jobs))
+    titles = {entry.name: entry.title(sweep) for entry in entries}
+    return Plan(scene, tuple(titles), sweep, splits, tuple(jobs), titles)
 
 
 def varies_split(key: str | None) -> bool:

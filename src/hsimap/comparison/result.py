@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,11 +12,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hsimap.comparison.files import COMPARISON_FILE, MAPS_FILE, read_comparison, saved_contents, write_comparison
+from hsimap.comparison.migrations import from_format_1
+from hsimap.comparison.names import distinct
 from hsimap.comparison.report.charts import curve_svg, maps_png
-from hsimap.comparison.report.formats import as_latex, as_markdown, result_rows, results_csv
+from hsimap.comparison.report.formats import as_markdown, result_rows, results_csv, tables_html
+from hsimap.comparison.report.latex import as_latex
 from hsimap.comparison.report.page import comparison_html
-from hsimap.comparison.report.tables import all_tables, failures, main_table, page_failures, page_remarks, printed_text
+from hsimap.comparison.report.remarks import failures, page_failures, page_remarks
+from hsimap.comparison.report.tables import all_tables, leads_over, main_table, printed_text
 from hsimap.comparison.runs import FIGURES, Estimate, Failure, RunResult, Splits, estimate, paired_difference
+from hsimap.comparison.significance import Lead
 from hsimap.comparison.split_files import split_names
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError
@@ -27,7 +32,6 @@ from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
 from hsimap.report.data import versions
 from hsimap.report.pictures import at_picture_size
-from hsimap.report.table import as_html
 
 if TYPE_CHECKING:
     from hsimap.comparison.plan import Plan
@@ -45,7 +49,8 @@ _FILES = ("results.csv", "tables.md", "tables.tex", "report.html", "maps.png", "
 class Comparison:
     """Methods on the same splits of one scene. It prints, and shows in a notebook, as a table.
 
-    `compare` makes one, and `open_comparison` opens one that was saved. Accuracies run from 0 to 1.
+    `compare` makes one, and `open_comparison` opens one that was saved. `tabulate` makes its tables for a paper.
+    Accuracies run from 0 to 1.
 
     Attributes
     ----------
@@ -55,6 +60,8 @@ class Comparison:
         A digest of the cube's values and of the labels.
     methods
         The names of the rows. ``position``, the nearest-label baseline, is always among them.
+    titles
+        What a paper's tables call the rows, by their names, such as ``GLMS (20) + SVM`` for ``glms:20+svm``.
     sweep
         What was varied, if anything.
     splits
@@ -67,6 +74,8 @@ class Comparison:
         What was assumed, the versions of the libraries, and the command that made it, if one did.
     label
         A caution that goes with every table, such as that the runs were cut short.
+    scale
+        The scale at which `reproduce` made it, if it did.
     """
 
     scene: str
@@ -84,6 +93,25 @@ class Comparison:
     versions: Mapping[str, str]
     command: str | None = None
     label: str | None = None
+    titles: Mapping[str, str] = field(default_factory=dict)
+    scale: str | None = None
+
+    def title_of(self, method: str) -> str:
+        """What a paper's tables call a method."""
+        return self.titles.get(method, method)
+
+    def method_named(self, name: str) -> str:
+        """The one of ``methods`` that has this name or title."""
+        by_title = {self.title_of(method): method for method in self.methods}
+        if name not in self.methods and name not in by_title:
+            raise InputError(f"There is no method '{name}' in this comparison. It has: {listing(self.methods)}.")
+        return name if name in self.methods else by_title[name]
+
+    def value_named(self, value: object) -> str:
+        """The one of ``values`` that a number or text stands for."""
+        if str(value) not in self.splits:
+            raise InputError(f"Give as value one of the sweep's: {listing(self.values) or 'there is no sweep'}.")
+        return str(value)
 
     @property
     def values(self) -> list[str]:
@@ -142,7 +170,8 @@ class Comparison:
         Returns
         -------
         Estimate or None
-            Over the runs that both have, if there are any. Its interval holds for this scene only.
+            Over the runs that both have, if there are any. Its interval covers only the luck of splits and seeds on
+            these very fields. To tell whether a method is better, use `test`.
 
         Examples
         --------
@@ -154,21 +183,45 @@ class Comparison:
         of_second = self._checked_figures(second, figure, value)
         return paired_difference(of_first, of_second)
 
+    def test(self, against: str, value: object = "") -> dict[str, Lead]:
+        """Test whether each other method's overall accuracy differs from that of one, with Holm's correction.
+
+        All runs test on the same fields, so the test allows for the luck of those fields as well as that of the runs.
+        A single run is tested over its fields alone.
+
+        Parameters
+        ----------
+        against
+            One of ``methods``.
+        value
+            With a sweep, one of its ``values``.
+
+        Returns
+        -------
+        dict
+            Each method's `Lead` over ``against``. One is left out if the two share no run that tests several fields.
+
+        Examples
+        --------
+        >>> svm = open_comparison("sdln/indian-pines/table-blocks").test(against="context")["svm"]
+        >>> print(f"{svm.mean:+.2f} in {svm.runs} runs", svm.adjusted_p < 0.05)
+        -0.29 in 10 runs True
+        """
+        value = self.value_named(value)
+        leads = leads_over(replace(self, splits={value: self.splits[value]}), self.method_named(against))
+        return {method: lead for (method, _), lead in leads.items()}
+
     def _checked_figures(self, method: str, figure: str, value: object) -> dict[int, float]:
         """Do what `figures` does, but refuse a method, figure or value that the comparison does not have."""
-        if method not in self.methods:
-            raise InputError(f"There is no method '{method}' in this comparison. It has: {listing(self.methods)}.")
         if figure not in _NUMBERS:
             raise InputError(f"There is no figure '{figure}'. Choose from: {listing(_NUMBERS)}.")
-        if str(value) not in self.splits:
-            raise InputError(f"Give as value one of the sweep's: {listing(self.values) or 'there is no sweep'}.")
-        return self.figures(method, figure, value)
+        return self.figures(self.method_named(method), figure, self.value_named(value))
 
     def __repr__(self) -> str:
         return str(printed_text(self))
 
     def _repr_html_(self) -> str:
-        return as_html([main_table(self)], failures(self))
+        return tables_html([main_table(self)], failures(self))
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> Path:
         """Write the figures, the tables, the page and the splits, together or not at all.
@@ -265,6 +318,8 @@ def assemble(plan: Plan, runner: Runner, command: str | None = None) -> Comparis
         versions=_library_versions(runs),
         command=command,
         label=plan.label,
+        titles=distinct(plan.titles),
+        scale=plan.scale,
     )
 
 
@@ -348,4 +403,6 @@ def open_comparison(source: str | Path) -> Comparison:
                 names=listing(shipped(), 40),
             )
         folder = PUBLISHED / source
-    return Comparison(**read_comparison(folder.parent if folder.is_file() else folder))
+    arguments, format_version = read_comparison(folder.parent if folder.is_file() else folder)
+    compared = Comparison(**arguments)
+    return from_format_1(compared) if format_version == 1 else compared

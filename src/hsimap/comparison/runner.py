@@ -22,7 +22,6 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
-from hsimap.accuracy.figures import Accuracy
 from hsimap.accuracy.metrics import legend_indices, measure
 from hsimap.accuracy.usable_labels import subsample_labels
 from hsimap.comparison.files import RunStore
@@ -30,6 +29,7 @@ from hsimap.comparison.plan import Job
 from hsimap.comparison.runs import RunResult
 from hsimap.comparison.scene import LabelledScene
 from hsimap.comparison.shared_reducers import ReducerCache, SharedReducer, family
+from hsimap.comparison.significance import with_field_counts
 from hsimap.core.arrays import Array
 from hsimap.core.errors import HsimapError, InputError, OutputError
 from hsimap.core.exhaustion import memory_message
@@ -121,7 +121,7 @@ class Runner:
         try:
             train = self.scene.training_side(job.split)
             mapped = self._fit_and_map(job, train, cache)
-            result = _assessed(job, mapped, train, self.scene.test_side(job.split))
+            result = _assessed(job, mapped, train, self.scene)
             picture = at_picture_size(mapped.ids).astype(np.uint16)
         except OutputError:
             raise
@@ -201,9 +201,12 @@ def _using_cache(pipeline: Pipeline, cache: ReducerCache) -> Pipeline:
     return replace(pipeline, reducer=SharedReducer(reducer.name, reducer.dims, reducer.settings, cache))
 
 
-def _assessed(job: Job, mapped: _MappedRun, train: Labels, test: Labels) -> RunResult:
+def _assessed(job: Job, mapped: _MappedRun, train: Labels, scene: LabelledScene) -> RunResult:
     """Measure a run's map on the test labels, and record the figures with the circumstances of the run."""
-    accuracy = _accuracy(mapped.ids, test, job.split.seed)
+    test = scene.test_side(job.split)
+    predicted = _predicted_classes(mapped.ids, test)
+    groups = test.classes  # groups only affect the intervals of one map, which a comparison does not use
+    accuracy = measure(test.classes, predicted, groups, [entry.name for entry in test.legend], job.split.seed)
     assert accuracy.overall is not None
     assert accuracy.average is not None
     recalls = [accuracy.producers_accuracy(index) for index in range(len(test.legend))]
@@ -218,7 +221,7 @@ def _assessed(job: Job, mapped: _MappedRun, train: Labels, test: Labels) -> RunR
         key += "-" + hashlib.sha256(mapped.ids.data).hexdigest()[:16]
     settings = job.entry.settings
     trainings = mapped.trainings
-    return RunResult(
+    result = RunResult(
         method=job.entry.name,
         run=job.run,
         value=job.value,
@@ -238,17 +241,17 @@ def _assessed(job: Job, mapped: _MappedRun, train: Labels, test: Labels) -> RunR
         device=trainings[0].device if trainings else "cpu",
         key=key,
         notes=mapped.notes,
+        tested_by_class=tuple(test.counts.tolist()),
     )
+    return with_field_counts(result, scene.test_fields(job.split), predicted == test.classes)
 
 
-def _accuracy(ids: Array, test: Labels, seed: int) -> Accuracy:
+def _predicted_classes(ids: Array, test: Labels) -> Array:
     mapped_ids = ids[tuple(test.positions.T)]
     unmapped = np.count_nonzero(mapped_ids == 0)
     if unmapped:
         raise InputError(f"Its scores are NaN at {unmapped:,} test pixels that have data.")
-    predicted = legend_indices(mapped_ids, test.legend)
-    groups = test.classes  # groups only affect the intervals, which a comparison takes from its repeated runs
-    return measure(test.classes, predicted, groups, [entry.name for entry in test.legend], seed)
+    return legend_indices(mapped_ids, test.legend)
 
 
 def _rounded(figure: float | None, digits: int) -> float | None:

@@ -16,6 +16,9 @@ from hsimap.core.arrays import Array
 FIGURES = ("overall", "average", "kappa")
 #: The baseline in every comparison. It copies the class of the nearest training pixel, and sees no spectrum.
 CONTROL = "position"
+#: The cautions that go with the tables of a paper's experiments: at the quick scale, and with our shortened timing.
+QUICK = "Quick version: the runs are cut short to try the experiment out, and their figures test no claim."
+ONE_EPOCH = "The networks of the timing experiment were trained only briefly, so their accuracy means nothing."
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,8 @@ class RunResult:
         What this run assumed or left out.
     source
         The comparison that the run was taken from, if it was not made for this one.
+    tested_by_class, tested_by_field, right_by_field
+        The numbers of test pixels from which `Comparison.test` works. They are empty where they are unknown.
     """
 
     method: str
@@ -94,6 +99,9 @@ class RunResult:
     key: str
     notes: tuple[str, ...] = ()
     source: str | None = None
+    tested_by_class: tuple[int, ...] = field(default=(), repr=False)
+    tested_by_field: tuple[int, ...] = field(default=(), repr=False)
+    right_by_field: tuple[int, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

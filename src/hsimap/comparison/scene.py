@@ -18,6 +18,7 @@ from hsimap.accuracy.independent_labels import testing_labels
 from hsimap.accuracy.splits import RULES, split_labels
 from hsimap.accuracy.usable_labels import training_labels
 from hsimap.comparison.runs import Split
+from hsimap.comparison.significance import field_numbers
 from hsimap.comparison.split_files import read_splits
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
@@ -76,13 +77,14 @@ class LabelledScene:
 
     @cached_property
     def full_digest(self) -> str:
-        """Like `digest`, but also of what else affects a fit: each line of a mosaic, and the given labels' groups."""
+        """Like `digest`, but also of what else affects a run: each line of a mosaic, and the labels' groups."""
         digest = hashlib.sha256(self.digest.encode())
         if len(self.cube.parts) > 1:
             for part in self.cube.parts:
                 digest.update(str(part.extent).encode())
                 for strip in _values_as_bytes(part.cube):
                     digest.update(strip)
+        digest.update(self._fields.astype("<i8").tobytes())
         if self.given_training is not None:
             digest.update(self.given_training.groups.astype("<i8").tobytes())
         return digest.hexdigest()
@@ -96,6 +98,14 @@ class LabelledScene:
     def test_side(self, split: Split) -> Labels:
         """Return the labels that test in a split, in the legend of the whole ground truth."""
         return self._labels_at(split.test)
+
+    def test_fields(self, split: Split) -> Array:
+        """Return the number of the field in which each pixel of `test_side` lies."""
+        return self._fields[np.isin(self._truth_pixels, split.test)]
+
+    @cached_property
+    def _fields(self) -> Array:
+        return field_numbers(self.truth.positions, self.truth.groups)
 
     @cached_property
     def _truth_pixels(self) -> Array:

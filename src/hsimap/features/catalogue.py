@@ -32,11 +32,13 @@ class _ReducerCode:
     """Where a reducer's code is, as ``module.name`` within this package.
 
     ``fitter`` is the transformer or the function that fits it, and ``mapping`` is the class of what that learns.
+    A function has a ``public_class``, by whose instances users may choose it too.
     """
 
     fitter: str
     mapping: str = "projection.Projection"
     max_pixels: int = _MAX_PIXELS
+    public_class: str | None = None
 
     @property
     def is_transformer(self) -> bool:
@@ -45,9 +47,9 @@ class _ReducerCode:
 
 REDUCERS = {
     "glms": _ReducerCode("linear.GLMS"),
-    "glms-spatial": _ReducerCode("image.glms_spatial_axes"),
+    "glms-spatial": _ReducerCode("image.glms_spatial_axes", public_class="spatial.SpatialGLMS"),
     "pca": _ReducerCode("linear.PCA"),
-    "mnf": _ReducerCode("image.mnf_axes"),
+    "mnf": _ReducerCode("image.mnf_axes", public_class="spatial.MNF"),
     "isomap": _ReducerCode("nonlinear.Isomap", "embedding.GeodesicEmbedding", MAX_POINTS),
     "lle": _ReducerCode("nonlinear.LLE", "embedding.RebuiltEmbedding", MAX_POINTS),
     "le": _ReducerCode("nonlinear.LaplacianEigenmaps", "embedding.HeatEmbedding", MAX_POINTS),
@@ -156,7 +158,7 @@ def _all_settings(name: str, given: Mapping[str, object]) -> dict[str, Any]:
 def _from_transformer(transformer: Any) -> SceneReducer:
     """Take over a transformer's parameters, except that the run's seed takes the place of its ``random_state``."""
     for name, code in REDUCERS.items():
-        if code.is_transformer and type(transformer) is _load(code.fitter):
+        if type(transformer) is _load(code.public_class or code.fitter):
             settings = {key: value for key, value in transformer.get_params().items() if key != "random_state"}
             settings["max_samples"] = settings["max_samples"] or SAMPLE_SIZE
             dims = settings.pop("n_components")

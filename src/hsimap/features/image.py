@@ -21,7 +21,7 @@ _SEARCHED_AXES = 200
 
 
 def glms_spatial_axes(sample: SceneSample, dims: int, seed: int, variance: float = 1) -> Array:
-    """GLMS (Zhao and Cui 2015) with its local structure taken from the image.
+    """GLMS with its local structure taken from the image. `hsimap.GLMS` cites the paper.
 
     These are the top eigenvectors of (XᵀTX + XᵀX)·a = λ(S + εI)a, scaled so that aᵀ(S + εI)a = 1. T holds
     the geodesic distances between spectra. S sums the outer products of what is left when a pixel is

@@ -130,6 +130,7 @@ class GLMS(LinearReducer):
     References
     ----------
     Zhao and Cui (2015). Hyperspectral image feature extraction algorithm based on global and local manifold structure.
+    ISSN 2095-5456, 2015(4), 283–288. In Chinese.
 
     Examples
     --------

@@ -163,6 +163,7 @@ def reduce(
     References
     ----------
     Zhao and Cui (2015). Hyperspectral image feature extraction algorithm based on global and local manifold structure.
+    ISSN 2095-5456, 2015(4), 283–288. In Chinese.
 
     Green, Berman, Switzer and Craig (1988). A transformation for ordering multispectral data in terms of image quality
     with implications for noise removal. IEEE Transactions on Geoscience and Remote Sensing 26(1), 65–74.

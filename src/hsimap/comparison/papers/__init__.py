@@ -1,7 +1,7 @@
 """The public call `reproduce`, which repeats the experiments of the SDLN or the GLMS paper.
 
 The modules `sdln` and `glms` declare each paper's experiments and claims, in the terms of `declaring`. This one plans
-each part of an experiment as a comparison, runs it and saves it. `reproduction` then judges the claims by the results.
+each part of an experiment as a comparison, runs it and saves it. `judging` has the rule for the claims' verdicts.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from pathlib import Path
 from hsimap.comparison.beside import with_borrowed_runs
 from hsimap.comparison.entries import make_entries
 from hsimap.comparison.files import COMPARISON_FILE, RUNS_FOLDER, RunStore
+from hsimap.comparison.names import title_in_a_paper
 from hsimap.comparison.papers import glms, sdln
 from hsimap.comparison.papers.cost import expected_seconds, in_words
 from hsimap.comparison.papers.declaring import Part, Study
@@ -141,7 +142,7 @@ def study_of(paper: str, scale: str) -> Study:
     """Return the experiments of the paper ``sdln`` or ``glms``, at the scale ``full``, ``laptop`` or ``quick``."""
     (paper,) = _chosen([paper], ("sdln", "glms"), "paper")
     (scale,) = _chosen([scale], list(sdln.SCALES), "scale")
-    return sdln.study(sdln.SCALES[scale]) if paper == "sdln" else glms.study(glms.SCALES[scale])
+    return sdln.study(scale) if paper == "sdln" else glms.study(scale)
 
 
 def _chosen(given: str | Sequence[str], known: Sequence[str], kind: str) -> list[str]:
@@ -165,7 +166,8 @@ def _plan_scene(
         plan = make_plan(scene, make_entries(part.methods), part.split, part.runs, None, part.sweep)
         if part.borrows_from:
             plan = _with_shipped_runs(plan, part.borrows_from)
-        plans[part.folder_on(name)] = replace(plan, label=study.label)
+        titles = {row: title_in_a_paper(row) for row in plan.methods}
+        plans[part.folder_on(name)] = replace(plan, titles=titles, label=study.label_of(part), scale=study.scale)
     return _SceneWork(Runner(scene, RunStore(folder / RUNS_FOLDER), device), plans)
 
 
@@ -222,7 +224,7 @@ def _earlier_comparisons(study: Study, folder: Path, made: dict[str, Comparison]
             if subfolder in made or not (folder / subfolder / COMPARISON_FILE).is_file():
                 continue
             compared = open_comparison(folder / subfolder)
-            is_at_same_scale = compared.label == study.label
+            is_at_same_scale = (compared.scale or "full") == study.scale  # format 1 does not state the full scale
             if is_at_same_scale and set(part.methods) <= set(compared.methods):
                 earlier[subfolder] = compared
     return earlier

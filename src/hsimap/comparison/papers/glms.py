@@ -2,27 +2,21 @@
 
 GLMS is a reducer. The paper compares it with eight others by the accuracy of an SVM on their features, at many numbers
 of features. It also compares their maps, and their times to fit. We run the same experiments on every scene.
+
+Zhao and Cui (2015). Hyperspectral image feature extraction algorithm based on global and local manifold structure.
+ISSN 2095-5456, 2015(4), 283–288. In Chinese.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 
-from hsimap.comparison.papers.declaring import (
-    QUICK,
-    TOLERANCE,
-    Claim,
-    Experiment,
-    Judgement,
-    Part,
-    Study,
-    beats_all,
-    lead_over,
-    mean_percent,
-    median_seconds,
-)
+from hsimap.comparison.papers.declaring import Claim, Experiment, Part, Study
+from hsimap.comparison.papers.judging import TOLERANCE, Condition, leads, runs_of, takes_times_as_long, title_of
 from hsimap.comparison.report.tables import best_value, highest, over_sweep
 from hsimap.comparison.result import Comparison
+from hsimap.comparison.runs import QUICK, RunResult
 
 _RIVALS = ("pca", "isomap", "lle", "le", "npe", "lpp", "lltsa", "spp")
 _SCENES = ("indian-pines", "salinas", "salinas-a")
@@ -31,7 +25,6 @@ _NO_REDUCTION = "no reduction"
 _PAPERS_SPLIT = "share:0.7"
 # The paper's "width 0.02" is read as LIBSVM's γ, on features whose mean variance is 1.
 _PAPERS_SVM = "svm@c=10@gamma=0.02"
-_overall_table = partial(over_sweep, figure="overall")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,14 +82,15 @@ SCALES = {
 }
 
 
-def study(scale: Scale) -> Study:
+def study(scale_name: str) -> Study:
+    scale = SCALES[scale_name]
     # The table and the curves are two views of the same two sweeps.
     sweeps = [
         _dims_sweep("dimensions", _PAPERS_SVM, scale.dims, scale),
         _dims_sweep("dimensions-tuned", "svm", scale.tuned_dims, scale),
     ]
     experiments = [_table(sweeps), _curves(sweeps, scale), _training_size(scale), _maps(scale), _timing(scale)]
-    return Study("glms", "The GLMS paper's experiments", scale.label, dict.fromkeys(_SCENES, experiments))
+    return Study("glms", scale_name, "The GLMS paper's experiments", scale.label, dict.fromkeys(_SCENES, experiments))
 
 
 def _methods(svm: str, fitted_pixels: int | None, dims: int | None = None) -> dict[str, str]:
@@ -112,23 +106,28 @@ def _dims_sweep(name: str, svm: str, dims: Sequence[int], scale: Scale) -> Part:
     return Part(name, _methods(svm, scale.fitted_pixels), scale.split, scale.runs, sweep={"dims": dims})
 
 
-def _best_accuracy(compared: Comparison, method: str) -> float:
-    """Return a method's mean overall accuracy, in percent, at its best number of features."""
-    return mean_percent(compared, method, value=best_value(compared, method))
+def _best_runs(compared: Comparison, method: str) -> list[RunResult]:
+    """Return a method's runs at its best number of features."""
+    return runs_of(compared, method, best_value(compared, method))
+
+
+def _glms_leads(compared: Comparison, rival: str, dims: object = "", least: float = 0, most: float = inf) -> Condition:
+    theirs = runs_of(compared, rival, dims)
+    words = f"on {title_of(compared, theirs)}" + (f" at {dims}" if dims else "")
+    return leads(runs_of(compared, "glms", dims), theirs, words, least, most)
 
 
 def _table(sweeps: Sequence[Part]) -> Experiment:
     """Declare the table of each reducer at its best number of features, for both SVMs."""
 
-    def glms_is_best(compared: Comparison) -> Judgement:
-        glms = _best_accuracy(compared, "glms")
-        best_rival, name = max((_best_accuracy(compared, name), name) for name in (*_RIVALS, _NO_REDUCTION))
-        return f"{glms:.2f}, against {best_rival:.2f} for {name}", glms > best_rival
+    def glms_is_best(compared: Comparison) -> list[Condition]:
+        glms = _best_runs(compared, "glms")
+        rivals = [_best_runs(compared, name) for name in (*_RIVALS, _NO_REDUCTION)]
+        return [leads(glms, theirs, f"on {title_of(compared, theirs)}") for theirs in rivals]
 
-    def pca_loses_accuracy(compared: Comparison) -> Judgement:
-        pca = _best_accuracy(compared, "pca")
-        all_bands = _best_accuracy(compared, _NO_REDUCTION)
-        return f"{pca:.2f}, against {all_bands:.2f} for {_NO_REDUCTION}", pca < all_bands
+    def pca_loses_accuracy(compared: Comparison) -> list[Condition]:
+        all_bands = _best_runs(compared, _NO_REDUCTION)
+        return [leads(_best_runs(compared, "pca"), all_bands, f"on {title_of(compared, all_bands)}", -inf, 0)]
 
     claims = []
     for part, svm in zip(sweeps, ("the paper's SVM", "a tuned SVM"), strict=True):
@@ -142,22 +141,16 @@ def _table(sweeps: Sequence[Part]) -> Experiment:
 def _curves(sweeps: Sequence[Part], scale: Scale) -> Experiment:
     """Declare the curves of accuracy against the number of features. The claims are judged with the paper's SVM."""
 
-    def is_level_from_7(compared: Comparison) -> Judgement:
+    def is_level_from_7(compared: Comparison) -> list[Condition]:
         start = min(dims for dims in scale.dims if dims >= 7)
-        at_start = mean_percent(compared, "glms", value=start)
-        at_best = _best_accuracy(compared, "glms")
-        return f"{at_start:.1f} at {start}, and {at_best:.1f} at best", at_start >= at_best - TOLERANCE
+        best = _best_runs(compared, "glms")
+        return [leads(runs_of(compared, "glms", start), best, f"at {start} over {best[0].value}", least=-TOLERANCE)]
 
-    def is_below(compared: Comparison, rival: str, min_dims: int, max_dims: int) -> Judgement:
-        leads = [lead_over(compared, "glms", rival, dims) for dims in scale.dims if min_dims <= dims <= max_dims]
-        return f"{min(leads):+.1f} to {max(leads):+.1f}", max(leads) < 0
+    def is_below(compared: Comparison, rival: str, min_dims: int, max_dims: int) -> list[Condition]:
+        return [_glms_leads(compared, rival, dims, -inf, 0) for dims in scale.dims if min_dims <= dims <= max_dims]
 
-    def is_best_above_14(compared: Comparison) -> Judgement:
-        by_dims = {dims: beats_all(compared, "glms", _RIVALS, dims) for dims in scale.dims if dims > 14}
-        wins = sum(bool(held) for _, held in by_dims.values())
-        most_dims = max(by_dims)
-        lead_text, _ = by_dims[most_dims]
-        return f"best at {wins} of {len(by_dims)} counts; {lead_text} at {most_dims}", wins == len(by_dims)
+    def is_best_above_14(compared: Comparison) -> list[Condition]:
+        return [_glms_leads(compared, rival, dims) for rival in _RIVALS for dims in scale.dims if dims > 14]
 
     is_below_lltsa = partial(is_below, rival="lltsa", min_dims=7, max_dims=11)
     is_below_spp = partial(is_below, rival="spp", min_dims=7, max_dims=max(scale.dims))
@@ -167,25 +160,19 @@ def _curves(sweeps: Sequence[Part], scale: Scale) -> Experiment:
         Claim("GLMS is the best reducer above 14 features", "best", "dimensions", is_best_above_14),
         Claim("GLMS is slightly below SPP, from 7 features on", "below", "dimensions", is_below_spp),
     ]
-    return Experiment("dimensions", sweeps, claims, make_table=_overall_table, picture="curve")
+    return Experiment("dimensions", sweeps, claims, make_table=over_sweep, picture="curve")
 
 
 def _training_size(scale: Scale) -> Experiment:
     """Declare a sweep of the training size. The paper announces one but gives no result, so it tests no claim."""
     methods = _methods(_PAPERS_SVM, scale.fitted_pixels, scale.usual_dims)
     part = Part("training-size", methods, "share", scale.runs, sweep={"share": scale.shares})
-    return Experiment(part.name, [part], make_table=_overall_table, picture="curve")
+    return Experiment(part.name, [part], make_table=over_sweep, picture="curve")
 
 
 def _maps(scale: Scale) -> Experiment:
-    def has_fewest_errors(compared: Comparison) -> Judgement:
-        split = compared.splits[""][0]
-        errors = {}
-        for name in ("glms", *_RIVALS):
-            error_rate = 1 - mean_percent(compared, name) / 100
-            errors[name] = round(len(split.test) * error_rate)
-        rival = min(_RIVALS, key=lambda name: errors[name])
-        return f"{errors['glms']:,} test pixels, against {errors[rival]:,} for {rival}", errors["glms"] < errors[rival]
+    def has_fewest_errors(compared: Comparison) -> list[Condition]:
+        return [_glms_leads(compared, rival) for rival in _RIVALS]
 
     part = Part("maps", _methods(_PAPERS_SVM, scale.fitted_pixels, scale.usual_dims), scale.split, runs=1)
     claim = Claim("GLMS's map has the fewest errors", "fewest", part.name, has_fewest_errors)
@@ -201,11 +188,13 @@ def _timing(scale: Scale) -> Experiment:
         methods["spp"] += "@runs=1"  # it takes longer than all the others together
     methods = {"glms, exact": methods["glms"] + "@reduce.n_landmarks=none"} | methods
 
-    def is_slowest(compared: Comparison) -> Judgement:
-        seconds = {name: median_seconds(compared, name, "reduce_seconds") for name in ("glms, exact", "glms", *_RIVALS)}
-        exact = seconds["glms, exact"]
-        held = all(exact > seconds[rival] for rival in _RIVALS)
-        return f"{exact:.1f} s exact, {seconds['glms']:.1f} s with landmarks; {seconds['spp']:.1f} s for spp", held
+    def is_slowest(compared: Comparison) -> list[Condition]:
+        exact = runs_of(compared, "glms, exact")
+        rivals = [runs_of(compared, rival) for rival in _RIVALS]
+        return [
+            takes_times_as_long(exact, theirs, "reduce_seconds", f"for {title_of(compared, theirs)}", least=1)
+            for theirs in rivals
+        ]
 
     claim = Claim("GLMS is the slowest to fit", "14.79 s more than SPP", "timing", is_slowest)
     # The SVM is not what is timed, so few pixels train it.

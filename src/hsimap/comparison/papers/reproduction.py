@@ -4,13 +4,16 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from hsimap.comparison.papers.declaring import QUICK, TOLERANCE, Claim, Experiment, Study
+from hsimap.comparison.migrations import scale_of_label
+from hsimap.comparison.papers.declaring import Claim, Experiment, Study
+from hsimap.comparison.papers.judging import TOLERANCE, Verdict, decide
 from hsimap.comparison.report.charts import curve_svg, maps_png, png_address, svg_address
-from hsimap.comparison.report.formats import as_markdown
+from hsimap.comparison.report.formats import PaperTable, as_markdown, tables_html
 from hsimap.comparison.report.page import render
-from hsimap.comparison.report.tables import NO_FIGURE, failures
+from hsimap.comparison.report.remarks import failures, without_paths
+from hsimap.comparison.report.tables import NO_FIGURE
 from hsimap.comparison.result import Comparison
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import Message, joined, words_for
@@ -18,14 +21,12 @@ from hsimap.core.notes import Note
 from hsimap.io.outputs.digests import recorded_output, write_record
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
-from hsimap.report.table import Table, as_html, as_text
+from hsimap.report.table import as_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PAGE_FILE = "report.html"
 _TABLES_FILE = "tables.md"
 _CLAIMS_FILE = "claims.json"
-
-Verdict = Literal["held", "not held", "not run"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ class Finding:
     paper, ours
         The two figures, as text.
     verdict
-        ``held``, ``not held``, or ``not run`` if the runs are missing or cannot tell, as at the ``quick`` scale.
+        ``held`` or ``not held``; ``undecided`` if the noise of our figure allows both; or ``not run`` if the runs are
+        missing or cannot tell, as at the ``quick`` scale.
     """
 
     experiment: str
@@ -91,17 +93,14 @@ class Reproduction:
 
     def _judge(self, claim: Claim, experiment: Experiment, scene: str) -> Finding:
         try:
-            ours, held = claim.judge(self.comparisons[f"{scene}/{claim.part}"])
+            ours, verdict = decide(claim.judge(self.comparisons[f"{scene}/{claim.part}"]))
         except LookupError:  # the comparison is missing, or some of the runs that the claim needs
-            ours, held = NO_FIGURE, None
-        return Finding(experiment.name, scene, claim.text, claim.paper, ours, self._verdict(held))
+            ours, verdict = NO_FIGURE, "not run"
+        if self.study.scale == "quick":
+            verdict = "not run"
+        return Finding(experiment.name, scene, claim.text, claim.paper, ours, verdict)
 
-    def _verdict(self, held: bool | None) -> Verdict:
-        if held is None or self.study.label == QUICK:
-            return "not run"
-        return "held" if held else "not held"
-
-    def claims(self) -> Table:
+    def claims(self) -> PaperTable:
         """The ``findings`` as a table. A scene on which nothing was run gets a single row."""
         scenes_run = {subfolder.partition("/")[0] for subfolder in self.comparisons}
         rows = [
@@ -111,15 +110,18 @@ class Reproduction:
         ]
         scenes_not_run = [scene for scene in self.study.experiments if scene not in scenes_run]
         rows += [[scene, "Every claim", "", NO_FIGURE, "not run"] for scene in scenes_not_run]
-        note = f"A figure holds if ours is at most {TOLERANCE:g} point short of it. {self.study.label or ''}"
+        note = (
+            "In brackets is our 95% interval. A claim is undecided if that has values both for it and against it. "
+            f"A figure may be {TOLERANCE:g} point short of the paper's. {self.study.label or ''}"
+        )
         header = ["Scene", "Claim", "The paper", "Ours", "Verdict"]
-        return Table("The paper's claims", header, rows, note.strip(), words=len(header))
+        return PaperTable("The paper's claims", header, rows, note.strip(), words=len(header), label="tab:claims")
 
     def __repr__(self) -> str:
         return str(printed_text(self))
 
     def _repr_html_(self) -> str:
-        return as_html(_all_tables(self), self.failures)
+        return tables_html(_all_tables(self), self.failures)
 
     def save_summary(self, folder: Path, overwrite: bool) -> None:
         """Write ``report.html``, ``tables.md`` and ``claims.json``, as `reproduce` does at its end.
@@ -133,10 +135,11 @@ class Reproduction:
         """
         output = check_summary(folder, self.study, overwrite)
         notes = [*self.failures, *self.notes]
-        page_notes = [words_for(note, "terminal") for note in notes]  # the reader needs to know what to do about them
+        page_notes = [without_paths(words_for(note, "app")) for note in notes]  # with the remedies, but no folders
         page = _summary_html(self, page_notes)
         tables = as_markdown(_all_tables(self), page_notes)
-        record = _identity(self.study) | {"findings": [asdict(finding) for finding in self.findings], "notes": notes}
+        findings = [asdict(finding) for finding in self.findings]
+        record = {"format_version": FORMAT_VERSION, **_identity(self.study), "findings": findings, "notes": notes}
         with staged(output, overwrite=True) as draft:
             (draft / _PAGE_FILE).write_text(page, encoding="utf-8", errors="replace")
             (draft / _TABLES_FILE).write_text(tables, encoding="utf-8", errors="replace")
@@ -148,7 +151,7 @@ class _Section(NamedTuple):
 
     subfolder: str
     experiment: Experiment
-    table: Table
+    table: PaperTable
 
 
 def printed_text(reproduction: Reproduction) -> Message:
@@ -156,7 +159,7 @@ def printed_text(reproduction: Reproduction) -> Message:
     return joined([*map(as_text, _all_tables(reproduction)), *reproduction.failures], "\n\n")
 
 
-def _all_tables(reproduction: Reproduction) -> list[Table]:
+def _all_tables(reproduction: Reproduction) -> list[PaperTable]:
     return [*(section.table for section in _sections(reproduction)), reproduction.claims()]
 
 
@@ -174,8 +177,7 @@ def _sections(reproduction: Reproduction) -> list[_Section]:
 
 def _section(experiment: Experiment, subfolder: str, compared: Comparison) -> _Section:
     table = experiment.make_table(compared)
-    note = f"{table.note} {compared.label or ''}".strip()
-    return _Section(subfolder, experiment, replace(table, title=f"{subfolder}: {table.title}", note=note))
+    return _Section(subfolder, experiment, replace(table, title=f"{subfolder}: {table.title}"))
 
 
 def _summary_html(reproduction: Reproduction, notes: list[str]) -> str:
@@ -208,11 +210,13 @@ def _holds_summary_of(study: Study, folder: Path) -> bool:
     try:
         with reading(folder / _CLAIMS_FILE, "a summary"):
             record = json.loads((folder / _CLAIMS_FILE).read_bytes())
-            return all(record[key] == value for key, value in _identity(study).items())
+            scale = record.get("scale") or scale_of_label(record["label"]) or "full"
+            is_readable: bool = record["format_version"] <= FORMAT_VERSION
+            return is_readable and (record["paper"], scale) == (study.paper, study.scale)
     except InputError:
         return False
 
 
 def _identity(study: Study) -> dict[str, object]:
     """Return the entries of ``claims.json`` that tell which paper it sums up, and at which scale."""
-    return {"format_version": FORMAT_VERSION, "paper": study.paper, "label": study.label}
+    return {"paper": study.paper, "scale": study.scale, "label": study.label}

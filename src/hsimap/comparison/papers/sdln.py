@@ -5,26 +5,24 @@ size. On Indian Pines it also sweeps the patch size, and times the methods. Its 
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from hsimap.comparison.papers.declaring import (
-    QUICK,
+from hsimap.comparison.papers.declaring import Claim, Experiment, Part, Study
+from hsimap.comparison.papers.judging import (
     TOLERANCE,
-    Claim,
-    Experiment,
-    Judgement,
-    Part,
-    Study,
-    beats_all,
-    lead_over,
+    Condition,
+    leads,
     mean_percent,
-    median_seconds,
-    row_of,
+    reaches,
+    runs_of,
+    takes_times_as_long,
+    title_of,
 )
-from hsimap.comparison.report.tables import machine, over_sweep
+from hsimap.comparison.report.remarks import machine
+from hsimap.comparison.report.tables import COLUMNS, over_sweep
 from hsimap.comparison.result import Comparison
-from hsimap.comparison.runs import FIGURES
+from hsimap.comparison.runs import FIGURES, ONE_EPOCH, QUICK
 
 _RIVALS = ("ssrn", "dbda", "presnet", "mdgcn", "svm")
 _PATCH_NETWORKS = ("sdln", "sdln-lite", "ssrn", "dbda", "presnet")
@@ -57,7 +55,9 @@ class Scale:
     swept, timed
         The methods of the sweep of the training size, and those of the timing experiment.
     subject
-        The method among ``swept`` that the ablation and the sweeps make claims about: SDLN, or a stand-in.
+        The method among ``swept`` that the sweeps make claims about, and that is ablated: SDLN, or a stand-in.
+    short_sdln
+        SDLN with a shorter recipe. One run of each of its variants then tests the ablation's claim.
     other_runs
         The number of runs in every experiment but the main table.
     patches
@@ -74,6 +74,7 @@ class Scale:
     swept: Mapping[str, str]
     timed: Mapping[str, str]
     subject: str
+    short_sdln: str | None = None
     other_runs: int
     patches: tuple[int, ...] = (3, 5, 7, 9, 11, 13)
     max_shares: int | None = None
@@ -97,10 +98,11 @@ FULL = Scale(
     other_runs=10,
 )
 LAPTOP = Scale(
-    label="Cut down for a CPU: one run of sdln and of each rival network, and three of sdln-lite. In the paper's "
-    "ablation and sweeps sdln-lite stands in for sdln, and the paper's timing experiment trains for one epoch.",
+    label="Cut down for a CPU: one run of SDLN and of each rival network, and three of SDLN-lite. The ablation trains "
+    "SDLN for 40 epochs, SDLN-lite stands in for it in the sweeps, and the timing experiment trains for one epoch.",
     table={
         "ssrn": "ssrn@runs=1",
+        "dbda": "dbda@runs=1",
         "dbda@epochs=47": "dbda@epochs=47@runs=1",  # its learning rate then comes down to zero for the second time
         "presnet": "presnet@runs=1",
         "mdgcn": "mdgcn@runs=1",
@@ -112,6 +114,7 @@ LAPTOP = Scale(
     swept={name: name for name in ("sdln-lite", "svm", "context")},
     timed=_set_for_timing(_ALL_METHODS | {"mdgcn": "mdgcn@steps=25"}, "@epochs=1"),
     subject="sdln-lite",
+    short_sdln="sdln@epochs=40@rate=0.002",
     other_runs=3,
     borrows_from="sdln/indian-pines/sdln-200-epochs",
 )
@@ -134,12 +137,13 @@ BRIEF = Scale(
 SCALES = {"full": FULL, "laptop": LAPTOP, "quick": BRIEF}
 
 
-def study(scale: Scale) -> Study:
+def study(scale_name: str) -> Study:
+    scale = SCALES[scale_name]
     by_scene = {
         scene: [_table(scale, scene), _ablation(scale, scene), _training_size(scale, scene)] for scene in _TABLE_SHARE
     }
     by_scene["indian-pines"] += [_patch_size(scale), _timing(scale)]
-    return Study("sdln", "The SDLN paper's experiments", scale.label, by_scene)
+    return Study("sdln", scale_name, "The SDLN paper's experiments", scale.label, by_scene)
 
 
 def _table(scale: Scale, scene: str) -> Experiment:
@@ -147,24 +151,27 @@ def _table(scale: Scale, scene: str) -> Experiment:
     share = _TABLE_SHARE[scene]
     claimed = _TABLE_FIGURES[scene]
 
-    def reaches_figures(compared: Comparison) -> Judgement:
-        measured = [mean_percent(compared, "sdln", figure) for figure in FIGURES]
-        held = all(ours >= theirs - TOLERANCE for ours, theirs in zip(measured, claimed, strict=True))
-        return f"{_with_slashes(measured)} ({row_of(compared, 'sdln')})", held
+    def reaches_figures(compared: Comparison) -> list[Condition]:
+        runs = runs_of(compared, "sdln")
+        by_figure = zip(FIGURES, claimed, strict=True)
+        conditions = [reaches(runs, theirs, COLUMNS[figure], figure) for figure, theirs in by_figure]
+        ours = _with_slashes([mean_percent(runs, figure) for figure in FIGURES])
+        return [replace(condition, text=f"{ours}; {condition.text}") for condition in conditions]
 
-    def leads(compared: Comparison, rival: str, least: float, most: float) -> Judgement:
-        lead = lead_over(compared, "sdln", rival)
-        return f"{lead:+.1f} on {row_of(compared, rival)}", least < lead <= most
+    def leads_rivals(compared: Comparison, rivals: Sequence[str], least: float, most: float) -> list[Condition]:
+        ours = runs_of(compared, "sdln")
+        of_rivals = [runs_of(compared, rival) for rival in rivals]
+        return [leads(ours, theirs, f"on {title_of(compared, theirs)}", least, most) for theirs in of_rivals]
 
     accuracy_claim = f"Overall / average / kappa with {100 * share:g}% of the labels"
-    beats_rivals = partial(beats_all, method="sdln", rivals=_RIVALS)
+    beats_rivals = partial(leads_rivals, rivals=_RIVALS, least=0, most=100)
     claims = [
         Claim(accuracy_claim, _with_slashes(claimed), "table", reaches_figures),
         Claim("SDLN is more accurate than its five rivals", "best", "table", beats_rivals),
     ]
     if scene == "indian-pines":
-        leads_dbda = partial(leads, rival="dbda", least=0.5, most=1.5)
-        leads_svm = partial(leads, rival="svm", least=20, most=100)
+        leads_dbda = partial(leads_rivals, rivals=["dbda"], least=0.5, most=1.5)
+        leads_svm = partial(leads_rivals, rivals=["svm"], least=20, most=100)
         claims += [
             Claim("SDLN leads DBDA by about a point", "+1", "table", leads_dbda),
             Claim("SDLN leads the SVM by over 20 points", "over +20", "table", leads_svm),
@@ -182,21 +189,27 @@ def _with_slashes(figures: Sequence[float]) -> str:
 
 def _ablation(scale: Scale, scene: str) -> Experiment:
     """Declare the network with and without each of its two ideas: dense connections and separable convolution."""
-    whole_network = scale.swept[scale.subject]
-    methods = {
-        scale.subject: whole_network,
+    split = f"share:{_TABLE_SHARE[scene]}"
+    parts = [Part("ablation", _variants(scale.subject, scale.swept[scale.subject]), split, scale.other_runs)]
+    if scale.short_sdln:
+        parts.insert(0, Part("ablation-sdln", _variants(scale.short_sdln, scale.short_sdln), split, runs=1))
+
+    def gains(compared: Comparison) -> list[Condition]:
+        whole = runs_of(compared, scale.short_sdln or scale.subject)
+        words = f"for {title_of(compared, whole)}"
+        return [leads(whole, runs_of(compared, "neither"), words, least=_ABLATION_GAIN - TOLERANCE)]
+
+    text = "Dense connections and separable convolution together add accuracy"
+    return Experiment("ablation", parts, [Claim(text, f"+{_ABLATION_GAIN} or more", parts[0].name, gains)])
+
+
+def _variants(name: str, whole_network: str) -> dict[str, str]:
+    return {
+        name: whole_network,
         "no dense connections": f"{whole_network}@dense=no",
         "no separable convolution": f"{whole_network}@separable=no",
         "neither": f"{whole_network}@dense=no@separable=no",
     }
-    part = Part("ablation", methods, f"share:{_TABLE_SHARE[scene]}", scale.other_runs)
-
-    def gains(compared: Comparison) -> Judgement:
-        gain = lead_over(compared, scale.subject, "neither")
-        return f"{gain:+.1f} ({scale.subject})", gain >= _ABLATION_GAIN - TOLERANCE
-
-    text = "Dense connections and separable convolution together add accuracy"
-    return Experiment(part.name, [part], [Claim(text, f"+{_ABLATION_GAIN} or more", part.name, gains)])
 
 
 def _training_size(scale: Scale, scene: str) -> Experiment:
@@ -206,23 +219,28 @@ def _training_size(scale: Scale, scene: str) -> Experiment:
     if scene in _CLAIMED_AT_SHARE:
         share, claimed = _CLAIMED_AT_SHARE[scene]
 
-        def reaches(compared: Comparison) -> Judgement:
-            measured = mean_percent(compared, scale.subject, value=share)
-            return f"{measured:.1f} ({scale.subject})", measured >= claimed - TOLERANCE
+        def is_reached(compared: Comparison) -> list[Condition]:
+            runs = runs_of(compared, scale.subject, share)
+            return [reaches(runs, claimed, title_of(compared, runs))]
 
-        claims.append(Claim(f"Overall accuracy with {100 * share:g}% of the labels", str(claimed), part.name, reaches))
-    return Experiment(part.name, [part], claims, make_table=partial(over_sweep, figure="overall"), picture="curve")
+        text = f"Overall accuracy with {100 * share:g}% of the labels"
+        claims.append(Claim(text, str(claimed), part.name, is_reached))
+    return Experiment(part.name, [part], claims, make_table=over_sweep, picture="curve")
 
 
 def _patch_size(scale: Scale) -> Experiment:
     methods = {scale.subject: scale.swept[scale.subject]}
     part = Part("patch-size", methods, "share:0.05", scale.other_runs, sweep={"patch": scale.patches})
 
-    def peaks(compared: Comparison) -> Judgement:
-        kappas = {patch: mean_percent(compared, scale.subject, "kappa", patch) for patch in scale.patches}
-        best_patch = max(kappas, key=lambda patch: kappas[patch])
-        measured = ", ".join(f"{kappas[patch]:.1f} at {patch}" for patch in (9, 11, 13))
-        return f"{measured} ({scale.subject})", best_patch in (9, 11)
+    def peaks(compared: Comparison) -> list[Condition]:
+        by_patch = {patch: runs_of(compared, scale.subject, patch) for patch in scale.patches}
+        peak = max((9, 11), key=lambda patch: mean_percent(by_patch[patch], "kappa"))
+        title = title_of(compared, by_patch[peak])
+        return [
+            leads(by_patch[peak], runs, f"at {peak} over {patch}, for {title}", figure="kappa")
+            for patch, runs in by_patch.items()
+            if patch not in (9, 11)
+        ]
 
     claim = Claim("Kappa is highest with patches of 9 or 11, and lower at 13", "9 or 11", part.name, peaks)
     return Experiment(part.name, [part], [claim], picture="curve")
@@ -230,17 +248,18 @@ def _patch_size(scale: Scale) -> Experiment:
 
 def _timing(scale: Scale) -> Experiment:
     claims = [_speed_claim("trains", "fit_seconds", 66.8), _speed_claim("tests", "predict_seconds", 76.5)]
-    return Experiment("timing", [Part("timing", scale.timed, "share:0.05", scale.other_runs)], claims)
+    part = Part("timing", scale.timed, "share:0.05", scale.other_runs, label=ONE_EPOCH if scale.label else None)
+    return Experiment(part.name, [part], claims)
 
 
 def _speed_claim(verb: str, figure: str, percent_saved: float) -> Claim:
     """Declare that SDLN saves a share of pResNet's time. The paper timed a GPU, so a run on a CPU cannot tell."""
 
-    def saves(compared: Comparison) -> Judgement:
-        ratio = median_seconds(compared, "sdln", figure) / median_seconds(compared, "presnet", figure)
-        run = compared.of("sdln")[0]
-        held = None if run.device == "cpu" else 100 * (1 - ratio) >= percent_saved - TOLERANCE
-        return f"{ratio:.2f} times, on {machine(run)}", held
+    def saves(compared: Comparison) -> list[Condition]:
+        ours = runs_of(compared, "sdln")
+        most = 1 - (percent_saved - TOLERANCE) / 100
+        condition = takes_times_as_long(ours, runs_of(compared, "presnet"), figure, f"on {machine(ours[0])}", most=most)
+        return [replace(condition, applies=ours[0].device != "cpu")]
 
     claimed = f"{1 - percent_saved / 100:.2f} times as long"
     return Claim(f"On a GPU, SDLN {verb} faster than pResNet", claimed, "timing", saves)

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hsimap.comparison.names import sweep_title
+from hsimap.comparison.report.remarks import without_paths
 from hsimap.comparison.report.tables import FIGURE_TITLES
 from hsimap.comparison.runs import CONTROL, estimate
 from hsimap.core.arrays import Array
@@ -76,7 +78,8 @@ def curve_svg(compared: Comparison) -> str:
             lines = _draw_panel(axes, compared, figure, title)  # all panels style them alike, so one legend serves
         if compared.label:
             chart.supxlabel(compared.label, fontsize=8, wrap=True)
-        chart.legend(lines, [_printable(name) for name in compared.methods], loc="outside right upper", frameon=False)
+        titles_of_rows = [_printable(compared.title_of(method)) for method in compared.methods]
+        chart.legend(lines, titles_of_rows, loc="outside right upper", frameon=False)
         file = BytesIO()
         chart.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return file.getvalue().decode()
@@ -95,9 +98,9 @@ def _draw_panel(axes: Axes, compared: Comparison, figure: str, title: str) -> li
         dashes = "--" if method == CONTROL else "-"
         lines += axes.plot(x, centre, color=colour, linestyle=dashes, marker=marker, markersize=4)
         axes.fill_between(x, centre - spread, centre + spread, color=colour, alpha=0.12, linewidth=0)
-    axes.set(xlabel=compared.sweep, ylabel=title)
+    axes.set(xlabel=sweep_title(str(compared.sweep)), ylabel=title)
     if len(positions) <= _MAX_LABELLED_VALUES:
-        axes.set_xticks(positions, compared.values)
+        axes.set_xticks(positions, [_printable(value) for value in compared.values])
     axes.grid(color="#e4e8eb")
     axes.spines[["top", "right"]].set_visible(False)
     if figure == "fit_seconds":
@@ -141,7 +144,7 @@ def _as_numbers(values: list[str]) -> Array | None:
 
 
 def _printable(text: str) -> str:
-    return "".join(sign if sign.isprintable() else " " for sign in text)
+    return "".join(sign if sign.isprintable() else " " for sign in without_paths(text))
 
 
 def captioned_maps(compared: Comparison) -> list[tuple[str, Array]]:
@@ -150,7 +153,7 @@ def captioned_maps(compared: Comparison) -> list[tuple[str, Array]]:
     for method, ids in compared.maps.items():
         overall_by_run = compared.figures(method, "overall", compared.values[-1])
         if 0 in overall_by_run:
-            maps.append((f"{method}: {overall_by_run[0]:.1%}", ids))
+            maps.append((f"{without_paths(compared.title_of(method))}: {overall_by_run[0]:.1%}", ids))
     return maps
 
 

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from dataclasses import replace
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from jinja2 import ChoiceLoader, PackageLoader
 
+from hsimap.comparison.names import SHIPPED_NAME, scene_title
 from hsimap.comparison.report.charts import captioned_maps, svg_address
-from hsimap.comparison.report.tables import all_tables, page_failures, page_remarks
+from hsimap.comparison.report.formats import tables_html
+from hsimap.comparison.report.remarks import page_failures, page_remarks, without_paths
+from hsimap.comparison.report.tables import all_tables
+from hsimap.core.messages import File
 from hsimap.report.page import embedded, templates
 from hsimap.report.pictures import map_picture
-from hsimap.report.table import as_html
 
 if TYPE_CHECKING:
     from hsimap.comparison.result import Comparison
@@ -21,7 +25,8 @@ if TYPE_CHECKING:
 def render(template: str, **values: object) -> str:
     """Fill in one of this package's templates. They extend the ``page.html`` of a map's report."""
     loader = ChoiceLoader([PackageLoader("hsimap.comparison.report"), PackageLoader("hsimap.report")])
-    return templates().overlay(loader=loader).get_template(template).render(as_html=as_html, **values)
+    page = templates().overlay(loader=loader).get_template(template)
+    return page.render(as_html=tables_html, without_paths=without_paths, **values)
 
 
 def comparison_html(compared: Comparison, curve: str | None) -> str:
@@ -32,15 +37,27 @@ def comparison_html(compared: Comparison, curve: str | None) -> str:
     without_caution = replace(compared, label=None)
     return render(
         "comparison.html",
-        title=f"Methods compared on {PurePath(compared.scene).name}",
+        title=f"Methods compared on {scene_title(compared.scene)}",
         compared=compared,
         failures=page_failures(compared),
         tables=all_tables(without_caution),
         remarks=page_remarks(compared),
         curve=svg_address(curve) if curve else None,
         maps=maps,
+        command=_command_without_folders(compared),
         settings=_settings_by_method(compared),
     )
+
+
+def _command_without_folders(compared: Comparison) -> str:
+    """Return a comparison's command, with each file by its name. A shipped comparison keeps its whole name."""
+    # Options and settings are joined to their values by these signs, and any value may be a path.
+    words = [re.sub("[^=,@]+", _file_name, word) for word in shlex.split(compared.command or "")]
+    return shlex.join(words)
+
+
+def _file_name(found: re.Match[str]) -> str:
+    return found[0] if SHIPPED_NAME.fullmatch(found[0]) else File(found[0]).words_for("client")
 
 
 def _settings_by_method(compared: Comparison) -> dict[str, dict[str, list[str]]]:
@@ -48,7 +65,7 @@ def _settings_by_method(compared: Comparison) -> dict[str, dict[str, list[str]]]
     by_method: dict[str, dict[str, list[str]]] = {}
     for run in compared.runs:
         for setting, value in run.settings.items():
-            values = by_method.setdefault(run.method, {}).setdefault(setting, [])
-            if value not in values:
-                values.append(value)
+            values = by_method.setdefault(compared.title_of(run.method), {}).setdefault(setting, [])
+            if without_paths(value) not in values:
+                values.append(without_paths(value))
     return by_method
