@@ -12,6 +12,7 @@ from pathlib import Path
 
 import hsimap
 from hsimap.comparison.files import COMPARISON_FILE, write_comparison
+from hsimap.comparison.names import title_in_a_paper
 from hsimap.comparison.papers import study_of
 from hsimap.comparison.papers.reproduction import Reproduction
 from hsimap.comparison.report.charts import curve_svg, maps_png
@@ -52,7 +53,23 @@ def block(name: str, kind: str) -> str:
         "reducer-times": {"columns": "runs,reducer", "methods": without_control},
         "patches": {"kind": "methods", "columns": "runs,kappa,fit,within-halo", "methods": without_control},
     }.get(kind, {"kind": kind})
-    return markdown_rows(hsimap.tabulate(compared, **options))
+    table = markdown_rows(hsimap.tabulate(compared, **options))
+    return "\n\n".join([table, *origins(name, compared)]) if kind in ("accuracy", "tested") else table
+
+
+def origins(name: str, compared: hsimap.Comparison) -> list[str]:
+    """Say which rows were made apart from the others, and which of the experiment's rows are missing."""
+    sentences = []
+    for method, source in {run.method: run.source for run in compared.runs if run.source}.items():
+        version = hsimap.open_comparison(source).versions["hsimap"]
+        sentences.append(f"*{compared.title_of(method)}* is the run of `{source}`, by hsimap {version}.")
+    paper, scene, part_name = name.split("/")
+    study = study_of(paper, "laptop")
+    (part,) = (part for part in study.parts_on(scene, study.experiment_names) if part.name == part_name)
+    missing = [f"*{title_in_a_paper(method)}*" for method in part.methods if method not in compared.methods]
+    if missing:
+        sentences.append(f"**Not run:** {', '.join(missing)}.")
+    return [" ".join(sentences)] if sentences else []
 
 
 def rewritten(page: str, pictures: bool = True) -> str:

@@ -93,7 +93,7 @@ def test_a_reducer_is_stored_in_the_model_and_makes_the_same_map_again(run, name
     reducer = json.loads(Path("result/report.json").read_text())["reducer"]
     assert reducer == again.classifier.preprocessing.reduction.describe()
     assert (reducer["name"], reducer["dims"], reducer["settings"]["max_samples"]) == (name, 3, 100)
-    assert f"{name}, 3 features" in Path("result/report.html").read_text(encoding="utf-8")
+    assert f"{name}, 3 features" in Path("result/review.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def _floats(table: PaperTable) -> list[str]:
         for rows, columns in pieces:
             lines += _tabular(table, rows, columns)
         if number == len(pages) - 1:
-            lines.append(rf"\smallskip\parbox{{\linewidth}}{{\footnotesize {_escape(table.full_note)}}}")
+            lines.append(rf"\medskip\parbox{{\linewidth}}{{\footnotesize {_escape(table.full_note)}}}")
         lines.append(r"\end{table}")
         if (number + 1) % _MAX_WAITING_FLOATS == 0:
             lines.append(r"\clearpage")
