@@ -45,6 +45,7 @@ from hsimap.app import overview
 from hsimap.app.session import Session
 from hsimap.app.state import state
 from hsimap.app.storage.editor import editing
+from hsimap.core.area_units import area_unit
 from hsimap.io import geopackage
 
 MARKUP = "<script>alert(1)</script>"
@@ -339,10 +340,9 @@ def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open
     expect(at("#measured-figure")).to_have_text(
         "{:.0%}95% interval {:.0%} to {:.0%}".format(found.overall, *found.overall_interval)
     )
-    rows = [
-        "{}{:.0f}{:.0f} to {:.0f}".format(entry.name, entry.area_ha, *entry.area_ha_interval) for entry in found.classes
-    ]
-    expect(at("#areas tr")).to_have_text(["ClassHectares95% interval", *rows])
+    unit = area_unit([found.total_ha])
+    rows = ["".join([entry.name, *unit.estimate(entry.area_ha, entry.area_ha_interval)]) for entry in found.classes]
+    expect(at("#areas tr")).to_have_text(["ClassArea, ha95% interval", *rows])
 
     polygons = downloaded(tab, page.get_by_role("button", name="Polygons")).rename(tmp_path / "polygons.gpkg")
     assert set(pyogrio.raw.read(polygons, layer="polygons", columns=["class"])[3][0]) == {"maize", MARKUP, "wheat"}

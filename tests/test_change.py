@@ -306,6 +306,7 @@ def test_the_command_gives_a_result_for_sample_assess_and_export(run, tmp_path):
     assert "--sample" not in advice
     truth = true_names(later_truth())
     fill_in(tmp_path / "sample.gpkg", "reference", lambda *pixel: truth[pixel])
+    assert "map of change" in run("assess", "out", "sample.gpkg", "--merge", "forest,grass=green")[2]
     assert run("assess", "out", "sample.gpkg", "--zones", "zones.gpkg", "--out", "out")[0] == 0
     report = json.loads((tmp_path / "out/report.json").read_bytes())
     assert report["accuracy"]["overall"] == 1

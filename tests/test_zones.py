@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import shapely
 from affine import Affine
-from factories import NORTH_UP, UTM, fields, on_map, squares, write_tiff, write_vector
+from factories import NORTH_UP, UTM, fields, fill_in, on_map, squares, write_tiff, write_vector
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.crs import CRS
@@ -18,8 +18,9 @@ from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.io.coordinate_systems import reprojected
 from hsimap.io.zone_files import open_zones
-from hsimap.mapping.hectares import hectares_by_id
+from hsimap.mapping.hectares import hectares_by_id, hectares_of_shapes
 from hsimap.mapping.zonal_areas import count_zones
+from hsimap.report.zone_tables import class_tables, size_table, zones_csv
 
 CUBE, TRUTH = fields()
 LEGEND = make_legend([1, 2, 3], ["1", "2", "3"])
@@ -174,3 +175,52 @@ def test_a_fault_is_named(run, scene, arguments, cause):
     status, _, errors = run(*FIT, *arguments.split(), "--out", "result")
     assert status == 2
     assert cause in errors
+
+
+@pytest.mark.parametrize("crs", [UTM, "EPSG:4326", "EPSG:3857"])
+def test_a_zone_has_its_whole_size_in_any_crs(tmp_path, crs):
+    """One zone has a hole and a distant island, and one is made of two features that overlap."""
+    holed = shapely.box(0, 0, 12, 12) - shapely.box(3, 3, 6, 6)
+    shapes = [holed | shapely.box(300, 0, 315, 9), shapely.box(24, 0, 72, 10), shapely.box(30, 0, 96, 10), WEST]
+    shapes.append(shapely.box(200, 0, 210, 10))
+    moved = shapely.transform(on_map(shapes), lambda points: reprojected(points, GRID.crs, CRS.from_string(crs)))
+    path = write_vector(tmp_path / "x.gpkg", moved, crs, name=["island", "long", "long", "west", "away"])
+    zones, _ = counted(path, TRUTH * (np.indices(TRUTH.shape)[0] < 27))
+    assert [zone.size_ha / 0.09 for zone in zones] == pytest.approx([270, 720, 648, 100], rel=1e-3)
+    assert [zone.mapped_share for zone in zones] == pytest.approx([0.5, 1 / 3, 0.75, 0], rel=1e-3)
+    assert zones[-1].mapped_ha is None
+
+
+def test_polygons_are_measured_on_the_ellipsoid_across_the_antimeridian_and_around_a_pole():
+    """The surface of WGS 84 is 510,065,621.7 km²."""
+    degrees = CRS.from_epsg(4326)
+    boxes = shapely.box([-180, 0, 179], [-90, 60, 60], [180, 2, 181], [90, 61, 61])
+    earth, here, across = hectares_of_shapes(boxes, degrees)
+    assert earth == pytest.approx(51_006_562_170)
+    assert across == pytest.approx(here)
+    square = np.array([shapely.box(-1e5, -1e5, 1e5, 1e5)])
+    assert hectares_of_shapes(square, CRS.from_epsg(6932)) == pytest.approx([4e6], rel=1e-4)
+
+
+def test_a_sample_of_a_part_leaves_the_rest_uncorrected_but_counted(tmp_path):
+    path = write_tiff(tmp_path / "map.tif", TRUTH.astype("u1"))
+    shapes = on_map([shapely.box(0, 0, 24, 36), shapely.box(24, 0, 72, 36), shapely.box(90, 0, 100, 10)])
+    zones = write_vector(tmp_path / "x.gpkg", shapes, name=["west", "east", "away"])
+    is_sampled = np.indices(TRUTH.shape)[1] < 18
+    sample = hsimap.sample(path, 90, area=is_sampled).save(tmp_path / "sample.gpkg")
+    fill_in(sample, "reference", lambda *at: TRUTH[at])
+    found = hsimap.assess(path, sample, zones=zones)
+    assert np.array_equal(found.assessed_pixels, is_sampled)
+    assert [(zone.mapped_share, zone.assessed_share) for zone in found.zones] == [(1, 0.75), (0.5, 0), (0, 0)]
+    assert list(size_table(found.zones).rows) == [
+        ("west", "77.8", "77.8", "100%", "58.3", "90"),
+        ("east", "155.5", "77.8", "50%", "0", "0"),
+        ("away", "9.0", "0", "0%", "0", "0"),
+    ]
+    west, east = class_tables(found.zones)
+    assert west.rows[-1][1:3] == ("77.8", "58.3")
+    assert east.rows[-1][1:3] == ("77.8", "")
+    rows = list(csv.DictReader(zones_csv(found.zones).decode("utf-8-sig").splitlines()))
+    assert {row["mapped_ha"] + row["area_ha"] for row in rows[3:]} == {""}
+    assert sum(float(row["whole_map_ha"]) for row in rows[3:6]) == pytest.approx(77.76)
+    assert {row["whole_map_ha"] for row in rows[6:]} == {""}

@@ -30,12 +30,16 @@ from hsimap.app.storage.workspace import Contents
 from hsimap.core.messages import sentences
 from hsimap.io.class_values import value_key
 from hsimap.io.vectors.covering import single_parts
+from hsimap.report.area_tables import area_table
+from hsimap.report.table import Table
+from hsimap.report.zone_tables import size_table, zones_to_show
 from hsimap.results.class_table import class_spectra
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.store import assessment_json
 
 Json = dict[str, Any]
 
+_MOST_ZONES_SHOWN = 20
 STEPS_WITH_HISTORY = ("label", "improve", "measure")
 
 
@@ -262,7 +266,16 @@ def _measure(session: Session, latest: FitState, contents: Contents) -> Json:
 
 
 def _assessment(areas: MeasuredAreas) -> Json:
-    return json.loads(assessment_json(replace(areas, zones=()), "app")) | {"notes": _in_page_words(areas.notes)}
+    zones, _ = zones_to_show(areas.zones, _MOST_ZONES_SHOWN)
+    return json.loads(assessment_json(replace(areas, zones=()), "app")) | {
+        "notes": _in_page_words(areas.notes),
+        "areaRows": _cells(area_table(areas)),
+        "zoneRows": _cells(size_table(zones)) if zones else [],
+    }
+
+
+def _cells(table: Table) -> list[list[str]]:
+    return [list(row) for row in (table.header, *table.rows)]
 
 
 def _settings(session: Session, contents: Contents) -> Json:

@@ -14,6 +14,7 @@ from hsimap.accuracy.intervals import IntervalEstimate
 from hsimap.accuracy.trained_points import check_untrained
 from hsimap.areas.change_answers import refuse_transitions, require_transitions
 from hsimap.areas.held_out import accuracy_before_sample, with_held_out_classes, with_thin_strata_pooled
+from hsimap.areas.merged import MapMerge
 from hsimap.areas.reference import Reference
 from hsimap.areas.reference_classes import ReferenceClasses, match_classes, match_later_classes
 from hsimap.core.arrays import Array, indices_by_key
@@ -67,26 +68,33 @@ class Answers:
         return self.reference.design.weights[self.stratum] / self.per_stratum[self.stratum]
 
 
-def answers_in(reference: Reference, result: Result | None, stratified: bool) -> Answers:
+def answers_in(reference: Reference, result: Result | None, stratified: bool, merge: MapMerge | None) -> Answers:
     """Find the answers. ``result`` is that of the map, if it is ours. ``stratified`` is the argument of `assess`."""
     merged = result.merged if result else {}
+    if merge:
+        merged = merge.with_synonyms(merged)
     _check_dates(reference, result)
     possible = result.change.possible_classes if result and result.change else []
     names = np.append(reference.values, _names_without_pixels(reference))
     classes = _classes_of(replace(reference, values=names), merged, possible)
+    is_held_out = np.zeros(len(reference.values), bool)
+    if result:
+        reference, is_held_out = with_held_out_classes(reference, result)
+    classes_of_strata = _classes_of_strata(reference, classes, merged)
+    if merge:
+        reference = merge.reference(reference)
+        classes, new_index = merge.classes(classes, reference.strata.map.legend)
+        classes_of_strata = new_index[classes_of_strata]
+
     index_by_name = dict(zip(names, classes.indices.tolist(), strict=True))
     classes = replace(classes, indices=classes.indices[: len(reference.values)])
     is_used = _used_labels(reference, classes)
     true = classes.indices[is_used]
     is_unreached = _unreached_points(reference)
-
-    is_held_out = np.zeros(len(is_used), bool)
-    if result:
-        reference, is_held_out = with_held_out_classes(reference, result)
     before_sample = None
     if is_held_out[is_used].any():
         # A stratum is a class of the earlier map. That must be read off before strata are pooled.
-        earlier_classes = _classes_of_strata(reference, classes, merged)[reference.drawn_in[is_used] - 1]
+        earlier_classes = classes_of_strata[reference.drawn_in[is_used] - 1]
         reference = with_thin_strata_pooled(reference, is_used)
         if _is_comparable(earlier_classes, true):
             strata = reference.drawn_in[is_used].astype(np.int64) - 1
@@ -181,7 +189,7 @@ def _classes_of_strata(reference: Reference, classes: ReferenceClasses, merged: 
     merged_into = {value_key(part): value_key(name) for name, parts in merged.items() for part in parts}
     index_by_name = {value_key(name): index for index, name in enumerate(classes.names)}
     keys = [value_key(name) for name in reference.design.names]
-    return np.array([index_by_name.get(merged_into.get(key, key), -1) for key in keys])
+    return np.array([index_by_name.get(merged_into.get(key, key), index_by_name.get(key, -1)) for key in keys])
 
 
 def _is_comparable(earlier_classes: Array, true: Array) -> bool:

@@ -22,15 +22,18 @@ from hsimap.areas.estimators import (
     unweighted_estimates,
 )
 from hsimap.areas.held_out import cross_validated_estimates
+from hsimap.areas.merged import MapMerge
 from hsimap.areas.reference import Reference, read_reference
 from hsimap.areas.reference_classes import ReferenceClasses
 from hsimap.areas.strata import MapSource, Strata, result_behind, strata_to_assess, without_class_zero
 from hsimap.areas.zone_estimates import assess_zones
 from hsimap.core.arrays import Array
-from hsimap.core.messages import Command, Option, counted, listing
+from hsimap.core.errors import OutputError
+from hsimap.core.merging import MergeSource
+from hsimap.core.messages import Command, Option, Reader, counted, listing
 from hsimap.core.notes import Note, by_level, caution, limit
 from hsimap.io.labels.opening import LabelSource
-from hsimap.io.maps.class_map import ClassMap
+from hsimap.io.maps.class_map import MAP_FILE, ClassMap
 from hsimap.io.user_masks import MaskSource
 from hsimap.io.zone_files import ZoneSource, Zoning, open_zones
 from hsimap.mapping.zonal_areas import Zone
@@ -52,10 +55,11 @@ class Assessment(MeasuredAreas):
     """
 
     source: Result | ClassMap = dataclasses.field(compare=False)
+    is_merged: bool = False
 
     @property
     def assessed(self) -> Result:
-        """The map that was assessed, without this assessment's figures."""
+        """The map that was assessed, with any merge, and without this assessment's figures."""
         return self.source if isinstance(self.source, Result) else result_of_class_map(self.source)
 
     def to_json(self) -> str:
@@ -72,6 +76,7 @@ class Assessment(MeasuredAreas):
         ----------
         folder
             It is made if need be. It may be the folder of the result itself, whose report is then written again.
+            With ``merge`` it must be another, which gets the merged map.
         overwrite
             Replace an earlier assessment there, unless it was edited.
 
@@ -80,8 +85,21 @@ class Assessment(MeasuredAreas):
         The folder.
         """
         folder = Path(folder).expanduser()
-        save_assessment(self, self.assessed, folder, overwrite, "python")
+        write_assessment(self, folder, overwrite, "python")
         return folder
+
+
+def write_assessment(assessment: Assessment, folder: Path, overwrite: bool, reader: Reader) -> list[str]:
+    """Do the work of `Assessment.save`, and return the names of the files that were written."""
+    assessed = assessment.assessed
+    map_file = folder / MAP_FILE
+    if assessment.is_merged and map_file.exists() and any(map(map_file.samefile, filter(Path.exists, assessed.files))):
+        raise OutputError(
+            "{folder} holds the unmerged map, which the merged one would replace. Choose another {out}.",
+            folder=folder,
+            out=Option("out"),
+        )
+    return save_assessment(assessment, assessed, folder, overwrite, reader)
 
 
 def assess(
@@ -91,6 +109,7 @@ def assess(
     field: str | None = None,
     stratified: bool = False,
     area: MaskSource | None = None,
+    merge: MergeSource | None = None,
     zones: ZoneSource | None = None,
     zone_field: str | None = None,
     layer: str | None = None,
@@ -118,6 +137,9 @@ def assess(
         Declares that the points were drawn at random within the mapped classes. A layer from `sample` says so itself.
     area
         Polygons, or a raster that is not 0, inside which to count.
+    merge
+        Classes to count as one, on the map and in the reference, as for `classify`: ``{"trees": ["oak", "beech"]}``.
+        Each point keeps the stratum and the weight that it was drawn with. A map of change cannot be merged.
     zones, zone_field
         Polygons, such as districts, for each of which to give the areas too; and the column that names them.
     layer, crs, encoding
@@ -181,17 +203,30 @@ def assess(
     reference_labels = read_reference(
         reference, asked_ground, field, stratified, was_trained_on_sample, layer=layer, crs=crs, encoding=encoding
     )
-    answers = answers_in(reference_labels, result, stratified)
+    map_merge = MapMerge.of(merge, reference_labels, result)
+    answers = answers_in(reference_labels, result, stratified, map_merge)
 
     # A sample that was drawn inside an area remembers it. That area holds unless the caller has given another.
     if reference_labels.has_area and area is None:
         asked_ground = reference_labels.strata
     elif len(asked_ground.pixels) > len(reference_labels.strata.map.legend):  # the sample has shown that 0 is nodata
         asked_ground = without_class_zero(asked_ground)
+    if map_merge:
+        asked_ground = map_merge.strata(asked_ground)
+        result = result and map_merge.result(result, _map_file_of(class_map))
     assessment = _assessment(answers, result, zoning, asked_ground)
+    assessment = dataclasses.replace(assessment, is_merged=map_merge is not None)
     if zoning is None and assessment.is_sample and result and result.zones:
         return _with_zones_of(result, assessment)
     return assessment
+
+
+def _map_file_of(result: MapSource) -> Path | None:
+    """The map of a result that was given as its folder or its ``map.tif``."""
+    if not isinstance(result, str | Path):
+        return None
+    path = Path(result).expanduser().absolute()
+    return path / MAP_FILE if path.is_dir() else path
 
 
 def _with_zones_of(result: Result, assessment: Assessment) -> Assessment:

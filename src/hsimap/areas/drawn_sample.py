@@ -19,12 +19,13 @@ import numpy as np
 
 from hsimap.areas.design import Design, design_by_totals, earlier_map_design, same_map_design
 from hsimap.areas.estimators import draw
-from hsimap.areas.strata import Strata, narrowed, strata_of, with_ground_of
+from hsimap.areas.strata import Strata, narrowed, strata_of, with_ground_of, with_recorded_sizes
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import Command, Message, Option, listing, sentences
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, caution
 from hsimap.io.labels.sample_layer import FORMAT_VERSION, SampledGround, read_sampled_ground, strata_and_weights
+from hsimap.io.maps.class_map import ClassMap
 from hsimap.io.vectors.feature_table import FeatureTable
 
 _USE_ITS_OWN_MAP = "Assess the map that it was drawn on, or draw a new sample."
@@ -44,7 +45,7 @@ _MAX_POINTS_OUTSIDE = 32
 
 
 @dataclass(frozen=True)
-class _Points:
+class DrawnPoints:
     """The points of a sample. Each array has an entry for each point.
 
     Attributes
@@ -62,6 +63,19 @@ class _Points:
     cells: Array
     on_map: Array
     stratum_ids: Array
+
+    @classmethod
+    def of(cls, table: FeatureTable, rows: Array, cells: Array, on_map: Array) -> "DrawnPoints":
+        """Read each point's stratum from the table. Refuse points that have none, since a user has added them."""
+        stratum_ids = strata_and_weights(table)[0][rows]
+        was_added = np.isnan(stratum_ids)
+        if was_added.any():
+            raise InputError(
+                "{file} has points that were not drawn ({ids}). Delete them.",
+                file=table.name,
+                ids=listing(table.ids[rows][was_added], 10),
+            )
+        return cls(table, rows, cells, on_map, stratum_ids)
 
     def values_in(self, image: Array) -> Array:
         return image[tuple(self.cells.T)]
@@ -113,7 +127,7 @@ def recover_design(
 ) -> Drawn:
     """Relate the sample in ``table`` to the map in ``strata``, or refuse it.
 
-    ``about`` is the sample's metadata, and is empty if they are lost. The arrays are as in `_Points`.
+    ``about`` is the sample's metadata, and is empty if they are lost. The arrays are as in `DrawnPoints`.
     """
     if about and about["format_version"] not in range(1, FORMAT_VERSION + 1):
         raise InputError(
@@ -121,16 +135,9 @@ def recover_design(
             file=table.name,
             version=about["format_version"],
         )
-    stratum_id_of_row, weight_of_row = strata_and_weights(table)
-    points = _Points(table, rows, cells, on_map, stratum_id_of_row[rows])
-    was_added = np.isnan(points.stratum_ids)
-    if was_added.any():
-        raise InputError(
-            "{file} has points that were not drawn ({ids}). Delete them.",
-            file=table.name,
-            ids=listing(table.ids[rows][was_added], 10),
-        )
+    points = DrawnPoints.of(table, rows, cells, on_map)
     if not about:
+        _, weight_of_row = strata_and_weights(table)
         return _without_metadata(points, weight_of_row[rows], strata)
     with reading(table.name, "a sample", "Change nothing in it but the reference."):
         stratum_names = {entry["id"]: str(entry["name"]) for entry in about["strata"]}
@@ -139,11 +146,11 @@ def recover_design(
         return _on_a_later_map(points, strata, about, stratum_names)
 
 
-def _stratified_by_this_map(points: _Points, strata: Strata, notes: list[Note]) -> Drawn:
+def _stratified_by_this_map(points: DrawnPoints, strata: Strata, notes: list[Note]) -> Drawn:
     return Drawn(strata, same_map_design(strata), points.values_in(strata.map.indices), notes)
 
 
-def _without_metadata(points: _Points, weights: Array, strata: Strata) -> Drawn:
+def _without_metadata(points: DrawnPoints, weights: Array, strata: Strata) -> Drawn:
     """Accept a sample without metadata if it could have been drawn on this map: in the given area, or on all of it."""
     points.refuse_if_moved(points.mapped_ids(strata), "the map has changed", _USE_THE_GEOPACKAGE)
     possible_frames = [strata, strata_of(strata.map)] if strata.area else [strata]
@@ -159,7 +166,7 @@ def _without_metadata(points: _Points, weights: Array, strata: Strata) -> Drawn:
     raise InputError(sentences(problem, _USE_THE_GEOPACKAGE))
 
 
-def _could_be_drawn_from(frame: Strata, points: _Points, weights: Array) -> bool:
+def _could_be_drawn_from(frame: Strata, points: DrawnPoints, weights: Array) -> bool:
     """Say whether the points have the weights of a sampling frame's strata, lie inside it, and are spread over it."""
     expected_weights = frame.weights[points.values_in(frame.map.indices) - 1]
     if not np.allclose(weights, expected_weights, rtol=0, atol=_rounding_error(weights)):
@@ -175,7 +182,7 @@ def _rounding_error(weights: Array) -> float:
     return 1e-4
 
 
-def _on_its_own_map(points: _Points, strata: Strata, about: dict[str, Any]) -> Drawn:
+def _on_its_own_map(points: DrawnPoints, strata: Strata, about: dict[str, Any]) -> Drawn:
     """Relate a sample to the map that it was drawn on. One that was drawn inside an area represents only that area."""
     name = points.table.name
     points.refuse_if_moved(points.mapped_ids(strata), "the map has changed", _USE_ITS_OWN_MAP)
@@ -192,21 +199,23 @@ def _on_its_own_map(points: _Points, strata: Strata, about: dict[str, Any]) -> D
     if strata.area:
         raise _another_area_error(name)
     # The metadata say how large the strata were within that area, but not where they lay.
-    drawn = _stratified_by_this_map(points, _with_recorded_sizes(strata, about), [_area_note(name)])
+    drawn = _stratified_by_this_map(points, _as_recorded(strata, about), [_area_note(name)])
     return replace(drawn, design=replace(drawn.design, image=None))
 
 
-def _on_a_later_map(points: _Points, strata: Strata, about: dict[str, Any], stratum_names: dict[int, str]) -> Drawn:
+def _on_a_later_map(points: DrawnPoints, strata: Strata, about: dict[str, Any], stratum_names: dict[int, str]) -> Drawn:
     """Relate a sample to another map than the one that it was drawn on, whose class names by id are given."""
     name = points.table.name
     ground = read_sampled_ground(Path(name))
     if ground is not None:
         ground = ground.laid_out_as(strata.map.grid)
-        _refuse_another_grid(points, strata, ground)
+        refuse_another_shape(name, ground, strata.map, _USE_ITS_OWN_MAP)
+        other_cause = Message("{map} lies on another grid", map=strata.map.name)
+        points.refuse_if_moved(ground.ids_at(points.cells), other_cause, _USE_ITS_OWN_MAP)
         strata, notes = _cut_to_sampled_ground(name, strata, about, ground)
         design = earlier_map_design(strata, stratum_names, np.where(strata.image > 0, ground.image, 0))
     else:
-        recorded = _with_recorded_sizes(strata, about)
+        recorded = _as_recorded(strata, about)
         _refuse_other_ground(points, strata, recorded)
         design = design_by_totals(strata, stratum_names, recorded.pixels, recorded.weights)
         notes = []
@@ -242,7 +251,7 @@ def _cut_to_sampled_ground(
         raise _another_area_error(name)
     if about["area"] and not strata.area:
         # The sample's own area applies, so what lies outside that is not reported as unseen.
-        recorded = _with_recorded_sizes(strata, about)
+        recorded = _as_recorded(strata, about)
         return replace(with_ground_of(shared, recorded), notes=recorded.notes), [_area_note(name)]
     if not unsampled_share:
         return shared, []
@@ -257,38 +266,41 @@ def _cut_to_sampled_ground(
     return shared, [note]
 
 
-def _with_recorded_sizes(strata: Strata, about: dict[str, Any]) -> Strata:
-    """Replace the sizes of the strata by those that the sample's metadata record."""
-    pixels = [entry["pixels"] for entry in about["strata"]]
-    hectares = [entry["hectares"] for entry in about["strata"]]
-    return replace(
-        strata,
-        pixels=np.array(pixels),
-        hectares=None if None in hectares else np.array(hectares),
-        unseen_pixels=about["not_seen"]["pixels"],
-        unseen_hectares=about["not_seen"]["hectares"],
-        notes=(*strata.notes, *map(Note, about.get("area_notes", ()))),
-    )
+def _as_recorded(strata: Strata, about: dict[str, Any]) -> Strata:
+    """Give the strata the sizes, and the notes on their area, that the sample's metadata record."""
+    return replace(with_recorded_sizes(strata, about), notes=(*strata.notes, *map(Note, about.get("area_notes", ()))))
 
 
-def _refuse_another_grid(points: _Points, strata: Strata, ground: SampledGround) -> None:
-    """Refuse a later map unless its pixels line up with those of the sampled ground."""
-    later_map = strata.map
-    if ground.image.shape != later_map.grid.shape:
+def refuse_another_shape(sample: str, ground: SampledGround, class_map: ClassMap, remedy: str) -> None:
+    """Refuse a later map unless it has the rows and columns of the sampled ground."""
+    if ground.image.shape != class_map.grid.shape:
         raise InputError(
             "{file} was drawn on a map of {shape} pixels, and {map} has {grid}. A later map must lie on the same grid. "
             "{remedy}",
-            file=points.table.name,
+            file=sample,
             shape=" × ".join(map(str, ground.image.shape)),
-            map=later_map.name,
-            grid=later_map.grid,
-            remedy=_USE_ITS_OWN_MAP,
+            map=class_map.name,
+            grid=class_map.grid,
+            remedy=remedy,
         )
-    other_cause = Message("{map} lies on another grid", map=later_map.name)
-    points.refuse_if_moved(ground.ids_at(points.cells), other_cause, _USE_ITS_OWN_MAP)
 
 
-def _refuse_other_ground(points: _Points, strata: Strata, recorded: Strata) -> None:
+def missing_points_note(sample: str, drawn: int, present: int, remedy: str) -> list[Note]:
+    """Caution if rows were deleted from a sample."""
+    if present >= drawn:
+        return []
+    note = caution(
+        "{missing:,} of the {drawn:,} points that were drawn are missing from {file}. Unless they were lost at random, "
+        "the figures are wrong.",
+        remedy,
+        missing=drawn - present,
+        drawn=drawn,
+        file=sample,
+    )
+    return [note]
+
+
+def _refuse_other_ground(points: DrawnPoints, strata: Strata, recorded: Strata) -> None:
     """Refuse a later map that covers other ground than a sample did, where the sample has no raster of that ground.
 
     All that can be checked is that the map is as large as the ``recorded`` strata, and that the points lie on it.

@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 import shapely
 
+from hsimap.areas.drawn_sample import DrawnPoints, missing_points_note, refuse_another_shape
 from hsimap.areas.estimators import allocate, draw
-from hsimap.areas.strata import Strata
+from hsimap.areas.strata import Strata, with_recorded_sizes
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.labels import make_legend
-from hsimap.core.messages import Option, listing
-from hsimap.core.notes import Note, caution
-from hsimap.io.labels.sample_layer import SampleLayer, read_sample_layer, strata_and_weights
+from hsimap.core.messages import Message, Option
+from hsimap.core.notes import Note
+from hsimap.io.labels.sample_layer import SampleLayer, read_sample_layer
 from hsimap.io.vectors.placing import in_pixels, on_image
 
 
@@ -54,17 +55,8 @@ class EarlierSample:
 
     @property
     def notes(self) -> list[Note]:
-        drawn = self.layer.record["points"]
-        if len(self.positions) >= drawn:
-            return []
-        deleted = caution(
-            "{missing:,} of the {drawn:,} points that were drawn are missing from {file}. New points do not make up "
-            "for them, unless they were lost at random.",
-            missing=drawn - len(self.positions),
-            drawn=drawn,
-            file=self.name,
-        )
-        return [deleted]
+        remedy = "New points do not make up for them."
+        return missing_points_note(self.name, self.layer.record["points"], len(self.positions), remedy)
 
     def draw_more(self, added: Array, seed: int) -> Array:
         """Draw ``added[h]`` of the pixels of each stratum h that have no point yet. Return them in random order."""
@@ -116,14 +108,7 @@ def _image_of_strata(layer: SampleLayer, current: Strata) -> Array:
     """Return the raster of the strata that a sample stores. If it stores none, the current map must be its own."""
     name = layer.table.name
     if layer.ground is not None:
-        if layer.ground.image.shape != current.map.grid.shape:
-            raise InputError(
-                "{file} was drawn on a map of {shape} pixels, and {map} has {grid}. Give a map on the same grid.",
-                file=name,
-                shape=" × ".join(map(str, layer.ground.image.shape)),
-                map=current.map.name,
-                grid=current.map.grid,
-            )
+        refuse_another_shape(name, layer.ground, current.map, "Give a map on the same grid.")
         return layer.ground.image
     if layer.record["map"] != current.map.digest:
         raise InputError(
@@ -145,17 +130,8 @@ def _recorded_strata(record: dict[str, Any], image: Array, current: Strata) -> S
     """Rebuild the strata from a sample's record and their ``image``."""
     entries = record["strata"]
     legend = make_legend([entry["id"] for entry in entries], [str(entry["name"]) for entry in entries])
-    hectares = [entry["hectares"] for entry in entries]
-    return replace(
-        current,
-        map=replace(current.map, legend=legend, indices=image),
-        image=image,
-        pixels=np.array([entry["pixels"] for entry in entries]),
-        hectares=None if None in hectares else np.array(hectares),
-        unseen_pixels=record["not_seen"]["pixels"],
-        unseen_hectares=record["not_seen"]["hectares"],
-        area=record["area"],
-    )
+    class_map = replace(current.map, legend=legend, indices=image)
+    return replace(with_recorded_sizes(current, record), map=class_map, image=image, area=record["area"])
 
 
 def _locate_points(layer: SampleLayer, strata: Strata) -> tuple[Array, Array]:
@@ -164,25 +140,10 @@ def _locate_points(layer: SampleLayer, strata: Strata) -> tuple[Array, Array]:
     grid = strata.map.grid
     shapes, _ = in_pixels(table, strata.map.name, grid)
     points, rows = shapely.get_coordinates(shapes, return_index=True)
-    drawn_in = strata_and_weights(table)[0][rows]
-    was_added = np.isnan(drawn_in)
-    if was_added.any():
-        raise InputError(
-            "{file} has points that were not drawn ({ids}). Delete them.",
-            file=table.name,
-            ids=listing(table.ids[rows][was_added], 10),
-        )
-
     is_on_image = on_image(points, grid)
     positions = np.floor(np.where(is_on_image[:, None], points[:, ::-1], 0)).astype(np.int64)
-    id_of_value = np.array([np.nan, *(entry.id for entry in strata.map.legend)])
-    is_moved = ~is_on_image | (id_of_value[strata.image[tuple(positions.T)]] != drawn_in)
-    if is_moved.any():
-        raise InputError(
-            "Points of {file} lie in another class than they were drawn in (ids {ids}). They were moved, or {map} lies "
-            "on another grid. Move them back, or give the map that they were drawn on.",
-            file=table.name,
-            ids=listing(table.ids[rows][is_moved], 10),
-            map=strata.map.name,
-        )
+    drawn = DrawnPoints.of(table, rows, positions, is_on_image)
+    other_cause = Message("{map} lies on another grid", map=strata.map.name)
+    remedy = "Move them back, or give the map that they were drawn on."
+    drawn.refuse_if_moved(drawn.mapped_ids(strata), other_cause, remedy)
     return rows, positions

@@ -8,14 +8,14 @@ import numpy as np
 import shapely
 
 from hsimap.areas.design import Design, design_by_totals, same_map_design
-from hsimap.areas.drawn_sample import GROUND_TOLERANCE, is_spread_over, recover_design
+from hsimap.areas.drawn_sample import GROUND_TOLERANCE, is_spread_over, missing_points_note, recover_design
 from hsimap.areas.strata import Strata, without_class_zero
 from hsimap.core.arrays import Array, indices_by_key
 from hsimap.core.errors import InputError, reading
 from hsimap.core.label_features import FeatureCoverage
 from hsimap.core.labels import Labels
-from hsimap.core.messages import Command, File, Option, counted, listing
-from hsimap.core.notes import Note, caution, with_name_replaced
+from hsimap.core.messages import Command, File, Message, Option, counted, listing
+from hsimap.core.notes import Note, with_name_replaced
 from hsimap.io.class_values import refuse_garbled_names, value_key
 from hsimap.io.labels.class_column import find_column, is_from_suggest, is_suggested, only_candidate
 from hsimap.io.labels.from_library import read_library
@@ -341,17 +341,6 @@ def _without_copies(
     if len(kept) < len(pixel_numbers):
         copied_rows = counted(len(pixel_numbers) - len(kept), "copied row")
         notes.append(Note("{file} has {rows}. Each point counts once.", file=table.name, rows=copied_rows))
-    drawn = record.get("points", 0)
-    if len(kept) < drawn:
-        notes.append(
-            caution(
-                "{missing:,} of the {drawn:,} points that were drawn are missing from {file}. Unless they were lost at "
-                "random, the figures are wrong.",
-                "To assess a part of the map, give {area}.",
-                missing=drawn - len(kept),
-                drawn=drawn,
-                file=table.name,
-                area=Option("area"),
-            )
-        )
+    remedy = Message("To assess a part of the map, give {area}.", area=Option("area"))
+    notes += missing_points_note(table.name, record.get("points", 0), len(kept), remedy)
     return np.sort(kept), notes

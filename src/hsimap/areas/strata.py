@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -123,6 +124,18 @@ def without_class_zero(strata: Strata) -> Strata:
         notes=tuple(note for note in strata.notes if note not in strata.map.notes),
     )
     return with_ground_of(others, strata)
+
+
+def with_recorded_sizes(strata: Strata, record: dict[str, Any]) -> Strata:
+    """Replace the sizes of the strata by those that a sample of ours has recorded."""
+    hectares = [entry["hectares"] for entry in record["strata"]]
+    return replace(
+        strata,
+        pixels=np.array([entry["pixels"] for entry in record["strata"]]),
+        hectares=None if None in hectares else np.array(hectares),
+        unseen_pixels=record["not_seen"]["pixels"],
+        unseen_hectares=record["not_seen"]["hectares"],
+    )
 
 
 def narrowed(strata: Strata, inside: Array) -> Strata:

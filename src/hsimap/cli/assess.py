@@ -24,6 +24,12 @@ def assess(
         ),
     ] = False,
     area: Area = None,
+    merge: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A,B=NAME", help="Count A and B as one class, NAME, on the map and in REFERENCE. May be repeated."
+        ),
+    ] = None,
     zones: Zones = None,
     zone_field: ZoneField = None,
     as_json: Json = False,
@@ -49,7 +55,7 @@ def assess(
       hsimap assess result sample.gpkg --out areas
     """
     from hsimap.areas import assess as workflow
-    from hsimap.results.store import assessment_json, check_assessment_folder, save_assessment
+    from hsimap.results.store import assessment_json, check_assessment_folder
 
     if out:
         check_assessment_folder(out, overwrite)
@@ -59,13 +65,14 @@ def assess(
         field=field,
         stratified=stratified,
         area=area,
+        merge=merge,
         zones=zones,
         zone_field=zone_field,
         layer=layer,
         crs=crs,
         encoding=encoding,
     )
-    written = save_assessment(found, found.assessed, out.expanduser(), overwrite, "terminal") if out else []
+    written = workflow.write_assessment(found, out.expanduser(), overwrite, "terminal") if out else []
     show_notes(found.notes, quiet)
     print(assessment_json(found, "terminal") if as_json else found)
     if out and not as_json:

@@ -10,36 +10,12 @@ import { app, currentSample, onUpdate } from "./store.js";
  */
 let mapRequestedAt = null;
 
-/**
- * @param {"th" | "td"} cellTag
- * @param {string} name
- * @param {string[]} cells
- */
-function tableRow(cellTag, name, cells) {
-  return element("tr", {}, element("th", { title: name }, name), ...cells.map((text) => element(cellTag, {}, text)));
-}
-
-/**
- * Write a class's area in hectares, or as a share if the scene has no size on the ground.
- * @param {number} area
- * @param {number | null} totalHectares
- */
-function areaText(area, totalHectares) {
-  if (totalHectares === null) return percent(area, 1);
-  if (totalHectares < 10) return number(area, 2);
-  return number(area, totalHectares < 100 ? 1 : 0);
-}
-
-/** @param {Assessment} assessment */
-function areaRows({ classes, total_ha: totalHectares }) {
-  const inHectares = totalHectares !== null;
-  const rows = classes.map((entry) => {
-    const area = inHectares ? entry.area_ha : entry.area_share;
-    const interval = inHectares ? entry.area_ha_interval : entry.area_share_interval;
-    const ends = (interval ?? []).map((end) => areaText(end, totalHectares));
-    return tableRow("td", entry.name, [areaText(area, totalHectares), ends.join(" to ")]);
+/** @param {string[][]} rows The cells of a table, whose first row and first column are headings. */
+function tableRows(rows) {
+  return rows.map(([name, ...cells], index) => {
+    const figures = cells.map((text) => element(index ? "td" : "th", {}, text));
+    return element("tr", {}, element("th", { title: name }, name), ...figures);
   });
-  return [tableRow("th", "Class", [inHectares ? "Hectares" : "Area", "95% interval"]), ...rows];
 }
 
 /**
@@ -85,10 +61,13 @@ function showFigures(sample) {
   const figures = sample.assessment?.overall_interval ? sample.assessment : null;
   showFigure($("measured-figure"), figures?.overall, figures?.overall_interval, "95% interval");
   showOrHide($("measured-before"), earlierMapText(figures));
-  fill($("areas"), figures, () => (figures ? areaRows(figures) : []));
+  fill($("areas"), figures, () => tableRows(figures?.areaRows ?? []));
+  fill($("zone-sizes"), figures, () => tableRows(figures?.zoneRows ?? []));
   setText($("measured-text"), figures ? basisText(sample, figures) : whyNoFigures(sample));
   showOrHide($("measured-next"), figures ? nextUpdateText(sample) : "");
-  for (const id of ["measured-figure", "measured-before", "areas"]) $(id).classList.toggle("stale", !sample.isCurrent);
+  for (const id of ["measured-figure", "measured-before", "areas", "zone-sizes"]) {
+    $(id).classList.toggle("stale", !sample.isCurrent);
+  }
   $("measured").ariaBusy = String(!sample.isCurrent);
 }
 

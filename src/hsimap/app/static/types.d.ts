@@ -203,14 +203,9 @@ interface Assessment {
   before_sample: number | null;
   before_sample_interval: Interval | null;
   answered: number;
-  total_ha: number | null;
-  classes: {
-    name: string;
-    area_share: number;
-    area_share_interval: Interval | null;
-    area_ha: number;
-    area_ha_interval: Interval | null;
-  }[];
+  /** The cells of two tables, whose first rows are their headings. There may be no zones. */
+  areaRows: string[][];
+  zoneRows: string[][];
   notes: string[];
 }
 
