@@ -39,12 +39,18 @@ database.close()
 """
 
 
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("made")
+    write_tiff(folder / "later.tif", LATER)
+    hsimap.sample(write_tiff(folder / "map.tif", MAP), 100).save(folder / "sample.gpkg")
+    return folder
+
+
 @pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
+def project(made, tmp_path, monkeypatch):
+    shutil.copytree(made, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    write_tiff("map.tif", MAP)
-    write_tiff("later.tif", LATER)
-    hsimap.sample("map.tif", 100).save("sample.gpkg")
 
 
 def answer(path="sample.gpkg"):

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
+from hsimap.accuracy.label_check import LabelCheck, check_notes
 from hsimap.areas.reference import Reference
 from hsimap.areas.reference_classes import ReferenceClasses
 from hsimap.areas.strata import Strata
@@ -164,6 +165,11 @@ class MapMerge:
             for entry, indices in zip(counted, members, strict=True)
         )
 
+        label_check = self._label_check(result.label_check)
+        outdated_notes = check_notes(result.label_check)
+        notes = [*check_notes(label_check), *(note for note in result.notes if note not in outdated_notes)]
+        if was_novel_counted:
+            notes.append(_CONFIDENCE_TOO_LOW)
         sample = result.provenance.trained_sample
         provenance = replace(
             result.provenance,
@@ -179,7 +185,8 @@ class MapMerge:
             accuracy=Accuracy(),
             zones=tuple(map(self._zone, result.zones)),
             description=result.description and replace(result.description, merged=self._all_members(result.merged)),
-            notes=by_level([*result.notes, *([_CONFIDENCE_TOO_LOW] if was_novel_counted else [])]),
+            label_check=label_check,
+            notes=by_level(notes),
             provenance=provenance,
             materials=SavedMaterials(None, result.label_priority(), backdrop_for(result)),
         )
@@ -188,6 +195,15 @@ class MapMerge:
         """The merged classes in the order of their ids, and the index among them of each fine class."""
         legend = sorted({self.after[entry.id] for entry in fine}, key=lambda entry: entry.id)
         return tuple(legend), np.array([legend.index(self.after[entry.id]) for entry in fine])
+
+    def _label_check(self, check: LabelCheck) -> LabelCheck:
+        """Two classes that the model confuses do no harm once they are merged. Other pairs get their new names."""
+        renamed = [
+            replace(pair, first=self.new_name(pair.first), second=self.new_name(pair.second))
+            for pair in check.confused_pairs
+        ]
+        by_names = {frozenset((pair.first, pair.second)): pair for pair in renamed if pair.first != pair.second}
+        return replace(check, confused_pairs=tuple(by_names.values()))
 
     def _zone(self, zone: Zone) -> Zone:
         def summed(by_class: Mapping[str, Any]) -> dict[str, Any]:

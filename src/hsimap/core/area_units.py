@@ -52,6 +52,8 @@ class AreaUnit:
         if high > low:
             last_digit = _magnitude((high - low) * self.factor / _STEPS_IN_INTERVAL)
             decimals = min(decimals, -last_digit)
+        if low * self.factor < 10 ** -max(decimals, 0) <= high * self.factor:
+            low = 0  # beside so high an upper limit, its digits would say nothing
         return self._rounded(area, decimals), f"{self._rounded(low, decimals)} to {self._rounded(high, decimals)}"
 
     def text(self, area: float, interval: tuple[float, float] | None = None) -> str:
