@@ -187,9 +187,9 @@ def assess(
     >>> hsimap.assess(result, reference, stratified=True)
     Overall accuracy 92.0% (87.4% to 94.9%), from 200 points of a stratified sample. Intervals are 95%.
     <BLANKLINE>
-    Class  Mapped pixels                    Area     User's accuracy  Producer's accuracy  Points
-    1                840  60.5% (57.0% to 64.7%)  100% (96% to 100%)     87% (81% to 91%)     105
-    2                760  39.5% (35.3% to 43.0%)    83% (74% to 89%)   100% (95% to 100%)      95
+    Class  Mapped pixels              Area     User's accuracy  Producer's accuracy  Points
+    1                840  60% (57% to 65%)  100% (96% to 100%)     87% (81% to 91%)     105
+    2                760  40% (35% to 43%)    83% (74% to 89%)   100% (95% to 100%)      95
     <BLANKLINE>
     Confusion matrix: rows are the reference, and columns the map
          1   2
