@@ -74,7 +74,7 @@ class Note(Message):
 
 
 def caution(finding: str, remedy: str = "", *, audience: Audience = "everyone", **values: object) -> Note:
-    return Note(finding, remedy, "caution", audience=audience, **values)
+    return Note(finding, remedy, "caution", audience=audience, is_limit=True, **values)
 
 
 def limit(finding: str, remedy: str = "", **values: object) -> Note:

@@ -109,8 +109,8 @@ def client_checked_part(result: Result) -> str:
         unit = unit_of(result)
         size = f" ({unit.figure(result.areas.total_ha)} of {unit.text(_mapped_hectares(result))})"
     return (
-        f"The check covers only {max(result.areas.measured_share, 0.01):.0%} of the map{size}. For the rest, neither the "
-        "true areas nor the accuracy are known."
+        f"The check covers only {max(result.areas.measured_share, 0.01):.0%} of the map{size}. For the rest, "
+        "neither the true areas nor the accuracy are known."
     )
 
 

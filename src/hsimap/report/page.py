@@ -41,7 +41,6 @@ from hsimap.report.pictures import (
     distinct_colours,
     label_overlay,
     map_picture,
-    novel_colour,
     stretched,
 )
 from hsimap.report.scale_bar import scale_bars
@@ -139,17 +138,21 @@ def result_pages(result: Result, backdrop: Backdrop) -> dict[str, str]:
         "version": version("hsimap"),
         **_map_values(result, backdrop),
     }
-    return {
-        PAGE_FILE: pages.get_template(PAGE_FILE).render(shared | _client_values(result, shared["change_pictures"])),
-        REVIEW_FILE: pages.get_template(REVIEW_FILE).render(shared | _review_values(result, backdrop)),
+    values_by_page = {
+        PAGE_FILE: _client_values(result, shared["change_pictures"]),
+        REVIEW_FILE: _review_values(result, backdrop, shared["version"]),
     }
+    return {name: pages.get_template(name).render(shared | values) for name, values in values_by_page.items()}
 
 
 def _map_values(result: Result, backdrop: Backdrop) -> dict[str, Any]:
     """What the template of the map and its viewer needs on both pages."""
     legend = result.legend
     lines = ground_lines(result)
+    viewer = _viewer_facts(result)
+    novel_colour, _ = viewer["confidence"][-1]
     return {
+        "viewer": viewer,
         "lines": lines,
         "lines_picture": lines and _address("svg+xml", lines.svg.encode()),
         "legend_sections": legend_sections(result),
@@ -160,21 +163,20 @@ def _map_values(result: Result, backdrop: Backdrop) -> dict[str, Any]:
         "has_confidence": result.confidence.min() != NO_CONFIDENCE,
         "has_unmapped": np.count_nonzero(result.map) < result.grid.pixels,
         "marked": result.classes[0].unlike_pixels is not None,
-        "novel_colour": "#" + bytes(novel_colour(legend)).hex(),
+        "novel_colour": "#" + bytes(novel_colour).hex(),
     }
 
 
-def _viewer_facts(result: Result, novel_meaning: str) -> dict[str, Any]:
-    """The ``MapFacts`` of viewer.js. ``novel_meaning`` is what to call the novel pixels."""
+def _viewer_facts(result: Result) -> dict[str, Any]:
+    """The ``MapFacts`` of viewer.js."""
     legend = result.legend
-    *greys, (colour_of_novel, _) = confidence_ramp(legend)
     return {
         "rows": result.grid.rows,
         "columns": result.grid.columns,
         "step": lattice_step(result.grid),
         "parts": placed_parts(result.grid),
         "classes": list(zip(distinct_colours(legend), (entry.name for entry in legend), strict=True)),
-        "confidence": [*greys, (colour_of_novel, novel_meaning)],
+        "confidence": confidence_ramp(legend),
         "bars": [asdict(bar) for bar in scale_bars(result.grid)],
     }
 
@@ -190,7 +192,7 @@ def _client_values(result: Result, change_pictures: Mapping[str, str]) -> dict[s
         "rows": class_rows(result),
         "rough": rough_figure,
         "shares": SHARES,
-        "viewer": _viewer_facts(result, "unlike all the examples"),
+        "novel_meaning": "unlike all the examples",
         "labels": None,
         "change_pictures": {name: picture for name, picture in change_pictures.items() if name != "magnitude"},
         "from_to": as_html([from_to_table(result.change)]) if result.change and result.change.table else "",
@@ -203,13 +205,13 @@ def _client_values(result: Result, change_pictures: Mapping[str, str]) -> dict[s
     }
 
 
-def _review_values(result: Result, backdrop: Backdrop) -> dict[str, Any]:
-    methods = methods_paragraph(result, version("hsimap"))
+def _review_values(result: Result, backdrop: Backdrop, our_version: str) -> dict[str, Any]:
+    methods = methods_paragraph(result, our_version)
     spectra = [entry.spectrum for entry in result.classes if entry.spectrum]
     return {
         "report_file": PAGE_FILE,
         "headline": headline(result),
-        "viewer": _viewer_facts(result, "novel: unlike anything labelled"),
+        "novel_meaning": "novel: unlike anything labelled",
         "labels": backdrop.labels,
         "bounds": backdrop.bounds,
         "most_suspects": _MOST_SUSPECTS,

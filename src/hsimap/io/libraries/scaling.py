@@ -107,7 +107,9 @@ def scale_factor(spectra: Array, scene: Array, library: str, cube: str) -> tuple
     notes = []
     if is_measured:
         finding = "{library}: its values were multiplied by {factor:g}, to the brightness of similar spectra in {cube}."
-        notes.append(caution(finding, _BRIGHTNESS_REMEDY, audience="analyst", library=library, factor=factor, cube=cube))
+        notes.append(
+            caution(finding, _BRIGHTNESS_REMEDY, audience="analyst", library=library, factor=factor, cube=cube)
+        )
     elif factor != 1:
         finding = "{library}: its values were multiplied by {factor:g}, to the scale of {cube}."
         notes.append(Note(finding, library=library, factor=factor, cube=cube))
