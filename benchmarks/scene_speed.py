@@ -17,7 +17,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
-from large_cubes import BANDS, LAYOUTS, write_cube, write_labels
+from large_cubes import BANDS, FEW_BANDS, LAYOUTS, write_cube, write_labels
 from pages import Table, make_parser
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
@@ -29,6 +29,8 @@ import hsimap
 from hsimap.core.cube import read_pixels
 
 SIDES = (1200, 3800)
+#: The bands of the cube of each side in `speed`.
+BANDS_BY_SIDE = {1200: BANDS, 3800: BANDS, 4000: FEW_BANDS}
 SVM = {"c": 100, "gamma": 1 / BANDS}
 LABEL_SETS = ("share:0.05", "count:10", "count:20", "polygons:3", "blocks:20")
 SCRIPTS = ("CatBoost", "forest", "linear", "SVC")
@@ -62,10 +64,13 @@ def rival(name: str) -> object:
     }[name]
 
 
-def fit_all(folder: Path, rule: str, scripts: list[str], methods: list[str]) -> Path:
-    """On the corner of the cube that has the labels. Models that are in the folder already are kept."""
-    (models := folder / rule.replace(":", "-")).mkdir(exist_ok=True)
-    cube = hsimap.open_cube(hsimap.open_cube(write_cube(folder, SIDES[0], "bil")).read(hsimap.Window(0, 0, 145, 145)))
+def fit_all(folder: Path, side: int, rule: str, scripts: list[str], methods: list[str]) -> Path:
+    """Fit on the corner of the cube that has the labels. Models that are in the folder already are kept."""
+    bands = BANDS_BY_SIDE.get(side, BANDS)
+    models = folder / f"{bands}-bands-{rule.replace(':', '-')}"
+    models.mkdir(exist_ok=True)
+    whole_cube = hsimap.open_cube(write_cube(folder, side, "bil", bands))
+    cube = hsimap.open_cube(whole_cube.read(hsimap.Window(0, 0, 145, 145)))
     labels = hsimap.open_labels(write_labels(models, rule), cube)
     for name in scripts:
         if not (path := models / f"{name}.joblib").exists():
@@ -78,13 +83,10 @@ def fit_all(folder: Path, rule: str, scripts: list[str], methods: list[str]) -> 
 
 def speed(options: argparse.Namespace) -> None:
     folder, scripts, methods, threads = options.folder, options.scripts, options.methods, options.threads
-    fitted, out = (
-        [fit_all(folder, rule, scripts, methods) for rule in LABEL_SETS[: options.label_sets]],
-        folder / "mapped",
-    )
+    out = folder / "mapped"
     table = Table(
         "speed",
-        "Side",
+        "Cube",
         "Program",
         "Seconds",
         *(f"× {name}" for name in scripts),
@@ -92,11 +94,14 @@ def speed(options: argparse.Namespace) -> None:
         keys=2,
         publish=options.publish,
     )
-    for side in options.sides:
-        cube, trials = write_cube(folder, side, "bil"), defaultdict(list)
+    for side in options.sides or BANDS_BY_SIDE:
+        bands = BANDS_BY_SIDE.get(side, BANDS)
+        cube = write_cube(folder, side, "bil", bands)
+        fitted = [fit_all(folder, side, rule, scripts, methods) for rule in LABEL_SETS[: options.label_sets]]
+        trials = defaultdict(list)
         for models in fitted:  # in turn, so that a slow spell of the machine meets all alike
             for name in scripts:
-                arguments = models / f"{name}.joblib", cube, side, BANDS, threads, folder / "script.tif"
+                arguments = models / f"{name}.joblib", cube, side, bands, threads, folder / "script.tif"
                 trials[f"{name} script"].append(measure(Path(__file__).with_name("plain_script.py"), *arguments))
             for method in methods:
                 trials[f"`predict`, `{method}`"].append(
@@ -109,7 +114,7 @@ def speed(options: argparse.Namespace) -> None:
         found = {name: (np.median(runs, axis=0)[0], np.max(runs, axis=0)[1]) for name, runs in trials.items()}
         for name, (seconds, megabytes) in found.items():
             ratios = (f"{found[f'{script} script'][0] / seconds:.2f}" for script in scripts)
-            table.add(f"{side:,}", name, f"{seconds:.1f}", *ratios, f"{megabytes:,.0f}")
+            table.add(f"{side:,}² × {bands}", name, f"{seconds:.1f}", *ratios, f"{megabytes:,.0f}")
 
 
 def finishing(options: argparse.Namespace) -> None:
@@ -124,7 +129,7 @@ def finishing(options: argparse.Namespace) -> None:
         keys=2,
         publish=options.publish,
     )
-    for side in options.sides:
+    for side in options.sides or SIDES:
         inputs, plain = (write_cube(folder, side, "bil"), write_labels(folder)), None
         command("classify", *inputs, out=folder / "mapped", threads=threads)  # brings the cube into the file cache
         for added in (), ("--min-area", "1ha"), ("--probabilities",):
@@ -140,7 +145,7 @@ def memory(options: argparse.Namespace) -> None:
     table = Table("memory", "Side", "Layout", *columns, keys=2, publish=options.publish)
     labels, fitted = write_labels(folder), folder / "fitted"
     for layout in options.layouts:
-        for side in options.sides:
+        for side in options.sides or SIDES:
             cube = write_cube(folder, side, layout)
             both = command("classify", cube, labels, out=fitted, threads=threads)
             both += command("predict", fitted, cube, out=folder / "mapped", threads=threads)
@@ -153,7 +158,7 @@ def main() -> None:
     parser.add_argument(
         "folder", type=Path, help="for the cubes, which take 31 GB in all layouts and are kept for the next run"
     )
-    parser.add_argument("--sides", type=int, nargs="+", default=SIDES)
+    parser.add_argument("--sides", type=int, nargs="+")
     parser.add_argument("--methods", nargs="+", default=["context"])
     parser.add_argument("--scripts", nargs="+", choices=SCRIPTS, default=SCRIPTS[:3])
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
