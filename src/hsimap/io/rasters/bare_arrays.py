@@ -7,13 +7,13 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-import h5py
 import numpy as np
 import scipy
 
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import File, Option, listing
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import BANDS_LAST
 from hsimap.io.rasters.hdf5 import dataset_raster, open_file
 from hsimap.io.rasters.raster import Raster, Request, array_raster

@@ -10,10 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import Command, File, Message, Option, listing
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.band_facts import BandFacts, with_agreeing_facts
 from hsimap.io.rasters.bare_arrays import open_matlab, open_numpy
 from hsimap.io.rasters.envi import data_files, data_of, has_own_format, open_envi, open_with_header

@@ -3,13 +3,14 @@
 The functions for attributes also serve xarray, whose attributes come in the same forms.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
@@ -18,6 +19,7 @@ from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import BANDS, BANDS_LAST, COLUMNS, ROWS, Order, order_for, read_window
 from hsimap.io.rasters.band_facts import (
     GOOD_BAND_KEYS,

@@ -4,15 +4,16 @@ One array is the image. Its dimension scales, which netCDF calls coordinate vari
 give the wavelengths and the place on the map.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from hsimap.core.errors import InputError
 from hsimap.core.messages import Option
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import BANDS, COLUMNS, ROWS, Order, order_of
 from hsimap.io.rasters.band_facts import WAVELENGTH_KEYS, read_facts, with_facts
 from hsimap.io.rasters.bare_arrays import choose_variable, shape_text

@@ -1,13 +1,15 @@
 """The reader of AVIRIS-3 and AVIRIS-5 orthorectified reflectance or radiance, as netCDF."""
 
+from __future__ import annotations
+
 import re
 from pathlib import Path
 from typing import Any
 
-import h5py
 from affine import Affine
 from rasterio.crs import CRS
 
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import INTERLEAVES
 from hsimap.io.rasters.band_facts import without_water_vapour
 from hsimap.io.rasters.hdf5 import as_texts, dataset_raster, find_array, georeferenced, stated_sensor, with_band_lists

@@ -5,13 +5,14 @@ column for each cell of a map grid, and the cube is read through that. The cloud
 the swath's geometry too.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import scipy
 from affine import Affine
@@ -23,6 +24,7 @@ from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import BANDS_LAST
 from hsimap.io.rasters.band_facts import without_water_vapour
 from hsimap.io.rasters.hdf5 import (

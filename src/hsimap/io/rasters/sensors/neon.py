@@ -1,14 +1,16 @@
 """The reader of NEON's airborne reflectance. It comes as HDF5, whose top group is named after the site."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
 from rasterio.crs import CRS
 
 from hsimap.core.grid import Grid
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.band_facts import without_water_vapour
 from hsimap.io.rasters.envi import envi_grid

@@ -4,11 +4,12 @@ The VNIR and the SWIR detector each have a cube, stored with the longest wavelen
 by wavelength. Both have empty slots, whose wavelength is 0. Only level 2D has a map grid.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
@@ -19,6 +20,7 @@ from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.messages import File, Option
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import INTERLEAVES
 from hsimap.io.rasters.band_facts import without_water_vapour
 from hsimap.io.rasters.hdf5 import dataset_raster, find_array, flat_values, georeferenced, number_of

@@ -1,16 +1,18 @@
 """The reader of Planet's Tanager, in HDF-EOS5. Its ortho products have a map grid, and its basic ones have none."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
 from affine import Affine
 from rasterio.crs import CRS
 
 from hsimap.core.errors import InputError
 from hsimap.core.notes import Note
+from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.axes import INTERLEAVES
 from hsimap.io.rasters.band_facts import without_water_vapour
