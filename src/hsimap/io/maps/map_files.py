@@ -1,4 +1,4 @@
-"""Writing a result's rasters as cloud-optimised GeoTIFFs, with the class names and styles that a GIS shows."""
+"""Writing a result's rasters as GeoTIFFs, with the class names and styles that a GIS shows."""
 
 import json
 from collections.abc import Iterable
@@ -18,6 +18,8 @@ from hsimap.io.plot_files import SPARSE_OPTIONS, read_plots, write_plots
 
 NO_MAGNITUDE = -1
 _LABEL_VALUES_TAG = "HSIMAP_LABEL_VALUES"
+_COMPRESSION_LEVEL = 1  # a higher one would make the files at most a quarter smaller, and take twice the time
+_TILED_BY_BAND = {"tiled": True, "interleave": "band", "bigtiff": "if_safer"}
 # The columns of the raster attribute table: name, type (0 integer, 2 text) and use, in GDAL's codes.
 _TABLE_COLUMNS = (("value", 0, 5), ("class", 2, 2), ("red", 0, 6), ("green", 0, 7), ("blue", 0, 8), ("alpha", 0, 9))
 # Without this style, QGIS shows the two bands as red and green.
@@ -70,13 +72,9 @@ def write_confidence(path: Path, confidence: Array, novel: Array, grid: Grid) ->
 
 
 def write_probabilities(path: Path, probabilities: Array, grid: Grid, legend: Legend) -> None:
-    _write(
-        path,
-        {entry.name: probabilities[..., index] for index, entry in enumerate(legend)},
-        grid,
-        NO_CONFIDENCE,
-        "average",
-    )
+    """Write a band for each class. It has no overviews, which would treble the time and need all of it in memory."""
+    bands = {entry.name: probabilities[..., index] for index, entry in enumerate(legend)}
+    _write(path, bands, grid, NO_CONFIDENCE, resampling=None)
 
 
 def _write(
@@ -84,17 +82,21 @@ def _write(
     bands: dict[str, Array],
     grid: Grid,
     nodata: int,
-    resampling: str,
+    resampling: str | None,
     colours: dict[int, tuple[int, ...]] | None = None,
     tags: dict[str, str] | None = None,
 ) -> None:
+    """Write bands by their names. With a ``resampling`` for its overviews, the file is cloud-optimised."""
     dtype = next(iter(bands.values())).dtype
     ground = grid.ground
     layout = {"height": ground.rows, "width": ground.columns, "count": len(bands), "dtype": dtype, "nodata": nodata}
-    # Only the class map gains from a higher level, which takes twice the time.
-    options: dict[str, object] = {"driver": "COG", "overview_resampling": resampling, "level": 6 if colours else 1}
+    options: dict[str, object]
     if isinstance(grid, PlotGrid):  # overviews would have to be computed from every pixel between the plots
         options = {"driver": "GTiff", "photometric": "palette" if colours else "minisblack", **SPARSE_OPTIONS}
+    elif resampling:
+        options = {"driver": "COG", "overview_resampling": resampling, "level": _COMPRESSION_LEVEL}
+    else:
+        options = {"driver": "GTiff", "photometric": "minisblack", "zlevel": _COMPRESSION_LEVEL, **_TILED_BY_BAND}
     options |= {"compress": "deflate", "crs": ground.crs, "transform": ground.transform}
     try:
         with quiet_gdal(), rasterio.Env(COG_TMP_COMPRESSION="NONE"):
