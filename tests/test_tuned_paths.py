@@ -21,7 +21,7 @@ from hsimap.methods.context.kernel import fewer_centres, view_gram
 seeds = st.integers(0, 10**6)
 
 
-@given(seeds, st.integers(16, 50), st.integers(16, 40), st.sampled_from(["i2", "u2", "f4"]), st.booleans())
+@given(seeds, st.integers(16, 50), st.integers(1, 40), st.sampled_from(["i2", "u2", "f4"]), st.booleans())
 def test_bands_become_spectra_as_numpy_makes_them(seed, columns, bands, dtype, by_line):
     rng, order = np.random.default_rng(seed), (0, 2, 1) if by_line else (2, 0, 1)
     values = rng.integers(-(2**15), 2**15, (4, columns + 3, bands + 2)).astype(dtype)

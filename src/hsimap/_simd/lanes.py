@@ -85,9 +85,9 @@ def as_lanes(context: Any, builder: Any, value: Any, kind: Any, wanted: Lanes) -
     return convert(value, vector)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Emit the address of ``array[index]``, for an intrinsic whose first arguments are an array and a tuple."""
-    array_type, index_type = signature.args[:2]
+def address_of(context: Any, builder: Any, kinds: Any, arguments: Any) -> Any:
+    """Emit the address of ``array[index]``, given arguments that begin with an array and a tuple, and their types."""
+    array_type, index_type = kinds[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     places = zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
     index = [context.cast(builder, place, kind, types.intp) for place, kind in places]
@@ -101,7 +101,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = ir.VectorType(context.get_value_type(array.dtype), LANES).as_pointer()
-        address = builder.bitcast(_address(context, builder, signature, arguments), pointer)
+        address = builder.bitcast(address_of(context, builder, signature.args, arguments), pointer)
         values = builder.load(address, align=1)
         if not is_integer:
             return values
@@ -116,7 +116,7 @@ def item(_: Any, array: Any, index: Any) -> Any:
     """Read the one value at a tuple ``index``, without the cost of allowing for a negative index."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments))
+        return builder.load(address_of(context, builder, signature.args, arguments))
 
     return array.dtype(array, index), build
 
@@ -127,7 +127,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         lanes = as_lanes(context, builder, arguments[2], value, Lanes(array.dtype))
-        address = builder.bitcast(_address(context, builder, signature, arguments), lanes.type.as_pointer())
+        address = builder.bitcast(address_of(context, builder, signature.args, arguments), lanes.type.as_pointer())
         builder.store(lanes, address, align=4)
 
     return types.none(array, index, value), build
@@ -138,7 +138,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to fetch the values at a tuple ``index`` from memory. That may lie outside the array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        address = builder.bitcast(address_of(context, builder, signature.args, arguments), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # to read, into every cache, as data
@@ -172,6 +172,20 @@ def greatest(_: Any, lanes: Any) -> Any:
         kind = ir.FunctionType(context.get_value_type(lanes.dtype), [arguments[0].type])
         name = f"llvm.vector.reduce.fmax.v{LANES}f{lanes.dtype.bitwidth}"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, fastmath=["nnan"])
+
+    return lanes.dtype(lanes), build
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    """Return the sum of the lanes."""
+
+    def build(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        number = context.get_value_type(lanes.dtype)
+        kind = ir.FunctionType(number, [number, arguments[0].type])
+        name = f"llvm.vector.reduce.fadd.v{LANES}f{lanes.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, kind, name)
+        return builder.call(function, [number(-0.0), arguments[0]], fastmath=["reassoc"])
 
     return lanes.dtype(lanes), build
 

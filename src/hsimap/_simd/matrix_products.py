@@ -14,7 +14,7 @@ from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 
-from hsimap._simd.lanes import LANES, Lanes, aligned_empty, as_lanes, intrinsic, padded, store
+from hsimap._simd.lanes import LANES, Lanes, address_of, aligned_empty, as_lanes, intrinsic, item, padded, store
 from hsimap.core.arrays import Array
 from hsimap.core.compiling import compiled
 
@@ -34,22 +34,26 @@ def panels(matrix: Array, fill: float = 0) -> Array:
 
 
 @intrinsic
-def times_panel(_: Any, rows: Any, panel: Any) -> Any:
-    """Multiply (`ROWS`, depth) by (depth, `LANES`), both contiguous float32. Return a tuple with each row's lanes."""
+def times_panel(_: Any, rows: Any, first_row: Any, matrix: Any, panel: Any, depth: Any) -> Any:
+    """Multiply `ROWS` rows by one panel, and return a tuple with each row's lanes.
+
+    ``first_row`` is the index of the first value in ``rows``, and ``panel`` that in the ``matrix``. Both arrays are
+    contiguous float32. Only the first ``depth`` values of each row count.
+    """
     lanes = Lanes(types.float32)
     result = types.UniTuple(lanes, ROWS)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows_array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        panel_array = context.make_array(signature.args[1])(context, builder, arguments[1])
+        rows_start = address_of(context, builder, signature.args[:2], arguments[:2])
+        shape = context.make_array(rows)(context, builder, arguments[0]).shape
+        row_length = builder.extract_value(shape, rows.ndim - 1)
+        row_starts = [builder.gep(rows_start, [builder.mul(row_length, row_length.type(row))]) for row in range(ROWS)]
         vector = context.get_value_type(lanes)
-        row_length = builder.extract_value(rows_array.shape, 1)
+        panel_start = address_of(context, builder, signature.args[2:4], arguments[2:4])
+        panel_start = builder.bitcast(panel_start, vector.as_pointer())
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(ROWS)]
-        row_offsets = [builder.mul(row_length, row_length.type(row)) for row in range(ROWS)]
-        row_starts = [builder.gep(rows_array.data, [offset]) for offset in row_offsets]
-        panel_start = builder.bitcast(panel_array.data, vector.as_pointer())
         # For each k in the depth, and each row: sums[row] += rows[row, k] * panel[k]
-        with cgutils.for_range(builder, builder.extract_value(panel_array.shape, 0)) as loop:
+        with cgutils.for_range(builder, arguments[4]) as loop:
             panel_row = builder.load(builder.gep(panel_start, [loop.index]), align=4)
             for row_start, total in zip(row_starts, sums, strict=True):
                 value = builder.load(builder.gep(row_start, [loop.index]))
@@ -58,31 +62,44 @@ def times_panel(_: Any, rows: Any, panel: Any) -> Any:
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
         return context.make_tuple(builder, result, [builder.load(total) for total in sums])
 
-    if not rows.layout == panel.layout == "C":
+    if not rows.layout == matrix.layout == "C":
         return None  # Numba then refuses to compile the call
-    return result(rows, panel), build
+    return result(rows, first_row, matrix, panel, types.intp), build
+
+
+def centred_product(spectra: Array, mean: Array, matrix: Array, features: Array, first_column: int = 0) -> None:
+    """Multiply an image's spectra, less their mean, by a matrix that `panels` has cut.
+
+    ``spectra`` is (rows, columns, bands). ``features`` gets the product, padded to whole lanes. It has as many rows,
+    and its columns are those of the spectra from ``first_column`` on. Both are contiguous float32.
+    """
+    assert spectra.shape[2] == len(mean) == matrix.shape[1]
+    assert len(features) == len(spectra)
+    assert 0 <= first_column <= spectra.shape[1] - features.shape[1]
+    assert features.shape[2] == len(matrix) * LANES
+    assert features.flags.c_contiguous
+    # Numba would compile the loop again for an array that cannot be written to.
+    by_row = np.require(spectra, requirements="CW").reshape(len(spectra), spectra.shape[1] * len(mean))
+    means = np.tile(mean, ROWS)
+    centred = np.zeros((ROWS, len(mean)), np.float32)
+    _centred_product(by_row, means, matrix, features, first_column, centred, centred.ravel())
 
 
 @compiled()
-def times_matrix(rows: Array, matrix: Array, product: Array) -> None:
-    """Multiply (`ROWS`, depth) by a matrix that `panels` has cut, into ``product``, (`ROWS`, padded columns)."""
-    for panel in range(len(matrix)):
-        for row, sums in enumerate(times_panel(rows, matrix[panel])):
-            store(product, (row, panel * LANES), sums)
-
-
-@compiled()
-def centred_product(spectra: Array, mean: Array, matrix: Array, features: Array) -> None:
-    """Multiply (n, bands) spectra, less their mean, by a matrix that `panels` has cut, into (n, columns) features."""
-    assert spectra.shape[1] == len(mean) == matrix.shape[1]
-    rows = np.zeros((ROWS, len(mean)), np.float32)
-    product = np.empty((ROWS, len(matrix) * LANES), np.float32)
-    for start in range(0, len(spectra), ROWS):
-        count = min(ROWS, len(spectra) - start)
-        for row in range(count):
-            for band in range(len(mean)):
-                rows[row, band] = spectra[start + row, band] - mean[band]
-        times_matrix(rows, matrix, product)
-        for row in range(count):
-            for feature in range(features.shape[1]):
-                features[start + row, feature] = product[row, feature]
+def _centred_product(
+    by_row: Array, means: Array, matrix: Array, features: Array, first_column: int, centred: Array, centred_flat: Array
+) -> None:
+    """The spectra of `ROWS` pixels are centred as one flat run of values, which is quick however few the bands are."""
+    bands = centred.shape[1]
+    columns = features.shape[1]
+    for row in range(len(by_row)):
+        for start in range(0, columns, ROWS):
+            count = ROWS if start + ROWS < columns else columns - start
+            first_value = (first_column + start) * bands
+            for index in range(count * bands):
+                centred_flat[index] = item(by_row, (row, first_value + index)) - means[index]
+            for panel in range(len(matrix)):
+                sums = times_panel(centred, (0, 0), matrix, (panel, 0, 0), bands)
+                for pixel in range(ROWS):
+                    if pixel < count:
+                        store(features, (row, start + pixel, panel * LANES), sums[pixel])

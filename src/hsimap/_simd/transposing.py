@@ -4,6 +4,7 @@ It is transposed in blocks of sixteen columns by sixteen bands. The same pass fi
 value, from which the caller tells nodata. An image of whole numbers that is BIP already needs only that pass.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from hsimap._simd.lanes import LANES, at_least, intrinsic, load, store, zeros
+from hsimap._simd.lanes import LANES, aligned_empty, at_least, at_most, intrinsic, item, load, store, zeros
 from hsimap.core.arrays import Array
 from hsimap.core.compiling import compiled
 
@@ -19,14 +20,18 @@ from hsimap.core.compiling import compiled
 def as_spectra(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
     """Return some ``bands`` of (rows, columns, bands) values in C order, and each pixel's least and greatest value.
 
-    The columns must lie side by side in memory, and there must be at least `LANES` columns and bands. Both extremes
-    are NaN where a value is not finite.
+    The columns must lie side by side in memory, and there must be at least `LANES` of them. Both extremes are
+    NaN where a value is not finite.
     """
-    assert min(stored.shape[1], len(bands)) >= LANES
+    assert stored.shape[1] >= LANES
     assert stored.strides[1] == stored.itemsize
-    spectra = np.empty((*stored.shape[:2], len(bands)), np.float32)
+    shape = (*stored.shape[:2], len(bands))
+    # Too few bands are filled up with copies of the last. Those spill into the next pixel before it is written, and
+    # from the last pixel into this spare room.
+    spectra = np.empty(math.prod(shape) + LANES, np.float32)[:-LANES].reshape(shape)
+    filled_bands = np.append(bands, np.full(max(LANES - len(bands), 0), bands[-1]))
     low, high = np.empty((2, *stored.shape[:2]), np.float32)
-    _convert(stored.transpose(0, 2, 1), bands, spectra, low, high)
+    _convert(stored.transpose(0, 2, 1), filled_bands, spectra, low, high, aligned_empty((LANES, LANES)))
     return spectra, low, high
 
 
@@ -53,35 +58,30 @@ def _convert_counts(counts: Array, spectra: Array, low: Array, high: Array) -> N
 
 
 @compiled()
-def _convert(stored: Array, bands: Array, spectra: Array, low: Array, high: Array) -> None:
+def _convert(stored: Array, bands: Array, spectra: Array, low: Array, high: Array, block: Array) -> None:
     """Fill ``spectra``, ``low`` and ``high`` from ``stored``, which is (rows, bands, columns).
 
     The last block of columns, and the last of bands, overlaps the one before, so that no block is partial.
     """
-    rows, columns, band_count = spectra.shape
-    block = np.empty((LANES, LANES), np.float32)
-    # What the bands so far have given, for each block of columns. The minimum is kept as the maximum of the negatives.
-    saved_negated_min, saved_max, saved_nan = np.empty((3, columns, LANES), np.float32)
+    rows, columns = low.shape
+    band_count = len(bands)
     for row in range(rows):
         for band_start in range(0, band_count, LANES):
-            first_band = min(band_start, band_count - LANES)
-            is_first = band_start == 0
-            for number, column_start in enumerate(range(0, columns, LANES)):
-                column = min(column_start, columns - LANES)
-                negated_min = zeros() - np.inf if is_first else load(saved_negated_min, (number, 0))
-                maximum = zeros() - np.inf if is_first else load(saved_max, (number, 0))
-                zero_or_nan = zeros() if is_first else load(saved_nan, (number, 0))
+            first_band = band_start if band_start + LANES < band_count else band_count - LANES
+            for column_start in range(0, columns, LANES):
+                column = column_start if column_start + LANES < columns else columns - LANES
+                # The extremes start from those of the bands before. Once they are NaN, they stay so.
+                minimum = load(low, (row, column)) if band_start else zeros() + math.inf
+                maximum = load(high, (row, column)) if band_start else zeros() - math.inf
+                zero_or_nan = zeros()
                 for place in range(LANES):
-                    values = load(stored, (row, bands[first_band + place], column))
+                    values = load(stored, (row, item(bands, (first_band + place,)), column))
                     store(block, (place, 0), values)
-                    negated_min = at_least(negated_min, 0 - values)
+                    minimum = at_most(minimum, values)
                     maximum = at_least(maximum, values)
                     zero_or_nan = zero_or_nan + 0 * values  # 0 times infinity or NaN is NaN
-                store(saved_negated_min, (number, 0), negated_min)
-                store(saved_max, (number, 0), maximum)
-                store(saved_nan, (number, 0), zero_or_nan)
-                store(low, (row, column), zero_or_nan - negated_min)
-                store(high, (row, column), zero_or_nan + maximum)
+                store(low, (row, column), minimum + zero_or_nan)
+                store(high, (row, column), maximum + zero_or_nan)
                 _transpose(block)
                 for place in range(LANES):
                     store(spectra, (row, column + place, first_band), load(block, (place, 0)))

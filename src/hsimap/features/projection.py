@@ -86,13 +86,22 @@ class Projection:
     def __call__(self, spectra: Array) -> Array:
         if np.result_type(spectra, self.mean, self.axes) != np.float32:
             return (spectra - self.mean) @ self.axes
+        features = self.padded_features(spectra.reshape(-1, spectra.shape[-1]))
+        return np.ascontiguousarray(features[:, : self.size]).reshape(*spectra.shape[:-1], self.size)
+
+    def padded_features(self, spectra: Array) -> Array:
+        """Return the float32 features of (n, bands) spectra, followed by zeros up to a whole SIMD vector."""
+        panel_count, _, lanes = self._panels.shape
+        features = np.empty((len(spectra), panel_count * lanes), np.float32)
+        self.project_into(features[None], spectra.astype(np.float32, copy=False)[None])
+        return features
+
+    def project_into(self, features: Array, image: Array, first_column: int = 0) -> None:
+        """Fill an image with `padded_features`: those of another image's spectra, from its ``first_column`` on."""
         # This loads Numba, which the float64 transformers do without.
         from hsimap._simd.matrix_products import centred_product
 
-        features = np.empty((*spectra.shape[:-1], self.size), np.float32)
-        flat = np.ascontiguousarray(spectra).reshape(-1, spectra.shape[-1])
-        centred_product(flat, self.mean, self._panels, features.reshape(-1, self.size))
-        return features
+        centred_product(image, self.mean, self._panels, features, first_column)
 
     @cached_property
     def _panels(self) -> Array:

@@ -7,12 +7,13 @@ method makes the map.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from hsimap._simd.lanes import all_above, load, zeros
+from hsimap._simd.lanes import LANES, all_above, item, load, zeros
 from hsimap._simd.matrix_products import panels
 from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.compiling import compiled
@@ -71,16 +72,28 @@ class Novelty:
 
     def __call__(self, spectra: Array) -> Array:
         """Return 1 for each of the (n, bands) spectra that is novel, and 0 for the others."""
-        return self.of_components(self.projection(spectra))
+        return self.of_components(self.projection.padded_features(spectra))
 
     def of_components(self, components: Array) -> Array:
         """Return 1 for each novel pixel and 0 for the others, given their `principal_components`."""
-        return _has_no_point_within(components, self._panels, self.radius**2)
+        is_novel = np.empty(len(components), np.uint8)
+        components = np.ascontiguousarray(components, np.float32)
+        _mark_pixels_without_near_point(components, *self._sorted_panels, self.radius**2, is_novel)
+        return is_novel
 
     @cached_property
-    def _panels(self) -> Array:
-        """The points as (panels, components, lanes): a panel holds as many as one vector instruction can compare."""
-        return panels(self.points.T, fill=np.inf)
+    def _sorted_panels(self) -> tuple[Array, Array, Array]:
+        """The points as (panels, components, lanes): a panel holds as many as one vector instruction can compare.
+
+        They are sorted by their first component. The two further arrays have, for each panel, the least and the
+        greatest first component that a pixel can have if it lies within the radius of one of its points.
+        """
+        points = self.points[self.points[:, 0].argsort()]
+        starts = np.arange(0, len(points), LANES)
+        margin = np.float32(1.001 * self.radius)  # with room for rounding
+        lows = points[starts, 0] - margin
+        highs = np.maximum.reduceat(points[:, 0], starts) + margin
+        return panels(points.T, fill=np.inf), lows, highs
 
     def state(self) -> dict[str, Array]:
         """Return the arrays for the model file, which calls the radius ``reach``."""
@@ -118,23 +131,29 @@ def _radius(points: Array, groups: Array) -> float | None:
 
 
 @compiled()
-def _has_no_point_within(pixels: Array, point_panels: Array, squared_radius: float) -> Array:
-    """Return 1 for each of the (n, components) pixels that has no point within the radius, and 0 for the others.
+def _mark_pixels_without_near_point(
+    pixels: Array, point_panels: Array, lows: Array, highs: Array, squared_radius: float, is_novel: Array
+) -> None:
+    """Set ``is_novel`` to 1 for each of the (n, components) pixels that has no point within the radius, or else to 0.
 
-    The search stops at the first panel with a near point. Neighbouring pixels are alike, so the next pixel's search
-    starts at that panel, and wraps around.
+    Only the panels whose range holds a pixel's first component are searched. The search starts with the middle one,
+    and goes outward until it finds a near point.
     """
-    is_novel = np.zeros(len(pixels), np.uint8)
-    panel = 0
     for pixel in range(len(pixels)):
-        for _ in range(len(point_panels)):
+        first_component = item(pixels, (pixel, 0))
+        first = stop = 0
+        for panel in range(len(lows)):
+            first += highs[panel] < first_component
+            stop += lows[panel] <= first_component
+        has_near_point = math.isnan(first_component)  # so nodata is not novel
+        panel = (first + stop - 1) // 2
+        for step in range(stop - first):
+            panel += step if step % 2 else -step
             distances_squared = zeros()
             for component in range(point_panels.shape[1]):
-                difference = load(point_panels, (panel, component, 0)) - pixels[pixel, component]
+                difference = load(point_panels, (panel, component, 0)) - item(pixels, (pixel, component))
                 distances_squared = distances_squared + difference * difference
             if not all_above(distances_squared, squared_radius):
+                has_near_point = True
                 break
-            panel = panel + 1 if panel + 1 < len(point_panels) else 0
-        else:
-            is_novel[pixel] = 1
-    return is_novel
+        is_novel[pixel] = not has_near_point

@@ -22,7 +22,7 @@ _LEAST_GAP_TO_FILL = 0.1
 # The compiled loop that gathers spectra from band-ordered values handles these types, and pays only on large windows.
 _COMPILED_TYPES = (np.int16, np.uint16, np.float32)
 _COMPILED_FEWEST_VALUES = 400_000
-_COMPILED_SHORTEST_SIDE = 16  # columns, and bands
+_COMPILED_FEWEST_COLUMNS = 16
 
 # If a larger share of a scene seems cut off, its zeros are data, as in layers of cover fractions.
 _LARGEST_CUT_OFF_SHARE = 0.6
@@ -37,7 +37,7 @@ def as_float(stored: Array) -> Array:
 def spectra_with_extremes(stored: Array, bands: Array) -> tuple[Array, Array, Array]:
     """Return the given bands of a rows × columns × bands image as float32, with each pixel's minimum and maximum."""
     is_band_ordered = stored.strides[1] == stored.itemsize
-    is_large = stored.size >= _COMPILED_FEWEST_VALUES and min(stored.shape[1], len(bands)) >= _COMPILED_SHORTEST_SIDE
+    is_large = stored.size >= _COMPILED_FEWEST_VALUES and stored.shape[1] >= _COMPILED_FEWEST_COLUMNS
     if is_band_ordered and is_large and stored.dtype in _COMPILED_TYPES and stored.flags.aligned:
         from hsimap._simd.transposing import as_spectra  # imported late, so that opening a file needs no Numba
 

@@ -16,6 +16,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
+from hsimap._simd.lanes import item
 from hsimap.core.arrays import Array, squared_distances
 from hsimap.core.compiling import compiled
 from hsimap.core.grid import Window
@@ -169,16 +170,17 @@ def _squared_distances_to_nearest(lattice: Array, points: Array, cell_size: int,
     """
     for index in range(len(points)):
         y, x = points[index, 0], points[index, 1]
-        left = max((x - radius) // cell_size, 0)
-        right = min((x + radius) // cell_size + 1, lattice.shape[1])
-        top = max((y - radius) // cell_size, 0)
-        bottom = min((y + radius) // cell_size + 1, lattice.shape[0])
+        left = (x - radius) // cell_size if x > radius else 0
+        right = (x + radius) // cell_size + 1
+        right = right if right < lattice.shape[1] else lattice.shape[1]
         if left >= right:
             continue
-        for row in range(top, bottom):
-            line = lattice[row, left:right]
-            dy_squared = np.float32(row * cell_size - y) ** 2
-            first_dx = np.float32(left * cell_size - x)
-            for column in range(len(line)):
-                dx = first_dx + np.float32(np.int32(column * cell_size))
-                line[column] = min(line[column], dy_squared + dx**2)
+        for row in range((y - radius) // cell_size, (y + radius) // cell_size + 1):
+            if not 0 <= row < lattice.shape[0]:
+                continue
+            dy = np.float32(row * cell_size - y)
+            for column in range(left, right):
+                dx = np.float32(np.int32(column * cell_size - x))
+                squared = dy * dy + dx * dx
+                so_far = item(lattice, (row, column))
+                lattice[row, np.uint64(column)] = squared if squared < so_far else so_far

@@ -17,8 +17,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from hsimap._simd.lanes import LANES, at_least, load, store
-from hsimap._simd.matrix_products import ROWS, panels, times_matrix, times_panel
+from hsimap._simd.lanes import LANES, aligned_empty, at_least, item, load, padded, store, total, whole_lanes, zeros
+from hsimap._simd.matrix_products import ROWS, panels, times_panel
 from hsimap.core.arrays import Array, chunks, squared_distances
 from hsimap.core.compiling import compiled
 from hsimap.core.model import State
@@ -121,25 +121,39 @@ class Kernel:
         Parameters
         ----------
         pixels
-            (views, n, features). A pixel that is NaN gives NaN, and takes no time.
+            (views, n, features), which may be `padded` already. A pixel that is NaN gives NaN.
         coefficients
             (centres, classes). If given, the kernel's values are multiplied by them, which gives (n, classes) scores.
         view_numbers
             The numbers of the views in ``pixels``, in rising order, if it does not hold all the views.
         """
         slots = self.views if view_numbers is None else np.searchsorted(view_numbers, self.views)
-        pixels = np.ascontiguousarray(pixels, np.float32)
+        pixel_count = pixels.shape[1]
+        pixels = np.require(padded(pixels), requirements="W")
+        assert pixels.shape[2] == whole_lanes(self.centres.shape[2])
+        if pixel_count < ROWS:
+            pixels = np.pad(pixels, [(0, 0), (0, ROWS - pixel_count), (0, 0)])
         weights = self.weights.astype(np.float32)
         centre_panels = self._centre_panels
-        coefficient_panels = None if coefficients is None else panels(coefficients)
-        column_count = len(self.centres) if coefficients is None else coefficients.shape[1]
-        results = np.empty((pixels.shape[1], column_count), np.float32)
+        if coefficients is None:
+            coefficient_panels = np.empty((0, 0, LANES), np.float32)
+            column_count = len(self.centres)
+        else:
+            assert len(coefficients) == len(self.centres)
+            coefficient_panels = panels(coefficients)
+            column_count = coefficients.shape[1]
+        results = np.empty((pixels.shape[1], whole_lanes(column_count)), np.float32)
 
         def evaluate(part: slice) -> None:
-            _evaluate(pixels, slots, part.start, part.stop, centre_panels, weights, coefficient_panels, results)
+            squared_lengths = np.empty(ROWS, np.float32)
+            values = aligned_empty((ROWS, len(centre_panels) * LANES))
+            bounds = (part.start, part.stop)
+            _evaluate(
+                pixels, slots, bounds, centre_panels, weights, coefficient_panels, squared_lengths, values, results
+            )
 
         each(evaluate, chunks(len(results), _PIXELS_PER_TASK))
-        return results
+        return np.ascontiguousarray(results[:pixel_count, :column_count])
 
     def state(self) -> dict[str, Array]:
         return {"views": self.views, "weights": self.weights, "widths": self.widths, "centres": self.centres}
@@ -197,62 +211,58 @@ def with_fewer_centres(kernel: Kernel, gram: Array, coefficients: Array, limit: 
 def _evaluate(
     pixels: Array,
     slots: Array,
-    start: int,
-    stop: int,
+    bounds: tuple[int, int],
     centre_panels: Array,
     weights: Array,
-    coefficient_panels: Array | None,
+    coefficient_panels: Array,
+    squared_lengths: Array,
+    values: Array,
     results: Array,
 ) -> None:
-    """Fill the rows of ``results`` from ``start`` to ``stop``. ``slots`` index the kernel's views in ``pixels``.
+    """Fill the rows of ``results`` within the ``bounds``. ``slots`` index the kernel's views in ``pixels``.
 
-    Valid pixels are collected into a batch of `ROWS`, which the matrix products keep in the processor's registers.
+    It takes `ROWS` pixels at a time, whose sums stay in the processor's registers. ``squared_lengths`` and ``values``
+    have room for theirs. Without any coefficients, the results are the kernel's values themselves.
     """
-    assert centre_panels.shape[1:3] == (len(slots), pixels.shape[2] + 2)
-    batch = np.ones((len(slots), ROWS, pixels.shape[2] + 2), np.float32)
-    batch_pixels = np.empty(ROWS, np.int64)
-    kernel_values = np.empty((ROWS, len(centre_panels) * LANES), np.float32)
-    batch_results = kernel_values
-    if coefficient_panels is not None:
-        assert coefficient_panels.shape[1] <= kernel_values.shape[1]
-        batch_results = np.empty((ROWS, len(coefficient_panels) * LANES), np.float32)
-    count = np.int64(0)  # for a plain 0, Numba would compile `_add_to_batch` a second time
-    for pixel in range(start, stop):
-        if math.isnan(pixels[0, pixel, 0]):
-            for column in range(results.shape[1]):
-                results[pixel, column] = math.nan
-        else:
-            _add_to_batch(pixels, slots, pixel, batch, count)
-            batch_pixels[count] = pixel
-            count += 1
-        if count == ROWS or (count and pixel == stop - 1):
-            _fill_kernel_values(batch, centre_panels, weights, kernel_values)
-            if coefficient_panels is not None:
-                times_matrix(kernel_values, coefficient_panels, batch_results)
-            for row in range(count):
-                for column in range(results.shape[1]):
-                    results[batch_pixels[row], column] = batch_results[row, column]
-            count = np.int64(0)
-
-
-@compiled(fastmath={"reassoc"})
-def _add_to_batch(pixels: Array, slots: Array, pixel: int, batch: Array, row: np.int64) -> None:
-    """Write each view x of a pixel into a row of the batch as (x, |x|², 1). The 1 is there already."""
-    for view, slot in enumerate(slots):
-        squared_length = np.float32(0)
-        for feature in range(pixels.shape[2]):
-            batch[view, row, feature] = pixels[slot, pixel, feature]
-            squared_length += pixels[slot, pixel, feature] * pixels[slot, pixel, feature]
-        batch[view, row, pixels.shape[2]] = squared_length
-
-
-@compiled()
-def _fill_kernel_values(batch: Array, centre_panels: Array, weights: Array, values: Array) -> None:
-    """Sum weight / (1 + d²/width) over the views, for each pixel of the batch and each centre."""
-    for panel in range(len(centre_panels)):
+    features = centre_panels.shape[2] - 2
+    for batch_start in range(bounds[0], bounds[1], ROWS):
+        # The last batch overlaps the one before, so that it is whole.
+        start = batch_start if batch_start + ROWS <= len(results) else len(results) - ROWS
+        has_data = False
         for row in range(ROWS):
-            store(values, (row, panel * LANES), 0)
-        for view in range(len(batch)):
-            for row, denominators in enumerate(times_panel(batch[view], centre_panels[panel, view])):
-                place = (row, panel * LANES)
-                store(values, place, load(values, place) + weights[view] / at_least(denominators, 1))
+            has_data |= not math.isnan(item(pixels, (0, start + row, 0)))
+            for column in range(0, values.shape[1], LANES):
+                store(values, (row, column), 0)
+        if not has_data:
+            for row in range(ROWS):
+                for column in range(0, results.shape[1], LANES):
+                    store(results, (start + row, column), math.nan)
+            continue
+
+        # Sum weight / (1 + d²/width) over the views.
+        for view in range(len(slots)):
+            slot = slots[view]
+            weight = weights[view]
+            for row in range(ROWS):
+                squares = zeros()
+                for feature in range(0, features, LANES):
+                    part = load(pixels, (slot, start + row, feature))
+                    squares = squares + part * part
+                squared_lengths[row] = total(squares)
+            for panel in range(len(centre_panels)):
+                products = times_panel(pixels, (slot, start, 0), centre_panels, (panel, view, 0, 0), features)
+                length_factor = load(centre_panels, (panel, view, features, 0))
+                constant = load(centre_panels, (panel, view, features + 1, 0))
+                for row in range(ROWS):
+                    denominators = products[row] + item(squared_lengths, (row,)) * length_factor + constant
+                    place = (row, panel * LANES)
+                    store(values, place, load(values, place) + weight / at_least(denominators, 1))
+
+        for panel in range(results.shape[1] // LANES):
+            if len(coefficient_panels):
+                scores = times_panel(values, (0, 0), coefficient_panels, (panel, 0, 0), coefficient_panels.shape[1])
+                for row in range(ROWS):
+                    store(results, (start + row, panel * LANES), scores[row])
+            else:
+                for row in range(ROWS):
+                    store(results, (start + row, panel * LANES), load(values, (row, panel * LANES)))

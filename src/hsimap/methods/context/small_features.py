@@ -133,11 +133,14 @@ def _combine(scores: Array, spectral_scores: Array, inverse_decisive_leads: Arra
             wins = scores[pixel, index] > best
             favoured = index if wins else favoured
             best = scores[pixel, index] if wins else best
-            best_spectral = max(best_spectral, spectral_scores[pixel, index])
+            spectral = spectral_scores[pixel, index]
+            best_spectral = spectral if spectral > best_spectral else best_spectral
         largest_lead = best_spectral - spectral_scores[pixel, favoured]
         if largest_lead > 0:  # false at nodata too
-            shrinkage = np.float32(1) / (np.float32(1) + (largest_lead / _HALVING_LEAD) ** 2)
+            halvings = largest_lead / _HALVING_LEAD
+            shrinkage = np.float32(1) / (np.float32(1) + halvings * halvings)
+            favoured_spectral = spectral_scores[pixel, favoured]
             for index in range(class_count):
-                lead = max(spectral_scores[pixel, index] - spectral_scores[pixel, favoured], np.float32(0))
-                rise = (lead * inverse_decisive_leads[favoured, index]) ** 4
-                scores[pixel, index] = shrinkage * (scores[pixel, index] + rise)
+                lead = (spectral_scores[pixel, index] - favoured_spectral) * inverse_decisive_leads[favoured, index]
+                squared = lead * lead if lead > 0 else np.float32(0)
+                scores[pixel, index] = shrinkage * (scores[pixel, index] + squared * squared)

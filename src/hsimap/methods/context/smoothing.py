@@ -3,22 +3,40 @@
 Each row of the image is stretched, so that the distance from a pixel to the next is 1 + (σs/σr)·step. The *step* is how
 much the two differ in a guide image. A box filter along the stretched row then averages far on even ground, and hardly
 at all across an edge. The same is done down the columns, and both are repeated three times with a shrinking box.
+
+A pixel at the stretched distance d from a box's centre has the weight clip(radius + ½ − d, 0, 1) in it. With a hard
+cut-off, rounding could move a whole pixel in or out of the mean.
 """
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from hsimap._simd.lanes import LANES, item, load, prefetch, store, whole_lanes
+from hsimap._simd.lanes import (
+    LANES,
+    aligned_empty,
+    all_above,
+    at_least,
+    at_most,
+    item,
+    load,
+    padded,
+    prefetch,
+    store,
+    total,
+    zeros,
+)
 from hsimap.core.arrays import Array
 from hsimap.core.compiling import compiled
 from hsimap.core.grid import Window
 from hsimap.core.parallel import each
 
-_LINES_PER_TASK = 64
-_PREFETCH_DISTANCE = 24  # pixels ahead: the processor does not foresee reads down a column
+_LINES_PER_TASK = 128
+_PREFETCH_DISTANCE = 4  # pixels ahead: the processor does not foresee reads down a column
 
 
 @dataclass(frozen=True)
@@ -49,10 +67,12 @@ def edge_steps(features: Array, gain: Array) -> tuple[Array, Array]:
 
     ``features`` is (rows, columns, channels), and its first channels, each times its ``gain``, are the guide image. A
     step is the root mean square of the differences in the guide. It is NaN at nodata. Steps pass over gaps, so a
-    missing pixel is no edge. The first array returned is (rows, columns), and the second is (columns, rows).
+    missing pixel is no edge. A line's first valid pixel has the step 0. Both arrays are (rows, columns).
     """
-    along_rows, along_columns = _steps(features, gain)
-    return along_rows, along_columns.T.copy()
+    along_rows, along_columns = np.empty((2, *features.shape[:2]), np.float32)
+    last_valid_rows = np.full(features.shape[1], -1)
+    _fill_steps(padded(features), padded(gain / math.sqrt(len(gain))), last_valid_rows, along_rows, along_columns)
+    return along_rows, along_columns
 
 
 def smooth(features: Array, steps: tuple[Array, Array], scale: Scale, wanted: Window, work: Array, out: Array) -> None:
@@ -62,183 +82,198 @@ def smooth(features: Array, steps: tuple[Array, Array], scale: Scale, wanted: Wi
     the features, and may be the features themselves. All three arrays are contiguous float32, with channels that fill
     whole SIMD vectors.
     """
+    channels = features.shape[2]
+    assert channels % LANES == 0
     assert work.shape == features.shape
-    assert out.shape == (*wanted.shape, whole_lanes(features.shape[2]))
+    assert out.shape == (*wanted.shape, channels)
     whole = Window(0, 0, *features.shape[:2])
-    stretch = scale.pixels / scale.contrast
-    channels = tuple(range(0, features.shape[2], LANES))  # a tuple's length is known to the compiler
+    stretch = np.float32(scale.pixels / scale.contrast)
 
     def filter_lines(
-        source: Array, target: Array, radius: float, *, down: bool, lines: slice, read: slice, written: slice
+        source: Array, target: Array, iteration: int, *, down: bool, lines: slice, read: slice, written: slice
     ) -> None:
         """Filter some rows, or some columns if ``down``. One stretch of each is read, and a shorter one is written."""
         line_steps = steps[1] if down else steps[0]
-        bounds = (read.start, written.start, written.stop, read.stop)
-        origin = (wanted.left, wanted.top) if target is out else (0, 0)
+        halo = scale.halos[iteration]
+        extent = np.float32(scale.radii[iteration] + 0.5)
+        stretches = _Stretches(read.start, read.stop, written.start, written.stop)
+        source_lines = _Lines.of(source, whole, down)
+        target_lines = _Lines.of(target, wanted if target is out else whole, down)
 
         def filter_from(first: int) -> None:
             line_range = (first, min(first + _LINES_PER_TASK, lines.stop))
-            _box_filter(source, line_steps, down, line_range, bounds, channels, stretch, radius, target, origin)
+            ring = _Ring.for_halo(halo, channels)
+            _box_filter(
+                source_lines, line_steps.ravel(), target_lines, line_range, stretches, stretch, extent, halo, ring
+            )
 
         each(filter_from, range(lines.start, lines.stop, _LINES_PER_TASK))
 
     # Each iteration computes only the margin around the wanted window that the later ones still need.
     margin = scale.halo
-    for iteration, (radius, halo) in enumerate(zip(scale.radii, scale.halos, strict=True)):
+    for iteration, halo in enumerate(scale.halos):
         rows, columns = wanted.grown(margin, whole).slices
         margin -= halo
         kept_rows, kept_columns = wanted.grown(margin, whole).slices
         source = features if iteration == 0 else work
         target = out if iteration == len(scale.radii) - 1 else work
-        filter_lines(source, work, radius, down=False, lines=rows, read=columns, written=kept_columns)
-        filter_lines(work, target, radius, down=True, lines=kept_columns, read=rows, written=kept_rows)
+        filter_lines(source, work, iteration, down=False, lines=rows, read=columns, written=kept_columns)
+        filter_lines(work, target, iteration, down=True, lines=kept_columns, read=rows, written=kept_rows)
+
+
+class _Lines(NamedTuple):
+    """An image as rows or as columns. A line's pixel at a place is ``pixels[origin + line·across + place·along]``."""
+
+    pixels: Array
+    origin: int
+    across: int
+    along: int
+
+    @classmethod
+    def of(cls, image: Array, window: Window, down: bool) -> _Lines:
+        """Lay out the image of a window, whose rows and columns are then counted as those of the whole."""
+        width = image.shape[1]
+        across, along = (1, width) if down else (width, 1)
+        return cls(image.reshape(-1, image.shape[2]), -(window.top * width + window.left), across, along)
+
+
+class _Stretches(NamedTuple):
+    """The places on a line that are read, and those that are written."""
+
+    read_start: int
+    read_stop: int
+    write_start: int
+    write_stop: int
+
+
+class _Ring(NamedTuple):
+    """What the box filter remembers of the latest places on `LANES` lines, few enough to stay in the processor's cache.
+
+    The number of slots is a power of 2, so a place has the slot ``place & (slots − 1)``.
+
+    Attributes
+    ----------
+    values
+        The pixels, (slots, lines, channels), with 0 at nodata.
+    lengths, is_valid
+        Each pixel's stretched distance from the one before, and 1 where it has data: (slots, lines).
+    weights, weighted_slots
+        The weights in the current box, (slots, lines), and the slot to which each of their rows applies.
+    """
+
+    values: Array
+    lengths: Array
+    is_valid: Array
+    weights: Array
+    weighted_slots: Array
+
+    @classmethod
+    def for_halo(cls, halo: int, channels: int) -> _Ring:
+        slots = 1 << (2 * halo + 1).bit_length()
+        lengths, is_valid, weights = aligned_empty((3, slots, LANES))
+        return cls(aligned_empty((slots, LANES, channels)), lengths, is_valid, weights, np.empty(slots, np.int64))
 
 
 @compiled()
-def _steps(guide: Array, gain: Array) -> tuple[Array, Array]:
-    """Compute the two arrays of `edge_steps`, both as (rows, columns). A line's first valid pixel has the step 0."""
-    rows, columns = guide.shape[:2]
-    channels = len(gain)
-    along_rows = np.empty((rows, columns), np.float32)
-    along_columns = np.empty((rows, columns), np.float32)
-    last_valid_rows = np.zeros(columns, np.int64)  # counted from 1, so that 0 means none
-    for row in range(rows):
-        last_valid_column = -1
-        for column in range(columns):
-            if math.isnan(guide[row, column, 0]):
+def _fill_steps(guide: Array, gain: Array, last_valid_rows: Array, along_rows: Array, along_columns: Array) -> None:
+    """Compute the two arrays of `edge_steps`, as the lengths of the differences times ``gain``.
+
+    ``last_valid_rows`` has a value for each column, which is at first −1.
+    """
+    for row in range(guide.shape[0]):
+        left = -1
+        for column in range(guide.shape[1]):
+            if math.isnan(item(guide, (row, column, 0))):
                 along_rows[row, column] = along_columns[row, column] = math.nan
                 continue
-            left = column if last_valid_column < 0 else last_valid_column
-            above = last_valid_rows[column] - 1 if last_valid_rows[column] else row
-            across = down = 0.0
-            for channel in range(channels):
-                here = guide[row, column, channel]
-                across += ((here - item(guide, (row, left, channel))) * gain[channel]) ** 2
-                down += ((here - item(guide, (above, column, channel))) * gain[channel]) ** 2
-            along_rows[row, column] = math.sqrt(across / channels)
-            along_columns[row, column] = math.sqrt(down / channels)
-            last_valid_column = column
-            last_valid_rows[column] = row + 1
-    return along_rows, along_columns
+            left = column if left < 0 else left
+            above = row if last_valid_rows[column] < 0 else last_valid_rows[column]
+            across = down = zeros()
+            for channel in range(0, len(gain), LANES):
+                here = load(guide, (row, column, channel))
+                step_across = (here - load(guide, (row, left, channel))) * load(gain, (channel,))
+                step_down = (here - load(guide, (above, column, channel))) * load(gain, (channel,))
+                across = across + step_across * step_across
+                down = down + step_down * step_down
+            along_rows[row, column] = math.sqrt(total(across))
+            along_columns[row, column] = math.sqrt(total(down))
+            left = column
+            last_valid_rows[column] = row
 
 
 @compiled()
 def _box_filter(
-    source: Array,
+    source: _Lines,
     steps: Array,
-    down: bool,
+    target: _Lines,
     lines: tuple[int, int],
-    bounds: tuple[int, int, int, int],
-    channels: tuple[int, ...],
-    stretch: float,
-    radius: float,
-    target: Array,
-    origin: tuple[int, int],
+    stretches: _Stretches,
+    stretch: np.float32,
+    extent: np.float32,
+    halo: int,
+    ring: _Ring,
 ) -> None:
-    """On some rows, or columns if ``down``, give each pixel the mean of the valid ones within the stretched ``radius``.
+    """On some lines, give each pixel the weighted mean of the valid ones within the stretched distance ``extent``.
 
-    The sum over a box is the difference of two running sums along the line. ``channels`` holds the first channel of
-    each SIMD vector. ``bounds`` say where on a line reading starts, writing starts, writing stops and reading stops.
-    ``origin`` is the line, and the place on it, of the target's first pixel. The target may be the source, since
-    writing lags behind reading.
+    `LANES` lines are filtered side by side, so that one vector holds a weight for each. ``steps`` are numbered as the
+    source's pixels. The target may be the source, since writing lags behind reading by the ``halo``.
     """
-    values = _by_line(source, down)
-    means = _by_line(target, down)
-    read_start, write_start, write_stop, read_stop = bounds
-    lag = math.ceil(radius - 0.5)
-    # The running sums go round in a ring just longer than the box, so that they stay in the fastest cache. Its length
-    # is a power of 2, so ``index & ring_mask`` is a sum's place in it.
-    ring_mask = 1
-    while ring_mask <= 2 * lag:
-        ring_mask = 2 * ring_mask + 1
-    sums = np.zeros((ring_mask + 1, len(channels) * LANES))
-    positions = np.empty(read_stop - read_start + 3)
-    box_ends = np.empty((read_stop - read_start, 2), np.int64)
-    box_weights = np.empty((read_stop - read_start, 3))
-    for line in range(*lines):
-        _find_boxes(steps[line, read_start:read_stop], stretch, radius + 0.5, positions, box_ends, box_weights)
-        for channel in channels:
-            store(sums, (0, channel), 0)
-        summed = 0  # the valid pixels that are in the running sums
-        box = 0  # the valid pixels before the one that is being written
-        for ahead in range(read_start, write_stop + lag):
-            if ahead < read_stop and not math.isnan(item(steps, (line, ahead))):
-                for channel in channels:
-                    prefetch(values, (line, ahead + _PREFETCH_DISTANCE, channel))
-                    total = load(sums, (summed & ring_mask, channel)) + load(values, (line, ahead, channel))
-                    store(sums, ((summed + 1) & ring_mask, channel), total)
-                summed += 1
-            place = ahead - lag
-            is_valid = place >= read_start and not math.isnan(item(steps, (line, place)))
-            if place >= write_start and is_valid:
-                first, last = item(box_ends, (box, 0)), item(box_ends, (box, 1))
-                head, tail = item(box_weights, (box, 0)), item(box_weights, (box, 1))
-                pixel_weight = item(box_weights, (box, 2))
-                before_first, after_first = first & ring_mask, (first + 1) & ring_mask
-                before_last, after_last = last & ring_mask, (last + 1) & ring_mask
-                for channel in channels:
-                    # The box's ends cut through pixels, so the running sums there are interpolated.
-                    high = (1 - tail) * load(sums, (after_last, channel)) + tail * load(sums, (before_last, channel))
-                    low = (1 - head) * load(sums, (before_first, channel)) + head * load(sums, (after_first, channel))
-                    store(means, (line - origin[0], place - origin[1], channel), (high - low) * pixel_weight)
-            elif place >= write_start:
-                for channel in channels:
-                    store(means, (line - origin[0], place - origin[1], channel), math.nan)
-            box += is_valid
+    source_pixels, target_pixels = source.pixels, target.pixels
+    values, lengths, is_valid, weights, weighted_slots = ring
+    last_slot = len(values) - 1
+    channels = values.shape[2]
+    for first_line in range(lines[0], lines[1], LANES):
+        line_count = lines[1] - first_line
+        for ahead in range(stretches.write_start - halo, stretches.write_stop + halo):
+            # Take the pixels that lie a halo ahead into the ring. Those beyond the image count as nodata.
+            slot = ahead & last_slot
+            is_read = stretches.read_start <= ahead < stretches.read_stop
+            for line in range(LANES):
+                pixel = source.origin + (first_line + line) * source.across + ahead * source.along
+                is_present = is_read and line < line_count and not math.isnan(item(steps, (pixel,)))
+                is_valid[slot, line] = is_present
+                lengths[slot, line] = 1 + stretch * item(steps, (pixel,)) if is_present else 1
+                for channel in range(0, channels, LANES):
+                    prefetch(source_pixels, (pixel + _PREFETCH_DISTANCE * source.along, channel))
+                    part = load(source_pixels, (pixel, channel)) if is_present else zeros()
+                    store(values, (slot, line, channel), part)
+            place = ahead - halo
+            if place < stretches.write_start:
+                continue
 
+            # Weigh the pixels on each side of the place, until they are too far away on every line.
+            centre_is_valid = load(is_valid, (place & last_slot, 0))
+            store(weights, (0, 0), centre_is_valid)
+            weighted_slots[0] = place & last_slot
+            total_weight = centre_is_valid
+            count = 1
+            for direction in range(-1, 2, 2):
+                distance = zeros()
+                for offset in range(direction, direction * (halo + 1), direction):
+                    distance = distance + load(lengths, ((place + offset + (direction < 0)) & last_slot, 0))
+                    if all_above(distance, extent):
+                        break
+                    slot = (place + offset) & last_slot
+                    weight = at_most(at_least(extent - distance, 0), 1) * load(is_valid, (slot, 0))
+                    store(weights, (count, 0), weight)
+                    weighted_slots[count] = slot
+                    total_weight = total_weight + weight
+                    count += 1
+            # The row after the weights holds the factors that make means of the sums. At nodata they are 0 / 0.
+            store(weights, (count, 0), centre_is_valid / (centre_is_valid * total_weight))
 
-@compiled()
-def _by_line(image: Array, down: bool) -> Array:
-    """View an image with its rows and columns exchanged if ``down``. Numba takes seconds to compile ``transpose``."""
-    line_axis = int(down)
-    place_axis = 1 - down
-    shape = (image.shape[line_axis], image.shape[place_axis], image.shape[2])
-    strides = (image.strides[line_axis], image.strides[place_axis], image.strides[2])
-    return as_strided(image, shape, strides)
-
-
-@compiled(error_model="numpy")
-def _find_boxes(steps: Array, stretch: float, extent: float, positions: Array, ends: Array, weights: Array) -> None:
-    """Find the box around each valid pixel of a line. Nodata pixels are skipped, and are not counted in any index.
-
-    A pixel at the distance d from a box's centre has the weight clip(extent − d, 0, 1) in it. With a hard cut-off,
-    rounding could move a whole pixel in or out of the mean, and the map would depend on where tiles begin.
-
-    Three arrays are filled. ``positions`` gets each pixel's place on the stretched line. ``ends`` gets the first and
-    the last pixel of its box. ``weights`` gets the shares of those two that stick out of the box, the *head* and the
-    *tail*, and then the weight of a whole pixel in the box's mean.
-    """
-    count = 0
-    added_length = 0.0
-    for place in range(len(steps)):
-        if not math.isnan(steps[place]):
-            # Any step beyond the radius stops the smoothing fully. The cap keeps a wild value from eating digits.
-            added_length += min(stretch * steps[place], extent)
-            positions[count] = place + added_length
-            count += 1
-    positions[count] = positions[count + 1] = positions[count + 2] = math.inf
-    first = last = 0
-    for index in range(count):
-        low, high = positions[index] - extent, positions[index] + extent
-        # The ends advance by up to three pixels at a time, because a branch for each would often be mispredicted.
-        moved = 3
-        while moved == 3:
-            moved = (
-                (item(positions, (first,)) <= low)
-                + (item(positions, (first + 1,)) <= low)
-                + (item(positions, (first + 2,)) <= low)
-            )
-            first += moved
-        moved = 3
-        while moved == 3:
-            moved = (
-                (item(positions, (last + 1,)) < high)
-                + (item(positions, (last + 2,)) < high)
-                + (item(positions, (last + 3,)) < high)
-            )
-            last += moved
-        head = max(1.0 + low - item(positions, (first,)), 0.0) * (first < index)
-        tail = max(1.0 + item(positions, (last,)) - high, 0.0) * (last > index)
-        ends[index, 0], ends[index, 1] = first, last
-        weights[index, 0], weights[index, 1] = head, tail
-        weights[index, 2] = 1.0 / (last - first + 1 - head - tail)
+            # Four lines are summed at once, since each addition must wait for the one before it on the same line.
+            for channel in range(0, channels, LANES):
+                for line in range(0, LANES, 4):
+                    first = second = third = fourth = zeros()
+                    for index in range(count):
+                        slot = item(weighted_slots, (index,))
+                        first = first + item(weights, (index, line)) * load(values, (slot, line, channel))
+                        second = second + item(weights, (index, line + 1)) * load(values, (slot, line + 1, channel))
+                        third = third + item(weights, (index, line + 2)) * load(values, (slot, line + 2, channel))
+                        fourth = fourth + item(weights, (index, line + 3)) * load(values, (slot, line + 3, channel))
+                    sums = (first, second, third, fourth)
+                    for member in range(4):
+                        if line + member < line_count:
+                            pixel = target.origin + (first_line + line + member) * target.across + place * target.along
+                            store(target_pixels, (pixel, channel), sums[member] * item(weights, (count, line + member)))

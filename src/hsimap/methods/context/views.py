@@ -20,7 +20,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hsimap._simd.lanes import aligned_empty, padded, whole_lanes
+from hsimap._simd.lanes import aligned_empty, whole_lanes
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Cube
 from hsimap.core.grid import Window
@@ -126,9 +126,12 @@ class Views:
 
         A ``halo`` that is shorter than the views need makes them quicker and approximate.
         """
+        return self.read_padded(cube, window, views, halo)[..., : self._feature_count]
+
+    def read_padded(self, cube: Cube, window: Window, views: Sequence[int], halo: int | None = None) -> Array:
+        """Do what `read` does, with zeros after the features, up to the whole SIMD vectors that compiled loops need."""
         outer = window.grown(halo or self.halo(views), cube.grid.window)
         inner = window.within(outer)
-        # The compiled loops work on whole SIMD vectors, so the features are padded until they are returned.
         stack = aligned_empty((len(views), *window.shape, whole_lanes(self._feature_count)))
         images = dict(zip(views, stack, strict=True))
         glms = self._project(cube, outer, window, pca_out=images.get(COMPONENTS_VIEW))
@@ -137,34 +140,28 @@ class Views:
         smoothed_images = {view: image for view, image in images.items() if view >= _FIRST_SMOOTHED}
         if smoothed_images:
             self._smooth_into(smoothed_images, glms, inner)
-        return stack[..., : self._feature_count]
+        return stack
 
     def _project(self, cube: Cube, outer: Window, window: Window, pca_out: Array | None) -> Array:
         """Return the GLMS features of ``outer``. Any ``pca_out`` is filled with the components of ``window``."""
-        padded_count = whole_lanes(self._feature_count)
-        glms = aligned_empty((*outer.shape, padded_count))
+        to_glms, to_components = self._projections
+        glms = aligned_empty((*outer.shape, whole_lanes(self._feature_count)))
 
         def project_strip(strip: Window) -> None:
+            spectra = cube.read(strip)
+            to_glms.project_into(glms[strip.within(outer).slices], spectra)
             overlap = strip.overlap(window)
             if pca_out is not None and overlap:
-                features = self._to_glms_and_pca(cube.read(strip))
-                pca_out[overlap.within(window).slices] = features[overlap.within(strip).slices][..., padded_count:]
-            else:
-                features = self._to_glms(cube.read(strip))
-            glms[strip.within(outer).slices] = features[..., :padded_count]
+                rows, columns = overlap.within(strip).slices
+                to_components.project_into(pca_out[overlap.within(window).slices], spectra[rows], columns.start)
 
         each(project_strip, cube.strips(outer))
         return glms
 
     @cached_property
-    def _to_glms_and_pca(self) -> Projection:
-        """The projection with each of its two halves padded to whole SIMD vectors."""
-        glms_axes, pca_axes = np.hsplit(self.projection.axes, 2)
-        return Projection(self.projection.mean, np.hstack([padded(glms_axes), padded(pca_axes)]))
-
-    @cached_property
-    def _to_glms(self) -> Projection:
-        return Projection(self.projection.mean, np.hsplit(self._to_glms_and_pca.axes, 2)[0])
+    def _projections(self) -> list[Projection]:
+        """The two halves of the projection: that to the GLMS features, and that to the principal components."""
+        return [Projection(self.projection.mean, axes) for axes in np.hsplit(self.projection.axes, 2)]
 
     def _smooth_into(self, images: dict[int, Array], glms: Array, inner: Window) -> None:
         """Fill the image of each smoothed view from the ``inner`` part of the GLMS features, which are overwritten."""
