@@ -126,7 +126,7 @@ def compare_reading(table: Table, product: Path, side: int, layout: str) -> None
     as_stored = at_10_m + seconds(lambda: each(by_rasterio, coarse))
     on_one_grid = at_10_m + seconds(lambda: each(lambda path: by_rasterio(path, side), coarse))
     ours = seconds(lambda: by_hsimap(product))
-    table.add(f"`{layout}`", *(f"{cpu:.1f}" for cpu in (as_stored, on_one_grid, ours)), f"{ours / as_stored:.2f}")
+    table.add(f"`{layout}`", *(f"{cpu:.1f}" for cpu in (as_stored, on_one_grid, ours)), f"{ours / on_one_grid:.2f}")
 
 
 def main() -> None:
@@ -138,7 +138,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     given = parser.parse_args()
     products = {layout: write_tile(given.folder, given.side, layout) for layout in {*given.read, *given.classify}}
-    columns = "rasterio, as stored", "rasterio, all at 10 m", "hsimap", "hsimap ÷ as stored"
+    columns = "rasterio, as stored", "rasterio, all at 10 m", "hsimap", "hsimap ÷ all at 10 m"
     table = Table("sentinel2-reading", "Files", *columns, publish=given.publish)
     with running(given.threads):
         for layout in given.read:

@@ -24,6 +24,8 @@ from hsimap.io.stacks.delivery import Delivery
 from hsimap.io.stacks.resampling import Planes, footprint, pixel_ratio, resampler
 
 _LEAST_SHARED_GROUND = 0.5  # of each of two bands of one image
+# Reading a chunk opens every file, so it must be large. But a very large one needs fresh pages of memory each time.
+_CHUNK_BYTES_PER_FILE = 4 * 2**20
 _FINER_PIXEL_RATIO = 1.01  # a grid is finer than another if it has more than so many pixels for each of that one's
 
 
@@ -209,8 +211,8 @@ def _stored_planes(bands: Sequence[Raster]) -> Planes:
         return lambda window: whole()[:, *window.slices]
     if blocks is None or not has_room(total_bytes):
         return fetch
-    # The chunks are large, since reading one opens every file.
-    unpacked = Unpacked(fetch, (*grid.shape, len(bands)), dtype, blocks.shape, chunk_bytes=MAX_BYTES_UNPACKING // 2)
+    chunk_bytes = min(len(bands) * _CHUNK_BYTES_PER_FILE, MAX_BYTES_UNPACKING // 2)
+    unpacked = Unpacked(fetch, (*grid.shape, len(bands)), dtype, blocks.shape, chunk_bytes)
     return lambda window: unpacked(window).transpose(2, 0, 1)
 
 

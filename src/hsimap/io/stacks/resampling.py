@@ -133,16 +133,10 @@ class _BoxFilter:
 
     def apply(self, values: Array, axis: int) -> Array:
         """Filter (bands, rows, columns) values along axis 1 or 2, on which they begin at the first of ``pixels``."""
-        weight_shape = (-1, 1) if axis == 1 else (-1,)
-        pixels_by_tap = (self.pixels - self.pixels.min()).T
-        weights_by_tap = self.weights.T.copy()  # contiguous, for speed
-        total = None
-        for pixels, weights in zip(pixels_by_tap, weights_by_tap, strict=True):
-            term = values.take(pixels, axis, mode="clip")
-            term *= weights.reshape(weight_shape)
-            total = term if total is None else np.add(total, term, out=total)
-        assert total is not None
-        return total
+        from hsimap.io.stacks.filter_loops import filter_columns, filter_rows  # only here, since Numba is slow to load
+
+        loop = filter_rows if axis == 1 else filter_columns
+        return loop(np.ascontiguousarray(values), self.pixels - self.pixels.min(), self.weights)
 
 
 def _source_window(rows: _BoxFilter, columns: _BoxFilter) -> Window:
