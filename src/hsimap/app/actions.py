@@ -61,7 +61,14 @@ def _carry_out(session: Session, values: RequestValues) -> Reply | None:
             session.measurer.map_for_measuring()
         case "change settings":
             merges = _merges(session, values) if values.has("merges") else None
-            settings.change_settings(workspace, values.optional_text("title"), values.optional_text("minArea"), merges)
+            settings.change_settings(
+                workspace,
+                values.optional_text("minArea"),
+                merges,
+                title=values.optional_text("title"),
+                author=values.optional_text("author"),
+                image_date=values.optional_text("imageDate"),
+            )
         case "set area":
             settings.set_area(workspace, values.files("files"))
         case "set zones":

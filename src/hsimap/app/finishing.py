@@ -37,7 +37,7 @@ class Saved:
     @classmethod
     def of(cls, result: Result) -> "Saved":
         summary = accuracy_statement(result)
-        facts = summary, result.title, result.inputs, result.command, result.legend
+        facts = summary, result.title, result.author, result.image_date, result.inputs, result.command, result.legend
         return cls(
             summary=summary,
             cautions=tuple(note for note in result.notes if note.level == "caution"),
@@ -162,6 +162,8 @@ class Finisher:
         return replace(
             with_figure_notes(result, notes),
             title=contents.settings.title or None,
+            author=contents.settings.author or None,
+            image_date=contents.settings.image_date or None,
             command=self._whole_map.command_for(result, contents),
         )
 
@@ -169,7 +171,7 @@ class Finisher:
         sample = contents.sample
         sources = (
             self._whole_map.inputs_besides_answers(contents),
-            contents.settings.title,
+            (contents.settings.title, contents.settings.author, contents.settings.image_date),
             sample and (sample.content, sample.learns),
             self._measurer.notes_on_other_samples(contents),
             (self._options.seed, self._options.command, version("hsimap")),

@@ -100,16 +100,23 @@ def _settings_of(result: Result, legend: Legend) -> MapSettings:
         for name, members in result.merged.items()
     ]
     min_area = result.description.min_area if result.description else None
-    return MapSettings(title=result.title or "", min_area=min_area or "", merges=tuple(merges))
+    return MapSettings(
+        title=result.title or "",
+        author=result.author or "",
+        image_date=result.image_date or "",
+        min_area=min_area or "",
+        merges=tuple(merges),
+    )
 
 
 def change_settings(
-    workspace: Workspace, title: str | None, min_area: str | None, merges: Mapping[str, Sequence[str]] | None
+    workspace: Workspace, min_area: str | None, merges: Mapping[str, Sequence[str]] | None, **texts: str | None
 ) -> None:
-    """Change those settings that are not None, or else none of them. ``merges`` has the members by their names."""
-    changes: dict[str, Any] = {}
-    if title is not None:
-        changes["title"] = as_text(title)
+    """Change those settings that are not None, or else none of them. ``merges`` has the members by their names.
+
+    ``texts`` are the title, the author and the image's date.
+    """
+    changes: dict[str, Any] = {name: as_text(text) for name, text in texts.items() if text is not None}
     if min_area is not None:
         changes["min_area"] = _checked_min_area(min_area, workspace.cube)
     if merges is not None:

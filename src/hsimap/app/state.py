@@ -289,6 +289,8 @@ def _settings(session: Session, contents: Contents) -> Json:
     return {
         "title": settings.title,
         "defaultTitle": f"Land-cover map of {page_words(session.cube.name)}",
+        "author": settings.author,
+        "imageDate": settings.image_date,
         "minArea": settings.min_area,
         "merges": [merged for merged in merges if merged["classes"]],
         "area": {"name": PurePath(settings.area).name} if settings.area else None,

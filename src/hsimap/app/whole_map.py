@@ -43,7 +43,7 @@ class WholeMap:
         return self.inputs_besides_answers(contents), contents.training_sample and contents.training_sample.content
 
     def inputs_besides_answers(self, contents: Contents) -> object:
-        settings = replace(contents.settings, title="")
+        settings = replace(contents.settings, title="", author="", image_date="")
         file_stamps = []
         for path in filter(None, self._polygon_files(contents)):
             with suppress(OSError):

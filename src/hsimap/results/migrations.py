@@ -138,8 +138,11 @@ _ON_FIGURES = re.compile(
 #: Words of the notes that are only about the labels, and of those that limit the figures without being cautions.
 _FOR_ANALYST = re.compile(
     "Some labels may be wrong|cannot test these classes|baseline|calibrated on the model's own classes"
+    "|Not assessable|away from the labels is not known"
 )
-_LIMIT = re.compile("not masked|without a cloud mask|lies off the image|overlap, and each counts")
+_LIMIT = re.compile(
+    "not masked|without a cloud mask|lies off the image|overlap, and each counts|If those are the hard ones"
+)
 _WORD_START = r"""(?<![^\s("'`=])"""
 _SEPARATOR = r"[/\\]"
 #: A folder that begins at a root, such as /, C:\, ~/ or ../, and has no spaces in it.

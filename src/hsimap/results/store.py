@@ -27,7 +27,6 @@ from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from rasterio.crs import CRS
@@ -65,7 +64,7 @@ from hsimap.results import migrations
 from hsimap.results.change import Change
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.other_maps import as_edited, ids_and_legend, restyled, result_of_class_map
-from hsimap.results.provenance import Job, Provenance, TrainedSample
+from hsimap.results.provenance import Job
 from hsimap.results.records import (
     REPORT_FORMAT,
     Record,
@@ -77,6 +76,7 @@ from hsimap.results.records import (
     result_from_record,
 )
 from hsimap.results.result import Result, RunMaterials, SavedMaterials, backdrop_for, model_file_of, with_assessment
+from hsimap.results.sources import backdrop_in, read_sources, training_pixels_in, with_sources, write_sources
 
 STYLE_FILE = "map.qml"
 CONFIDENCE_FILE = "confidence.tif"
@@ -266,9 +266,10 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
 
     backdrop = Backdrop()
     training_pixels = None
-    trained_sample = None
-    if is_present(SOURCES_FILE):
-        backdrop, training_pixels, trained_sample = _read_sources(folder / SOURCES_FILE)
+    sources = read_sources(folder / SOURCES_FILE) if is_present(SOURCES_FILE) else {}
+    if sources:
+        backdrop = backdrop_in(sources)
+        training_pixels = training_pixels_in(sources)
     elif record["format_version"] < REPORT_FORMAT:
         if is_present(PAGE_FILE):
             backdrop = migrations.backdrop_in((folder / PAGE_FILE).read_text("utf-8"))
@@ -285,7 +286,7 @@ def _as_saved(folder: Path, record: Record, ids: Array, grid: Grid) -> Result:
             magnitude = np.where(magnitude == NO_MAGNITUDE, np.nan, magnitude)
         change = replace(result.change, earlier=band_of(EARLIER_FILE), later=band_of(LATER_FILE), magnitude=magnitude)
         result = replace(result, change=change)
-    return replace(result, provenance=replace(result.provenance, trained_sample=trained_sample))
+    return with_sources(result, sources)
 
 
 def _with_earlier_assessment(result: Result, folder: Path) -> Result | None:
@@ -585,32 +586,7 @@ def _write_page_and_sources(draft: Path, result: Result) -> None:
     backdrop = backdrop_for(result)
     for name, page in result_pages(result, backdrop).items():
         (draft / name).write_text(page, encoding="utf-8", errors="replace")
-    _write_sources(draft / SOURCES_FILE, backdrop, result.provenance)
-
-
-def _write_sources(path: Path, backdrop: Backdrop, provenance: Provenance) -> None:
-    """Keep what the result took from the cube and the labels: their pictures, and the pixels that trained."""
-    pictures = {"image": backdrop.image, "labels": backdrop.labels, "later_image": backdrop.later_image}
-    arrays: dict[str, Any] = {name: np.frombuffer(uri.encode(), np.uint8) for name, uri in pictures.items() if uri}
-    suspects = [[*pixel, *map(int, bounds.split())] for pixel, bounds in backdrop.bounds.items()]
-    arrays["suspect_bounds"] = np.array(suspects, np.int32).reshape(-1, 6)
-    if provenance.training_pixels is not None:
-        arrays["training_pixels"] = provenance.training_pixels.astype(np.int32)
-    if provenance.trained_sample is not None:
-        arrays["sample_pixels"] = provenance.trained_sample.positions.astype(np.int32)
-        arrays["held_out_ids"] = provenance.trained_sample.held_out_ids.astype(np.uint16)
-    np.savez(path, **arrays)
-
-
-def _read_sources(path: Path) -> tuple[Backdrop, Array | None, TrainedSample | None]:
-    with np.load(path) as file:
-        pictures = {name: file[name].tobytes().decode() for name in ("image", "labels", "later_image") if name in file}
-        bounds = {(row, column): " ".join(map(str, box)) for row, column, *box in file["suspect_bounds"].tolist()}
-        training_pixels = file["training_pixels"].astype(np.int64) if "training_pixels" in file else None
-        sample = None
-        if "sample_pixels" in file:
-            sample = TrainedSample(file["sample_pixels"].astype(np.int64), file["held_out_ids"])
-    return Backdrop(**pictures, bounds=bounds), training_pixels, sample
+    write_sources(draft / SOURCES_FILE, backdrop, result)
 
 
 def assessment_json(areas: MeasuredAreas, reader: Reader) -> str:

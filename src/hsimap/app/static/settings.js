@@ -7,9 +7,11 @@ import { app, classWith, mappedClasses, onUpdate, seenClass } from "./store.js";
 
 const MOST_FILE_MB = 48;
 
-/** @type {[box: HTMLInputElement, setting: "title" | "minArea"][]} */
+/** @type {[box: HTMLInputElement, setting: "title" | "author" | "imageDate" | "minArea"][]} */
 const TEXTS = [
   [$("title"), "title"],
+  [$("author"), "author"],
+  [$("image-date"), "imageDate"],
   [$("min-area"), "minArea"],
 ];
 

@@ -212,6 +212,8 @@ interface Assessment {
 interface Settings {
   title: string;
   defaultTitle: string;
+  author: string;
+  imageDate: string;
   minArea: string;
   /** Classes that are learned apart, and mapped as one. */
   merges: { name: string; classes: number[] }[];
@@ -393,6 +395,8 @@ interface ElementsById {
   "sample-count": HTMLInputElement;
   "show-labels": HTMLInputElement;
   title: HTMLInputElement;
+  author: HTMLInputElement;
+  "image-date": HTMLInputElement;
   tolerance: HTMLInputElement;
   "zones-file": HTMLInputElement;
   "merge-into": HTMLSelectElement;

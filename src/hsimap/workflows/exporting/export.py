@@ -4,31 +4,20 @@ from __future__ import annotations
 
 import logging
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 from rasterio.crs import CRS
 
 from hsimap.core.errors import InputError, OutputError
 from hsimap.core.messages import Option
-from hsimap.io.outputs.digests import is_sealed
+from hsimap.io.given_colours import ColourSource, with_given_colours
 from hsimap.io.outputs.layer_form import check_layer_path
-from hsimap.io.outputs.replacing import Inputs, Output, files_among
-from hsimap.io.outputs.staging import staged_beside
 from hsimap.io.zone_files import ZoneSource
-from hsimap.parcels.classes import classify_parcels
-from hsimap.report.pictures import is_signed
 from hsimap.results.result import Result
 from hsimap.results.store import open_result
-from hsimap.workflows.exporting import polygon_files
-from hsimap.workflows.exporting.polygons import layer_of_parcels, layer_of_patches
-from hsimap.workflows.exporting.printed_map import SIGNATURE, write_printed_map
 
-_LAYER_WRITERS = {
-    ".gpkg": polygon_files.write_geopackage,
-    ".geojson": polygon_files.write_geojson,
-    ".shp": polygon_files.write_shapefile,
-    ".csv": polygon_files.write_csv,
-}
+_LAYER_ENDINGS = (".gpkg", ".geojson", ".shp", ".csv")
 _PRINTED_ENDINGS = (".pdf", ".png")
 
 
@@ -38,12 +27,15 @@ def export(
     *,
     parcels: ZoneSource | None = None,
     title: str | None = None,
+    author: str | None = None,
+    image_date: str | date | None = None,
+    colours: ColourSource | None = None,
     layer: str | None = None,
     crs: str | int | CRS | None = None,
     encoding: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a map as polygons, give a class to each of your own polygons, or print the map on an A4 page.
+    """Write a map as polygons, give a class to each of your own polygons, or print the map on A4.
 
     Parameters
     ----------
@@ -52,7 +44,8 @@ def export(
     path
         Its ending chooses what is written. ``.gpkg``, ``.geojson`` and ``.shp`` give a polygon for each patch of
         pixels that join at their sides, with ``class``, ``id``, ``area_ha`` and ``confidence``, styled for QGIS.
-        ``.pdf`` and ``.png`` give the map with its legend, scale, north arrow, coordinates and accuracy.
+        ``.pdf`` and ``.png`` give the map with its legend, scale, north arrow, coordinates, accuracy and
+        limits, and with any zones and any part that a sample assessed. A PDF goes on with the zones' tables.
     parcels
         Your own polygons, such as parcels or tree crowns, as a file or a GeoDataFrame. They are written in place of the
         patches, with all their columns and four more. ``class`` is the one that covers most of a polygon, and
@@ -60,6 +53,10 @@ def export(
         mapped pixels, each by the share of it that lies inside. ``path`` may then also end in ``.csv``.
     title
         In place of the result's own.
+    author, image_date
+        Who made the map, and when its image was taken. They are printed below the title as you write them.
+    colours
+        The colours of some classes in this export, as in ``{"water": "#1f78b4"}``. The result keeps its own.
     layer, crs, encoding
         Of the parcels, as for `open_labels`.
     overwrite
@@ -79,7 +76,8 @@ def export(
     A parcel that lies off the map or on nodata has no class. A column of yours that has one of our names is kept with
     ``own_`` before it.
 
-    The printed map has 300 dots to the inch. Its scale bar and its north arrow are true at the centre.
+    The printed map has 300 dots to the inch. Its scale bar and its north arrow are true at the centre. A PNG is
+    the PDF's first page. Zones are numbered if their names do not all fit on the map.
 
     Examples
     --------
@@ -94,6 +92,7 @@ def export(
     path = Path(path).expanduser()
     ending = path.suffix.lower()
     _check_request(path, parcels is not None, layer=layer, crs=crs, encoding=encoding)
+    _check_printed_options(path, author=author, image_date=image_date)
     if ending in (".gpkg", ".shp"):
         check_layer_path(path)
     if ending == ".shp":
@@ -102,22 +101,22 @@ def export(
         result = open_result(result)
     if not result.map.any():
         raise InputError("The map is nodata throughout, so there is nothing to export.")
-    result = replace(result, title=title or result.title)
-    style = polygon_files.style_beside(result.legend, parcels is not None) if ending in (".shp", ".geojson") else None
-    output = _output(path, (*result.files, *files_among(parcels)), style)
-    notes = []
-    with staged_beside(output, overwrite) as place:
-        if ending in _PRINTED_ENDINGS:
-            write_printed_map(place / path.name, result)
-        elif parcels is None:
-            _LAYER_WRITERS[ending](place / path.name, result, layer_of_patches(result))
-        else:
-            classified = classify_parcels(result, parcels, layer, crs, encoding)
-            polygons, naming_notes = layer_of_parcels(classified, ending)
-            _LAYER_WRITERS[ending](place / path.name, result, polygons)
-            notes = [*classified.notes, *naming_notes]
-        if style:
-            (place / path.with_suffix(".qml").name).write_bytes(style)
+    result = replace(
+        result,
+        classes=with_given_colours(result.classes, colours),
+        title=title or result.title,
+        author=author or result.author,
+        image_date=str(image_date) if image_date else result.image_date,
+    )
+    # Each kind of export imports only its own libraries, since that takes about as long as writing a small map.
+    if ending in _PRINTED_ENDINGS:
+        from hsimap.workflows.exporting.printed_map import export_printed_map
+
+        notes = export_printed_map(result, path, overwrite)
+    else:
+        from hsimap.workflows.exporting.layers import export_layer
+
+        notes = export_layer(result, path, overwrite, parcels, layer=layer, crs=crs, encoding=encoding)
     for note in notes:
         logging.getLogger("hsimap").warning(note)
     return path
@@ -127,10 +126,10 @@ def _check_request(path: Path, has_parcels: bool, **parcel_options: object) -> N
     """Refuse an ending that does not suit what is to be written, and options for parcels that were not given."""
     ending = path.suffix.lower()
     if has_parcels:
-        if ending not in _LAYER_WRITERS:
+        if ending not in _LAYER_ENDINGS:
             raise OutputError("Parcels cannot be written to {path}. Give .gpkg, .geojson, .shp or .csv.", path=path)
         return
-    if ending == ".csv" or ending not in (*_LAYER_WRITERS, *_PRINTED_ENDINGS):
+    if ending == ".csv" or ending not in (*_LAYER_ENDINGS, *_PRINTED_ENDINGS):
         raise OutputError(
             "The ending of {path} does not say what to write. Give .gpkg, .geojson or .shp for polygons, or .pdf or "
             ".png for a printed map. A .csv is only for {parcels}.",
@@ -146,37 +145,12 @@ def _check_request(path: Path, has_parcels: bool, **parcel_options: object) -> N
             )
 
 
-def _output(path: Path, inputs: Inputs, style: bytes | None) -> Output:
-    """The files that an export writes: a shapefile or a CSV has several, and a ``style`` goes beside them."""
-    ending = path.suffix.lower()
-    parts_by_ending = {
-        ".shp": (polygon_files.SHAPEFILE_METADATA, *polygon_files.SHAPEFILE_PARTS),
-        ".csv": (polygon_files.CSV_TYPES, path.suffix),
-    }
-    names = [path.with_suffix(part).name for part in parts_by_ending.get(ending, [path.suffix])]
-    style_file = path.with_suffix(".qml")
-    # cover.shp and cover.geojson share cover.qml, so a style that is already the right one is not in the way.
-    if style and not (style_file.is_file() and style_file.read_bytes() == style):
-        raster = path.with_suffix(".tif")
-        if raster.is_file() and style_file.is_file():
-            raise OutputError(
-                "The style of {file} would replace that of {raster}, since QGIS looks for both in {style}. Choose "
-                "another {out}, such as polygons{ending}.",
-                file=Path(path.name),
-                raster=Path(raster.name),
-                style=Path(style_file.name),
-                out=Option("out"),
-                ending=ending,
+def _check_printed_options(path: Path, **options: object) -> None:
+    """Refuse the options that only a printed map shows, if polygons are to be written."""
+    for name, value in options.items():
+        if value and path.suffix.lower() not in _PRINTED_ENDINGS:
+            raise InputError(
+                "{option} is only for a printed map, and {path} is none. Leave it out, or write a .pdf or a .png.",
+                option=Option(name),
+                path=path,
             )
-        names.insert(0, style_file.name)
-
-    def untouched(file: Path) -> bool:
-        if file == style_file:
-            return polygon_files.is_our_style(file)
-        if ending == ".shp":
-            return polygon_files.is_our_shapefile(path)
-        if ending == ".csv":
-            return polygon_files.is_our_csv(path)
-        return is_signed(file, SIGNATURE) if ending == ".png" else is_sealed(file)
-
-    return Output("export", path.parent, names, untouched, inputs)

@@ -115,6 +115,19 @@ class Extent:
         left = room.left + (room.width - width) / 2
         return Box(left, room.top, width, min(height, room.height))
 
+    def picture_in(self, room: Box) -> Box:
+        """Return the part of the frame that shows the map, which is all of it unless there is a locator."""
+        frame = self.frame_in(room)
+        return replace(frame, width=frame.width - self.locator_width(room))
+
+    def on_paper(self, points: Array, room: Box) -> Array:
+        """Return the places on the page of (n, 2) columns and rows, if the map is drawn in ``room``."""
+        box = self.picture_in(room)
+        from_centre = np.transpose(transformed(self.transform, *points.T)) - self.centre
+        y_direction = 1 if self.unit == "pixels" else -1  # rows count down the page, and a CRS's y counts up
+        millimetres = from_centre * self.unit_lengths * (1, y_direction) / self.ground_per_mm(room)
+        return np.asarray(millimetres + np.array([box.left + box.width / 2, box.top + box.height / 2]))
+
     def locator_width(self, room: Box) -> float:
         """The width that the locator takes from the right of the frame."""
         return _LOCATOR_SHARE * room.width + _LOCATOR_GAP_MM if self.has_locator else 0
@@ -155,7 +168,7 @@ def draw_map(sheet: Sheet, room: Box, extent: Extent, result: Result, style: Tex
     frame = extent.frame_in(room)
     ground_per_mm = extent.ground_per_mm(room)
     grid = result.grid
-    box = replace(frame, width=frame.width - extent.locator_width(room))
+    box = extent.picture_in(room)
     axes = sheet.axes(box)
     show_classes(axes, result, _pixels_per_dot(extent, ground_per_mm), extent.transform, aspect="auto")
     _set_limits(axes, box, extent.centre, ground_per_mm / extent.unit_lengths)

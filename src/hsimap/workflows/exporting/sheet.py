@@ -1,18 +1,26 @@
 """A Matplotlib figure as a sheet of paper, on which places and sizes are millimetres from the top left corner."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.textpath import text_to_path
+from numpy.typing import ArrayLike
 
 INK = "#1c2429"
 SOFT_INK = "#56636b"
+RULE_COLOUR = "#c3ccd2"
+A4 = 210.0, 297.0
+MARGIN = 14.0
+#: The space between two blocks that stand side by side.
+GAP = 8.0
 DOTS_PER_INCH = 300
 MM_PER_INCH = 25.4
 
@@ -58,12 +66,13 @@ class TextStyle:
 
     def width(self, text: str) -> float:
         """Measure a line of text. Kerning is ignored, since it only makes the text narrower."""
-        return sum(_character_width(self, character) for character in text)
+        ems = sum(_character_ems(self.families, self.weight, character) for character in text)
+        return ems * self.size * _MM_PER_POINT
 
     def wrapped(self, text: str, width: float) -> list[str]:
         """Break a text into lines at its spaces. A word that is wider than a line, as in Chinese, breaks anywhere."""
         lines = [""]
-        for word in re.findall(r"\S+ ?", text):  # each with the space that follows it
+        for word in re.findall("[^ ]+ ?", text):  # each with the space that follows it; a no-break space joins words
             is_too_wide = self.width(word.rstrip()) > width
             pieces = list(word) if is_too_wide else [word]
             for piece in pieces:
@@ -76,14 +85,28 @@ class TextStyle:
 
 
 @lru_cache(maxsize=4096)
-def _character_width(style: TextStyle, character: str) -> float:
+def _character_ems(families: tuple[str, ...], weight: str, character: str) -> float:
     """Measure a character with the space beside it. Matplotlib measures only ink, so it is set between two bars."""
+    return _ink_ems(families, weight, f"|{character}|") - _ink_ems(families, weight, "||")
 
-    def width_in_points(text: str) -> float:
-        width, _, _ = text_to_path.get_text_width_height_descent(text, style.font, ismath=False)
-        return width
 
-    return (width_in_points(f"|{character}|") - width_in_points("||")) * _MM_PER_POINT
+@lru_cache(maxsize=16)
+def _ink_ems(families: tuple[str, ...], weight: str, text: str) -> float:
+    width, _, _ = text_to_path.get_text_width_height_descent(text, TextStyle(families, 1, weight).font, ismath=False)
+    return width
+
+
+@dataclass(frozen=True)
+class Pen:
+    """A kind of line. Its ``width``, and that of the white ``casing`` on each side, are in points.
+
+    ``dashes`` are the lengths of a dash and of a gap, in widths.
+    """
+
+    width: float
+    casing: float = 0
+    dashes: tuple[float, float] | None = None
+    colour: str = "black"
 
 
 class Sheet:
@@ -95,6 +118,7 @@ class Sheet:
         self.figure = Figure(figsize=(width / MM_PER_INCH, height / MM_PER_INCH))
         self.paper = self.figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
         self.paper.set_axis_off()
+        self.paper.set_zorder(1)  # so that borders and names can be drawn over a map
 
     def axes(self, box: Box) -> Axes:
         """Add axes that fill a box."""
@@ -111,4 +135,16 @@ class Sheet:
         return top + len(lines) * style.line_height
 
     def fill(self, box: Box, colour: str, **style: Any) -> None:
-        self.paper.add_patch(Rectangle((box.left, box.top), box.width, box.height, facecolor=colour, **style))
+        self.paper.add_artist(Rectangle((box.left, box.top), box.width, box.height, facecolor=colour, **style))
+
+    def stroke(self, lines: Sequence[ArrayLike], pen: Pen) -> None:
+        """Draw lines, each of which is (n, 2) places."""
+        if pen.casing:
+            casing = LineCollection(lines, color="white", linewidth=pen.width + 2 * pen.casing, joinstyle="round")
+            self.paper.add_collection(casing, autolim=False)
+        pattern = (0, pen.dashes) if pen.dashes else "solid"
+        ink = LineCollection(lines, color=pen.colour, linewidth=pen.width, linestyle=pattern, joinstyle="round")
+        self.paper.add_collection(ink, autolim=False)
+
+    def rule(self, left: float, y: float, width: float) -> None:
+        self.fill(Box(left, y - 0.1, width, 0.2), RULE_COLOUR)
