@@ -3,6 +3,7 @@
 import json
 import tempfile
 from dataclasses import replace
+from datetime import date
 from pathlib import Path
 
 import matplotlib
@@ -26,6 +27,7 @@ from scipy.ndimage import label
 
 import hsimap
 from hsimap.core.grid import Grid, transformed
+from hsimap.report.client_text import client_accuracy
 from hsimap.workflows.exporting import outlines
 from hsimap.workflows.exporting.map_frame import Extent
 
@@ -132,6 +134,15 @@ def test_polygons_carry_their_style_and_share_it_in_one_folder(result, tmp_path)
         assert {entry.name: entry.colour for entry in legend} == {entry.name: entry.colour for entry in mapped.legend}
 
 
+def test_a_given_colour_is_that_of_the_polygons_and_not_of_the_stored_result(run, result):
+    result.save("result")
+    assert run("export", "result", "--out", "cover.gpkg", "--colour", "water=#1f78b5")[0] == 0
+    legend = hsimap.open_labels("cover.gpkg", result.files[0], field="class").legend
+    assert {entry.name: entry.colour for entry in legend}["water"] == "#1f78b5"
+    assert hsimap.open_result("result").legend == result.legend
+    assert "--author" in run("export", "result", "--out", "other.gpkg", "--author", "Ada")[2]
+
+
 def test_the_command_exports_a_stored_result_and_names_what_is_wrong(run, result):
     result.save("result")
     assert run("export", "result", "--out", "new/cover.gpkg")[:2] == (0, f"{Path('new/cover.gpkg')}\n")
@@ -164,11 +175,12 @@ def printed(monkeypatch, tmp_path):
 
 def test_the_page_is_a4_to_scale_and_says_all_that_a_client_needs(result, printed, tmp_path):
     with matplotlib.rc_context({"savefig.bbox": "tight"}):
-        figure, words = printed(result, "map.png")
+        figure, words = printed(result, "map.png", colours={"water": "#010203"}, author="$A_1$ <b>", image_date=date(2022, 7, 24))
     low, high = result.accuracy.overall_interval
     for expected in (
-        *("Home farm", "maize", f"{result.classes[0].mapped_ha:.1f} ha", "True north", "401,000", "EPSG:32633"),
-        f"Estimated accuracy of the whole map: {result.accuracy.overall:.0%}, with a likely range of {low:.0%}",
+        *("Home farm", "maize", f"{result.classes[0].mapped_ha:.1f}", "True north", "401,000", "EPSG:32633"),
+        *("$A_1$ <b>", "2022-07-24", client_accuracy(result)),
+        f"{low:.0%}",
         f"{high:.0%}",
     ):
         assert expected in words
@@ -177,7 +189,8 @@ def test_the_page_is_a4_to_scale_and_says_all_that_a_client_needs(result, printe
     assert sorted(page.shape[:2]) == pytest.approx([2480, 3508], abs=1)
     x, y = transformed(NORTH_UP, np.tile([6, 18, 30, 42], 3), np.repeat([6, 18, 30], 4))
     dots = (figure.axes[1].transData.transform(np.c_[x, y]) * 300 / figure.dpi).astype(int)
-    colours = [list(result.legend[value - 1].rgb) for value in result.map[6::12, 6::12].ravel()]
+    palette = [[1, 2, 3] if entry.name == "water" else list(entry.rgb) for entry in result.legend]
+    colours = [palette[value - 1] for value in result.map[6::12, 6::12].ravel()]
     assert page[-dots[:, 1], dots[:, 0]].tolist() == colours
     scale = int(words.partition("1:")[2].split()[0].replace(",", ""))
     assert (dots[3, 0] - dots[0, 0]) * 0.0254 / 300 * scale == pytest.approx(36 * 30, rel=0.003)
@@ -209,8 +222,8 @@ def test_a_map_off_the_earth_claims_no_north_and_a_measured_one_says_so(result, 
     assert "north" not in words
     assert "not georeferenced" in words
     assert "Costs in $ and $" in words
-    assert "Measured accuracy" in words
-    assert "Estimated" not in words
+    assert "measured at 300 points" in words
+    assert "estimate" not in words
 
 
 def test_many_long_names_stay_on_the_page_or_are_refused(result, printed):
@@ -220,7 +233,7 @@ def test_many_long_names_stay_on_the_page_or_are_refused(result, printed):
     assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
     assert all(box.padded(-1).count_overlaps(boxes) == 1 for box in boxes)
     with pytest.raises(hsimap.OutputError, match="no room for the map"):
-        printed(changed(result, names=[name * 3 for name in names]))
+        printed(changed(result, names=[name * 3 for name in names]), title="A long title " * 12)
 
 
 def write_font(path, letters):

@@ -26,7 +26,8 @@ from factories import (
 from numpy.testing import assert_array_equal
 
 import hsimap
-from hsimap.workflows.exporting.printed_map import Content
+from hsimap.core.area_units import SHARES
+from hsimap.workflows.exporting.content import Content
 
 CUBE, TRUTH = fields(noise=1.5)
 FOREST = {"method": "forest", "settings": {"trees": 5}}
@@ -76,8 +77,10 @@ def assert_folder_agrees(folder):
     assert report["accuracy"]["overall"] == report["areas"]["overall"] == overall
     assert report["summary"][0].startswith(statement)
     assert "No probability sample" not in report["methods_paragraph"]
-    assert statement in Path(folder, "report.html").read_text("utf-8")
-    assert statement in Content.of(hsimap.open_result(folder)).accuracy
+    printed = Content.of(hsimap.open_result(folder))
+    figure, span = SHARES.estimate(overall, report["accuracy"]["overall_interval"])
+    assert printed.accuracy in Path(folder, "report.html").read_text("utf-8")
+    assert f"{figure} of the ground (95% range {span})" in printed.accuracy
     return overall
 
 
@@ -106,7 +109,8 @@ def test_an_edited_map_is_counted_again_and_has_no_accuracy(run, edit):
     assert edited.areas is None
     assert edited.probabilities is None
     assert not edited.zones
-    assert "not known: it was edited" in Content.of(edited).accuracy
+    assert "not known" in Content.of(edited).accuracy
+    assert any("edited" in limit for limit in Content.of(edited).limits)
 
     assert run("export", "result", "--out", "map.png")[0] == 0
     assert run("export", "result", "--out", "cover.gpkg")[0] == 0
@@ -201,7 +205,7 @@ def test_replacing_a_result_with_the_same_map_leaves_nothing_of_its_assessment()
     again.save("result", overwrite=True)
     assert {path.name for path in Path("result").iterdir()} == record_of("result/report.json")["files"].keys()
     assert not Path("result/areas.csv").exists()
-    assert "Measured" not in Content.of(hsimap.open_result("result")).accuracy
+    assert "estimate" in Content.of(hsimap.open_result("result")).accuracy
 
 
 def test_the_app_leaves_nothing_of_a_sample_that_was_deleted():
@@ -283,7 +287,7 @@ def test_another_tools_raster_gets_a_report_and_a_printed_map(run, name, out, fi
     assert [entry.precision for entry in result.classes] == pytest.approx(
         [entry.users_accuracy for entry in result.areas.classes]
     )
-    assert all(entry.figures for entry in Content.of(result).legend)
+    assert all(entry.figures for entry in Content.of(result).legend.rows if entry.symbol != "#ffffff")
     for source, file in (out, "map.pdf"), (out, "cover.gpkg"), (name, "plain.png"):
         assert run("export", source, "--out", file)[0] == 0
     assert run("assess", name, "theirs.gpkg", "--out", out, "--overwrite")[0] == 0

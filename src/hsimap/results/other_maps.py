@@ -8,7 +8,8 @@ import numpy as np
 
 from hsimap.accuracy.figures import Accuracy
 from hsimap.core.arrays import Array
-from hsimap.core.labels import MAX_ID, Legend, make_legend
+from hsimap.core.colours import new_colour
+from hsimap.core.labels import MAX_ID, Legend
 from hsimap.core.messages import Command, File, Option
 from hsimap.core.notes import Note, by_level, caution
 from hsimap.core.scores import NO_CONFIDENCE
@@ -139,12 +140,10 @@ def _with_new_classes(legend: Legend, legend_of_file: Legend) -> Legend:
     """Add the classes that were painted into a map, each with a name and a colour that no other class has."""
     known_ids = {entry.id for entry in legend}
     new_classes = [entry for entry in legend_of_file if entry.id not in known_ids]
-    palette_size = 2 * (len(legend) + len(new_classes))
-    palette = [entry.colour for entry in make_legend(range(palette_size), [""] * palette_size)]
     for entry in new_classes:
         # A GeoTIFF's colour table has black for each value that was given no colour.
         used_colours = {"#000000", *(known.colour for known in legend)}
-        colour = next(colour for colour in (entry.colour, *palette) if colour not in used_colours)
+        colour = entry.colour if entry.colour not in used_colours else new_colour(entry.name, sorted(used_colours))
         is_name_taken = any(known.name == entry.name for known in legend)
         name = f"{entry.name} (id {entry.id})" if is_name_taken else entry.name
         legend = (*legend, replace(entry, name=name, colour=colour))
