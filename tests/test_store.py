@@ -77,6 +77,7 @@ def assert_folder_agrees(folder):
     assert report["accuracy"]["overall"] == report["areas"]["overall"] == overall
     assert report["summary"][0].startswith(statement)
     assert "No probability sample" not in report["methods_paragraph"]
+    assert statement in Path(folder, "review.html").read_text("utf-8")
     printed = Content.of(hsimap.open_result(folder))
     figure, span = SHARES.estimate(overall, report["accuracy"]["overall_interval"])
     assert printed.accuracy in Path(folder, "report.html").read_text("utf-8")
@@ -174,7 +175,7 @@ def test_a_map_on_another_grid_keeps_nothing_of_its_result(changes):
     hsimap.assess("result", answered_sample("result", "new.gpkg")).save("result")
     assert_folder_agrees("result")
     assert [path.name for path in Path("result").glob("*.tif")] == ["map.tif"]
-    assert "played no part" not in Path("result/report.html").read_text("utf-8")
+    assert "played no part" not in Path("result/review.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("out", ["result", "areas"])
@@ -187,7 +188,7 @@ def test_after_assess_all_of_a_folder_gives_the_measured_figures(run, out):
     hsimap.assess("result", TRUTH).save(out, overwrite=True)
     assert record_of(f"{out}/assessment.json")["overall_interval"] is None
     assert hsimap.open_result("result").accuracy == estimate
-    assert "Measured" not in Path(out, "report.html").read_text("utf-8")
+    assert "Measured" not in Path(out, "review.html").read_text("utf-8")
 
 
 def test_a_result_that_was_never_saved_can_be_assessed_saved_and_exported():

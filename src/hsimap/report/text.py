@@ -92,11 +92,6 @@ def _mapped_size(classes: list[ClassSummary]) -> str:
     return area_text(hectares or None, sum(entry.mapped_pixels for entry in classes))
 
 
-def limits_statement(result: Result) -> str:
-    """What the reader of a printed map should know besides its accuracy."""
-    return " ".join(filter(None, [_on_another_line(result), _far_from_labels(result), _novel(result)]))
-
-
 def minimum_area(as_typed: str) -> str:
     return as_typed.replace("m2", "m²").replace("px", "pixels")
 
