@@ -175,7 +175,9 @@ def printed(monkeypatch, tmp_path):
 
 def test_the_page_is_a4_to_scale_and_says_all_that_a_client_needs(result, printed, tmp_path):
     with matplotlib.rc_context({"savefig.bbox": "tight"}):
-        figure, words = printed(result, "map.png", colours={"water": "#010203"}, author="$A_1$ <b>", image_date=date(2022, 7, 24))
+        figure, words = printed(
+            result, "map.png", colours={"water": "#010203"}, author="$A_1$ <b>", image_date=date(2022, 7, 24)
+        )
     low, high = result.accuracy.overall_interval
     for expected in (
         *("Home farm", "maize", f"{result.classes[0].mapped_ha:.1f}", "True north", "401,000", "EPSG:32633"),

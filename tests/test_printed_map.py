@@ -97,7 +97,7 @@ def test_a_result_keeps_its_outlines_through_another_save(result, tmp_path):
     assert outlines.checked.equals(PART)  # without a hole for the nodata in it
 
 
-def test_a_pdf_has_the_zones_on_its_map_and_their_tables_and_a_png_is_its_first_page(folder, run, monkeypatch):
+def test_a_pdf_has_the_zones_on_its_map_and_their_tables_and_a_png_is_its_first_page(folder, run, monkeypatch, caplog):
     pages = []
     save = Figure.savefig
 
@@ -112,8 +112,10 @@ def test_a_pdf_has_the_zones_on_its_map_and_their_tables_and_a_png_is_its_first_
     assert "Far" not in first
     assert {*ZONES, "Page 2 of 2"} <= set(tables)
     assert not re.search(r"novel|caution|--\w|\w=", " ".join([*first, *tables]))
+    assert not caplog.messages
 
-    assert ".pdf" in run("export", str(folder), "--out", "map.png")[2]
+    assert run("export", str(folder), "--out", "map.png")[0] == 0
+    assert ".pdf" in caplog.text
     assert len(pages) == 3
     assert "following pages" not in " ".join(pages[2])
 
@@ -144,7 +146,7 @@ def test_a_tiny_zone_is_named_beside_its_place_and_the_others_inside(result):
 
 @pytest.mark.parametrize(
     ("shapes", "first_label", "has_key"),
-    [(chessboard(7, "Neighbourhood{}"), "1", True), (chessboard(13), "1", False), (chessboard(13, "{}"), "101", False)],
+    [(chessboard(6, "WWWWWWWWWWWW{}"), "1", True), (chessboard(13), "1", False), (chessboard(13, "{}"), "101", False)],
 )
 def test_zones_whose_names_do_not_fit_are_numbered(result, shapes, first_label, has_key):
     plan = plan_of(with_zones(result, shapes))
@@ -154,6 +156,12 @@ def test_zones_whose_names_do_not_fit_are_numbered(result, shapes, first_label, 
     assert shapely.intersects(boxes[:, None], boxes).sum() == len(boxes)
     words = " ".join(" ".join(getattr(block, "lines", "")) for block in [*plan.layout.beside, *plan.layout.below])
     assert (next(iter(shapes)) in words) == has_key
+
+
+def test_hundreds_of_zones_are_drawn_without_labels(result):
+    overlay = plan_of(with_zones(result, chessboard(15))).overlay
+    assert len(overlay.borders) == 225
+    assert not overlay.labels
 
 
 def test_zones_without_outlines_have_their_tables_and_no_lines(result):

@@ -13,7 +13,7 @@ from typing import Literal
 from hsimap.core.arrays import ceil_divide
 from hsimap.workflows.exporting.sheet import GAP, SOFT_INK, Box, Pen, Sheet, TextStyle
 
-_NAME_LETTERS = 16  # a longer name may be wrapped, to make room for another column
+_NAME_LETTERS = 12  # a longer name may be wrapped, to make room for another column
 _ROW_GAP = 0.25  # in line heights
 _SYMBOL_INDENT = 2  # from the left of a symbol to its name, in line heights
 _SHORT_TABLE = 12  # so many rows of figures are easier to read and add up in one column
@@ -100,7 +100,7 @@ class TableBlock:
         cell_widths = [[_style_of(row, style).width(figure) for figure in row.figures] for row in rows]
         heading_widths = [max(map(style.width, lines)) for lines in headings]
         columns = zip_longest(heading_widths, *cell_widths, fillvalue=0.0)
-        figure_widths = [max(column) + style.width("    ") for column in columns]
+        figure_widths = [max(column) + style.width("   ") for column in columns]
         indent = _SYMBOL_INDENT * style.line_height if any(row.symbol for row in rows) else 0
 
         # A wider table would only move the figures away from their names.
@@ -164,7 +164,7 @@ class TableBlock:
         style = replace(self.style, colour=SOFT_INK)
         first_column = 0
         for heading, column_count in self.header.groups:
-            start = edges[first_column] + style.width("   ")
+            start = edges[first_column] + style.width("  ")
             end = edges[first_column + column_count]
             if column_count == 1:
                 below = sheet.write(end, top, [heading], self.style, "right")

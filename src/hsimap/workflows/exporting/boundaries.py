@@ -32,7 +32,7 @@ _FINE_BORDER_PEN = Pen(0.25)
 _CHECKED_PEN = Pen(2, casing=0.7, dashes=(2.2, 1.2))
 _LEADER_PEN = Pen(0.5, casing=0.5)
 _MANY_ZONES = 150  # more get the fine pen, which hides less of the map
-_MOST_LABELS = 400
+_MOST_LABELS = 200  # more zones get none, since those would hide the map
 _MOST_LEADERS = 20
 _NAME_POINTS = (8, 6.5)
 _NUMBER_POINTS = (7, 5.5)
@@ -44,6 +44,7 @@ _LEADER_LENGTHS_MM = (3, 6, 10, 15)
 _SHIFTS_MM = (5, 10, 18)  # of a label from the middle of its zone, if that place is taken
 _DIRECTIONS = np.array([(0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1)])
 _DETAIL_MM = 0.05  # finer bends of a line are not drawn
+_STAIR_MM = 1  # nor are the pixels' steps along the assessed part's edge, which would break up its dashes
 _MOST_CELLS = 1000  # along a side of the assessed part, when it is traced
 
 
@@ -139,6 +140,8 @@ class Overlay:
         Lines, each as (n, 2) places.
     unlabelled
         How many of the zones that are drawn have no label.
+    is_crowded
+        Whether they are so many that none has one.
     """
 
     borders: list[Array]
@@ -146,6 +149,7 @@ class Overlay:
     checked_edge: list[Array]
     labels: list[Label]
     unlabelled: int
+    is_crowded: bool
 
     @classmethod
     def of(cls, outlines: Outlines, extent: Extent, room: Box, families: tuple[str, ...], numbered: bool) -> Overlay:
@@ -157,11 +161,13 @@ class Overlay:
         frame = _polygon(extent.picture_in(room))
         visible = shapely.intersection(frame, on_paper(outlines.image))
         zones = shapely.simplify(on_paper(outlines.zones), _DETAIL_MM)
-        checked = shapely.simplify(on_paper(np.array([outlines.checked])), _DETAIL_MM)
+        checked = shapely.simplify(on_paper(np.array([outlines.checked])), _STAIR_MM)
 
         parts = shapely.intersection(zones, visible)
         sizes = np.nan_to_num(shapely.area(parts))
-        largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_LABELS)]
+        drawn = int(np.count_nonzero(sizes))
+        is_crowded = drawn > _MOST_LABELS
+        largest = np.argsort(-sizes, kind="stable")[: 0 if is_crowded else drawn]
         texts = [str(index + 1) if numbered else outlines.names[index] for index in largest]
         styles = [TextStyle(families, size, "bold") for size in (_NUMBER_POINTS if numbered else _NAME_POINTS)]
         placer = _Placer(frame)
@@ -173,7 +179,8 @@ class Overlay:
             border_pen=outlines.border_pen,
             checked_edge=_lines_within(checked, visible),
             labels=[*zone_labels, *checked_labels],
-            unlabelled=np.count_nonzero(sizes) - len(zone_labels),
+            unlabelled=drawn - len(zone_labels),
+            is_crowded=is_crowded,
         )
 
     def draw(self, sheet: Sheet) -> None:
@@ -210,14 +217,13 @@ class _Placer:
         # Where a zone is too small for its label, a leader will begin. No other label may hide that place.
         first_fits = [next(labels, None) for labels in fitting]
         too_small = [index for index, label in enumerate(first_fits) if label is None][:_MOST_LEADERS]
-        dots = {index: shapely.Point(middles[index]).buffer(_PADDING_MM) for index in too_small}
-        self._taken += dots.values()
+        self._taken += [shapely.Point(middles[index]).buffer(_PADDING_MM) for index in too_small]
 
         placed = []
-        for index, first_fit in enumerate(first_fits):
-            inside = chain([first_fit], fitting[index]) if first_fit else ()
-            has_leader = first_fit or index in dots
-            beside = _labels_beside(forms[index], middles[index]) if has_leader else ()
+        # The smallest shapes choose first, since their labels have the fewest places.
+        for index in [*too_small, *(index for index, label in enumerate(first_fits) if label)]:
+            inside = filter(None, chain([first_fits[index]], fitting[index]))
+            beside = _labels_beside(forms[index], middles[index])
             label = next(filter(self._is_free, chain(inside, beside)), None)
             if label:
                 self._taken.append(_polygon(label.box).buffer(_PADDING_MM, join_style="mitre"))

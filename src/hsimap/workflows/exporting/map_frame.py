@@ -31,12 +31,15 @@ from hsimap.workflows.exporting.sheet import DOTS_PER_INCH, INK, MM_PER_INCH, SO
 COORDINATES_MM = 6
 #: The strip that the scale bar and the north arrow take, below the coordinates.
 SCALE_BAR_MM = 14
+#: The width that the scale bar, the scale's ratio and the north arrow need side by side.
+MIN_ROOM_WIDTH_MM = 95
 
 _DOT_MM = MM_PER_INCH / DOTS_PER_INCH
 _MIN_FRAME_MM = 60
 _MIN_TICK_SPACING_MM = 22
 _MAX_OVERHANG_MM = 4  # of a tick's label, past the frame's corner
 _MAX_BAR_LENGTH_MM = 65
+_RATIO_AND_ARROW_MM = 72
 _BAR_HEIGHT_MM = 1.6
 _ARROW_HALF_LENGTH_MM = 4.5
 _ARROW_HALF_WIDTH_MM = 2.3
@@ -181,7 +184,8 @@ def draw_map(sheet: Sheet, room: Box, extent: Extent, result: Result, style: Tex
         _draw_coordinates(axes, box, grid, style)
 
     strip_top = frame.bottom + COORDINATES_MM
-    _draw_scale_bar(sheet, room.left, strip_top + 2, ground_per_mm, extent.unit, style)
+    bar_room = Box(room.left, strip_top + 2, min(room.width - _RATIO_AND_ARROW_MM, _MAX_BAR_LENGTH_MM), _BAR_HEIGHT_MM)
+    _draw_scale_bar(sheet, bar_room, ground_per_mm, extent.unit, style)
     if extent.north is not None:
         arrow_centre = np.array([room.right - 5, strip_top + SCALE_BAR_MM / 2 - 2.5])
         _draw_north_arrow(sheet, arrow_centre, extent.north, style)
@@ -257,9 +261,10 @@ def _coordinate_text(value: float, decimals: int, axis: Literal["x", "y"], grid:
     return f"{abs(degrees):.{decimals}f}° {hemisphere}"
 
 
-def _draw_scale_bar(sheet: Sheet, left: float, top: float, ground_per_mm: float, unit: str, style: TextStyle) -> None:
+def _draw_scale_bar(sheet: Sheet, room: Box, ground_per_mm: float, unit: str, style: TextStyle) -> None:
     """Draw a bar of black and white parts, with its numbers below it and the scale as a ratio beside it."""
-    ground_length = round_below(_MAX_BAR_LENGTH_MM * ground_per_mm)
+    left, top = room.left, room.top
+    ground_length = round_below(room.width * ground_per_mm)
     width = ground_length / ground_per_mm
     # The numbers must be round. So a bar of 500 is numbered at each fifth, and one of 100 or 200 at each half.
     first_digit = f"{ground_length:e}"[0]
@@ -270,7 +275,7 @@ def _draw_scale_bar(sheet: Sheet, left: float, top: float, ground_per_mm: float,
         parts = 4
         numbered_marks = [0, 2, 4]
     for part in range(parts):
-        box = Box(left + part * width / parts, top, width / parts, _BAR_HEIGHT_MM)
+        box = Box(left + part * width / parts, top, width / parts, room.height)
         sheet.fill(box, "white" if part % 2 else INK, edgecolor=INK, linewidth=0.5)
 
     shown_length, shown_unit = in_unit(ground_length, unit)

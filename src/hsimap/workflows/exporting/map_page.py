@@ -13,27 +13,40 @@ from typing import Literal
 from hsimap.results.result import Result
 from hsimap.workflows.exporting.blocks import Block, Columns, Paragraph, TableBlock, draw_blocks, height_of
 from hsimap.workflows.exporting.content import Content
-from hsimap.workflows.exporting.map_frame import COORDINATES_MM, SCALE_BAR_MM, Extent, draw_map
+from hsimap.workflows.exporting.map_frame import COORDINATES_MM, MIN_ROOM_WIDTH_MM, SCALE_BAR_MM, Extent, draw_map
 from hsimap.workflows.exporting.sheet import A4, GAP, MARGIN, SOFT_INK, Box, Sheet, TextStyle
 
 _SIDE_PANEL_WIDTH = 74.0  # unless the legend needs more
-_MIN_MAP_SIDE = 60.0
-_FONT_SIZES = (8.5, 7.5, 6.5, 5.5)
+_WIDE_SIDE_PANEL = 150.0
+_MIN_MAP_HEIGHT = 60.0
+#: The smallest type is used only if no other fits.
+_FONT_SIZES = (8.5, 7.5, 6.5), (5.5,)
 #: A layout's merit is the map's scale times the font size to this power.
-_FONT_SIZE_EXPONENT = 1.2
+_FONT_SIZE_EXPONENT = 0.8
 _LONG_TITLE = 80  # in characters; such a title is set smaller
 
 
 @dataclass(frozen=True)
 class Page:
-    """The paper's size, and which texts stand beside the map. The others stand below it."""
+    """The paper's size, and which texts stand beside the map. The others stand below it.
+
+    A legend beside the map has its classes' names wrapped if it would be wider than ``widest_legend``.
+    """
 
     width: float
     height: float
     beside_map: Literal["nothing", "legend", "all"]
+    widest_legend: float = _SIDE_PANEL_WIDTH
 
 
-_PAGES = (Page(*A4, "nothing"), *(Page(A4[1], A4[0], beside) for beside in ("all", "legend", "nothing")))
+_A4_ON_ITS_SIDE = A4[1], A4[0]
+_PAGES = (
+    Page(*A4, "nothing"),
+    Page(*_A4_ON_ITS_SIDE, "all"),
+    Page(*_A4_ON_ITS_SIDE, "all", _WIDE_SIDE_PANEL),
+    Page(*_A4_ON_ITS_SIDE, "legend", _WIDE_SIDE_PANEL),
+    Page(*_A4_ON_ITS_SIDE, "nothing"),
+)
 
 
 @dataclass(frozen=True)
@@ -58,11 +71,11 @@ class Layout:
         legend_width = full_width
         side_width = 0.0
         if page.beside_map != "nothing":
-            table = TableBlock.within(_SIDE_PANEL_WIDTH, content.legend.header, content.legend.rows, style)
+            table = TableBlock.within(page.widest_legend, content.legend.header, content.legend.rows, style)
             legend_width = max(_SIDE_PANEL_WIDTH, table.width)
             side_width = GAP + legend_width
         legend = _legend_blocks(content, legend_width, style)
-        if not legend:
+        if not legend or side_width > full_width - MIN_ROOM_WIDTH_MM:
             return None
 
         heading = _heading_blocks(content, full_width, families)
@@ -75,7 +88,7 @@ class Layout:
         layout = cls(page, heading, beside, below, side_width, font_size)
         room = layout.map_room
         panel_fits = room.top + height_of(beside) <= page.height - MARGIN
-        return layout if panel_fits and min(room.width, room.height) >= _MIN_MAP_SIDE else None
+        return layout if panel_fits and room.width >= MIN_ROOM_WIDTH_MM and room.height >= _MIN_MAP_HEIGHT else None
 
     @property
     def map_room(self) -> Box:
@@ -108,8 +121,11 @@ def best_layout(content: Content, extent: Extent, families: tuple[str, ...]) -> 
     def cost(layout: Layout) -> float:
         return float(extent.ground_per_mm(layout.map_room) / layout.font_size**_FONT_SIZE_EXPONENT)
 
-    layouts = (Layout.of(content, page, families, size) for size in _FONT_SIZES for page in _PAGES)
-    return min(filter(None, layouts), key=cost, default=None)
+    for sizes in _FONT_SIZES:
+        layouts = [Layout.of(content, page, families, size) for size in sizes for page in _PAGES]
+        if any(layouts):
+            return min(filter(None, layouts), key=cost)
+    return None
 
 
 def _heading_blocks(content: Content, width: float, families: tuple[str, ...]) -> list[Block]:

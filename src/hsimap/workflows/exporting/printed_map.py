@@ -31,7 +31,7 @@ from hsimap.workflows.exporting.table_pages import Group, legend_groups, table_s
 #: The software that the file's metadata names. A PNG is recognised as ours by it.
 _SIGNATURE = "hsimap export"
 #: The first page lists the names of numbered zones if they have at most so many letters in all.
-_LONGEST_ZONE_KEY = 1500
+_LONGEST_ZONE_KEY = 900
 #: Names of up to so many letters are their own best labels, since numbers would take as much room.
 _SHORT_NAME = 3
 
@@ -114,6 +114,8 @@ class _Planner:
         plan = self._plan(self._tables_hint if names and self.is_pdf else "", is_numbered=False)
         if not plan.overlay.unlabelled:
             return plan
+        if plan.overlay.is_crowded:
+            return self._plan(f"The zones are too many to name on the map. {self._tables_hint}", is_numbered=False)
         is_numbered = not all(len(name) <= _SHORT_NAME or name.isdigit() for name in names)
         key = self._number_key if is_numbered else self._tables_hint
         plan = self._plan(key, is_numbered) if is_numbered else plan

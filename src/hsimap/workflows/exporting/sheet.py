@@ -66,22 +66,28 @@ class TextStyle:
 
     def width(self, text: str) -> float:
         """Measure a line of text. Kerning is ignored, since it only makes the text narrower."""
-        ems = sum(_character_ems(self.families, self.weight, character) for character in text)
-        return ems * self.size * _MM_PER_POINT
+        return _text_ems(self.families, self.weight, text) * self.size * _MM_PER_POINT
 
     def wrapped(self, text: str, width: float) -> list[str]:
         """Break a text into lines at its spaces. A word that is wider than a line, as in Chinese, breaks anywhere."""
+        if self.width(text) <= width:
+            return [text]
         lines = [""]
+        used = 0.0
         for word in re.findall("[^ ]+ ?", text):  # each with the space that follows it; a no-break space joins words
             is_too_wide = self.width(word.rstrip()) > width
-            pieces = list(word) if is_too_wide else [word]
-            for piece in pieces:
-                longer_line = (lines[-1] + piece).rstrip()
-                if lines[-1] and self.width(longer_line) > width:
-                    lines.append(piece)
-                else:
-                    lines[-1] += piece
+            for piece in list(word) if is_too_wide else [word]:
+                if lines[-1] and piece != " " and used + self.width(piece.rstrip()) > width:
+                    lines.append("")
+                    used = 0
+                lines[-1] += piece
+                used += self.width(piece)
         return [line.rstrip() for line in lines]
+
+
+@lru_cache(maxsize=4096)
+def _text_ems(families: tuple[str, ...], weight: str, text: str) -> float:
+    return sum(_character_ems(families, weight, character) for character in text)
 
 
 @lru_cache(maxsize=4096)

@@ -68,14 +68,16 @@ def _section(heading: str, introduction: str, groups: list[Group], style: TextSt
 
 
 def _cards(table: Table, colours: dict[str, str], width: float, style: TextStyle) -> Iterator[Group]:
-    """Yield a table with its title and its note, in as many parts as it needs pages.
+    """Yield a table with its title and its note, in as many parts as it needs pages. Empty columns are left out.
 
     With ``colours``, its rows are classes, which get their swatches, and the last is their total.
     """
-    rows = [Row(one_line(name), tuple(figures), colours.get(name)) for name, *figures in table.rows]
+    columns = zip(table.header, *table.rows, strict=True)
+    (name_heading, *figure_headings), *cells = zip(*(column for column in columns if any(column[1:])), strict=True)
+    header = Header(name_heading, tuple(figure_headings))
+    rows = [Row(one_line(name), tuple(figures), colours.get(name)) for name, *figures in cells]
     if colours:
         rows[-1] = replace(rows[-1], symbol=None, kind="total")
-    header = Header(table.header[0], tuple(table.header[1:]))
     title = Paragraph.within(width, one_line(table.title), replace(style, weight="bold"))
     note = Paragraph.within(width, one_line(table.note), replace(style, size=7, colour=SOFT_INK), space_after=5)
     for part in TableBlock.within(width, header, rows, style).cut_to(_TALLEST_TABLE):
