@@ -137,8 +137,9 @@ _ON_FIGURES = re.compile(
 )
 #: Words of the notes that are only about the labels, and of those that limit the figures without being cautions.
 _FOR_ANALYST = re.compile(
-    "Some labels may be wrong|cannot test these classes|baseline|calibrated on the model's own classes"
+    "Some labels may be wrong|cannot test these classes|baseline|calibrated on the model's own"
     "|Not assessable|away from the labels is not known"
+    r"|left out [\d,]+ of|(is|are) taken (to be|as)|were divided by that|were multiplied by"
 )
 _LIMIT = re.compile(
     "not masked|without a cloud mask|lies off the image|overlap, and each counts|If those are the hard ones"

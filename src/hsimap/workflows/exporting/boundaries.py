@@ -13,12 +13,11 @@ from functools import partial
 from itertools import chain
 
 import numpy as np
-import scipy
 import shapely
-from affine import Affine
-from rasterio.features import shapes as traced_shapes
 
-from hsimap.core.arrays import Array, ceil_divide
+from hsimap.core.arrays import Array
+from hsimap.report.client_text import is_checked_in_part
+from hsimap.report.ground_outlines import checked_outline
 from hsimap.report.table import one_line
 from hsimap.report.zone_tables import zones_of
 from hsimap.results.result import Result
@@ -45,7 +44,6 @@ _SHIFTS_MM = (5, 10, 18)  # of a label from the middle of its zone, if that plac
 _DIRECTIONS = np.array([(0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1)])
 _DETAIL_MM = 0.05  # finer bends of a line are not drawn
 _STAIR_MM = 1  # nor are the pixels' steps along the assessed part's edge, which would break up its dashes
-_MOST_CELLS = 1000  # along a side of the assessed part, when it is traced
 
 
 @dataclass(frozen=True)
@@ -70,8 +68,7 @@ class Outlines:
         zones = zones_of(result)
         # Repairing also dissolves the borders between the parts of one zone.
         shapes = shapely.make_valid(np.array([zone.outline for zone in zones], object), method="structure")
-        assessed = result.areas.assessed_pixels if result.areas else None
-        checked = None if assessed is None else _outline_of(assessed, result.map)
+        checked = checked_outline(result) if is_checked_in_part(result) else None
         image = shapely.box(0, 0, result.grid.columns, result.grid.rows)
         return cls([one_line(zone.name) for zone in zones], shapes, checked, image)
 
@@ -88,24 +85,6 @@ class Outlines:
         if self.checked is not None:
             keys.append(Row(f"Edge of the {CHECKED_PART.lower()}", symbol=_CHECKED_PEN))
         return keys
-
-
-def _outline_of(assessed: Array, ids: Array) -> shapely.Geometry:
-    """Trace the assessed pixels. Nodata that they enclose, such as a cloud, gets no outline of its own."""
-    rows = np.flatnonzero(assessed.any(axis=1))
-    columns = np.flatnonzero(assessed.any(axis=0))
-    window = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    step = ceil_divide(max(assessed[window].shape), _MOST_CELLS)
-    inside = assessed[window][::step, ::step]
-    is_mapped = ids[window][::step, ::step] > 0
-
-    gaps, _ = scipy.ndimage.label(np.pad(~inside, 1, constant_values=True))
-    surroundings = gaps[0, 0]
-    gaps = gaps[1:-1, 1:-1]
-    inside = ~np.isin(gaps, [surroundings, *np.unique(gaps[is_mapped & ~inside])])
-    transform = Affine(step, 0, columns[0], 0, step, rows[0])
-    traced = traced_shapes(inside.view(np.uint8), inside, transform=transform)
-    return shapely.MultiPolygon([shapely.geometry.shape(shape) for shape, _ in traced])
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,7 @@ def _measured_legend(result: Result, areas: MeasuredAreas) -> PrintedLegend:
     if is_part:
         groups = ("Whole map", 1), (f"{CHECKED_PART} only", len(header.figures))
         header = Header("", (area_headings[0], *header.figures), groups)
+        note += " The map does not show where the checked part lies." if areas.assessed_pixels is None else ""
     return PrintedLegend(header, rows, note + _on_rounding(rows, len(totals)))
 
 
