@@ -25,6 +25,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -507,9 +508,9 @@ def _write_folder(
             link = {"result": {"map": map_digest(result.map), "folder": "."}} if result else {}
             write_record(draft / ASSESSMENT_FILE, as_json(assessment_record(areas, reader) | link, ensure_ascii=True))
         if result:
-            jobs: list[Callable[[], None]] = [lambda: _write_page_and_sources(draft, result)]
+            jobs: list[Callable[[], object]] = [partial(_write_page_and_sources, draft, result)]
             if not keeps_map:
-                jobs.append(lambda: _write_map_files(draft, result, model_file))
+                jobs += _map_file_jobs(draft, result, model_file)
             elif STYLE_FILE in written:
                 write_style(draft / STYLE_FILE, result.legend)
             each(operator.call, jobs)
@@ -547,7 +548,7 @@ def _files_to_keep(result: Result, folder: Path) -> list[str]:
 
 
 def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
-    """The names of the files that `_write_map_files` writes."""
+    """The names of the files that `_map_file_jobs` write."""
     names = list(_CLASS_MAP_FILES)
     names += _CONFIDENCE_FILES if _has_confidence(result) else ()
     names += [PRIORITY_FILE] if _has_priority(result) else []
@@ -559,21 +560,25 @@ def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
     return names
 
 
-def _write_map_files(draft: Path, result: Result, model_file: bytes | None) -> None:
-    write_map(draft / MAP_FILE, result.map, result.grid, result.legend)
-    if _has_confidence(result):
-        write_confidence(draft / CONFIDENCE_FILE, result.confidence, result.unlike, result.grid)
-    if _has_priority(result):
-        write_priority(draft / PRIORITY_FILE, result.label_priority(), result.grid)
+def _map_file_jobs(draft: Path, result: Result, model_file: bytes | None) -> list[Callable[[], object]]:
+    """A call that writes each of the map's files. They may run side by side, so the slowest come first."""
+    grid = result.grid
+    jobs: list[Callable[[], object]] = []
     if result.probabilities is not None:
-        write_probabilities(draft / PROBABILITIES_FILE, result.probabilities, result.grid, result.legend)
+        jobs.append(partial(write_probabilities, draft / PROBABILITIES_FILE, result.probabilities, grid, result.legend))
+    if _has_confidence(result):
+        jobs.append(partial(write_confidence, draft / CONFIDENCE_FILE, result.confidence, result.unlike, grid))
+    jobs.append(partial(write_map, draft / MAP_FILE, result.map, grid, result.legend))
+    if _has_priority(result):
+        jobs.append(lambda: write_priority(draft / PRIORITY_FILE, result.label_priority(), grid))
     if model_file:
-        (draft / MODEL_FILE).write_bytes(model_file)
+        jobs.append(partial((draft / MODEL_FILE).write_bytes, model_file))
     if result.change:
         for name, ids in _date_maps(result.change).items():
-            write_map(draft / name, ids, result.grid, result.change.legend)
+            jobs.append(partial(write_map, draft / name, ids, grid, result.change.legend))
         if result.change.magnitude is not None:
-            write_magnitude(draft / MAGNITUDE_FILE, result.change.magnitude, result.grid)
+            jobs.append(partial(write_magnitude, draft / MAGNITUDE_FILE, result.change.magnitude, grid))
+    return jobs
 
 
 def _date_maps(change: Change | None) -> dict[str, Array]:
