@@ -126,6 +126,7 @@ def finishing_notes(mapped: MappedWindow, minimum: MinimumArea | None, probabili
             caution(
                 "There are no probabilities, since no labels could be held out to calibrate them.",
                 "Fit on at least two separate points or polygons of each class.",
+                audience="analyst",
             )
         )
     return notes

@@ -439,6 +439,7 @@ class StoredCube(Cube):
             yield caution(
                 "{file}: the border that is {value:g} in every band is taken as nodata.",
                 _IF_IT_IS_DATA,
+                audience="analyst",
                 file=self.name,
                 value=self._border.value,
             )

@@ -23,7 +23,7 @@ from hsimap.core.cube import Mask
 from hsimap.core.errors import InputError, reading
 from hsimap.core.grid import Grid, Window
 from hsimap.core.messages import File
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, limit
 from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import BANDS_LAST
 from hsimap.io.rasters.band_facts import without_water_vapour
@@ -156,7 +156,7 @@ def _gather(cube: h5py.Dataset, origins: Array, fill: float | None) -> Array:
 
 def _read_masks(path: Path, file: h5py.File, swath: Grid) -> tuple[MaskImages, list[Note]]:
     """Return the masks in the best mask file beside a cube, in the swath's geometry, or else a note on why not."""
-    note = Note(
+    note = limit(
         "{file} has no EMIT_L2A_MASK file of the same time stamp beside it, so clouds are not masked.", file=path
     )
     for mask_path in _mask_files(path, file):
@@ -164,12 +164,12 @@ def _read_masks(path: Path, file: h5py.File, swath: Grid) -> tuple[MaskImages, l
         with reading(mask_path, "an EMIT mask", "Download it again, or move it away."), open_file(mask_path) as opened:
             flags = dataset_raster(mask_path, "EMIT mask", opened["mask"])
             if flags.grid.shape != swath.shape:
-                note = Note("{file} has another size than the cube, so clouds are not masked.", file=name)
+                note = limit("{file} has another size than the cube, so clouds are not masked.", file=name)
                 continue
             hidden = _hidden_by_reason(flags, _flag_names(opened, flags.bands))
             if hidden:
                 return {(reason, name): image for reason, image in hidden.items()}, []
-            note = Note("{file} has no band that is named as a cloud flag, so clouds are not masked.", file=name)
+            note = limit("{file} has no band that is named as a cloud flag, so clouds are not masked.", file=name)
     return {}, [note]
 
 

@@ -20,7 +20,7 @@ import numpy as np
 from hsimap.core.cube import Quantity
 from hsimap.core.errors import InputError, reading
 from hsimap.core.messages import File, listing
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, limit
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.band_facts import BandFacts, read_facts, with_agreeing_facts, without_water_vapour
 from hsimap.io.rasters.raster import Raster
@@ -193,7 +193,7 @@ def _open_enmap(product: Product, open_file: Opener) -> Raster:
     raster = replace(raster, unused={**raster.unused, "listed as empty": is_empty}, masks=tuple(masks.values()))
     missing = [reason for reason in ("cloud", "cloud shadow") if reason not in masks]
     if missing:
-        note = Note(
+        note = limit(
             "{file} has no quality file beside it for {missing}, so that is not masked.",
             file=raster.name,
             missing=" or ".join(missing),
@@ -208,7 +208,7 @@ def _open_desis(product: Product, open_file: Opener) -> Raster:
     path = product.part("QL_QUALITY-2")
     flags = open_file(path) if path else None
     if path is None or flags is None or flags.bands < _DESIS_FEWEST_FLAGS:
-        note = Note("{file} has no complete QL_QUALITY-2 file beside it, so clouds are not masked.", file=raster.name)
+        note = limit("{file} has no complete QL_QUALITY-2 file beside it, so clouds are not masked.", file=raster.name)
         return raster.noting(note)
     masks = [
         raster_mask(reason, File(path.name), flags, raster.grid, bands, only=(1,))

@@ -9,7 +9,7 @@ from typing import Any
 from rasterio.crs import CRS
 
 from hsimap.core.grid import Grid
-from hsimap.core.notes import Note
+from hsimap.core.notes import limit
 from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.alignment import raster_mask
 from hsimap.io.rasters.band_facts import without_water_vapour
@@ -49,7 +49,7 @@ def open_product(path: Path, cube: h5py.Dataset) -> Raster:
 
     cloud_map = find_array(group, f"Metadata/Ancillary_Imagery/{_CLOUD_MAP}", axes=2)
     if cloud_map is None or cloud_map.shape != grid.shape:
-        note = Note("{file} has no {name} of the image's size, so clouds are not masked.", file=path, name=_CLOUD_MAP)
+        note = limit("{file} has no {name} of the image's size, so clouds are not masked.", file=path, name=_CLOUD_MAP)
         return raster.noting(note)
     classes = dataset_raster(path, "NEON", cloud_map)
     masks = [raster_mask(reason, _CLOUD_MAP, classes, grid, only=codes) for reason, codes in _CLOUD_CLASSES.items()]

@@ -19,7 +19,7 @@ from hsimap.core.cube import Mask
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.messages import File, Option
-from hsimap.core.notes import Note
+from hsimap.core.notes import Note, limit
 from hsimap.core.on_first_use import h5py
 from hsimap.io.rasters.axes import INTERLEAVES
 from hsimap.io.rasters.band_facts import without_water_vapour
@@ -71,7 +71,7 @@ def open_product(path: Path, cube: h5py.Dataset) -> Raster:
         masks=_error_masks(path, cube.parent, real_bands=np.flatnonzero(~is_empty)),
         quantity="radiance" if "L2B" in cube.name else "reflectance",
     )
-    no_cloud_mask = Note(
+    no_cloud_mask = limit(
         "{file}: PRISMA level 2 comes without a cloud mask.",
         "If there are clouds, give {mask}.",
         file=path,
