@@ -33,9 +33,11 @@ from hsimap.model.classifier import Classifier
 # The longest side of a tile, in pixels. A model also reads a halo around each tile, so larger tiles waste less on a
 # wide halo. Smaller ones touch less fresh memory.
 _TILE_SIDE = 400
-_TILE_SIDE_WITH_WIDE_HALO = 600
+_TILE_SIDE_WITH_WIDE_HALO = 500
 _WIDE_HALO = 40
-_TILES_AT_ONCE = 2  # more would take too much memory, so further cores share the work within these
+# More tiles at once would take too much memory, so further cores share the work within these.
+_TILES_AT_ONCE = 2
+_TILES_AT_ONCE_WITH_WIDE_HALO = 1
 
 #: How many random pixels stand for the map when its distance from the labels is measured.
 _SUMMARY_PIXELS = 1500
@@ -119,7 +121,8 @@ def map_scene(
     if runner:
         runner(tasks, keep)
     else:
-        each(lambda task: keep(map_window(classifier, cube, *task)), tasks, "Mapping", at_most=_TILES_AT_ONCE)
+        at_once = _TILES_AT_ONCE_WITH_WIDE_HALO if _has_wide_halo(classifier.model, cube) else _TILES_AT_ONCE
+        each(lambda task: keep(map_window(classifier, cube, *task)), tasks, "Mapping", at_most=at_once)
     if not scene.ids.any():
         raise InputError("{cube} is nodata throughout the area. Check that both belong together.", cube=cube.name)
     scene = cleaned(scene, classifier.legend, patch_pixels)
@@ -206,12 +209,16 @@ def read_tiles(cube: Cube, tile: int | None, step: str) -> Iterator[tuple[Window
     report_progress(step, len(windows), len(windows))
 
 
+def _has_wide_halo(model: Model, cube: Cube) -> bool:
+    halo = model.usual_reach(cube) if isinstance(model, VaryingReach) else model.reach
+    return halo >= _WIDE_HALO
+
+
 def _tile_windows(model: Model, cube: Cube, tile: int | None) -> list[Window]:
     """Cut a cube into tiles. By default they are of one size, so that no sliver is left over that is mostly halo."""
     if tile:
         return cube.grid.window.tiles(tile, tile)
-    halo = model.usual_reach(cube) if isinstance(model, VaryingReach) else model.reach
-    longest_side = _TILE_SIDE if halo < _WIDE_HALO else _TILE_SIDE_WITH_WIDE_HALO
+    longest_side = _TILE_SIDE_WITH_WIDE_HALO if _has_wide_halo(model, cube) else _TILE_SIDE
 
     def even_side(length: int) -> int:
         tile_count = math.ceil(length / longest_side)

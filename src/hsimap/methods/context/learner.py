@@ -101,9 +101,8 @@ class ContextLearner:
 
         def gather_tile(tile: tuple[Window, Array]) -> None:
             window, indices = tile
-            rows, columns = (positions[indices] - (window.top, window.left)).T
-            images = self.views.read(cube, window, view_numbers, halo)
-            features["views"][indices[:, None], view_numbers] = images[:, rows, columns].swapaxes(0, 1)
+            for view, values in self.views.read_pixels(cube, window, positions[indices], view_numbers, halo):
+                features["views"][indices, view] = values
 
         each(gather_tile, tiles, progress_title, at_most=2)
         return features

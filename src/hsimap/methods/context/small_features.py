@@ -80,15 +80,11 @@ class SpectralModel:
     @classmethod
     def fit(cls, pixels: Array, targets: Array, groups: Array) -> SpectralModel:
         """Fit to (n, views, features) pixels, their one-hot targets and their groups."""
-        kernel, gram = Kernel.with_gram(pixels, np.array([COMPONENTS_VIEW]), np.ones(1), _RELATIVE_WIDTH)
+        kernel, coefficients, gram = spectral_regression(pixels, targets)
         # Whole groups are held out, but a class's only group can only be held out pixel by pixel.
         own_groups = groups.max() + 1 + np.arange(len(groups))
         held_out_groups = np.where(can_hold_out(targets.argmax(axis=1), groups), groups, own_groups)
         held_out_scores = held_out_predictions(gram, SPECTRAL_RIDGE, targets, group_batches(held_out_groups))
-
-        coefficients = np.linalg.solve(gram + SPECTRAL_RIDGE * np.eye(len(gram)), targets)
-        max_centres = max(_CENTRES, _CENTRES_PER_CLASS * targets.shape[1])
-        kernel, coefficients = with_fewer_centres(kernel, gram, coefficients, max_centres)
         return cls(kernel, coefficients, HeldOutLeads.of(held_out_scores, targets).decisive_leads)
 
     def state(self) -> dict[str, Array]:
@@ -101,6 +97,15 @@ class SpectralModel:
             raise ValueError("its decisive leads are out of range")
         coefficients = state.take("coefficients", np.float32, "centres", "classes")
         return cls(Kernel.from_state(state), coefficients, decisive_leads)
+
+
+def spectral_regression(pixels: Array, targets: Array) -> tuple[Kernel, Array, Array]:
+    """The spectral model's kernel of a few centres, their coefficients, and the Gram matrix of all the pixels."""
+    kernel, gram = Kernel.with_gram(pixels, np.array([COMPONENTS_VIEW]), np.ones(1), _RELATIVE_WIDTH)
+    coefficients = np.linalg.solve(gram + SPECTRAL_RIDGE * np.eye(len(gram)), targets)
+    max_centres = max(_CENTRES, _CENTRES_PER_CLASS * targets.shape[1])
+    kernel, coefficients = with_fewer_centres(kernel, gram, coefficients, max_centres)
+    return kernel, coefficients, gram
 
 
 def keep_small_features(scores: Array, spectral_scores: Array, decisive_leads: Array) -> Array:

@@ -14,7 +14,7 @@ smoothed only at the narrowest scale, and that smoothing stops at the measuremen
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -137,10 +137,35 @@ class Views:
         glms = self._project(cube, outer, window, pca_out=images.get(COMPONENTS_VIEW))
         if _GLMS in images:
             images[_GLMS][:] = glms[inner.slices]
-        smoothed_images = {view: image for view, image in images.items() if view >= _FIRST_SMOOTHED}
-        if smoothed_images:
-            self._smooth_into(smoothed_images, glms, inner)
+        smoothed_views = [view for view in views if view >= _FIRST_SMOOTHED]
+        if smoothed_views:
+            smooth_into = self._smoother(glms, inner, last_view=smoothed_views[-1])
+            for view in smoothed_views:
+                smooth_into(images[view], view)
         return stack
+
+    def read_pixels(
+        self, cube: Cube, window: Window, positions: Array, views: Sequence[int], halo: int | None = None
+    ) -> Iterator[tuple[int, Array]]:
+        """Yield the number of each view, and its (n, features) values at (n, 2) positions in a window of the cube.
+
+        The views take turns in one image, which needs a third of the memory that `read` does.
+        """
+        outer = window.grown(halo or self.halo(views), cube.grid.window)
+        inner = window.within(outer)
+        rows, columns = (positions - (window.top, window.left)).T
+        image = aligned_empty((*window.shape, whole_lanes(self._feature_count)))
+        glms = self._project(cube, outer, window, pca_out=image if COMPONENTS_VIEW in views else None)
+        if _GLMS in views:
+            yield _GLMS, glms[inner.slices][rows, columns, : self._feature_count]
+        if COMPONENTS_VIEW in views:
+            yield COMPONENTS_VIEW, image[rows, columns, : self._feature_count]
+        smoothed_views = [view for view in views if view >= _FIRST_SMOOTHED]
+        if smoothed_views:
+            smooth_into = self._smoother(glms, inner, last_view=smoothed_views[-1])
+            for view in smoothed_views:
+                smooth_into(image, view)
+                yield view, image[rows, columns, : self._feature_count]
 
     def _project(self, cube: Cube, outer: Window, window: Window, pca_out: Array | None) -> Array:
         """Return the GLMS features of ``outer``. Any ``pca_out`` is filled with the components of ``window``."""
@@ -163,16 +188,21 @@ class Views:
         """The two halves of the projection: that to the GLMS features, and that to the principal components."""
         return [Projection(self.projection.mean, axes) for axes in np.hsplit(self.projection.axes, 2)]
 
-    def _smooth_into(self, images: dict[int, Array], glms: Array, inner: Window) -> None:
-        """Fill the image of each smoothed view from the ``inner`` part of the GLMS features, which are overwritten."""
+    def _smoother(self, glms: Array, inner: Window, last_view: int) -> Callable[[Array, int], None]:
+        """Return a function that fills an image with a smoothed view of the ``inner`` part of the GLMS features.
+
+        To save memory, computing the ``last_view`` overwrites those features.
+        """
         steps = edge_steps(glms, self.guide_gain)
         scratch = aligned_empty(glms.shape)
         measurements = self._smoothed_measurements(glms, steps, inner)
-        last_view = list(images)[-1]
-        for view, image in images.items():
-            work = glms if view == last_view else scratch  # no view after the last needs the features
+
+        def smooth_into(image: Array, view: int) -> None:
+            work = glms if view == last_view else scratch
             smooth(glms, steps, self._scale_of(view), inner, work, image)
             image[..., self._measurement_features] = measurements
+
+        return smooth_into
 
     def _smoothed_measurements(self, glms: Array, image_steps: tuple[Array, Array], inner: Window) -> Array:
         """Smooth the measurements at the narrowest scale, stopping at their edges and at the image's."""
@@ -193,7 +223,8 @@ class Views:
         The unsmoothed views change as the middle pixel does. The smoothed views change as the patch's mean does, except
         that they average over more pixels. So the mean is shrunk by the part of its size that is due to noise.
         """
-        features = (change @ self.projection.axes).reshape(len(change), -1, 2, self._feature_count)
+        spectra = change.reshape(-1, change.shape[-1])  # one large product is much quicker than many small ones
+        features = (spectra @ self.projection.axes).reshape(len(change), -1, 2, self._feature_count)
         patch_area = features.shape[1]
         unsmoothed = features[:, patch_area // 2]
         glms = features[:, :, _GLMS]

@@ -33,7 +33,13 @@ from hsimap.methods.context.layer_gains import layer_gains
 from hsimap.methods.context.model import ContextModel, apply_gains
 from hsimap.methods.context.place import PlaceKernel
 from hsimap.methods.context.ridge import inverse_of, one_hot
-from hsimap.methods.context.small_features import SPECTRAL_RIDGE, HeldOutLeads, SpectralModel, keep_small_features
+from hsimap.methods.context.small_features import (
+    SPECTRAL_RIDGE,
+    HeldOutLeads,
+    SpectralModel,
+    keep_small_features,
+    spectral_regression,
+)
 from hsimap.methods.context.views import Views
 
 #: A view's width is the median squared distance for a sample of up to so many points.
@@ -243,7 +249,7 @@ def fit_with_sample(
     kernel = Kernel(used_views, view_weights[is_used], widths[is_used], centres.views[:, used_views])
     place = PlaceKernel.of(centres.positions, origin, spacing, place_weight)
     centre_targets = np.eye(rows.classes.max() + 1)[centres.classes]
-    spectral_kernel = SpectralModel.fit(centres.views, centre_targets, centres.groups).kernel
+    spectral_kernel, _, _ = spectral_regression(centres.views, centre_targets)
     settings = SampleSettings(gains, kernel, place, ridge, spectral_kernel)
 
     far = FarModel.fit(
