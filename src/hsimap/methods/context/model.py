@@ -164,7 +164,7 @@ class ContextModel:
         if self.spectral:
             kernels = (*kernels, self.spectral.kernel)
         numbers = sorted({view for kernel in kernels for view in kernel.views.tolist()})
-        images = self.views.read_padded(cube, window, numbers)
+        images = self.views.read(cube, window, numbers)
         return _WindowViews(window, images.reshape(len(images), -1, images.shape[3]), numbers)
 
     def state(self) -> dict[str, Array]:

@@ -121,16 +121,12 @@ class Views:
         """How many pixels around a window must be read to compute these views of it."""
         return max((self._scale_of(view).halo for view in views if view >= _FIRST_SMOOTHED), default=0)
 
-    def read(self, cube: Cube, window: Window, views: Sequence[int], halo: int | None = None) -> Array:
+    def read(self, cube: Cube, window: Window, views: Sequence[int]) -> Array:
         """Compute some views of a window: (views, rows, columns, features), NaN at nodata.
 
-        A ``halo`` that is shorter than the views need makes them quicker and approximate.
+        The features are followed by zeros, up to the whole SIMD vectors that the compiled loops work on.
         """
-        return self.read_padded(cube, window, views, halo)[..., : self._feature_count]
-
-    def read_padded(self, cube: Cube, window: Window, views: Sequence[int], halo: int | None = None) -> Array:
-        """Do what `read` does, with zeros after the features, up to the whole SIMD vectors that compiled loops need."""
-        outer = window.grown(halo or self.halo(views), cube.grid.window)
+        outer = window.grown(self.halo(views), cube.grid.window)
         inner = window.within(outer)
         stack = aligned_empty((len(views), *window.shape, whole_lanes(self._feature_count)))
         images = dict(zip(views, stack, strict=True))
@@ -149,7 +145,8 @@ class Views:
     ) -> Iterator[tuple[int, Array]]:
         """Yield the number of each view, and its (n, features) values at (n, 2) positions in a window of the cube.
 
-        The views take turns in one image, which needs a third of the memory that `read` does.
+        The views take turns in one image, which needs a third of the memory that `read` does. A ``halo`` that is
+        shorter than they need makes them quicker and approximate.
         """
         outer = window.grown(halo or self.halo(views), cube.grid.window)
         inner = window.within(outer)
