@@ -172,7 +172,7 @@ class ZoneWalk:
 
     def _note_overlaps(self, in_any_zone: Array, pixels_in_zones: int, hectares_in_zones: float) -> None:
         """The image is 1 on the mapped ground of the zones. The sums count that once for each zone that it lies in."""
-        excess_pixels = pixels_in_zones - np.count_nonzero(in_any_zone)
+        excess_pixels = pixels_in_zones - int(np.count_nonzero(in_any_zone))
         if not excess_pixels:
             return
         covered = self._hectares(in_any_zone)
@@ -185,7 +185,7 @@ class ZoneWalk:
         self.notes.append(overlap)
 
     def _note_gaps(self, in_no_zone: Array) -> None:
-        pixels = np.count_nonzero(in_no_zone)
+        pixels = int(np.count_nonzero(in_no_zone))
         if not pixels:
             return
         gaps = limit(
