@@ -270,8 +270,13 @@ def _assessment(areas: MeasuredAreas) -> Json:
     return json.loads(assessment_json(replace(areas, zones=()), "app")) | {
         "notes": _in_page_words(areas.notes),
         "areaRows": _cells(area_table(areas)),
-        "zoneRows": _cells(size_table(zones)) if zones else [],
+        "zoneRows": _zone_cells(size_table(zones)) if zones else [],
     }
+
+
+def _zone_cells(sizes: Table) -> list[list[str]]:
+    """The panel has room for only four columns."""
+    return [[name, size, share, points] for name, size, _, share, *_, points in _cells(sizes)]
 
 
 def _cells(table: Table) -> list[list[str]]:

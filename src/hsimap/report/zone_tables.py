@@ -83,10 +83,11 @@ def size_table(zones: Sequence[Zone]) -> Table:
     unit = _unit_of(zones)
     columns = {"Zone": [zone.name for zone in zones]}
     notes = []
-    if any(map(_size, zones)):
+    has_sizes = zones[0].mapped_share is not None or any(map(_size, zones))  # a result from hsimap 0.2 has none
+    if has_sizes:
         columns[f"Whole zone, {unit.symbol}"] = [unit.figure(_size(zone)) for zone in zones]
     columns[f"Mapped part, {unit.symbol}"] = [unit.figure(_total(_on_map(zone))) for zone in zones]
-    if any(map(_size, zones)):
+    if has_sizes:
         columns["Share mapped"] = [_percent(zone.mapped_share) for zone in zones]
         notes.append("The mapped part is counted in whole pixels, so it can be a little over or under the true size.")
     if any(zone.whole_map_pixels for zone in zones):
