@@ -23,6 +23,8 @@ _MOST_CLASSES_NAMED = 3
 _MOST_CLASSES_LISTED = 8
 #: Far or unfamiliar ground is named as a limit from this share of the map on.
 _NOTABLE_SHARE = 0.01
+#: Only an accuracy whose range is narrower than this is given to a tenth of a point.
+_NARROW_RANGE = 0.02
 #: A class is called doubtful only if at least so many of its polygons or points were held out.
 _FEWEST_HELD_OUT = 3
 
@@ -119,7 +121,10 @@ def client_accuracy(result: Result) -> str:
     accuracy = result.accuracy
     if accuracy.overall is None or accuracy.overall_interval is None:
         return "How often the map is right is not known, since it has not been checked against the ground."
-    figure, span = SHARES.estimate(accuracy.overall, accuracy.overall_interval)
+    low, high = accuracy.overall_interval
+    form = ".1%" if high - low < _NARROW_RANGE and not accuracy.is_estimate else ".0%"
+    figure = format(accuracy.overall, form)
+    span = f"{low:{form}} to {high:{form}}"
     only = "only " if accuracy.overall < 0.5 else ""
     if accuracy.is_measured:
         ground = "the part that was checked" if is_checked_in_part(result) else "the ground"
@@ -128,11 +133,9 @@ def client_accuracy(result: Result) -> str:
             f"{accuracy.tested_pixels:,} points that were chosen at random."
         )
     if accuracy.is_estimate:
-        low, high = accuracy.overall_interval
         return (
-            f"The map is probably right on {only}about {accuracy.overall:.0%} of the ground (likely range {low:.0%} to "
-            f"{high:.0%}). That is only an estimate, from the examples that the map was made from: it has not been "
-            "checked independently."
+            f"The map is probably right on {only}about {figure} of the ground (likely range {span}). That is only an "
+            "estimate, from the examples that the map was made from: it has not been checked independently."
         )
     return (
         f"In a test at places of known class, the map was right on {only}about {figure} of them (likely range {span}). "
