@@ -22,7 +22,7 @@ from hsimap.core.labels import make_legend
 from hsimap.io.labels.opening import join_labels
 from hsimap.io.maps.map_files import write_map
 from hsimap.report.client_text import client_accuracy
-from hsimap.workflows.exporting.printed_map import Content
+from hsimap.workflows.exporting.content import Content
 
 CUBE, TRUTH = fields(noise=2)
 NAMES = ["", "oak", "beech", "water"]
@@ -266,8 +266,10 @@ def test_the_report_is_written_again_and_the_result_opens_with_the_measured_figu
         assert result.accuracy.is_measured
         assert result.accuracy.overall_interval == found.overall_interval
         printed = Content.of(result)
-        assert "Measured" in printed.accuracy
-        assert printed.legend[0].figures[0] == f"{found.classes[0].area_ha:.1f} ha"
+        assert "measured" in printed.accuracy
+        first = found.classes[0]
+        figures = next(row.figures for row in printed.legend.rows if row.name == first.name)
+        assert figures[1:3] == area_unit([found.total_ha]).estimate(first.area_ha, first.area_ha_interval)
         assert result.areas.classes == found.classes
         assert result.areas.zones[0].area_ha
         assert [entry.precision for entry in result.classes] == pytest.approx([c.users_accuracy for c in found.classes])
@@ -325,8 +327,8 @@ def test_the_printed_map_says_how_many_points_went_unanswered_but_not_of_those_n
     path, _ = filled("result", "part.gpkg", answer=lambda *at: TRUTH[at] if next(is_answered) else None)
     measured = hsimap.open_result(hsimap.assess("result", path).save("areas"))
     assert (measured.areas.skipped, measured.areas.unreached) == (len(passed_over), 80)
-    statement = Content.of(measured).accuracy
-    assert re.findall(r"Another (\d+)", statement) == (["15"] if passed_over else [])
+    statement = " ".join(limit for limit in Content.of(measured).limits if "points" in limit)
+    assert re.findall(r"\b(15|80|95)\b", statement) == (["15"] if passed_over else [])
 
 
 def test_a_measured_map_loses_the_estimates_note_on_suggested_pixels(project):
