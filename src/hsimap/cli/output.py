@@ -82,11 +82,15 @@ def command_line() -> str:
 
 
 def save_and_show(result: Result, folder: Path, overwrite: bool, threads: int | None, quiet: bool) -> None:
+    from hsimap.report.table import as_text
     from hsimap.report.text import class_facts_text, headline
+    from hsimap.report.zone_tables import zone_summary, zones_of
 
     folder = replace(result, command=command_line()).save(folder, overwrite=overwrite, threads=threads)
     show_notes(result.notes, quiet)
     print(*class_facts_text(result), *(words_for(line, "terminal") for line in headline(result)), sep="\n")
+    for table in zone_summary(zones_of(result))[:1]:  # the zones' sizes
+        print(f"\n{as_text(table)}\n")
     print(f"Map:    {folder / 'map.tif'}")
     print(f"Report: {folder / 'report.html'}")
     print(f"Review: {folder / 'review.html'}")
