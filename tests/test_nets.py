@@ -2,16 +2,11 @@
 
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from torch.nn import functional
 
 from hsimap import InputError
 from hsimap.nets import DBDA, MDGCN, SDLN, SSRN, PResNet
-from hsimap.nets.base import as_images, as_spectra, band_conv
 from hsimap.nets.sdln_lite import SDLNWithSimilarVote
-from hsimap.nets.sdln_on_cpu import SDLNOnCPU
-from hsimap.nets.winograd import WinogradConvolution
 
 
 @pytest.mark.parametrize(
@@ -58,36 +53,6 @@ def test_sdln_equals_a_plain_conv3d_version(dense, separable):
     network, patches = SDLN(14, 3, 5, dense, separable).double(), torch.randn(4, 14, 7, 7).double()
     network.head.eval()
     torch.testing.assert_close(network(patches), plain_sdln(network, patches))
-
-
-@settings(max_examples=12, deadline=None)
-@given(st.integers(7, 20), st.integers(1, 5), st.booleans(), st.integers(5, 99), st.integers(0, 99))
-def test_sdln_on_a_cpu_has_the_outputs_gradients_and_statistics_of_the_plain_one(bands, filters, dense, distinct, seed):
-    torch.manual_seed(seed)
-    plain, quick = (kind(bands, 3, filters, dense).double() for kind in (SDLN, SDLNOnCPU))
-    for parameter in plain.parameters():
-        torch.nn.init.normal_(parameter)
-    quick.load_state_dict(plain.state_dict())
-    quick._pays_on = lambda _: True
-    for number, side in (2, 3), (3, 5), (2, 4):  # the workspace grows, and is then used again
-        pixels = torch.randn(distinct, bands).double()[torch.randint(distinct, (number, side, side))]
-        gradient, found = torch.randn(number, 3).double(), []
-        for network in quick, plain:
-            network.head.eval()
-            logits = network(pixels.permute(0, 3, 1, 2))
-            logits.backward(gradient)
-            found.append((logits, network.state_dict(), [parameter.grad for parameter in network.parameters()]))
-        torch.testing.assert_close(*found, rtol=1e-6, atol=1e-6)
-    assert quick._workspace is not None
-    assert quick.eval()._workspace is None
-
-
-@torch.no_grad()
-def test_winograds_convolution_rounds_little_in_float32():
-    torch.manual_seed(0)
-    conv, spectra = band_conv(60, 60, 7, padding=3, bias=False), torch.randn(2, 50, 60).relu()
-    error = WinogradConvolution(conv).forward(spectra) - (expected := as_spectra(conv(as_images(spectra))))
-    assert error.norm() < 2e-5 * expected.norm()
 
 
 def test_the_similar_vote_ignores_another_field_that_the_mean_counts():

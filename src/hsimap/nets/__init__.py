@@ -8,7 +8,7 @@ from hsimap.core.errors import MissingExtraError
 if not (find_spec("torch") and find_spec("skimage")):
     raise MissingExtraError('The networks need PyTorch and scikit-image. Install them with: pip install "hsimap[nets]"')
 
-# PyTorch's switch for huge pages. Without them, page faults take a fifth of a training step on Linux.
+# PyTorch's switch for huge pages. They make the fresh memory of each training step cheaper on Linux.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 # OpenMP's threads spin for milliseconds while they wait for one that has lost its core to another program. Let them
 # sleep sooner: the first setting is GNU's, and the second is Intel's and LLVM's. Each is read when PyTorch loads.

@@ -94,18 +94,8 @@ class AnyPatchNetwork(PatchNetwork):
 
 
 def as_band_image(spectra: Tensor) -> Tensor:
-    """Lay out (n, bands) as n images of one channel and one row, for `band_conv`."""
-    return as_images(spectra[:, :, None])
-
-
-def as_images(spectra: Tensor) -> Tensor:
-    """View (n, length, channels) as channels-last images of one row, (n, channels, 1, length)."""
-    return spectra[:, None].permute(0, 3, 1, 2)
-
-
-def as_spectra(images: Tensor) -> Tensor:
-    """View images of one row, (n, channels, 1, length), as (n, length, channels). It undoes `as_images`."""
-    return images[:, :, 0].mT
+    """Lay out (n, bands) as channels-last images of one channel and one row, (n, 1, 1, bands), for `band_conv`."""
+    return spectra[:, None, :, None].permute(0, 3, 1, 2)
 
 
 def band_conv(

@@ -103,9 +103,9 @@ class Sdln(PatchMethod):
     separable: bool = choice(True, (True, False))
 
     def network(self, bands: int, classes: int) -> PatchNetwork:
-        from hsimap.nets.sdln_on_cpu import SDLNOnCPU
+        from hsimap.nets import SDLN
 
-        return SDLNOnCPU(bands, classes, self.filters, self.dense, self.separable)
+        return SDLN(bands, classes, self.filters, self.dense, self.separable)
 
     def recipe(self, steps_per_epoch: int) -> Recipe:
         return cosine_recipe(self.total_steps(steps_per_epoch), self.rate)
