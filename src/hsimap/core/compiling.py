@@ -1,4 +1,7 @@
-"""Compiling hot loops with Numba. The machine code is kept on disk where that is possible, which only saves time."""
+"""Compiling hot loops with Numba. The machine code is kept on disk where that is possible, which only saves time.
+
+The cache overrides private parts of Numba, so ``pyproject.toml`` allows no later Numba than has been tested.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
