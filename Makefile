@@ -15,15 +15,16 @@ app: .venv/.app
 # Idle threads of PyTorch and OpenBLAS would spin, and starve the other test processes.
 test test-lowest: export OMP_WAIT_POLICY = passive
 test test-lowest: export OPENBLAS_NUM_THREADS = 1
+# Python keeps what it has compiled, for the other test processes and the commands that they start.
+test test-lowest: export PYTHONDONTWRITEBYTECODE =
 
 test: .venv/.dev
 	$(BIN)/$(PYTEST)
 
 # The tests that need no extra, on the lowest versions allowed. That Numba must not overwrite the other's cache.
 # It compiles for a generic processor, on which the tuned loops must give the same results.
-# Python compiles only what the tests import, and keeps it for the commands that they start.
 test-lowest: $(LOWEST)/.installed
-	PYTHONDONTWRITEBYTECODE= NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba-cache" $(LOWEST)/bin/$(PYTEST) --without-extras
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR="$(CURDIR)/$(LOWEST)/numba-cache" $(LOWEST)/bin/$(PYTEST) --without-extras
 
 lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .

@@ -1,9 +1,13 @@
+import gc
 import logging
 import sys
 from dataclasses import replace
+from functools import lru_cache
 
 import pytest
+import typer.main
 from hypothesis import HealthCheck, settings
+from threadpoolctl import ThreadpoolController
 
 from hsimap.cli import main
 from hsimap.io.scenes.catalogue import SCENES
@@ -14,6 +18,27 @@ settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+gc.set_threshold(50_000)  # as in the command
+
+
+def pytest_collection_finish():
+    """The libraries and the tests that are loaded by now stay to the end, so nothing need look for cycles in them."""
+    gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def set_up_once():
+    """Keep two things that each run would work out anew: the command's options, and which libraries do BLAS."""
+
+    @lru_cache(1)
+    def libraries(_module_count):  # only an import brings in another
+        return ThreadpoolController()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hsimap.core.process_state.ThreadpoolController", lambda: libraries(len(sys.modules)))
+        patch.setattr(typer.main, "get_command", lru_cache(typer.main.get_command))
+        yield
 
 
 @pytest.fixture

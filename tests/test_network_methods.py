@@ -34,6 +34,12 @@ def classify(method, cube=CUBE, labels=None, settings=(), **options):
     return hsimap.classify(cube, labels, method, settings=QUICK[method] | dict(settings), threads=1, **options)
 
 
+@pytest.fixture
+def no_importance(monkeypatch):
+    """Skip the search for the important bands, which takes longer than a brief training."""
+    monkeypatch.setattr("hsimap.workflows.classify.band_importance", lambda *_: ())
+
+
 @pytest.mark.parametrize("seed", [0, 1])
 @pytest.mark.parametrize("method", QUICK)
 def test_each_network_learns_and_its_saved_model_maps_the_same(tmp_path, method, seed):
@@ -47,6 +53,7 @@ def test_each_network_learns_and_its_saved_model_maps_the_same(tmp_path, method,
 
 
 @pytest.mark.parametrize("method", QUICK)
+@pytest.mark.usefixtures("no_importance")
 def test_test_labels_change_no_prediction(method):
     brief = {"steps": 5} if "steps" in QUICK[method] else {"epochs": 1}
     results = [classify(method, settings=brief, test=test) for test in (None, TRUTH % 3 + 1)]
@@ -86,6 +93,7 @@ def test_whole_scene_logits_equal_patch_by_patch_logits(monkeypatch, method, set
 
 
 @pytest.mark.parametrize("stop_at", [10, 30], ids=["in the fold", "in the final training"])
+@pytest.mark.usefixtures("no_importance")
 def test_a_stopped_run_resumes_and_ends_with_the_same_weights(tmp_path, monkeypatch, stop_at):
     monkeypatch.setattr("hsimap.nets.training.CHECKPOINT_SECONDS", -1)
     monkeypatch.setitem(QUICK["sdln-lite"], "steps", 20)
@@ -105,6 +113,7 @@ def test_a_stopped_run_resumes_and_ends_with_the_same_weights(tmp_path, monkeypa
         assert_array_equal(resumed[name], array)
 
 
+@pytest.mark.usefixtures("no_importance")
 def test_no_checkpoint_of_other_data_labels_settings_or_seed_is_resumed(tmp_path):
     changes = [{}, {}, {"cube": CUBE**2}, {"labels": squares(TRUTH % 3 + 1)}, {"seed": 1}]
     for change in changes:
@@ -113,6 +122,7 @@ def test_no_checkpoint_of_other_data_labels_settings_or_seed_is_resumed(tmp_path
     assert len(list(tmp_path.iterdir())) == 2 * 5
 
 
+@pytest.mark.usefixtures("no_importance")
 def test_training_in_bfloat16_learns_and_keeps_float32_weights(monkeypatch):
     monkeypatch.setattr("hsimap.nets.training.has_bfloat16", lambda _: True)
     result = classify("sdln-lite", settings={"steps": 40, "rate": 0.01})
@@ -141,6 +151,7 @@ def test_the_command_warns_of_a_long_run_and_clears_its_checkpoints(run, monkeyp
     assert [path.name for path in Path().glob("result*")] == ["result"]
 
 
+@pytest.mark.usefixtures("no_importance")
 def test_a_final_training_that_fails_is_not_passed_off_as_sure(monkeypatch):
     def fail_on_all_labels(learner, features, classes, groups):
         model = fit(learner, features, classes, groups)

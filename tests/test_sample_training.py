@@ -85,7 +85,7 @@ def test_one_command_gives_a_better_map_its_accuracy_its_areas_and_the_first_map
     assert final.areas.zones[0].area_ha == pytest.approx(independent.zones[0].area_ha)
 
     assert "cross-validated" in printed
-    assert "cross-validated on that probability sample" in Path("final/report.html").read_text("utf-8")
+    assert "cross-validated on that probability sample" in Path("final/review.html").read_text("utf-8")
     assert "played no part" not in Path("final/report.html").read_text("utf-8")
     assert json.loads(Path("final/assessment.json").read_bytes())["held_out"] == 120
     assert final.importance
@@ -355,7 +355,7 @@ def test_the_report_names_the_sample_as_it_was_given_and_counts_the_missing_answ
     result = hsimap.classify("scene.tif", LABELS, sample="part.gpkg")
     final = result.save("final")
     assert str(Path.cwd()) not in (final / "report.json").read_text("utf-8")
-    assert f"Another {result.areas.empty} points had no answer" in (final / "report.html").read_text("utf-8")
+    assert f"Another {result.areas.empty} points had no answer" in (final / "review.html").read_text("utf-8")
 
 
 def test_two_samples_or_an_unanswered_one_are_refused(run):
