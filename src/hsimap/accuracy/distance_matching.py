@@ -35,7 +35,7 @@ def matched_sets(
     >>> matched_sets(distances, np.array([9.0]), classes, np.arange(4), np.ones(4, bool), 0.5).astype(int)[0]
     array([1, 1, 0, 0])
     """
-    closest_pairs_first = np.argsort(distances, axis=None, kind="stable")
+    closest_pairs_first = _rising_order(distances.ravel())
     pair_distances = distances.ravel()[closest_pairs_first]
     map_pixels_within = np.searchsorted(np.sort(map_distances), pair_distances, "right")
     quotas = map_pixels_within * (is_testable.sum() / len(map_distances))
@@ -50,6 +50,16 @@ def matched_sets(
         left_out,
     )
     return left_out
+
+
+def _rising_order(distances: Array) -> Array:
+    """The indices of distances from the least up. Those that are equal in float32 stay in their order.
+
+    The bits of a float that is not negative rise with its value. Sorting those bits, with the index after them, is ten
+    times as fast as a stable `numpy.argsort`.
+    """
+    bits = distances.astype(np.float32).view(np.int32).astype(np.int64)
+    return np.sort(bits << 32 | np.arange(len(bits))) & 0xFFFFFFFF
 
 
 @compiled()

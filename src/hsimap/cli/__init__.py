@@ -72,7 +72,9 @@ def _options(
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # at Python's own, looking for cycles takes a fifth of the time to load the libraries
+    # At Python's own threshold, looking for cycles takes a fifth of the time to load the libraries.
+    is_server = sys.argv[1:2] == ["app"]  # which makes garbage for hours
+    gc.set_threshold(50_000 if is_server else 500_000)
     atexit.register(gc.freeze)  # nor need it look for any on the way out
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # we hold it to one anyway, and its others would spin while they wait
     if platform.libc_ver()[0] == "glibc":

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hsimap.core.arrays import Array, ceil_divide, chunks
-from hsimap.core.cube import Cube, has_data
+from hsimap.core.cube import ArrayCube, Cube, has_data
 from hsimap.core.errors import InputError
 from hsimap.core.grid import Window
 from hsimap.core.messages import Option
@@ -90,17 +90,20 @@ def _draw_from_random_cells(cube: Cube, size: int, seed: int, rng: np.random.Gen
     cells = rng.permutation(cells_down * cells_across)
     # Twice a cell's share, so that nodata elsewhere does not leave the sample short.
     per_cell = 2 * ceil_divide(size, min(len(cells), _CELLS_AT_ONCE))
+    is_small = len(cells) <= min(size, _CELLS_AT_ONCE)
+    source = ArrayCube(cube.read(), cube.bands) if is_small else cube  # every cell is wanted, and one read is quicker
 
     def draw(cell: int) -> _DrawnPixels:
         row, column = divmod(cell, cells_across)
         return _draw_from_cell(
-            cube, row * _CELL_SIDE, column * _CELL_SIDE, per_cell, np.random.default_rng([seed, cell])
+            source, row * _CELL_SIDE, column * _CELL_SIDE, per_cell, np.random.default_rng([seed, cell])
         )
 
     draws: list[_DrawnPixels] = []
     for batch in chunks(len(cells), min(size, _CELLS_AT_ONCE)):
         in_file_order = np.sort(cells[batch]).tolist()  # so that a compressed block is unpacked once
-        draws += [drawn for drawn in each(draw, in_file_order) if len(drawn.positions)]
+        # Threads only help while they wait for a file.
+        draws += [drawn for drawn in each(draw, in_file_order, at_most=1 if is_small else None) if len(drawn.positions)]
         if sum(len(drawn.positions) for drawn in draws) >= size:
             break
     if not draws:

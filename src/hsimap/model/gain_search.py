@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hsimap.core.arrays import Array, squared_distances
+from hsimap.core.arrays import Array
+from hsimap.features.neighbours import nearest_others
 
 # The grid search, in logarithms of the gain, or in multiples of the known scene's level for an offset.
 _SEARCH_MARGIN = 1.4
@@ -65,7 +66,7 @@ class GainSearch:
         self._level_ratio = level / known_level if level and known_level else 1.0
         self._known_level = known_level
         self._known = np.unique(known, axis=0).astype(np.float64)
-        self._known_squared_lengths = np.square(self._known).sum(axis=1)
+        self._extended_known = np.vstack([self._known.T, np.square(self._known).sum(axis=1)])
         self._known_spacings = _nearest_neighbour_distances(self._known)
         self._unit_offset = axes.sum(axis=0)  # how a point moves when 1 is added to every band
         self._distances_as_stored, _ = self._distances(1, 0)
@@ -103,7 +104,9 @@ class GainSearch:
         """Return each point's distance to the nearest of gain × known + offset, and the spacing of those there."""
         points = self._points - offset * self._unit_offset
         # For a point x, the known point k that minimises |x − gain·k|² also minimises gain·|k|² − 2x·k.
-        nearest = (gain * self._known_squared_lengths - 2 * points @ self._known.T).argmin(axis=1)
+        # A last coordinate of gain in x, and of |k|² in k, makes that one matrix product.
+        extended_points = np.column_stack([-2 * points, np.full(len(points), gain)])
+        nearest = (extended_points @ self._extended_known).argmin(axis=1)
         spacings = gain * self._known_spacings[nearest]
         distances = np.linalg.norm(points - gain * self._known[nearest], axis=1)
         return np.maximum(distances, spacings / 2), spacings  # a few exact copies must not decide
@@ -111,9 +114,8 @@ class GainSearch:
 
 def _nearest_neighbour_distances(points: Array) -> Array:
     """Return each point's distance to the nearest other one, but no less than the rounding error of float32."""
-    distances_squared = squared_distances(points, points)
-    np.fill_diagonal(distances_squared, distances_squared.max())
-    return np.maximum(np.sqrt(distances_squared.min(axis=1)), 1e-5 * np.abs(points).max())
+    distances = nearest_others(points, 1)[1][:, 0] if len(points) > 1 else np.zeros(1)
+    return np.maximum(distances, 1e-5 * np.abs(points).max())
 
 
 def _grid_search(fit_at: Callable[[float], GainFit], expected: float) -> float:

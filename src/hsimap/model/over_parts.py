@@ -68,7 +68,8 @@ class Observations:
     def once_each(self) -> Features:
         """Return one row of features for each pixel, from the first part that has data there."""
         _, first_rows = np.unique(self.pixels, return_index=True)
-        return self.features[first_rows]
+        keeps_all_in_order = np.array_equal(first_rows, np.arange(len(self.pixels)))  # then they need no copy
+        return self.features if keeps_all_in_order else self.features[first_rows]
 
     def most_confident(self, scores: Array) -> tuple[Array, Array]:
         """From the (rows, classes) scores, choose for each pixel the row with the widest margin.

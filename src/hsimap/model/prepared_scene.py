@@ -169,7 +169,7 @@ class PreparedScene:
 
         ``classifier`` is what `fit` made of these labels, and ``summary`` describes its map. The estimate comes from
         hold-outs that lie as far from the training labels as the map's pixels do. The label check also uses plain
-        cross-validation over the groups. ``quick`` uses the first hold-out in its place.
+        cross-validation over the groups. ``quick`` leaves out both, and gives the first hold-out's accuracy for it.
         """
         if not len(labels):
             return Evaluation(classifier, Accuracy(), LabelCheck(), (_LIBRARY_ALONE,))
@@ -192,15 +192,15 @@ class PreparedScene:
         is_right = held_out.predicted == labels.classes[held_out.pixels]
         model = ModelOverParts(classifier.model)
         ceiling, notes = check_fit(model, validation.features, validation.classes, classifier.merge, is_right)
+        label_check = LabelCheck()
         if matched_hold_outs:
             accuracy, calibration = estimate_accuracy(matched_hold_outs, labels, summary, ceiling)
-            ranked = self.rank_labels(classifier, labels)
-            matched = [hold_out.held for hold_out in matched_hold_outs]
-            label_check = check_labels(labels, held_out, matched, calibration, ranked)
+            if not quick:
+                matched = [hold_out.held for hold_out in matched_hold_outs]
+                label_check = check_labels(labels, held_out, matched, calibration, self.rank_labels(classifier, labels))
         else:
             accuracy = Accuracy()
             calibration = None
-            label_check = LabelCheck()
             notes.append(_NOTHING_HELD_OUT)
         accuracy = replace(
             _with_map_distances(accuracy, labels, summary),
