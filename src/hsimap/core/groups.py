@@ -70,7 +70,8 @@ def split_by_class(classes: Array, groups: Array) -> list[Array]:
 
 def can_hold_out(classes: Array, groups: Array) -> Array:
     """Say which pixels may be held out. A group may not if it is the only one of some class, which could not train."""
-    pair_classes, pair_groups = np.unique(np.stack([classes, groups]), axis=1)
+    class_count = classes.max(initial=0) + 1
+    pair_groups, pair_classes = np.divmod(np.unique(groups.astype(np.int64) * class_count + classes), class_count)
     groups_per_class = np.bincount(pair_classes)
     only_groups = pair_groups[groups_per_class[pair_classes] == 1]
     return ~np.isin(groups, only_groups)

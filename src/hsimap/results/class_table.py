@@ -89,11 +89,13 @@ def with_accuracies(classes: Sequence[ClassSummary], accuracy: Accuracy) -> tupl
 def with_training(classes: Sequence[ClassSummary], cube: Cube, labels: Labels) -> tuple[ClassSummary, ...]:
     """Fill in how many labels trained each class, and their median spectrum to five digits."""
     medians = [np.median(spectra, axis=0) for spectra in class_spectra(cube, labels)]
+    pixel_counts = labels.counts
+    group_counts = labels.group_counts
     return tuple(
         replace(
             entry,
-            labelled_pixels=int(labels.counts[index]),
-            labelled_groups=int(labels.group_counts[index]),
+            labelled_pixels=int(pixel_counts[index]),
+            labelled_groups=int(group_counts[index]),
             library_spectra=int(labels.spectrum_counts[index]),
             spectrum=tuple(float(f"{value:.5g}") for value in medians[index]),
         )
