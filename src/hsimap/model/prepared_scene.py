@@ -90,7 +90,7 @@ class PreparedScene:
     cube
         The cube to map. Its flight lines are on the scale of the one that holds most of the ``labelled`` positions.
     spectra, sample
-        That cube after the brightness step, and a random sample of it.
+        That cube after the brightness step, and a random sample of it without the adjacent pixels.
     preprocessed
         That cube after all the ``preprocessing``, as the method sees it.
     learner
@@ -105,11 +105,12 @@ class PreparedScene:
         self.seed = run.seed
         self.cube = fit.cube
         self.spectra = fit.spectra
-        self.sample = fit.sample
+        # Only the method needs the sample's adjacent pixels, which take eight times the memory of the rest.
+        self.sample = replace(fit.sample, adjacent=fit.sample.adjacent[:, :0].copy())
         self.preprocessing = fit.preprocessing
         self.notes = (*fit.notes, *cube.notes)
         self.preprocessed = parts_seen_by(pipeline.method, self.cube).through(self.preprocessing)
-        method_sample = sample_scene(self.preprocessed, run.seed) if pipeline.reducer else self.sample
+        method_sample = sample_scene(self.preprocessed, run.seed) if pipeline.reducer else fit.sample
         self.learner = LearnerOverParts(pipeline.method.prepare(self.preprocessed, method_sample, run))
         self._known_scene = replace(
             KnownScene.of("the model's scene", self.sample, cube.bands), line_scales=LineScales.of(self.cube, run.seed)

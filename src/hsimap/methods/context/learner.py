@@ -6,6 +6,7 @@ The package's docstring lists the steps. `ContextLearner.of` learns the features
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from hsimap.core.arrays import Array
 from hsimap.core.cube import Bands, Cube
-from hsimap.core.grid import TILE, Window, windows_around
+from hsimap.core.grid import Window, windows_around
 from hsimap.core.groups import NEAR_SPACINGS, group_spacing, thin
 from hsimap.core.parallel import each
 from hsimap.core.scene_sample import SceneSample
@@ -30,7 +31,8 @@ from hsimap.methods.context.views import NARROW_VIEWS, PRIOR_WEIGHTS, Views, any
 from hsimap.methods.context.with_sample import ContextSampleFit, SampleRows, fit_with_sample
 
 _OFF_IMAGE = -(10**6)  # the row and column of a spectrum that has no place in the scene, such as a library's
-_GLIMPSE_TILE = 64  # pixels on a side
+_LARGE_TILE = 400  # pixels on a side
+_GLIMPSE_TILE = 64
 _GLIMPSE_HALO = 40  # pixels, where the widest view needs 105
 _SPARSE_SPACING = 40  # pixels: the scale of the widest smoothing
 
@@ -79,8 +81,17 @@ class ContextLearner:
         return features
 
     def gather(self, cube: Cube, positions: Array) -> Array:
-        # Narrow views need little halo, so small tiles around the pixels save reading the ground between them.
-        tiles = windows_around(positions, _GLIMPSE_TILE if self.gathered_views else TILE)
+        halo = self.views.halo(self._view_numbers)
+
+        def work_for(tiles: Sequence[tuple[Window, Array]]) -> int:
+            """A pixel in a window takes about three times as long as one in its halo."""
+            return sum(
+                math.prod(window.grown(halo, cube.grid.window).shape) + 2 * math.prod(window.shape)
+                for window, _ in tiles
+            )
+
+        # Small tiles save the ground between pixels that lie far apart, and large ones share their halo.
+        tiles = min(windows_around(positions, _LARGE_TILE), windows_around(positions, _GLIMPSE_TILE), key=work_for)
         return self._gather(cube, positions, tiles, progress_title="Reading around the labels")
 
     def gather_roughly(self, cube: Cube, positions: Array) -> Array:
