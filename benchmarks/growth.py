@@ -2,6 +2,7 @@
 
 Each command is a new process, timed once by the clock, so start-up counts. The scenes are made up: square fields
 of smooth spectra with noise, in an ENVI file, and labelled points in a CSV. The sample has as many points as that.
+The later date has moved a tenth of its fields. Parcels and zones are the cells of a grid, and grow with the labels.
 """
 
 import compileall
@@ -16,12 +17,16 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyogrio
+import shapely
 from pages import Table, make_parser
 
 import hsimap
 
 FIELD = 12
 WEST, NORTH, METRES = 500_000, 4_480_000, 20
+PARCELS_PER_LABEL = 10
+LABELS_PER_ZONE = 4
 
 
 @dataclass(frozen=True)
@@ -44,11 +49,38 @@ COMMANDS = (
     ("`suggest`, further labels", "suggest result --out further.gpkg", ("pixels", "labels", "classes")),
     ("`sample`", "sample result --count {labels} --out sample.gpkg", (*OF_MAP, "labels")),
     ("`assess`", "assess result sample.gpkg --out assessed", (*OF_MAP, "labels")),
+    ("`assess --zones`", "assess result sample.gpkg --zones zones.gpkg --out zoned", (*OF_MAP, "labels")),
+    ("`classify --sample`", "classify cube.img labels.csv --sample sample.gpkg --out learned", ALL),
+    ("`change`", "change cube.img later.img labels.csv --out changed", ALL),
+    ("`export --parcels`", "export result --parcels parcels.gpkg --out classes.gpkg", (*OF_MAP, "labels")),
     ("`export`, polygons", "export result --out polygons.gpkg", OF_MAP),
     ("`export`, printed map", "export result --out map.pdf", OF_MAP),
     ("`reduce`", "reduce cube.img --out features.tif", OF_CUBE),
     ("`compare`, one run", "compare cube.img labels.csv --split share:0.5 --runs 1 --out compared", ALL),
 )
+
+
+#: These write what the other rows read, so they always run.
+NEEDED = ("`classify`", "`sample`")
+
+
+def write_cells(path: Path, side: int, count: int) -> None:
+    """Cover the scene with about so many squares, whose edges cut through pixels."""
+    edges = np.linspace(0, side * METRES, round(count**0.5) + 1)
+    cells = shapely.box(WEST + edges[:-1], NORTH - edges[1:, None], WEST + edges[1:], NORTH - edges[:-1, None]).ravel()
+    names = np.array([f"cell {number}" for number in range(len(cells))], object)
+    pyogrio.raw.write(path, shapely.to_wkb(cells), [names], ["name"], geometry_type="Polygon", crs="EPSG:32616")
+
+
+def write_later_date(folder: Path, side: int) -> None:
+    """In every tenth row of fields, each field takes the spectra of its neighbour. All pixels get further noise."""
+    rng = np.random.default_rng(1)
+    earlier = np.fromfile(folder / "cube.img", "<i2").reshape(side, -1, side)
+    later = earlier + rng.integers(-50, 51, earlier.shape, np.int16)
+    has_changed = np.arange(side) // FIELD % 10 == 5
+    later[has_changed] = np.roll(later[has_changed], FIELD, axis=2)
+    later.tofile(folder / "later.img")
+    (folder / "later.hdr").write_bytes((folder / "cube.hdr").read_bytes())
 
 
 def write_scene(folder: Path, size: Size) -> np.ndarray:
@@ -73,6 +105,9 @@ def write_scene(folder: Path, size: Size) -> np.ndarray:
     )
     lines = [f"{row},{column},class {truth[row, column]}" for row, column in points]
     (folder / "labels.csv").write_text("\n".join(["row,col,class", *lines]))
+    write_later_date(folder, side)
+    write_cells(folder / "parcels.gpkg", side, size.labels * PARCELS_PER_LABEL)
+    write_cells(folder / "zones.gpkg", side, size.labels // LABELS_PER_ZONE)
     return truth
 
 
@@ -96,25 +131,33 @@ def seconds(arguments: list[str], folder: Path) -> float:
     return time.perf_counter() - start
 
 
-def time_commands(size: Size, grown: str | None = None) -> dict[str, float]:
+def time_commands(size: Size, rows: list[str], grown: str | None = None) -> dict[str, float]:
     times = {}
     with tempfile.TemporaryDirectory() as name:
-        truth = write_scene(folder := Path(name), size)
+        folder = Path(name)
+        truth = write_scene(folder, size)
         for row, arguments, grows_with in COMMANDS:
-            if grown is None or grown in grows_with:
-                if row == "`assess`":
-                    fill_in(folder / "sample.gpkg", truth)
-                times[row] = seconds(arguments.format(labels=size.labels).split(), folder)
+            is_timed = row in rows and (grown is None or grown in grows_with)
+            if is_timed or row in NEEDED:
+                taken = seconds(arguments.format(labels=size.labels).split(), folder)
+                if is_timed:
+                    times[row] = taken
+            if row == "`sample`":
+                fill_in(folder / "sample.gpkg", truth)
     return times
 
 
 def main() -> None:
-    options = make_parser(__doc__).parse_args()
+    parser = make_parser(__doc__)
+    parser.add_argument("--rows", nargs="+", default=[""], metavar="TEXT", help="only the rows whose name has this")
+    options = parser.parse_args()
+    rows = [row for row, _, _ in COMMANDS if any(text in row for text in options.rows)]
     compileall.compile_dir(Path(hsimap.__file__).parent, quiet=1)  # as pip does, but for an editable install
-    time_commands(Size())  # so that no timed run has to compile
-    usual = time_commands(Size())
-    grown = {name: time_commands(replace(Size(), **{name: 10 * value}), name) for name, value in asdict(Size()).items()}
-    print("The usual size:", ", ".join(f"{value:,} {name}" for name, value in asdict(Size()).items()))
+    time_commands(Size(), rows)  # so that no timed run has to compile
+    usual = time_commands(Size(), rows)
+    sizes = asdict(Size())
+    grown = {name: time_commands(replace(Size(), **{name: 10 * value}), rows, name) for name, value in sizes.items()}
+    print("The usual size:", ", ".join(f"{value:,} {name}" for name, value in sizes.items()))
     table = Table("growth", "Command", "Usual, s", *(f"10 × {name}" for name in grown), publish=options.publish)
     for row, base in usual.items():
         table.add(row, f"{base:.1f}", *(f"{times[row]:.1f}" if row in times else "" for times in grown.values()))
