@@ -9,7 +9,7 @@ import pytest
 from factories import NORTH_UP, UTM, fields
 
 import hsimap
-from hsimap.app import whole_map
+from hsimap.app import live_map, whole_map
 from hsimap.app.actions import act
 from hsimap.app.live_map import LiveMap
 from hsimap.app.request_values import RequestValues
@@ -18,6 +18,8 @@ from hsimap.app.state import state
 from hsimap.app.storage.counted_answers import BATCH, answers_waiting
 from hsimap.app.storage.editor import editing
 from hsimap.model.pipeline import make_pipeline
+
+live_map._HEAD_START_SECONDS = 0.02  # a test's small map is fetched at once
 
 VALUES, TRUTH = fields()
 NAMES = ["maize", "water", "wheat"]

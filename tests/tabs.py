@@ -25,11 +25,12 @@ COLOUR_AT = """async ([x, y]) => {
 TARGET = """async () => (await import("./static/store.js")).app.target"""
 STOP_ASKING = "() => { window.fetch = () => new Promise(() => {}); }"
 # This waits within the page, which is far cheaper than asking it again and again.
-WHEN_FOUND = """async (selector) => {
+WHEN_FOUND = """async ([selector, text]) => {
   const deadline = performance.now() + 60_000;
-  while (!document.querySelector(selector)?.checkVisibility()) {
+  const isFound = (element) => element?.checkVisibility() && new RegExp(text).test(element.textContent);
+  while (!isFound(document.querySelector(selector))) {
     if (performance.now() > deadline) throw new Error(`Waited in vain for ${selector}`);
-    await new Promise((wake) => setTimeout(wake, 20));
+    await new Promise((wake) => setTimeout(wake, 5));
   }
 }"""
 
@@ -60,15 +61,16 @@ class Tab:
         return self.page.evaluate(COLOUR_AT, self.point(row, column))
 
     def saved(self):
-        expect(self.at("#saved")).to_have_text("All saved")
+        self.wait_for("#saved", text="^All saved$")
         return saved_pixels(self.session) if len(self.session.workspace.contents.label_file.ids) else {}
 
     def settle(self):
-        expect(self.at("#saved")).not_to_have_text("Saving…")
+        self.wait_for("#saved", text="^(?!Saving…)")
         self.wait_for(f"#canvas[data-image=sharp][data-shown='{self.session.workspace.contents.revision}']")
 
-    def wait_for(self, selector):
-        self.page.evaluate(WHEN_FOUND, selector)
+    def wait_for(self, selector, text=""):
+        """Wait until an element can be seen, and its text matches a pattern."""
+        self.page.evaluate(WHEN_FOUND, [selector, text])
 
     def target(self, panel):
         self.wait_for(f"{panel}[aria-busy=false]")

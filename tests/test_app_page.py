@@ -277,7 +277,8 @@ def test_a_click_labels_the_pixel_that_is_shown_under_it_at_every_zoom(open_app,
         tab.page.mouse.wheel(0, 60)
         tab.press(*keys, "ArrowUp" if keys == "-" else "Shift")
         for x, y in (617, 349), (583, 372), (611, 361), (590, 366):  # the first that lies on no pixel's edge
-            colour, *beside = (tab.page.evaluate(COLOUR_AT, [x + step, y + step]) for step in (0, -1, 1))
+            places = [[x + step, y + step] for step in (0, -1, 1)]
+            colour, *beside = tab.page.evaluate(f"(places) => Promise.all(places.map({COLOUR_AT}))", places)
             if beside == [colour, colour]:
                 break
         tab.page.mouse.click(x + 0.5, y + 0.5)
@@ -349,7 +350,7 @@ def test_measure_gives_the_figures_of_assess_and_finish_the_map_of_classify(open
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Open the report").click()
     expect(opened.value.locator("#viewer")).to_be_visible()
-    expect(opened.value.locator(".lead")).to_contain_text("Measured accuracy")
+    expect(opened.value.locator(".lead", has_text="measured at 15 points")).to_be_visible()
 
 
 def test_the_map_learns_from_each_batch_of_answers_until_the_sample_is_kept_independent(open_app, tmp_path):

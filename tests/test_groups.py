@@ -174,7 +174,7 @@ def test_our_own_sample_as_test_labels_gives_what_assess_gives(run, tmp_path, fo
     scene, labels = write_tiff(tmp_path / "scene.tif", cube.astype("f4")), np.zeros((60, 80), "u1")
     labels[2:40:30, 5::60] = mapped[2:40:30, 5::60]
     labels[4, 10::60] = mapped[4, 10::60]
-    arguments = "classify", scene, write_tiff(tmp_path / "labels.tif", labels), "--method", "forest@trees=10"
+    arguments = "classify", scene, write_tiff(tmp_path / "labels.tif", labels), "--method", "forest@trees=40"
     run(*arguments, "--out", "first")
     run("sample", "first", "--count", 90, "--out", "points.gpkg")
     fill_in("points.gpkg", "reference", lambda row, column: mapped[row, column] if column % 4 == 0 else 1)

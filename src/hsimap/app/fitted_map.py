@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,7 +64,7 @@ class Findings:
         Those of the earlier map until this one has its own, so that the page does not blink with every edit. A map that
         has learned from the sample has its own calibration from the start.
     is_checked
-        Whether the check is this map's own, and complete.
+        Whether the check is this map's own.
     problem
         Why the evaluation failed, if it did.
     """
@@ -153,25 +152,18 @@ class FittedMap:
         ids = self._lattice_with_margins().ids
         self.findings = replace(self.findings, overview_ids=ids, changed=changed_share(self._earlier_ids, ids))
 
-    def evaluate(self) -> Iterator[None]:
-        """Estimate the accuracy, and then check the labels, which is slower. That is for a map of the labels alone.
-
-        It yields between those steps, so that the caller can show what is new, or stop if the labels have changed.
-        """
+    def evaluate(self) -> None:
+        """Estimate the accuracy and check the labels. That is for a map of the labels alone."""
         summary = summarise_map(self._lattice_with_margins(), self.classifier.legend, self._scene.seed)
         summary = replace(summary, positions=summary.positions * self._overview.step)  # from the lattice to the scene
-        quick = self._scene.evaluate(self.classifier, self.labels, summary, quick=True)
-        self.findings = replace(self.findings, accuracy=quick.accuracy, calibration=quick.classifier.calibration)
-        yield
-        if not self.findings.is_checked:
-            full = self._scene.evaluate(self.classifier, self.labels, summary)
-            self.findings = replace(
-                self.findings,
-                accuracy=full.accuracy,
-                calibration=full.classifier.calibration,
-                check=Check(full.label_check, self.classifier.merge),
-                is_checked=True,
-            )
+        evaluation = self._scene.evaluate(self.classifier, self.labels, summary)
+        self.findings = replace(
+            self.findings,
+            accuracy=evaluation.accuracy,
+            calibration=evaluation.classifier.calibration,
+            check=Check(evaluation.label_check, self.classifier.merge),
+            is_checked=True,
+        )
 
     def _lattice_with_margins(self, sketch: Overview | None = None) -> MappedWindow:
         """Map what has been read of the overview, or else its sketch."""

@@ -13,7 +13,7 @@ Beside a map that has learned from the sample, there is always one of the labels
 the label check knows nothing of the sample's answers.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -294,22 +294,18 @@ class LiveMap:
                 if task is None:
                     continue
                 try:
-                    for _ in self._evaluate(task):
-                        self._activity.changed()
-                        stop_if_outdated()
+                    task.shown_map.compare()
+                    self._activity.changed()
+                    stop_if_outdated()
+                    # After a batch of answers, the map of the labels alone is as it was.
+                    if not self._last_evaluated or replace(self._last_evaluated, shown_map=task.shown_map) != task:
+                        task.labels_map.evaluate()
                 except Abandoned:
                     continue
                 except Exception as error:
                     task.labels_map.findings = replace(task.labels_map.findings, problem=explained(error))
                 self._last_evaluated = task
                 self._activity.changed()
-
-    def _evaluate(self, task: _EvaluationTask) -> Iterator[None]:
-        """Yield after each step. After a batch of answers, the map of the labels alone is as it was."""
-        task.shown_map.compare()
-        yield
-        if not self._last_evaluated or replace(self._last_evaluated, shown_map=task.shown_map) != task:
-            yield from task.labels_map.evaluate()
 
 
 def _give_the_same_fit(first: Labels, second: Labels) -> bool:

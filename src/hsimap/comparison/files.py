@@ -122,7 +122,8 @@ def _run_as_json(run: RunResult) -> dict[str, Any]:
 
 def _run_from_json(stored: Mapping[str, Any]) -> RunResult:
     fields = {name: with_tuples(value) for name, value in stored.items() if name != "note_details"}
-    return RunResult(**fields | {"notes": _notes_from_json(stored)})
+    fields["notes"] = _notes_from_json(stored)
+    return RunResult(**fields)
 
 
 def _note_details(notes: Iterable[str]) -> list[dict[str, Any]]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import shlex
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
-from jinja2 import ChoiceLoader, PackageLoader
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from hsimap.comparison.names import SHIPPED_NAME, scene_title
 from hsimap.comparison.report.charts import captioned_maps, svg_address
@@ -22,11 +23,15 @@ if TYPE_CHECKING:
     from hsimap.comparison.result import Comparison
 
 
-def render(template: str, **values: object) -> str:
-    """Fill in one of this package's templates. They extend the ``page.html`` of a map's report."""
+@cache
+def _templates() -> Environment:
+    """Return this package's templates. They extend the ``page.html`` of a map's report."""
     loader = ChoiceLoader([PackageLoader("hsimap.comparison.report"), PackageLoader("hsimap.report")])
-    page = templates().overlay(loader=loader).get_template(template)
-    return page.render(as_html=tables_html, without_paths=without_paths, **values)
+    return templates().overlay(loader=loader)
+
+
+def render(template: str, **values: object) -> str:
+    return _templates().get_template(template).render(as_html=tables_html, without_paths=without_paths, **values)
 
 
 def comparison_html(compared: Comparison, curve: str | None) -> str:
