@@ -19,8 +19,8 @@ import shapely
 from scipy import ndimage
 
 import hsimap
-from hsimap.io.scenes import fieldwork
-from hsimap.io.scenes.fieldwork import GRID, LEGEND
+from hsimap.io import fieldwork
+from hsimap.io.fieldwork import GRID, LEGEND
 
 CLASSES = [entry.name for entry in LEGEND]
 #: What differs on the later date: the earlier class, the later, and the rows and columns within which.

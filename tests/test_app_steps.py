@@ -333,9 +333,12 @@ def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monk
     assert any("reed" in text for text in cautions)
     assert any("sand" in text for text in cautions)
     result = hsimap.open_result(folder)
-    legend = Content.of(result).legend
-    assert sum(float(entry.figures[0].split()[0]) for entry in legend) == pytest.approx(result.areas.total_ha, abs=0.3)
-    assert f"{result.classes[-1].mapped_ha:.1f} ha" in legend[2].name
+    printed = {row.name: row.figures for row in Content.of(result).legend.rows if row.figures}
+    assert printed.keys() == {"maize", "water", "wheat", "reed", "sand", "Total"}
+    total = printed.pop("Total")
+    for column in 0, 1:  # as mapped, and corrected
+        assert sum(float(figures[column]) for figures in printed.values()) == pytest.approx(float(total[column]), abs=2)
+    assert float(printed["reed"][0]) == pytest.approx(result.classes[-1].mapped_ha, abs=0.1)
 
     before = {path: path.read_bytes() for path in folder.glob("*") if path.suffix != ".gpkg"}
     monkeypatch.setattr(whole_map, "assess", lambda *_, **__: hsimap.open_result("nowhere"))
@@ -365,7 +368,7 @@ def test_a_failure_in_the_middle_of_writing_leaves_the_earlier_result_whole(sess
     before = files()
     for name, failing in [
         ("hsimap.results.store._write_page_and_sources", full_disk),
-        ("hsimap.results.store._write_map_files", lambda *_: 1 / 0),
+        ("hsimap.results.store.write_map", lambda *_: 1 / 0),
         ("pathlib.Path.replace", move_all_but_the_report),
     ]:
         with monkeypatch.context() as patch:

@@ -312,7 +312,7 @@ def test_the_command_gives_a_result_for_sample_assess_and_export(run, tmp_path):
     assert report["accuracy"]["overall"] == 1
     assert report["areas"]["zones"][0]["area_ha"]["forest to grass"] == pytest.approx(3.24)
     assert re.search(r"What changed into what.*3\.2", (tmp_path / "out/report.html").read_text("utf-8"), re.DOTALL)
-    legend = [entry.name for entry in Content.of(hsimap.open_result(tmp_path / "out")).legend]
+    legend = [entry.name for entry in Content.of(hsimap.open_result(tmp_path / "out")).legend.rows]
     assert legend[:2] == ["Changed", "forest to grass"]
 
     assert run("classify", "2019.tif", "labels.gpkg", "--method", "position", "--out", "out", "--overwrite")[0] == 0

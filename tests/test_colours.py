@@ -14,9 +14,9 @@ from hsimap.core.covers import cover_of
 from hsimap.core.grid import Grid
 from hsimap.core.labels import make_legend
 from hsimap.core.merging import Merge
+from hsimap.io import fieldwork
 from hsimap.io.given_colours import coloured_merge, parse_colours, with_given_colours
 from hsimap.io.maps.class_map import open_class_map
-from hsimap.io.scenes import fieldwork
 from hsimap.workflows.change_detection.transitions import change_map
 
 VALUES, TRUTH = fields()

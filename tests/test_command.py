@@ -27,7 +27,7 @@ from numpy.testing import assert_array_equal
 from products import braces
 
 import hsimap
-from hsimap.io.scenes import fieldwork
+from hsimap.io import fieldwork
 
 CUBE, TRUTH = fields()
 FILES = [

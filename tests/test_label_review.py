@@ -2,7 +2,6 @@
 
 import json
 import re
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from factories import fields, squares, write_field_polygons, write_tiff
 
 import hsimap
 from hsimap.core.model import Run
+from hsimap.io import fieldwork
 from hsimap.model.pipeline import make_pipeline
 from hsimap.model.prepared_scene import PreparedScene
 from hsimap.report.text import NOTHING_TO_JUDGE, accuracy_statement
@@ -102,9 +102,8 @@ def test_a_classs_only_polygon_is_not_offered():
 
 
 def test_each_woods_polygon_of_the_tutorial_is_offered_if_labelled_soybean():
-    tutorial = runpy.run_path(str(Path(__file__).parents[1] / "docs" / "tutorial_files.py"))
-    polygons = tutorial["training_polygons"](tutorial["ground_truth"]())
-    ids = {name: number for number, name in enumerate(tutorial["CLASSES"], start=1)}
+    polygons = [(entry.name, inside) for entry, inside in fieldwork.training_squares(fieldwork.ground_truth())]
+    ids = {entry.name: entry.id for entry in fieldwork.LEGEND}
     scene = PreparedScene(make_pipeline("context"), hsimap.open_cube("indian-pines"), Run())
     right = sum(ids[name] * inside for name, inside in polygons)
     classifier = scene.fit(hsimap.open_labels(right, scene.cube))

@@ -101,7 +101,7 @@ def test_runs_that_other_code_stored_are_not_reused_but_can_stand_beside_new_one
         patch.setattr("hsimap.comparison.plan._code_digest", lambda: "an earlier release")
         earlier = hsimap.compare(VALUES, TRUTH, ["pca:3+position"], **options)
     beside = hsimap.compare(VALUES, TRUTH, ["position"], beside=tmp_path)
-    assert [run.source for run in beside.runs] == [str(tmp_path), None]
+    assert [run.source for run in beside.runs] == [tmp_path.name, None]
     again = hsimap.compare(VALUES, TRUTH, ["pca:3+position"], overwrite=True, **options)
     assert {run.key for run in again.runs}.isdisjoint(run.key for run in earlier.runs)
 
@@ -149,7 +149,7 @@ def test_the_apps_overview_is_the_map_at_its_lattice_pixels(scene, merge, monkey
     result = hsimap.classify(cube, TRAINING, merge=merge)
     labels = hsimap.open_labels(TRAINING * ~np.isnan(cube.read()[..., 0]), cube)
     prepared = PreparedScene(replace(make_pipeline("context"), merge=merge), cube, Run(), labels.positions)
-    overview = Overview(prepared)
+    overview = Overview.of(prepared)
     while overview.share_read < 1:
         overview.read_block()
     lattice = FittedMap(result.classifier, labels, prepared, overview, Findings()).lattice()

@@ -253,7 +253,8 @@ def test_the_index_of_an_old_shapefile_goes_with_it_and_edits_in_an_open_geopack
 def test_a_result_whose_record_has_no_digests_is_judged_by_its_dates(run):
     record = json.loads(Path("result/report.json").read_bytes())
     del record["files"]
-    Path("result/sources.npz").unlink()  # no result of that time had one
+    for name in "sources.npz", "review.html":  # no result of that time had these
+        Path("result", name).unlink()
     Path("result/report.json").write_text(json.dumps(record))
     shutil.copytree("result", "edited")
     os.utime("edited/map.qml", (0, Path("edited/report.json").stat().st_mtime + 3600))

@@ -79,7 +79,8 @@ def centred_product(spectra: Array, mean: Array, matrix: Array, features: Array,
     assert features.shape[2] == len(matrix) * LANES
     assert features.flags.c_contiguous
     # Numba would compile the loop again for an array that cannot be written to.
-    by_row = np.require(spectra, requirements="CW").reshape(len(spectra), spectra.shape[1] * len(mean))
+    spectra = np.require(spectra, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+    by_row = spectra.reshape(len(spectra), spectra.shape[1] * len(mean))
     means = np.tile(mean, ROWS)
     centred = np.zeros((ROWS, len(mean)), np.float32)
     _centred_product(by_row, means, matrix, features, first_column, centred, centred.ravel())

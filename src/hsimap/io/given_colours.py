@@ -47,7 +47,7 @@ def parse_colours(given: ColourSource | None) -> dict[str, str]:
         pairs = list(given.items())
     else:
         pairs = [_name_and_colour(text) for text in ([given] if isinstance(given, str) else given or [])]
-    colours = {}
+    colours: dict[str, str] = {}
     for name, colour in pairs:
         colours.pop(str(name), None)  # so that the last colour of a class also comes last
         colours[str(name)] = _as_hex(colour, name)

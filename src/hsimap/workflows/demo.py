@@ -13,11 +13,11 @@ from hsimap.core.messages import File
 from hsimap.core.notes import Note, by_level, limit
 from hsimap.core.parallel import Progress
 from hsimap.io.cubes import open_cube
+from hsimap.io.fieldwork import GRID, LEGEND, answer_sample, ground_truth, training_squares, write_scene
 from hsimap.io.maps.map_files import write_map
 from hsimap.io.outputs.digests import is_sealed, recorded_output, write_record
 from hsimap.io.outputs.replacing import Output
 from hsimap.io.outputs.staging import staged
-from hsimap.io.scenes.fieldwork import GRID, LEGEND, answer_sample, ground_truth, training_squares, write_scene
 from hsimap.results.result import Result
 from hsimap.results.store import check_assessment_folder, check_result_folder
 from hsimap.workflows.classify import classify

@@ -96,10 +96,11 @@ def read_app_labels(path: Path, table: FeatureTable, grid: Grid) -> AppLabels:
     about = dict(zip(keys, values, strict=True))
     version = int(about["format_version"])
     _check_format(path, table, version)
-    listed_classes, former_ids, held_out = _read_side_tables(path, version)
-    legend = _with_unlisted_classes(listed_classes, table.columns[CLASS], former_ids)
+    former_ids = select(path, f"id + 0 FROM {CLASS_IDS}")[0].tolist() if version > 1 else []  # OGR hides a bare id
+    legend = _with_unlisted_classes(_listed_classes(path), table.columns[CLASS], former_ids)
     id_of_name = {value_key(entry.name): str(entry.id) for entry in legend}
     class_ids = np.array([id_of_name.get(value_key(name), "") for name in table.columns[CLASS]], object)
+    x, y = select(path, f"x, y FROM {SAMPLED} WHERE held_out")
     table = replace(
         table,
         columns=table.columns | {CLASS: class_ids},
@@ -107,30 +108,11 @@ def read_app_labels(path: Path, table: FeatureTable, grid: Grid) -> AppLabels:
         styles={str(entry.id): ClassStyle(entry.name, entry.colour) for entry in legend},
         group_column=PLOT if PLOT in table.columns else None,
         suggested=np.isin(cells_of(table, SUGGESTED), ("1", "True")),
-        held_out=held_out,
+        held_out=shapely.points(x, y),
     )
     stack = _in_order_of_marking(table)
     flat = _flattened(stack, _grid_from_text(about["grid"])) if version > 1 else stack
     return AppLabels(_for_image(stack, grid), _for_image(flat, grid))
-
-
-def _read_side_tables(path: Path, version: int) -> tuple[Legend, list[int], Array]:
-    """Return the listed classes, the ids that classes have ever had, and the points that are held out.
-
-    They come from one query, since the app reads them after each edit, and each query opens the file anew.
-    """
-    queries = [
-        f"'class', id + 0.0, 0.0, name, colour FROM {CLASSES}",
-        f"'point', x + 0.0, y + 0.0, NULL, NULL FROM {SAMPLED} WHERE held_out",
-    ]
-    if version > 1:
-        queries.append(f"'former', id + 0.0, 0.0, NULL, NULL FROM {CLASS_IDS}")
-    kinds, id_or_x, y, names, colours = select(path, " UNION ALL SELECT ".join(queries))
-    class_rows = sorted(np.flatnonzero(kinds == "class"), key=id_or_x.item)
-    classes = _listed_classes(id_or_x[class_rows], names[class_rows], colours[class_rows])
-    former_ids = id_or_x[kinds == "former"].astype(int).tolist()
-    is_point = kinds == "point"
-    return classes, former_ids, shapely.points(id_or_x[is_point], y[is_point])
 
 
 def cells_of(table: FeatureTable, column: str) -> Array:
@@ -169,8 +151,9 @@ def new_class(name: str, others: Sequence[LandClass], former_ids: Iterable[int])
     return LandClass(largest_id + 1, name, new_colour(name, [entry.colour for entry in others]))
 
 
-def _listed_classes(ids: Array, names: Array, colours: Array) -> Legend:
-    """Make the classes from their table's columns. Rows without a name, and repeats of a name, are skipped."""
+def _listed_classes(path: Path) -> Legend:
+    """Read the table of classes. Rows without a name, and repeats of a name, are skipped."""
+    ids, names, colours = select(path, f"id + 0, name, colour FROM {CLASSES} ORDER BY id")
     by_name: dict[str, LandClass] = {}
     for class_id, name_cell, colour_cell in zip(ids, names, colours, strict=True):
         name = as_text(name_cell)
