@@ -334,7 +334,7 @@ def test_finish_says_what_is_missing_adds_up_and_is_all_or_nothing(session, monk
     assert any("sand" in text for text in cautions)
     result = hsimap.open_result(folder)
     printed = {row.name: row.figures for row in Content.of(result).legend.rows if row.figures}
-    assert printed.keys() == {"maize", "water", "wheat", "reed", "sand", "Total"}
+    assert printed.keys() == {"maize", "water", "wheat (not mapped)", "reed", "sand", "Total"}
     total = printed.pop("Total")
     for column in 0, 1:  # as mapped, and corrected
         assert sum(float(figures[column]) for figures in printed.values()) == pytest.approx(float(total[column]), abs=2)
