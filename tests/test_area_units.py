@@ -27,8 +27,7 @@ def test_an_estimate_has_only_the_digits_that_its_interval_supports():
 def test_what_is_there_is_never_written_as_zero_nor_outside_its_interval(largest, share, margin):
     area = largest * share
     figure, ends = area_unit([largest]).estimate(area, (area * (1 - margin), area + margin * largest))
-    low, value, high = (
-        float(text.strip("< ").replace(",", "")) for text in ends.replace("to", f"to{figure}to").split("to")
-    )
+    low, _, high = ends.partition(" to ")  # an interval without a width is not written
+    low, value, high = (float(text.strip("< ").replace(",", "")) for text in (low or figure, figure, high or figure))
     assert value > 0
     assert low <= value <= high

@@ -120,6 +120,22 @@ def test_the_report_opens_with_the_measured_areas_the_checked_part_and_the_wrong
     assert "mostly wrong where it shows class 3" in client_limits(result)[0]
 
 
+def test_strays_in_the_checked_part_give_no_verdict_on_a_lake_outside_it(tmp_path):
+    mapped = np.where(np.arange(36) < 18, 1, 2).astype(np.uint8).repeat(48).reshape(36, 48)
+    mapped[2, :12] = 2  # all wrong
+    result = hsimap.open_result(write_tiff(tmp_path / "theirs.tif", mapped))
+    top = write_tiff(tmp_path / "top.tif", np.repeat(np.arange(36) < 16, 48).reshape(36, 48).astype(np.uint8))
+    hsimap.sample(result, 60, area=top).save(tmp_path / "sample.gpkg")
+    fill_in(tmp_path / "sample.gpkg", "reference", lambda row, column: 1)
+    result = with_assessment(result, hsimap.assess(result, tmp_path / "sample.gpkg"))
+    verdicts = {row.name: row.verdict for row in class_rows(result)}
+    assert verdicts == {"1": "Mostly right", "2": "Nearly all of it lies outside the check"}
+    text = text_of(pages_of(result)["report.html"])
+    assert "shows as class 2 lies outside the checked part" in text
+    assert "mostly wrong" not in text
+    assert "0% to 0%" not in text
+
+
 def test_uncorrected_areas_have_two_digits_and_an_estimate_is_called_one(made):
     result = made["estimated"]
     table = pages_of(result)["report.html"].partition('id="areas"')[2].partition("</table>")[0]

@@ -45,13 +45,11 @@ class AreaUnit:
 
     def estimate(self, area: float | None, interval: tuple[float, float] | None) -> tuple[str, str]:
         """Write an estimated area, and its interval as "low to high", without their unit."""
-        if area is None or interval is None:
+        if area is None or interval is None or interval[0] == interval[1]:  # equal if every pixel was checked
             return self.figure(area), ""
         low, high = interval
-        decimals = self.decimals
-        if high > low:
-            last_digit = _magnitude((high - low) * self.factor / _STEPS_IN_INTERVAL)
-            decimals = min(decimals, -last_digit)
+        last_digit = _magnitude((high - low) * self.factor / _STEPS_IN_INTERVAL)
+        decimals = min(self.decimals, -last_digit)
         if low * self.factor < 10 ** -max(decimals, 0) <= high * self.factor:
             low = 0  # beside so high an upper limit, its digits would say nothing
         return self._rounded(area, decimals), f"{self._rounded(low, decimals)} to {self._rounded(high, decimals)}"

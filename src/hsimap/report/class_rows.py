@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 #: An accuracy that rests on fewer reference points or pixels gets no verdict, unless its whole interval is under half.
 _FEWEST_CHECKED = 10
 _MOSTLY_RIGHT = 0.75
+#: A class is hardly checked if the assessed ground holds under this part of its fair share of the class.
+_LEAST_PART_OF_FAIR_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,9 @@ class ClassRow:
         Its accuracies, if test labels or a sample have measured them.
     really
         The class that makes up most of the ground that is wrongly mapped as this one, if any does.
+    is_hardly_checked
+        Whether nearly all that the map shows of it lies outside the assessed ground. The few pixels inside may be
+        strays, and say nothing of the lake or the town outside.
     """
 
     name: str
@@ -60,13 +65,24 @@ class ClassRow:
     users: ClassAccuracy = ClassAccuracy()
     producers: ClassAccuracy = ClassAccuracy()
     really: str | None = None
+    is_hardly_checked: bool = False
+
+    @property
+    def is_mostly_wrong(self) -> bool:
+        return self.users.is_under_half and not self.is_hardly_checked
+
+    @property
+    def is_mostly_missed(self) -> bool:
+        return bool(self.mapped) and self.producers.is_under_half and not self.is_hardly_checked
 
     @property
     def verdict(self) -> str:
         """A few words on how far the map can be trusted where it shows the class."""
         if not self.mapped:
             return "Not on the map"
-        if self.users.is_under_half:
+        if self.is_hardly_checked:
+            return "Nearly all of it lies outside the check"
+        if self.is_mostly_wrong:
             may_be_half_right = self.users.interval is not None and self.users.interval[1] >= 0.5
             return "Probably mostly wrong" if may_be_half_right else "Mostly wrong"
         if self.users.share is None:
@@ -74,7 +90,7 @@ class ClassRow:
         if self.users.checked < _FEWEST_CHECKED:
             return "Too few checks to say"
         verdict = "Mostly right" if self.users.share >= _MOSTLY_RIGHT else "Often wrong"
-        return f"{verdict}; most of it is missed" if self.producers.is_under_half else verdict
+        return f"{verdict}; most of it is missed" if self.is_mostly_missed else verdict
 
 
 def class_rows(result: Result) -> list[ClassRow]:
@@ -94,7 +110,9 @@ def class_rows(result: Result) -> list[ClassRow]:
             row = _with_accuracies(row, result.accuracy, index)
         assessed = areas.of_class(entry) if areas else None
         if areas and assessed:
-            row = _with_areas(row, assessed, areas)
+            fair_share = areas.measured_share * entry.mapped_pixels
+            is_hardly_checked = assessed.mapped_pixels < _LEAST_PART_OF_FAIR_SHARE * fair_share
+            row = replace(_with_areas(row, assessed, areas), is_hardly_checked=is_hardly_checked)
             on_the_map.append(assessed)
         rows.append(row)
     if areas:

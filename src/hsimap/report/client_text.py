@@ -155,28 +155,42 @@ def client_warnings(result: Result) -> list[str]:
     """The classes that cannot be trusted, and the cautions. A reader must see these with the answer."""
     rows = class_rows(result)
     cautions = [note.words_for("client") for note in result.notes if note.is_limit and note.level == "caution"]
-    return list(filter(None, [*_wrong_classes(rows), _missed_classes(rows), _doubtful_classes(result), *cautions]))
+    subject = "In the checked part, the map" if is_checked_in_part(result) else "The map"
+    on_classes = [*_wrong_classes(rows, subject), _missed_classes(rows, subject), _hardly_checked_classes(rows)]
+    return list(filter(None, [*on_classes, _doubtful_classes(result), *cautions]))
 
 
-def _wrong_classes(rows: Sequence[ClassRow]) -> list[str]:
-    wrong = sorted((row for row in rows if row.users.is_under_half), key=lambda row: row.users.share or 0)
+def _wrong_classes(rows: Sequence[ClassRow], subject: str) -> list[str]:
+    wrong = sorted((row for row in rows if row.is_mostly_wrong), key=lambda row: row.users.share or 0)
     if len(wrong) > _MOST_CLASSES_NAMED:
-        return [f"The map is mostly wrong where it shows these classes: {_class_list([row.name for row in wrong])}."]
+        names = _class_list([row.name for row in wrong])
+        return [f"{subject} is right on less than half of what it shows as these classes: {names}."]
     sentences = []
     for row in wrong:
         right = f"only about {row.users.share:.0%}" if (row.users.share or 0) >= 0.01 else "next to none"
-        sentence = f"The map is {row.verdict.lower()} where it shows {_class_name(row.name)}: {right} of that is right."
+        name = _class_name(row.name)
+        sentence = f"{subject} is {row.verdict.lower()} where it shows {name}: {right} of that is right."
         sentences.append(f"{sentence} The rest is mainly {_class_name(row.really)}." if row.really else sentence)
     return sentences
 
 
-def _missed_classes(rows: Sequence[ClassRow]) -> str:
-    names = [row.name for row in rows if row.mapped and row.producers.is_under_half]
+def _missed_classes(rows: Sequence[ClassRow], subject: str) -> str:
+    names = [row.name for row in rows if row.is_mostly_missed]
     if not names:
         return ""
     if len(names) == 1:
-        return f"The map misses most of what is really {_class_name(names[0])}, and shows it as other classes."
-    return f"The map misses most of these classes on the ground, and shows them as others: {_class_list(names)}."
+        return f"{subject} misses most of what is really {_class_name(names[0])}, and shows it as other classes."
+    return f"{subject} misses most of these classes on the ground, and shows them as others: {_class_list(names)}."
+
+
+def _hardly_checked_classes(rows: Sequence[ClassRow]) -> str:
+    names = [row.name for row in rows if row.is_hardly_checked]
+    if not names:
+        return ""
+    return (
+        f"Nearly all that the map shows as {_class_list(names)} lies outside the checked part. So the check does not "
+        "tell how far to trust that."
+    )
 
 
 def _doubtful_classes(result: Result) -> str:
