@@ -127,6 +127,50 @@ def test_the_command_prints_what_python_gives(run):
     assert "\\caption{Ours.}\n\\label{tab:x}" in table.latex()
 
 
+def test_the_command_takes_names_as_users_type_them(run):
+    names = "--name", "Svm = SVM (C=10)", "--name", "DBDA@epochs=47=Ours, short"
+    options = "--methods", "Ours, short", "--methods", "SVM, Sdln", "--against", "ours, SHORT", "--columns", "Kappa"
+    printed = run("tabulate", "sdln/indian-pines/table", *names, *options, "--kind", "Methods", "--format", "Markdown")
+    rows = [line.split(" | ") for line in printed[1].splitlines() if line.startswith("| ")]
+    assert [row[0] for row in rows] == ["| Method", "| Ours, short", "| SVM (C=10)", "| SDLN"]
+    assert rows[1][2] == "–"
+
+
+def test_names_that_differ_only_in_case_are_told_apart():
+    compared = comparison({"net": [[90]], "Net": [[80]]})
+    assert [compared.method_named(name) for name in ("net", "Net")] == ["net", "Net"]
+
+
+def test_folders_are_cut_from_settings_and_swept_values_but_not_from_a_users_names():
+    rights = {"mine@weights=/home/me/net.pt": [[90]], "CNN /RNN/ mix": [[80]], "c": [[70]]}
+    compared = comparison(rights, classes=["Corn /soy/ wheat"], values=["/home/me/a.npz", "/home/me/b.npz"])
+    by_class = hsimap.tabulate(compared, "classes", value="/home/me/a.npz", names={"c": "A /B/ C"})
+    assert by_class.header == ["Class", "mine@weights=net.pt", "CNN /RNN/ mix", "A /B/ C"]
+    assert by_class.rows[0][0] == "Corn /soy/ wheat"
+    tables = [by_class, *(hsimap.tabulate(compared, kind) for kind in ("methods", "sweep", "best"))]
+    assert not any("home" in table.latex() for table in tables)
+
+
+@pytest.mark.parametrize(("given", "caption"), [("Ours", "Ours."), ("Ours. ", "Ours."), ("Better?", "Better?")])
+def test_a_caption_ends_once(given, caption):
+    table = hsimap.tabulate(THREE, caption=given)
+    assert rf"\caption{{{caption}}}" in table.latex()
+    assert table.markdown().startswith(f"**{caption}**")
+
+
+def test_a_negative_kappa_has_a_minus_sign_and_is_ranked():
+    runs = tuple(replace(run, kappa=kappa) for run, kappa in zip(THREE.runs, (-0.2, -0.0001, -0.1), strict=True))
+    table = hsimap.tabulate(replace(THREE, runs=runs), columns="kappa")
+    assert [row[1] for row in table.rows] == ["−20.0", "0.0", "−10.0"]
+    assert table.bold == {(1, 1)}
+
+
+def test_greek_letters_and_typographic_quotes_need_no_other_font():
+    latex = hsimap.tabulate(THREE, caption="Σ Λ λ — Zhao’s “net”").latex()
+    assert r"$\Sigma$ $\Lambda$ $\lambda$" in latex
+    assert "hsimapchar" not in latex
+
+
 def test_a_comparison_of_format_1_gets_titles_and_tests():
     old = hsimap.open_comparison(STORED / "1" / "comparison")
     assert old.title_of("forest") == "Random forest"
@@ -141,7 +185,7 @@ def test_a_comparison_of_format_2_opens_with_its_titles_and_tests():
     assert stored.test("position")["pca:2+svm"].unit == "fields"
 
 
-AWKWARD = ["[a]", "*b", r"50% \end{table} & $x_1^2$ #~", "水 Żółć þ «Лес» α 🌲", '"q" -- !` <|>', "long name " * 20]
+AWKWARD = ["[a]", "*b", r"50% \end{table} & $x_1^2$ #~", "水 Żółć þ «Лес» αΩ ’ 🌲", '"q" -- !` <|>', "long name " * 20]
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

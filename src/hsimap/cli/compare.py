@@ -1,5 +1,7 @@
 """The commands ``hsimap compare`` and ``hsimap tabulate``, which parse their options, call Python and print a table."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -123,7 +125,9 @@ def tabulate(
     value: Annotated[str | None, Option("--value", metavar="VALUE", help="Show only this value of a sweep.")] = None,
     caption: Annotated[str | None, Option(metavar="TEXT", help="The caption, as plain text.")] = None,
     label: Annotated[str | None, Option(metavar="KEY", help="The key by which LaTeX refers to the table.")] = None,
-    format_: Annotated[Format, Option("--format", metavar="FORMAT", help="latex, markdown or text.")] = Format.latex,
+    format_: Annotated[
+        Format, Option("--format", metavar="FORMAT", case_sensitive=False, help="latex, markdown or text.")
+    ] = Format.latex,
 ) -> None:
     """Print a comparison's table for a paper.
 
@@ -134,14 +138,16 @@ def tabulate(
       hsimap tabulate sdln/indian-pines/table --against sdln --columns overall,kappa
     """
     from hsimap.comparison import tabulate as workflow
+    from hsimap.comparison.result import open_comparison
 
+    compared = open_comparison(comparison)
     table = workflow.tabulate(
-        comparison,
+        compared,
         kind,
         against=against,
         columns=columns or None,
         methods=methods or None,
-        names=dict(map(_method_and_name, names or ())),
+        names=dict(_method_and_name(text, compared.method_named) for text in names or ()),
         value=value,
         caption=caption,
         label=label,
@@ -150,8 +156,12 @@ def tabulate(
     print(texts[format_]().rstrip())
 
 
-def _method_and_name(text: str) -> tuple[str, str]:
-    method, _, name = text.rpartition("=")  # a method's settings have that sign too
-    if not (method and name):
+def _method_and_name(text: str, method_named: Callable[[str], str]) -> tuple[str, str]:
+    """Divide ``METHOD=NAME`` after the longest part that is a method, since both may hold the sign ``=`` themselves."""
+    parts = text.split("=")
+    if len(parts) < 2 or not parts[0].strip() or not parts[-1].strip():
         raise InputError(f"--name takes a method and what to call it, as in forest=RF, and not '{text}'.")
-    return method, name
+    for count in range(len(parts) - 1, 1, -1):
+        with suppress(InputError):
+            return method_named("=".join(parts[:count])), "=".join(parts[count:]).strip()
+    return method_named(parts[0]), "=".join(parts[1:]).strip()

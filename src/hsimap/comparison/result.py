@@ -18,14 +18,14 @@ from hsimap.comparison.report.charts import curve_svg, maps_png
 from hsimap.comparison.report.formats import as_markdown, result_rows, results_csv, tables_html
 from hsimap.comparison.report.latex import as_latex
 from hsimap.comparison.report.page import comparison_html
-from hsimap.comparison.report.remarks import failures, page_failures, page_remarks
+from hsimap.comparison.report.remarks import failures, page_failures, page_remarks, without_paths
 from hsimap.comparison.report.tables import all_tables, leads_over, main_table, printed_text
 from hsimap.comparison.runs import FIGURES, Estimate, Failure, RunResult, Splits, estimate, paired_difference
 from hsimap.comparison.significance import Lead
 from hsimap.comparison.split_files import split_names
 from hsimap.core.arrays import Array
 from hsimap.core.errors import InputError, OutputError
-from hsimap.core.labels import Labels, Legend
+from hsimap.core.labels import Labels, Legend, name_key
 from hsimap.core.messages import File, Option, listing
 from hsimap.io.outputs.digests import recorded_output
 from hsimap.io.outputs.replacing import Output
@@ -98,20 +98,29 @@ class Comparison:
 
     def title_of(self, method: str) -> str:
         """What a paper's tables call a method."""
-        return self.titles.get(method, method)
+        title = self.titles.get(method, method)
+        has_settings = "@" in method
+        return without_paths(title) if has_settings else title  # a setting may be a path
 
     def method_named(self, name: str) -> str:
-        """The one of ``methods`` that has this name or title."""
-        by_title = {self.title_of(method): method for method in self.methods}
-        if name not in self.methods and name not in by_title:
+        """The one of ``methods`` that has this name or title. Case and spacing count only where two differ in them."""
+        by_name = {self.title_of(method): method for method in self.methods}
+        by_name |= {method: method for method in self.methods}
+        by_key = {name_key(known): method for known, method in by_name.items()}
+        found = by_name.get(name) or by_key.get(name_key(str(name)))
+        if found is None:
             raise InputError(f"There is no method '{name}' in this comparison. It has: {listing(self.methods)}.")
-        return name if name in self.methods else by_title[name]
+        return found
 
     def value_named(self, value: object) -> str:
         """The one of ``values`` that a number or text stands for."""
-        if str(value) not in self.splits:
-            raise InputError(f"Give as value one of the sweep's: {listing(self.values) or 'there is no sweep'}.")
-        return str(value)
+        if str(value) in self.splits:
+            return str(value)
+        if not self.sweep:
+            raise InputError("This comparison has no sweep, so leave out {option}.", option=Option("value"))
+        raise InputError(
+            "Give as {option} one of the sweep's: {values}.", option=Option("value"), values=listing(self.values)
+        )
 
     @property
     def values(self) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -74,9 +75,15 @@ def tabulate(
     ...
     """
     compared = comparison if isinstance(comparison, Comparison) else open_comparison(comparison)
+    titles = {compared.method_named(method): str(name) for method, name in (names or {}).items()}
+    renamed = replace(compared, titles={**compared.titles, **titles})
     if against is not None:
-        against = compared.method_named(against)
-    compared = _selection(compared, methods, names or {}, value)
+        against = _method_named(against, compared, renamed)
+    shown = compared.methods
+    if methods is not None:
+        known = [*compared.methods, *compared.titles.values(), *titles.values()]
+        shown = tuple(dict.fromkeys(_method_named(name, compared, renamed) for name in _listed(methods, known)))
+    compared = _at_value(replace(renamed, methods=shown), value)
     if against is not None and against not in compared.methods:
         raise InputError(
             "The table tests against {method}, so it must show it. Add it to {methods}.",
@@ -84,25 +91,26 @@ def tabulate(
             methods=Option("methods"),
         )
     is_whole_sweep = len(compared.values) > 1 and against is None
-    table = _table_of_kind(compared, kind or ("sweep" if is_whole_sweep else "methods"), columns, against)
+    default_kind = "sweep" if is_whole_sweep else "methods"
+    table = _table_of_kind(compared, (kind or default_kind).lower(), columns, against)
     if label is not None and not re.fullmatch(r"[\w:./+-]+", label, re.ASCII):
         raise InputError(f"'{label}' is no label for LaTeX. Use letters, digits and : . / + - _, as in tab:results.")
     return replace(table, title=caption or table.title, label=label or table.label)
 
 
-def _selection(
-    compared: Comparison, methods: str | Sequence[str] | None, names: Mapping[str, str], value: object
-) -> Comparison:
-    """Cut a comparison down to some methods and one value of its sweep, and give methods the user's names."""
-    titles = {**compared.titles, **{compared.method_named(method): str(name) for method, name in names.items()}}
-    shown = compared.methods
-    if methods is not None:
-        shown = tuple(dict.fromkeys(map(compared.method_named, _listed(methods, compared.methods))))
-    splits = compared.splits
-    if value is not None:
-        chosen = compared.value_named(value)
-        splits = {chosen: splits[chosen]}
-    return replace(compared, methods=shown, titles=titles, splits=splits)
+def _method_named(name: str, compared: Comparison, renamed: Comparison) -> str:
+    """Find a method by what it is called either after or before the user renamed it."""
+    with suppress(InputError):
+        return renamed.method_named(name)
+    return compared.method_named(name)
+
+
+def _at_value(compared: Comparison, value: object) -> Comparison:
+    """Cut a comparison down to one value of its sweep, unless that is None."""
+    if value is None:
+        return compared
+    chosen = compared.value_named(value)
+    return replace(compared, splits={chosen: compared.splits[chosen]})
 
 
 def _listed(given: str | Sequence[str], known: Iterable[str]) -> list[str]:
@@ -119,7 +127,7 @@ def _table_of_kind(
 ) -> PaperTable:
     if kind not in _KINDS:
         raise InputError(f"There is no kind of table '{kind}'. Choose from: {listing(_KINDS)}.")
-    chosen = None if columns is None else _listed(columns, tables.COLUMNS)
+    chosen = None if columns is None else [name.lower() for name in _listed(columns, tables.COLUMNS)]
     if kind == "methods":
         return tables.by_method(compared, _checked_columns(chosen, against), against)
     is_one_figure = kind == "sweep" and chosen in [[figure] for figure in FIGURES]

@@ -100,7 +100,7 @@ def _draw_panel(axes: Axes, compared: Comparison, figure: str, title: str) -> li
         axes.fill_between(x, centre - spread, centre + spread, color=colour, alpha=0.12, linewidth=0)
     axes.set(xlabel=sweep_title(str(compared.sweep)), ylabel=title)
     if len(positions) <= _MAX_LABELLED_VALUES:
-        axes.set_xticks(positions, [_printable(value) for value in compared.values])
+        axes.set_xticks(positions, [_printable(without_paths(value)) for value in compared.values])
     axes.grid(color="#e4e8eb")
     axes.spines[["top", "right"]].set_visible(False)
     if figure == "fit_seconds":
@@ -144,7 +144,7 @@ def _as_numbers(values: list[str]) -> Array | None:
 
 
 def _printable(text: str) -> str:
-    return "".join(sign if sign.isprintable() else " " for sign in without_paths(text))
+    return "".join(sign if sign.isprintable() else " " for sign in text)
 
 
 def captioned_maps(compared: Comparison) -> list[tuple[str, Array]]:
@@ -153,7 +153,7 @@ def captioned_maps(compared: Comparison) -> list[tuple[str, Array]]:
     for method, ids in compared.maps.items():
         overall_by_run = compared.figures(method, "overall", compared.values[-1])
         if 0 in overall_by_run:
-            maps.append((f"{without_paths(compared.title_of(method))}: {overall_by_run[0]:.1%}", ids))
+            maps.append((f"{compared.title_of(method)}: {overall_by_run[0]:.1%}", ids))
     return maps
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _MAIN_COLUMNS = ("method", "run", *FIGURES, "fit_seconds", "predict_seconds")
 #: Those that come after them.
 _DETAIL_COLUMNS = ("reduce_seconds", "parameters", "reach", "within_reach", "processor", "threads", "device", "source")
+_ENDS_OF_SENTENCES = (".", "?", "!", "\N{IDEOGRAPHIC FULL STOP}")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -48,6 +49,12 @@ class PaperTable(Table):
     totals: int = 0
 
     @property
+    def caption(self) -> str:
+        """The title, with a full stop unless it ends a sentence already."""
+        title = one_line(self.title)
+        return title if title.endswith(_ENDS_OF_SENTENCES) else f"{title}."
+
+    @property
     def full_note(self) -> str:
         """The note, for the formats that have bold type."""
         return f"The best is in bold. {self.note}" if self.bold else self.note
@@ -58,8 +65,7 @@ class PaperTable(Table):
 
     def markdown(self) -> str:
         """Return the caption, the table and its note as Markdown."""
-        caption = _escape_markdown(self.title.removesuffix("."))
-        return f"**{caption}.**\n\n{markdown_rows(self)}\n\n{_escape_markdown(self.full_note)}\n"
+        return f"**{_escape_markdown(self.caption)}**\n\n{markdown_rows(self)}\n\n{_escape_markdown(self.full_note)}\n"
 
     def __repr__(self) -> str:
         return as_text(self)

@@ -33,12 +33,14 @@ _ESCAPES = {
     "–": "--",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
-    "Δ": r"$\Delta$",
+    "—": r"\textemdash{}",
+    "‘": r"\textquoteleft{}",
+    "’": r"\textquoteright{}",
+    "“": r"\textquotedblleft{}",
+    "”": r"\textquotedblright{}",
 }
-_ESCAPES |= {
-    letter: "$\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") + "$"
-    for letter in "αβγδεζηθικλμνξπρστυφχψω"
-}
+#: The letters that every document has as mathematical symbols. The other Greek ones look like Latin letters.
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
 #: The letters and signs beyond ASCII that LaTeX has in any font encoding.
 _ALWAYS_KNOWN = "àáâãäåæçèéêëìíîïñòóôõöøùúûüýÿßčćěğıłńňőřśşšůűźżžœ"
 #: Shows a character if the document can, and else its number. Latin letters only need the font encoding T1.
@@ -72,7 +74,7 @@ def _floats(table: PaperTable) -> list[str]:
     for number, pieces in enumerate(pages):
         lines += ["", r"\begin{table}[htbp]", r"\centering"]
         if number == 0:
-            lines += [rf"\caption{{{_escape(table.title.removesuffix('.'))}.}}", rf"\label{{{table.label}}}"]
+            lines += [rf"\caption{{{_escape(table.caption)}}}", rf"\label{{{table.label}}}"]
         else:
             lines += [rf"\tablename~\ref{{{table.label}}}, continued.\par"]
         lines.append(r"\small")
@@ -160,6 +162,9 @@ def _escape(text: str) -> str:
 def _escape_character(character: str) -> str:
     if character in _ESCAPES:
         return _ESCAPES[character]
+    if character in _GREEK:
+        name = unicodedata.name(character).split()[-1].replace("LAMDA", "LAMBDA")
+        return rf"$\{name.capitalize() if character.isupper() else name.lower()}$"
     if character.isascii() or character in _ALWAYS_KNOWN + _ALWAYS_KNOWN.upper():
         return character
     return rf"\hsimapchar{{{character}}}{{{ord(character):04X}}}"

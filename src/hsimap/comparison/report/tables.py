@@ -1,7 +1,8 @@
 """The tables of a comparison, each with a caption and a note that describe that table alone.
 
 Every cell is text already, so the terminal, the page, Markdown and LaTeX all show the same figures. Accuracies and
-kappa are shown times 100. A ``value`` is one of the sweep's values, and is empty if there is no sweep.
+kappa are shown times 100. A ``value`` is one of the sweep's values, and is empty if there is no sweep. It may be a
+path, of which tables show only the file's name.
 """
 
 from __future__ import annotations
@@ -112,7 +113,7 @@ def by_method(compared: Comparison, columns: Sequence[str], against: str | None 
     cells = []
     for row in rows:
         method, value = row
-        words = [compared.title_of(method), value][: len(header)]
+        words = [compared.title_of(method), without_paths(value)][: len(header)]
         cells.append([*words, *(_cell(compared, row, column, leads.get(row)) for column in columns)])
     bold: set[tuple[int, int]] = set()
     for number, column in enumerate(columns, start=len(header)):
@@ -157,7 +158,7 @@ def over_sweep(compared: Comparison, figure: str = "overall") -> PaperTable:
         run_counts = [len(compared.of(method, value)) for value in compared.values]
         means = [_cell(compared, (method, value), figure) for value in compared.values]
         rows.append([compared.title_of(method), _range_text(run_counts), *means])
-    header = ["Method", "Runs", *compared.values]
+    header = ["Method", "Runs", *map(without_paths, compared.values)]
     notes = [_runs_note(compared, shows_runs=True), "All figures are times 100."]
     subject = f"{FIGURE_TITLES[figure]} against {sweep_title(str(compared.sweep))}"
     return _table(compared, subject, header, rows, notes, _best_of_columns(rows, range(2, len(header))))
@@ -172,7 +173,7 @@ def highest(compared: Comparison) -> PaperTable:
         keys = {run.key for run in compared.runs if run.method == method}
         depends_on_sweep = len(keys) > len(compared.of(method, value))
         means = [_cell(compared, (method, value), figure) for figure in FIGURES]
-        rows.append([compared.title_of(method), value if depends_on_sweep else NO_FIGURE, *means])
+        rows.append([compared.title_of(method), without_paths(value) if depends_on_sweep else NO_FIGURE, *means])
     header = ["Method", _sweep_header(compared), *(COLUMNS[figure] for figure in FIGURES)]
     swept = sweep_title(str(compared.sweep))
     notes = [_runs_note(compared), *(_EXPLANATIONS[figure] for figure in FIGURES)]
@@ -217,8 +218,6 @@ def _table(
     test = _range_text(len(split.test) for split in splits)
     note = sentences(*notes, f"A run has {train} training and {test} test pixels.", compared.label or "")
     label = "tab:" + "-".join(re.findall("[a-z0-9]+", " ".join(named_in_label).lower()))
-    # A swept value or a setting may be a path.
-    header, *rows = ([without_paths(cell) for cell in row] for row in (header, *rows))
     return PaperTable(caption, header, rows, note, label=label, bold=frozenset(bold))
 
 
@@ -236,12 +235,12 @@ def _runs_note(compared: Comparison, shows_runs: bool = False) -> str:
     fewer = [f"{compared.title_of(method)}: {count}" for (method, _), count in counts.items() if count < most]
     if not fewer:
         return f"Mean ± standard deviation over {most} runs."
-    which = "" if shows_runs else f" ({without_paths('; '.join(dict.fromkeys(fewer)))})"
+    which = "" if shows_runs else f" ({'; '.join(dict.fromkeys(fewer))})"
     return f"Mean ± standard deviation over up to {most} runs{which}."
 
 
 def _test_note(compared: Comparison, against: str, leads: Mapping[_Row, Lead], columns: Sequence[str]) -> str:
-    title = without_paths(compared.title_of(against))
+    title = compared.title_of(against)
     if not leads:
         return f"No method could be tested against {title}, which takes shared runs that test on several fields."
     units = " or ".join(sorted({found.unit for found in leads.values()}, reverse=True))
@@ -290,8 +289,12 @@ def _cell(compared: Comparison, row: _Row, column: str, tested: Lead | None = No
 def _best(rows: Sequence[Sequence[str]], rivals: Sequence[tuple[int, int]]) -> set[tuple[int, int]]:
     """Return the row and column of those ``rivals`` that show the highest mean. One figure alone is not the best."""
     shown = {(row, column): rows[row][column] for row, column in rivals}
-    means = {place: float(cell.split()[0]) for place, cell in shown.items() if cell != NO_FIGURE}
+    means = {place: _mean_in(cell) for place, cell in shown.items() if cell != NO_FIGURE}
     return {place for place, mean in means.items() if len(means) > 1 and mean == max(means.values())}
+
+
+def _mean_in(cell: str) -> float:
+    return float(cell.split()[0].replace("−", "-"))
 
 
 def _best_of_columns(rows: Sequence[Sequence[str]], columns: Iterable[int]) -> set[tuple[int, int]]:
@@ -302,7 +305,7 @@ def _with_spread(accuracy: Estimate | None) -> str:
     """Write a mean with its standard deviation, as in ``91.2 ± 0.4``."""
     if accuracy is None:
         return NO_FIGURE
-    mean = f"{100 * accuracy.mean:.1f}"
+    mean = f"{100 * accuracy.mean:z.1f}".replace("-", "−")  # kappa may be negative
     return mean if accuracy.spread is None else f"{mean} ± {100 * accuracy.spread:.1f}"
 
 
