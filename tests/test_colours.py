@@ -145,6 +145,11 @@ def test_a_colour_may_be_written_in_several_ways(colour):
     assert parse_colours({"a": colour}) == {"a": "#008080"}
 
 
+@pytest.mark.parametrize("colour", ["10 20 30", np.array([10, 20, 30], np.uint8)])
+def test_three_numbers_are_never_read_as_hexadecimal(colour):
+    assert parse_colours({"a": colour}) == {"a": "#0a141e"}
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
@@ -154,6 +159,7 @@ def test_a_colour_may_be_written_in_several_ways(colour):
         ("water=0,0,300", "0,0,300"),
         ({"water": None}, "None"),
         ("#1f78b4", '"#1f78b4"'),
+        ("water=blue,trees=green", "by itself"),
         ("oak=red", "'oak'.*'trees'"),
     ],
 )

@@ -58,6 +58,14 @@ def test_another_tools_map_is_saved_merged_but_never_over_itself(by_hand, run):
     assert hsimap.assess("merged", "sample.gpkg", merge=TREES).overall == pytest.approx(0.83)
 
 
+def test_a_merged_class_of_another_cover_gets_that_covers_colour(by_hand):
+    fine = hsimap.open_result("theirs/map.tif")
+    hsimap.assess("theirs/map.tif", "sample.gpkg", merge="oak,beech=water").save("merged")
+    water, grass = hsimap.open_result("merged").legend
+    assert water.rgb[2] > max(water.rgb[:2])
+    assert grass.colour == fine.classes[2].colour
+
+
 @pytest.mark.parametrize(("merge", "named"), [("oak,birch=trees", "birch"), ("trees", "trees")])
 def test_a_fault_in_the_merge_is_named(by_hand, merge, named):
     with pytest.raises(hsimap.InputError, match=named):
@@ -92,6 +100,9 @@ def test_a_result_that_its_sample_trained_is_merged_whole(run):
     assert coarse.classes[0].mapped_ha == pytest.approx(coarse.areas.classes[0].mapped_ha)
     assert coarse.zones[0].mapped_pixels["both"] == np.sum(fine.map[:, :24] < 3)
     assert hsimap.assess("coarse", "sample.gpkg").overall == pytest.approx(found["overall"])
+    assert any("too low" in note for note in coarse.notes)
+    hsimap.assess("fine", "sample.gpkg", merge="1=renamed").save("renamed")
+    assert not any("too low" in note for note in hsimap.open_result("renamed").notes)
     assert run("export", "coarse", "--out", "polygons.gpkg")[0] == 0
     with pytest.raises(hsimap.InputError, match="both"):
         hsimap.assess("coarse", "sample.gpkg", merge="2,3=other")

@@ -26,6 +26,7 @@ from hsimap.core.messages import Command, Option, listing
 from hsimap.core.notes import Note, by_level
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.class_values import value_key
+from hsimap.io.given_colours import coloured_merge
 from hsimap.io.labels.sample_layer import NO_ANSWER
 from hsimap.mapping.zonal_areas import Zone
 from hsimap.results.class_table import ClassSummary, count_classes
@@ -75,10 +76,12 @@ class MapMerge:
             *(member for members in merged_before.values() for member in members),
             *np.unique(reference.values),
         ]
-        merge = Merge.of((*on_map, *_further_classes(other_names, on_map)), wanted)
+        fine_classes = (*on_map, *_further_classes(other_names, on_map))
+        merge = Merge.of(fine_classes, wanted)
         if not merge.members:
             return None
         _refuse_to_divide(merged_before, merge.members)
+        merge = coloured_merge(merge, None, stored=Merge(fine_classes, {}))
         after = {entry.id: merge.legend[index] for entry, index in zip(on_map, merge.indices, strict=False)}
         return cls(merge.members, {entry.id: entry for entry in on_map}, after)
 
@@ -168,7 +171,7 @@ class MapMerge:
         label_check = self._label_check(result.label_check)
         outdated_notes = check_notes(result.label_check)
         notes = [*check_notes(label_check), *(note for note in result.notes if note not in outdated_notes)]
-        if was_novel_counted:
+        if was_novel_counted and len(legend) < len(result.classes):
             notes.append(_CONFIDENCE_TOO_LOW)
         sample = result.provenance.trained_sample
         provenance = replace(

@@ -8,6 +8,8 @@ from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any, ClassVar, Protocol, TypeVar
 
+import numpy as np
+
 from hsimap.core.colours import is_distinct
 from hsimap.core.covers import cover_of
 from hsimap.core.errors import InputError
@@ -122,12 +124,15 @@ def _refuse_merged_members(merge: Merge, given: ColourSource | None) -> None:
 def _no_such_class(name: str, known: Sequence[str]) -> InputError:
     name_of_key = {name_key(known_name): known_name for known_name in known}
     close_keys = get_close_matches(name_key(name), name_of_key, 1)
+    hint = "".join(f" Did you mean '{name_of_key[key]}'?" for key in close_keys)
+    if re.search("=.*[,; ]", name):  # as in "water=blue,forest=green"
+        hint = " Give each class's colour by itself."
     return InputError(
         "{option} names '{name}', which is not among the classes of the map: {known}.{hint}",
         option=_OPTION,
         name=name,
         known=listing(known),
-        hint="".join(f" Did you mean '{name_of_key[key]}'?" for key in close_keys),
+        hint=hint,
     )
 
 
@@ -144,12 +149,13 @@ def _as_hex(colour: object, name: object) -> str:
     """Read a colour as CSS writes it, or as its red, green and blue from 0 to 255."""
     from PIL import ImageColor
 
-    text = ",".join(map(str, colour)) if isinstance(colour, tuple | list) else str(colour)
-    text = "".join(text.split())
+    text = ",".join(map(str, colour)) if isinstance(colour, tuple | list | np.ndarray) else str(colour).strip()
     if re.fullmatch("[0-9a-fA-F]{6}", text):
         text = f"#{text}"
-    elif re.fullmatch("[0-9,]+", text):
-        text = f"rgb({text})"
+    elif re.fullmatch(r"[0-9,\s]+", text):
+        text = f"rgb({','.join(re.findall('[0-9]+', text))})"
+    else:
+        text = "".join(text.split())
     try:
         red, green, blue = ImageColor.getrgb(text)  # type: ignore[misc]  # a fourth value, the opacity, is an error
         return "#" + bytes([red, green, blue]).hex()

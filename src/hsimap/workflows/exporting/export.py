@@ -105,7 +105,7 @@ def export(
         result,
         classes=with_given_colours(result.classes, colours),
         title=title or result.title,
-        author=author or result.author,
+        author=str(author) if author else result.author,
         image_date=str(image_date) if image_date else result.image_date,
     )
     # Each kind of export imports only its own libraries, since that takes about as long as writing a small map.
