@@ -257,6 +257,18 @@ def test_a_reducer_of_images_gives_the_features_of_its_command(kind, name):
     assert make_reducer(reducer) == make_reducer(name, 3)
 
 
+def test_a_reducer_of_images_takes_a_numpy_integer_as_the_same_seed():
+    first, second = (MNF(2, max_samples=50, random_state=seed).fit(IMAGE) for seed in (4, np.int64(4)))
+    assert_allclose(first.components_, second.components_)
+
+
+def test_a_reducer_of_images_does_not_take_the_columns_of_an_xarray_for_bands():
+    xarray = pytest.importorskip("xarray")
+    for unopened in xarray.DataArray(np.moveaxis(IMAGE, 2, 0), dims=("band", "y", "x")), "scene.tif":
+        with pytest.raises(InputError, match="open_cube"):
+            MNF(2).fit(unopened)
+
+
 def test_a_reducer_of_images_enters_a_pipeline_fitted():
     spectra = IMAGE.reshape(-1, 5)
     with pytest.raises(InputError, match="FrozenEstimator"):

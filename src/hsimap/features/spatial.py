@@ -3,6 +3,8 @@
 They fit by the same code as the commands do. The mathematics is in `image`.
 """
 
+from numbers import Integral
+from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
@@ -54,9 +56,8 @@ class _ImageReducer(LinearReducer):
         """Do what `fit` does, without issuing ``notes_`` as warnings."""
         check_parameters(self.get_params())
         cube = X if isinstance(X, Cube) else self._as_cube(_with_nan(X))
-        seed = self.random_state
-        if not isinstance(seed, int):
-            seed = int(check_random_state(seed).randint(2**31 - 1))
+        rng = check_random_state(self.random_state)
+        seed = int(self.random_state if isinstance(self.random_state, Integral) else rng.randint(2**31 - 1))
         fitted = make_reducer(self._name, self.n_components, {"max_samples": self.max_samples}).fit(cube, seed)
         assert isinstance(fitted.reduction.mapping, Projection)
         self.mapping_ = fitted.reduction.mapping
@@ -99,7 +100,10 @@ class _ImageReducer(LinearReducer):
 
 def _with_nan(given: ArrayLike) -> Array:
     """Return a copy in which a pixel is NaN in every band if it is masked or not finite in any."""
-    values: Array = np.ma.filled(np.ma.array(given, np.float32, copy=True), np.nan)
+    is_data_array = len(getattr(given, "dims", ())) == 3  # its bands usually come first, and its nodata is not NaN
+    if is_data_array or isinstance(given, str | Path):
+        raise InputError("Open a file, a scene or an xarray with hsimap.open_cube first, and give the reducer that.")
+    values: Array = np.ma.filled(np.ma.array(given, np.float32, copy=True, ndmin=1), np.nan)
     values[~np.isfinite(values).all(axis=-1)] = np.nan
     return values
 
