@@ -10,11 +10,13 @@ import json
 import mmap
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import rasterio
 
+from hsimap.core.parallel import each
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.plot_files import PLOTS_TAG
@@ -87,7 +89,8 @@ def listed_digests(record: Path, names: Iterable[str], usual_names: Sequence[str
 def write_record(path: Path, text: str, further_digests: Mapping[str, str] | None = None) -> None:
     """Write a JSON object, with the digests of the files that have been written beside and below it."""
     files = sorted(file for file in path.parent.rglob("*") if file.is_file())
-    digests = {file.relative_to(path.parent).as_posix(): _file_digest(file) for file in files}
+    names = [file.relative_to(path.parent).as_posix() for file in files]
+    digests = dict(zip(names, each(_file_digest, files), strict=True))
     digests |= further_digests or {}
     text = text.encode(errors="replace").decode()  # a file's name may hold bytes that are no text
     path.write_text(with_digests(text, path.name, digests) + "\n", encoding="utf-8")
@@ -115,13 +118,18 @@ def _file_digest(path: Path) -> str:
     if path.name.endswith(_CLASS_NAMES_ENDING):
         cells = [cell.text for cell in read_xml(path).iter() if cell.tag in ("Category", "F") and cell.text]
         return _content_digest(cells)
-    if path.suffix == ".tif":
-        with quiet_gdal(), rasterio.open(path) as file:
-            if PLOTS_TAG in file.tags():  # its bytes are far fewer than its pixels
-                return digest_of(path.read_bytes())
-            placement = repr((file.shape, tuple(file.transform), bool(file.crs)))
-            return digest_of(file.read().data, placement.encode())
-    return digest_of(path.read_bytes())
+    of_bytes = digest_of(path.read_bytes())
+    return _raster_digest(path, of_bytes) if path.suffix == ".tif" else of_bytes
+
+
+@lru_cache(maxsize=32)
+def _raster_digest(path: Path, of_bytes: str) -> str:
+    """A digest of a GeoTIFF's pixels and their place. A save checks a file three times, but unpacks it only once."""
+    with quiet_gdal(), rasterio.open(path) as file:
+        if PLOTS_TAG in file.tags():  # its bytes are far fewer than its pixels
+            return of_bytes
+        placement = repr((file.shape, tuple(file.transform), bool(file.crs)))
+        return digest_of(file.read().data, placement.encode())
 
 
 _SEAL_PREFIX = "hsimap-digest-"

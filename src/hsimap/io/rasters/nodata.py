@@ -62,7 +62,8 @@ def is_blank(low: Array, high: Array) -> Array:
 
 def extremes(spectra: Array, missing: Array, axis: int = 1) -> tuple[Array, Array]:
     """Return the minimum and the maximum of the values that are not missing. With none, they are +inf and −inf."""
-    return spectra.min(axis, initial=np.inf, where=~missing), spectra.max(axis, initial=-np.inf, where=~missing)
+    present = ~missing if missing.any() else True  # which is several times as fast
+    return spectra.min(axis, initial=np.inf, where=present), spectra.max(axis, initial=-np.inf, where=present)
 
 
 class NodataValues:
@@ -132,6 +133,8 @@ class NodataValues:
 
     def missing(self, spectra: Array, used: Array) -> Array:
         """Return which values of (n, bands) spectra are missing. ``used`` says which bands of the file they have."""
+        if not (spectra.size and self.suspects(spectra.min(), spectra.max())):
+            return np.zeros(spectra.shape, bool)
         found = ~(np.abs(spectra) < HUGE)
         for value in self._for_all_bands:
             found |= spectra == value

@@ -324,7 +324,7 @@ class StoredCube(Cube):
         """Leave out the bands that hold no data in the survey, and return its spectra without them."""
         surveyed_bands = self._used
         has_data, _ = self._data_and_blanks(spectra)
-        with_data = spectra[has_data]
+        with_data = spectra if has_data.all() else spectra[has_data]  # a copy would take as long as the rest
         missing = self._nodata.missing(with_data, self._used)
         mostly_missing = np.count_nonzero(missing, axis=0) > len(with_data) / 2
         self._drop(mostly_missing, "mostly nodata")
@@ -339,7 +339,8 @@ class StoredCube(Cube):
                 is_empty = is_blank(low, high) & ~self._measured_bands()
                 self.zero_bands = tuple(self._used[is_empty & (high == 0)].tolist())
                 self._drop(is_empty, "one fill value throughout")
-        return spectra.compress(np.isin(surveyed_bands, self._used), axis=1)
+        is_kept = np.isin(surveyed_bands, self._used)
+        return spectra if is_kept.all() else spectra.compress(is_kept, axis=1)
 
     def _describe_bands(self) -> Bands:
         raster = self.raster
