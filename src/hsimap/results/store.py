@@ -514,6 +514,8 @@ def _write_folder(
             elif STYLE_FILE in written:
                 write_style(draft / STYLE_FILE, result.legend)
             each(operator.call, jobs)
+            if result.probabilities is not None and not keeps_map:  # as large as all the others, so it gets every core
+                write_probabilities(draft / PROBABILITIES_FILE, result.probabilities, result.grid, result.legend)
             kept_digests = listed_digests(folder / REPORT_FILE, kept, _FILES_OF_RECORD[REPORT_FILE])
             write_record(draft / REPORT_FILE, as_json(report_record(result, reader, is_copy)), kept_digests)
     return written
@@ -548,7 +550,7 @@ def _files_to_keep(result: Result, folder: Path) -> list[str]:
 
 
 def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
-    """The names of the files that `_map_file_jobs` write."""
+    """The names of a result's map files."""
     names = list(_CLASS_MAP_FILES)
     names += _CONFIDENCE_FILES if _has_confidence(result) else ()
     names += [PRIORITY_FILE] if _has_priority(result) else []
@@ -561,11 +563,9 @@ def _map_files_of(result: Result, model_file: bytes | None) -> list[str]:
 
 
 def _map_file_jobs(draft: Path, result: Result, model_file: bytes | None) -> list[Callable[[], object]]:
-    """A call that writes each of the map's files. They may run side by side, so the slowest come first."""
+    """A call for each of the map's files but the probabilities. They may run side by side, the slowest first."""
     grid = result.grid
     jobs: list[Callable[[], object]] = []
-    if result.probabilities is not None:
-        jobs.append(partial(write_probabilities, draft / PROBABILITIES_FILE, result.probabilities, grid, result.legend))
     if _has_confidence(result):
         jobs.append(partial(write_confidence, draft / CONFIDENCE_FILE, result.confidence, result.unlike, grid))
     jobs.append(partial(write_map, draft / MAP_FILE, result.map, grid, result.legend))

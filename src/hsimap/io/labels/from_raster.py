@@ -80,14 +80,17 @@ def _read_labelled_pixels(raster: Raster, grid: Grid, zero_is_class: bool) -> _L
         for value, style in raster.styles.items()
         if style.name and value.isdigit() and name_key(style.name) in NO_CLASS_NAMES
     ]
-    positions = []
-    values = []
+    positions = [np.empty((0, 2), np.intp)]
+    values = [np.empty(0)]
     unlabelled_zeros = 0
     total = 0
     read = reader_on(raster, grid, _BEYOND_THE_RASTER)
     for window in grid.window.tiles(TILE, TILE):
         tile = read(window)[..., 0]
-        total += int(np.count_nonzero(tile != _BEYOND_THE_RASTER))
+        covered = int(np.count_nonzero(tile != _BEYOND_THE_RASTER))
+        if not covered:
+            continue
+        total += covered
         is_labelled = np.isfinite(tile) & (tile != raster.fill) & ~np.isin(tile, unclassified_values)
         if not zero_is_class:
             is_zero = tile == 0

@@ -1,7 +1,6 @@
 """Writing a result's rasters as GeoTIFFs, with the class names and styles that a GIS shows."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,11 +8,13 @@ import numpy as np
 import rasterio
 
 from hsimap.core.arrays import Array
-from hsimap.core.grid import Grid
+from hsimap.core.grid import Grid, Window
 from hsimap.core.labels import ALIAS_SEPARATOR, Legend
+from hsimap.core.parallel import thread_budget
 from hsimap.core.plots import PlotGrid
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.io.coordinate_systems import quiet_gdal
+from hsimap.io.outputs.digests import holds_pixels
 from hsimap.io.plot_files import SPARSE_OPTIONS, read_plots, write_plots
 
 NO_MAGNITUDE = -1
@@ -97,7 +98,7 @@ def _write(
         options = {"driver": "COG", "overview_resampling": resampling, "level": _COMPRESSION_LEVEL}
     else:
         options = {"driver": "GTiff", "photometric": "minisblack", "zlevel": _COMPRESSION_LEVEL, **_TILED_BY_BAND}
-    options |= {"compress": "deflate", "crs": ground.crs, "transform": ground.transform}
+    options |= {"compress": "deflate", "num_threads": thread_budget(), "crs": ground.crs, "transform": ground.transform}
     try:
         with quiet_gdal(), rasterio.Env(COG_TMP_COMPRESSION="NONE"):
             with rasterio.open(path, "w", **layout, **options) as file:
@@ -112,7 +113,10 @@ def _write(
                         file.write(values, band)
             # GDAL may only log that a disk is full, and leave a file that looks finished.
             with rasterio.open(path) as file:
-                has_all_pixels = all(map(np.array_equal, _read_back(file, grid), bands.values()))
+                if isinstance(grid, PlotGrid):
+                    has_all_pixels = all(map(np.array_equal, _plots_in(file, grid), bands.values()))
+                else:
+                    has_all_pixels = holds_pixels(path, bands.values())
                 has_its_crs = bool(file.crs or not grid.crs)
     except Exception as error:  # GDAL's errors have no public base class
         raise OSError(f"{path.name}: {error}") from error
@@ -120,15 +124,11 @@ def _write(
         raise OSError(f"{path.name} was not written whole")
 
 
-def _read_back(file: rasterio.DatasetReader, grid: Grid) -> Iterable[Array]:
-    if isinstance(grid, PlotGrid):
-        return read_plots(
-            lambda window: file.read(window=rasterio.windows.Window.from_slices(*window.slices)),
-            grid,
-            grid.window,
-            file.nodata,
-        )
-    return map(file.read, file.indexes)
+def _plots_in(file: rasterio.DatasetReader, grid: PlotGrid) -> Array:
+    def read(window: Window) -> Array:
+        return np.asarray(file.read(window=rasterio.windows.Window.from_slices(*window.slices)))
+
+    return read_plots(read, grid, grid.window, file.nodata)
 
 
 def write_style(path: Path, legend: Legend) -> None:

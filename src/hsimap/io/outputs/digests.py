@@ -12,11 +12,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import rasterio
 
-from hsimap.core.parallel import each
+from hsimap.core.arrays import Array
+from hsimap.core.parallel import each, thread_budget
 from hsimap.io.coordinate_systems import quiet_gdal
 from hsimap.io.outputs.replacing import Inputs, Output
 from hsimap.io.plot_files import PLOTS_TAG
@@ -119,17 +121,36 @@ def _file_digest(path: Path) -> str:
         cells = [cell.text for cell in read_xml(path).iter() if cell.tag in ("Category", "F") and cell.text]
         return _content_digest(cells)
     of_bytes = digest_of(path.read_bytes())
-    return _raster_digest(path, of_bytes) if path.suffix == ".tif" else of_bytes
+    return _raster_digests(path, of_bytes).with_place if path.suffix == ".tif" else of_bytes
+
+
+def holds_pixels(path: Path, bands: Iterable[Array]) -> bool:
+    """Whether a GeoTIFF that was just written has these bands. A digest of it then needs no further unpacking."""
+    expected = hashlib.sha256()
+    for band in bands:
+        expected.update(np.ascontiguousarray(band).data)
+    return _raster_digests(path, digest_of(path.read_bytes())).of_pixels == expected.hexdigest()
+
+
+class _RasterDigests(NamedTuple):
+    """The digests of a GeoTIFF's pixels: alone, and with their place on the ground."""
+
+    of_pixels: str
+    with_place: str
 
 
 @lru_cache(maxsize=32)
-def _raster_digest(path: Path, of_bytes: str) -> str:
-    """A digest of a GeoTIFF's pixels and their place. A save checks a file three times, but unpacks it only once."""
-    with quiet_gdal(), rasterio.open(path) as file:
+def _raster_digests(path: Path, of_bytes: str) -> _RasterDigests:
+    """Unpack a GeoTIFF for its digests. A save looks at a file several times, so they are kept for the same bytes."""
+    with quiet_gdal(), rasterio.open(path, num_threads=thread_budget()) as file:
         if PLOTS_TAG in file.tags():  # its bytes are far fewer than its pixels
-            return of_bytes
-        placement = repr((file.shape, tuple(file.transform), bool(file.crs)))
-        return digest_of(file.read().data, placement.encode())
+            return _RasterDigests(of_bytes, of_bytes)
+        digest = hashlib.sha256()
+        for band in file.indexes:
+            digest.update(file.read(band).data)
+        of_pixels = digest.hexdigest()
+        digest.update(repr((file.shape, tuple(file.transform), bool(file.crs))).encode())
+    return _RasterDigests(of_pixels, digest.hexdigest()[:_DIGITS])
 
 
 _SEAL_PREFIX = "hsimap-digest-"

@@ -6,6 +6,7 @@ Resampling is by nearest neighbour: each pixel takes the value that lies beneath
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,9 @@ def reader_on(raster: Raster, grid: Grid, outside: float = 0) -> Callable[[Windo
     beneath = _rows_and_columns_beneath(grid, raster.grid)
     if beneath is not None:
         rows, columns = beneath
-        return lambda window: _read_at(raster, rows[window.slices[0]], columns[window.slices[1]])
+        is_covered = min(rows.min(), columns.min()) >= 0
+        read_at = _read_at if is_covered else partial(_read_partly_at, outside=outside)
+        return lambda window: read_at(raster, rows[window.slices[0]], columns[window.slices[1]])
     longest_side = 4 * TILE // raster.bands + 32  # of a window of the raster that is read at once
 
     def read(window: Window) -> Array:
@@ -153,7 +156,7 @@ class Regridded(CubeView):
 def _rows_and_columns_beneath(grid: Grid, other: Grid) -> tuple[Array, Array] | None:
     """Return the row of ``other`` beneath each row of ``grid``, and the column beneath each column.
 
-    This shortcut needs ``other`` to be parallel to ``grid``, no finer, and to cover it. Otherwise None is returned.
+    They are −1 beyond ``other``. This shortcut needs it to be parallel to ``grid``, and no finer, or None is returned.
     """
     scales = axis_scales(grid, other)
     if scales is None or not max(abs(scale) for scale, _ in scales) <= 1:
@@ -162,9 +165,7 @@ def _rows_and_columns_beneath(grid: Grid, other: Grid) -> tuple[Array, Array] | 
     for (scale, start), count, other_count in zip(scales, grid.shape, other.shape, strict=True):
         centres = scale * (np.arange(count) + 0.5) + start
         beneath = np.floor(centres.round(_PIXEL_DECIMALS)).astype(np.intp)
-        if beneath.min() < 0 or beneath.max() >= other_count:
-            return None
-        indices.append(beneath)
+        indices.append(np.where((beneath >= 0) & (beneath < other_count), beneath, -1))
     return indices[0], indices[1]
 
 
@@ -172,6 +173,16 @@ def _read_at(raster: Raster, rows: Array, columns: Array) -> Array:
     """Read the image that these rows and columns make up. Each may come several times."""
     area = Window(int(rows.min()), int(columns.min()), int(rows.max()) + 1, int(columns.max()) + 1)
     return raster.read(area).take(columns - area.left, axis=1).take(rows - area.top, axis=0)
+
+
+def _read_partly_at(raster: Raster, rows: Array, columns: Array, outside: float) -> Array:
+    """Do what `_read_at` does, with the value ``outside`` in the rows and columns that are −1."""
+    values = np.full((len(rows), len(columns), raster.bands), outside, np.float64)
+    has_row = rows >= 0
+    has_column = columns >= 0
+    if has_row.any() and has_column.any():
+        values[np.ix_(has_row, has_column)] = _read_at(raster, rows[has_row], columns[has_column])
+    return values
 
 
 def raster_mask(
