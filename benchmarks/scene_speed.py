@@ -9,6 +9,7 @@ import argparse
 import compileall
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -50,7 +51,9 @@ def measure(*arguments: object) -> tuple[float, float]:
 
 
 def command(*arguments: object, out: Path, threads: int) -> tuple[float, float]:
-    return measure("-m", "hsimap", *arguments, "--out", out, "--overwrite", "--quiet", "--threads", threads)
+    """Measure a command that writes into a new folder, so that no run pays for checking the files of another."""
+    shutil.rmtree(out, ignore_errors=True)
+    return measure("-m", "hsimap", *arguments, "--out", out, "--quiet", "--threads", threads)
 
 
 def rival(name: str) -> object:
@@ -130,11 +133,15 @@ def finishing(options: argparse.Namespace) -> None:
         publish=options.publish,
     )
     for side in options.sides or SIDES:
-        inputs, plain = (write_cube(folder, side, "bil"), write_labels(folder)), None
+        inputs = write_cube(folder, side, "bil"), write_labels(folder)
         command("classify", *inputs, out=folder / "mapped", threads=threads)  # brings the cube into the file cache
-        for added in (), ("--min-area", "1ha"), ("--probabilities",):
-            seconds, megabytes = command("classify", *inputs, *added, out=folder / "mapped", threads=threads)
-            plain = plain or seconds
+        trials = defaultdict(list)
+        for _ in range(options.repeats):
+            for added in (), ("--min-area", "1ha"), ("--probabilities",):
+                trials[added].append(command("classify", *inputs, *added, out=folder / "mapped", threads=threads))
+        plain, _ = np.median(trials[()], axis=0)
+        for added, runs in trials.items():
+            seconds, megabytes = np.median(runs, axis=0)
             title = f"`{' '.join(added)}`" if added else "Nothing"
             table.add(f"{side:,}", title, f"{seconds:.1f}", f"{seconds / plain:.2f}", f"{megabytes:,.0f}")
 
@@ -164,6 +171,7 @@ def main() -> None:
     parser.add_argument("--layouts", nargs="+", choices=LAYOUTS, default=LAYOUTS)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--label-sets", type=int, default=len(LABEL_SETS), help="of `speed`, whose median time counts")
+    parser.add_argument("--repeats", type=int, default=3, help="of `finishing`, whose median time counts")
     options = parser.parse_args()
     compileall.compile_dir(Path(hsimap.__file__).parent, quiet=1)  # as pip does, but for an editable install
     options.folder.mkdir(parents=True, exist_ok=True)

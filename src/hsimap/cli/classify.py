@@ -101,6 +101,11 @@ def classify(
     Example:
       hsimap classify scene.hdr fields.gpkg --field crop --out result
     """
+    from hsimap.cli.first_run import compile_ahead
+
+    if method == "context":
+        compile_ahead(threads)
+
     from hsimap.io.outputs.staging import checkpoint_folder
     from hsimap.results.store import check_result_folder
     from hsimap.workflows import classify as workflow

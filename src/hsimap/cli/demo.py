@@ -32,6 +32,10 @@ def demo(
     Example:
       hsimap demo --out hsimap-demo
     """
+    from hsimap.cli.first_run import compile_ahead
+
+    compile_ahead(threads)
+
     from hsimap.workflows import demo as workflow
 
     with progress_bars(quiet) as progress:

@@ -103,7 +103,7 @@ def smooth(features: Array, steps: tuple[Array, Array], scale: Scale, wanted: Wi
         def filter_from(first: int) -> None:
             line_range = (first, min(first + _LINES_PER_TASK, lines.stop))
             ring = _Ring.for_halo(halo, channels)
-            _box_filter(
+            box_filter(
                 source_lines, line_steps.ravel(), target_lines, line_range, stretches, stretch, extent, halo, ring
             )
 
@@ -202,7 +202,7 @@ def _fill_steps(guide: Array, gain: Array, last_valid_rows: Array, along_rows: A
 
 
 @compiled()
-def _box_filter(
+def box_filter(
     source: _Lines,
     steps: Array,
     target: _Lines,
