@@ -35,7 +35,7 @@ class _OptionalCache(FunctionCache):
     def is_empty(self) -> bool:
         """Whether it has no code for today's source and Numba, though it could store some."""
         with suppress(OSError):
-            return not self._cache_file._load_index()  # type: ignore[no-untyped-call]
+            return not self._cache_file._load_index()
         return False
 
 
@@ -48,7 +48,7 @@ def compiled(**options: Any) -> Callable[[Function], Function]:
     """Compile a function at its first call, to run without the GIL. ``options`` go to `numba.njit`."""
 
     def decorate(function: Function) -> Function:
-        dispatcher: Any = njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        dispatcher: Any = njit(nogil=True, **options)(function)
         with suppress(RuntimeError):  # run uncached if there is no home, or no folder to write to
             if not config.CACHE_DIR:  # type: ignore[attr-defined]
                 Path.home()  # raises without a home, where Numba would make a folder named ~
