@@ -19,7 +19,7 @@ import hsimap
 from hsimap.app import downloads
 from hsimap.core.notes import Note, caution, limit, note_details, note_from_details
 from hsimap.report.class_rows import ClassAccuracy, ClassRow, class_rows
-from hsimap.report.client_text import client_accuracy, client_limits
+from hsimap.report.client_text import client_accuracy, client_limits, client_overall
 from hsimap.report.ground_outlines import checked_outline, ground_lines
 from hsimap.report.page import result_pages
 from hsimap.results.result import backdrop_for, with_assessment
@@ -134,6 +134,12 @@ def test_strays_in_the_checked_part_give_no_verdict_on_a_lake_outside_it(tmp_pat
     assert "shows as class 2 lies outside the checked part" in text
     assert "mostly wrong" not in text
     assert "0% to 0%" not in text
+
+
+def test_a_map_with_errors_is_never_called_100_percent_right(made):
+    accuracy = replace(made["checked in part"].accuracy, overall=0.996, overall_interval=(0.966, 0.998))
+    assert client_overall(accuracy) == ("99.6%", "96.6% to 99.8%")
+    assert client_overall(replace(accuracy, overall=0.98)) == ("98%", "97% to 100%")
 
 
 def test_uncorrected_areas_have_two_digits_and_an_estimate_is_called_one(made):

@@ -218,8 +218,8 @@ def test_a_sample_of_a_part_leaves_the_rest_uncorrected_but_counted(tmp_path):
         ("away", "9.0", "0", "0%", "0", "0"),
     ]
     west, east = class_tables(found.zones)
-    assert west.rows[-1][1:3] == ("77.8", "58.3")
-    assert east.rows[-1][1:3] == ("77.8", "")
+    assert west.rows[-1][1:4] == ("77.8", "58.3", "58.3")
+    assert east.rows[-1][1:4] == ("77.8", "", "")
     rows = list(csv.DictReader(zones_csv(found.zones).decode("utf-8-sig").splitlines()))
     assert {row["mapped_ha"] + row["area_ha"] for row in rows[3:]} == {""}
     assert sum(float(row["whole_map_ha"]) for row in rows[3:6]) == pytest.approx(77.76)

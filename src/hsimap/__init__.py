@@ -84,7 +84,7 @@ if TYPE_CHECKING:
     from hsimap.workflows.suggest import Suggestions as Suggestions
     from hsimap.workflows.suggest import suggest as suggest
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported when first used, so that `hsimap --help` loads no numerical library.
 _HOMES = {

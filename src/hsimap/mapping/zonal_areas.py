@@ -189,10 +189,9 @@ class ZoneWalk:
         if not pixels:
             return
         gaps = limit(
-            "{area} ({share} of the map) lie in no zone of {file}.",
+            "{area} ({share} of the map) lie in no zone.",
             area=area_text(self._hectares(in_no_zone), pixels),
             share=SHARES.figure(pixels / np.count_nonzero(self._ids)),
-            file=self._zoning.name,
         )
         self.notes.append(gaps)
 

@@ -28,6 +28,14 @@ class ClassAccuracy:
     checked: int = 0
 
     @property
+    def figures(self) -> tuple[str, str]:
+        """The share in whole percent, and its interval as "low to high". That is empty if every pixel was checked."""
+        if self.share is None:
+            return "", ""
+        low, high = self.interval or (self.share, self.share)
+        return f"{self.share:.0%}", f"{low:.0%} to {high:.0%}" if low < high else ""
+
+    @property
     def is_under_half(self) -> bool:
         if self.share is None or self.share >= 0.5:
             return False

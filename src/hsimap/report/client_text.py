@@ -17,14 +17,16 @@ from hsimap.report.table import one_line
 from hsimap.report.text import WORTH_NAMING, ground_distance, library_alone, minimum_area, novel_share
 
 if TYPE_CHECKING:
+    from hsimap.accuracy.figures import Accuracy
     from hsimap.results.result import Result
 
 _MOST_CLASSES_NAMED = 3
 _MOST_CLASSES_LISTED = 8
 #: Far or unfamiliar ground is named as a limit from this share of the map on.
 _NOTABLE_SHARE = 0.01
-#: Only an accuracy whose range is narrower than this is given to a tenth of a point.
+#: An accuracy is given to a tenth of a point only if its range is narrow, or if it might else be rounded to 100%.
 _NARROW_RANGE = 0.02
+_NEARLY_ALL = 0.99
 #: A class is called doubtful only if at least so many of its polygons or points were held out.
 _FEWEST_HELD_OUT = 3
 
@@ -116,15 +118,22 @@ def client_checked_part(result: Result) -> str:
     )
 
 
+def client_overall(accuracy: Accuracy) -> tuple[str, str]:
+    """Write the overall accuracy, and its range as "low to high". Both are empty if it is not known."""
+    if accuracy.overall is None or accuracy.overall_interval is None:
+        return "", ""
+    low, high = accuracy.overall_interval
+    needs_tenths = high - low < _NARROW_RANGE or _NEARLY_ALL < accuracy.overall < 1
+    form = ".1%" if needs_tenths and not accuracy.is_estimate else ".0%"
+    return format(accuracy.overall, form), f"{low:{form}} to {high:{form}}"
+
+
 def client_accuracy(result: Result) -> str:
     """How often the map is right, and whether that was measured, tested or only estimated."""
     accuracy = result.accuracy
     if accuracy.overall is None or accuracy.overall_interval is None:
         return "How often the map is right is not known, since it has not been checked against the ground."
-    low, high = accuracy.overall_interval
-    form = ".1%" if high - low < _NARROW_RANGE and not accuracy.is_estimate else ".0%"
-    figure = format(accuracy.overall, form)
-    span = f"{low:{form}} to {high:{form}}"
+    figure, span = client_overall(accuracy)
     only = "only " if accuracy.overall < 0.5 else ""
     if accuracy.is_measured:
         ground = "the part that was checked" if is_checked_in_part(result) else "the ground"

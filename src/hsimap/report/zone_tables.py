@@ -103,18 +103,26 @@ def class_tables(zones: Sequence[Zone]) -> list[Table]:
     unit = _unit_of(zones)
     class_names = _class_names(zones)
     has_corrections = any(zone.area_share for zone in zones)
-    is_checked_in_part = any(zone.whole_map_pixels for zone in zones)
-    header = ["Class", f"On the map, {unit.symbol}"]
+    in_unit = f", {unit.symbol}"
+    # A corrected area always stands beside the count of the same ground, so that the two can be compared.
+    counts_by_heading = {"On the map": _on_map}
+    corrected = "Corrected"
+    if has_corrections and any(zone.whole_map_pixels for zone in zones):
+        counts_by_heading = {"Whole zone on the map": _on_map, "Checked part on the map": _assessed}
+        corrected = "Checked part corrected"
+    header = ["Class", *(heading + in_unit for heading in counts_by_heading)]
     if has_corrections:
-        corrected = "Corrected, checked part only" if is_checked_in_part else "Corrected"
-        header += [corrected if unit == PIXELS else f"{corrected}, {unit.symbol}", "95% range"]
+        header += [corrected if unit == PIXELS else corrected + in_unit, "95% range"]
 
     tables = []
     for zone in filter(_on_map, zones):
+        counts = [count(zone) for count in counts_by_heading.values()]
         rows = [
-            (name, unit.figure(_of_class(_on_map(zone), name)), *_corrected(zone, name, unit)) for name in class_names
+            (name, *(unit.figure(_of_class(areas, name)) for areas in counts), *_corrected(zone, name, unit))
+            for name in class_names
         ]
-        rows.append(("All classes", unit.figure(_total(_on_map(zone))), _corrected_total(zone, unit), ""))
+        totals = [unit.figure(_total(areas) or None) for areas in counts]
+        rows.append(("All classes", *totals, _corrected_total(zone, unit), ""))
         note = _why_uncorrected(zone) if zone.answers is not None and not zone.area_share else ""
         tables.append(Table(_title(zone, unit), header, [row[: len(header)] for row in rows], note))
     return tables

@@ -14,7 +14,7 @@ import numpy as np
 
 from hsimap.core.area_units import SHARES, AreaUnit
 from hsimap.report.class_rows import ClassRow, class_rows, unit_of
-from hsimap.report.client_text import is_checked_in_part
+from hsimap.report.client_text import client_overall, is_checked_in_part
 from hsimap.report.table import one_line
 from hsimap.results.measured_areas import MeasuredAreas
 from hsimap.results.result import Result
@@ -78,12 +78,12 @@ def _measured_legend(result: Result, areas: MeasuredAreas) -> PrintedLegend:
         return (
             *mapped_figures(entry.mapped, entry.mapped_where_checked),
             *unit.estimate(entry.area, entry.area_interval),
-            *SHARES.estimate(entry.users.share, entry.users.interval),
+            *entry.users.figures,
         )
 
     checked_total = sum(entry.mapped_where_checked for entry in classes)
     totals = [*mapped_figures(sum(entry.mapped for entry in classes), checked_total), unit.figure(checked_total)]
-    overall = SHARES.estimate(areas.overall, areas.overall_interval)
+    overall = client_overall(result.accuracy)
     rows = [*_class_rows(result, classes, figures_of), Row("Total", (*totals, "", *overall), kind="total")]
 
     area_headings = [_heading(words, unit) for words in ("On the map", "Corrected", "95% range")]
