@@ -2,9 +2,10 @@
 
 Under tests/stored/releases, each release classified `fields(24, 24, bands=8)` with a small forest, drew a sample, and
 assessed it into ``areas``. The answers are the scene's truth. Each also mapped two cubes into ``maps``, of which one is
-kept. 0.2.0 saved its measured result again as ``measured``, and finished a map in the app. tests/stored/3 is such a
-result in format 3, assessed in its own folder, beside one that its sample trained. tests/stored/5 has a map of change
-of that scene, and a result of three plots, each without its page.
+kept. 0.2.0 saved its measured result again as ``measured``, and finished a map in the app. 0.3.0 has ``trained``,
+whose default method learned from the sample. tests/stored/3 is such a result in format 3, assessed in its own folder,
+beside one that its sample trained. tests/stored/5 has a map of change of that scene, and a result of three plots, each
+without its page.
 """
 
 import json
@@ -25,7 +26,8 @@ from hsimap.io.maps.map_files import write_map
 from hsimap.io.outputs.digests import write_record
 
 STORED = Path(__file__).parent / "stored"
-FOLDERS = {"0.1.0": STORED / "releases" / "0.1.0", "0.2.0": STORED / "releases" / "0.2.0", "3": STORED / "3"}
+RELEASES = ["0.1.0", "0.2.0", "0.3.0"]
+FOLDERS = {release: STORED / "releases" / release for release in RELEASES} | {"3": STORED / "3"}
 RESULTS = [
     ("0.1.0", "result"),
     ("0.1.0", "maps/scene"),
@@ -34,6 +36,8 @@ RESULTS = [
     ("0.2.0", "measured"),
     ("0.2.0", "app"),
     ("3", "result"),
+    ("0.3.0", "result"),
+    ("0.3.0", "maps/scene"),
 ]
 
 
@@ -79,7 +83,14 @@ def test_a_stored_result_opens_whole_and_serves_every_command(project, run, fold
 
 @pytest.mark.parametrize(
     ("release", "folder", "tables"),
-    [("0.2.0", "areas", "areas"), ("0.2.0", "measured", "areas"), ("0.2.0", "app", "app"), ("3", "result", "result")],
+    [
+        ("0.2.0", "areas", "areas"),
+        ("0.2.0", "measured", "areas"),
+        ("0.2.0", "app", "app"),
+        ("3", "result", "result"),
+        ("0.3.0", "areas", "areas"),
+        ("0.3.0", "trained", "trained"),
+    ],
 )
 def test_a_stored_assessment_still_measures_its_result(project, folder, tables):
     stored = record_of(f"{tables}/assessment.json")
@@ -91,7 +102,7 @@ def test_a_stored_assessment_still_measures_its_result(project, folder, tables):
     assert hsimap.export(folder, "map.pdf").exists()
 
 
-@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@pytest.mark.parametrize("release", RELEASES)
 def test_a_stored_result_knows_its_training_pixels_and_an_edit(project):
     labels = hsimap.open_labels("field data/labels.csv", "field data/scene.tif", "crop", crs="EPSG:32633")
     result = hsimap.open_result("result")
