@@ -4,6 +4,7 @@ These tables apply only to an image whose provider is known, since any camera ma
 """
 
 from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -65,7 +66,7 @@ Flags = Mapping[str, Callable[[Array], Array]]
 
 
 def _one_of(*classes: int) -> Callable[[Array], Array]:
-    return lambda codes: np.asarray(np.any([codes == code for code in classes], axis=0))
+    return lambda codes: reduce(np.logical_or, [codes == code for code in classes])
 
 
 def _any_bit(*bits: int) -> Callable[[Array], Array]:
@@ -109,8 +110,10 @@ def quality_masks(flags: Flags, source: str, layer: Raster, grid: Grid) -> tuple
     def mask_of(reason: str) -> Mask:
         def is_flagged(values: Array) -> Array:
             codes = values[..., 0]
-            if codes.dtype.kind == "f" or codes.itemsize == 1:  # the tests need integers of 16 bits or more
+            if codes.dtype.kind == "f":
                 codes = np.nan_to_num(codes).astype(np.int32)
+            elif codes.itemsize == 1:  # some tests are of the higher bits
+                codes = codes.astype(np.uint16)
             return flags[reason](codes)
 
         return flag_mask(reason, source, layer, grid, is_flagged)
