@@ -118,15 +118,15 @@ def seconds(work: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def compare_reading(table: Table, product: Path, side: int, layout: str) -> None:
+def reading_seconds(product: Path, side: int, layout: str) -> tuple[float, float, float]:
+    """Time rasterio on the bands as they are stored, rasterio with all bands at 10 m, and hsimap."""
     files = sorted(product.rglob("*.jp2" if layout == "safe" else "*.tif"))
     fine = [path for path in files if any(band in path.name for band in AT_10_M)]
     coarse = [path for path in files if path not in fine]
     at_10_m = seconds(lambda: each(by_rasterio, fine))
     as_stored = at_10_m + seconds(lambda: each(by_rasterio, coarse))
     on_one_grid = at_10_m + seconds(lambda: each(lambda path: by_rasterio(path, side), coarse))
-    ours = seconds(lambda: by_hsimap(product))
-    table.add(f"`{layout}`", *(f"{cpu:.1f}" for cpu in (as_stored, on_one_grid, ours)), f"{ours / on_one_grid:.2f}")
+    return as_stored, on_one_grid, seconds(lambda: by_hsimap(product))
 
 
 def main() -> None:
@@ -136,13 +136,17 @@ def main() -> None:
     parser.add_argument("--read", nargs="*", choices=OPTIONS, default=list(OPTIONS))
     parser.add_argument("--classify", nargs="*", choices=OPTIONS, default=["safe"])
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3, help="of the reading, whose median time counts")
     given = parser.parse_args()
     products = {layout: write_tile(given.folder, given.side, layout) for layout in {*given.read, *given.classify}}
     columns = "rasterio, as stored", "rasterio, all at 10 m", "hsimap", "hsimap ÷ all at 10 m"
     table = Table("sentinel2-reading", "Files", *columns, publish=given.publish)
     with running(given.threads):
         for layout in given.read:
-            compare_reading(table, products[layout], given.side, layout)
+            trials = [reading_seconds(products[layout], given.side, layout) for _ in range(given.repeats)]
+            as_stored, on_one_grid, ours = np.median(trials, axis=0)
+            times = (f"{cpu:.1f}" for cpu in (as_stored, on_one_grid, ours))
+            table.add(f"`{layout}`", *times, f"{ours / on_one_grid:.2f}")
     table = Table("sentinel2-classify", "Files", "`classify`, CPU seconds", "Peak MB", publish=given.publish)
     for layout in given.classify:
         before, options = resource.getrusage(resource.RUSAGE_CHILDREN), ("--overwrite", "--threads", given.threads)
