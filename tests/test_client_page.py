@@ -91,7 +91,7 @@ def test_the_report_has_no_advice_no_option_and_no_unexplained_term(made, kind):
     assert re.search(r"\d\.\d{2,}%", text) is None
     review = text_of(pages["review.html"])
     for note in result.notes:
-        assert " ".join(note.words_for("review").split()) in review
+        assert " ".join(note.words_for("review").replace("`", "").split()) in review
 
 
 def test_the_review_has_the_advice_and_the_labels_which_the_report_lacks(made):
@@ -100,6 +100,12 @@ def test_the_review_has_the_advice_and_the_labels_which_the_report_lacks(made):
     for part in suspects.finding, suspects.remedy, 'id="label-layer"', "<button data-row", 'class="chart"':
         assert part in pages["review.html"]
         assert part not in pages["report.html"]
+
+
+def test_the_review_sets_commands_as_code(made):
+    review = pages_of(made["estimated"])["review.html"]
+    assert "<code>hsimap classify --sample</code>" in review
+    assert "`" not in text_of(review)
 
 
 def test_the_report_opens_with_the_measured_areas_the_checked_part_and_the_wrong_class(made):

@@ -179,7 +179,9 @@ def _wrong_classes(rows: Sequence[ClassRow], subject: str) -> list[str]:
         right = f"only about {row.users.share:.0%}" if (row.users.share or 0) >= 0.01 else "next to none"
         name = _class_name(row.name)
         sentence = f"{subject} is {row.verdict.lower()} where it shows {name}: {right} of that is right."
-        sentences.append(f"{sentence} The rest is mainly {_class_name(row.really)}." if row.really else sentence)
+        if row.really:
+            sentence += f" Where it is wrong, the true class is mainly {_class_name(row.really)}."
+        sentences.append(sentence)
     return sentences
 
 

@@ -24,7 +24,7 @@ from hsimap.core.area_units import SHARES
 from hsimap.core.arrays import Array
 from hsimap.core.labels import Labels
 from hsimap.core.lattice import lattice_step
-from hsimap.core.messages import Command, File, Message, Option, words_for
+from hsimap.core.messages import Command, File, Message, Option, Reader, words_for
 from hsimap.core.scores import NO_CONFIDENCE
 from hsimap.report import client_text
 from hsimap.report.change_tables import from_to_table
@@ -261,13 +261,13 @@ def without_folders(command: str) -> str:
     return shlex.join(shortened)
 
 
-def _with_commands(text: str) -> Markup:
-    """A message in Python's words as HTML, with its calls set as code."""
+def _with_commands(text: str, reader: Reader) -> Markup:
+    """A message in a reader's words as HTML, with its commands set as code."""
     if isinstance(text, Command):
-        return Markup("<code>{}</code>").format(text.strip("`"))
-    if isinstance(text, Message):
-        return Markup("").join(map(_with_commands, text.parts))
-    return escape(text)
+        return Markup("<code>{}</code>").format(text.words_for(reader).strip("`"))
+    if isinstance(text, Message) and not isinstance(text, File | Option):
+        return Markup("").join(_with_commands(part, reader) for part in text.parts)
+    return escape(words_for(text, reader))
 
 
 def embedded(picture: Image.Image, kind: str = "png") -> str:

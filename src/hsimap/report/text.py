@@ -310,7 +310,7 @@ def _next_step(result: Result) -> str:
     return Message(
         "Next, {first}draw random points with {sample}, fill them in, and give them to {train}. They will improve the "
         "map, and measure it.",
-        first=f"look at the {which} that review.html offers. Then " if to_review else "",
+        first=f"look at the {which} under “Label check” in the review. Then " if to_review else "",
         **commands,
     )
 
