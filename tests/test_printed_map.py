@@ -141,7 +141,7 @@ def test_a_tiny_zone_is_named_beside_its_place_and_the_others_inside(result):
         zone = shapely.transform(shapes[name], lambda points: extent.on_paper(points, plan.layout.map_room))
         assert zone.contains(shapely.Point(label.leader[0]) if "Islet" in name else boxes_of([label])[0])
     boxes = boxes_of(labels.values())
-    assert shapely.intersects(boxes[:, None], boxes).sum() == len(boxes)
+    assert shapely.intersects(boxes[:, None].copy(), boxes).sum() == len(boxes)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_zones_whose_names_do_not_fit_are_numbered(result, shapes, first_label, 
     texts = [label.lines[0] for label in plan.overlay.labels]
     assert sorted(map(int, texts)) == list(range(int(first_label), int(first_label) + len(shapes)))
     boxes = boxes_of(plan.overlay.labels)
-    assert shapely.intersects(boxes[:, None], boxes).sum() == len(boxes)
+    assert shapely.intersects(boxes[:, None].copy(), boxes).sum() == len(boxes)
     words = " ".join(" ".join(getattr(block, "lines", "")) for block in [*plan.layout.beside, *plan.layout.below])
     assert (next(iter(shapes)) in words) == has_key
 
