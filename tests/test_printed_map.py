@@ -131,6 +131,12 @@ def test_outlines_lie_where_the_map_draws_their_pixels(result, transform):
     assert extent.on_paper(corners, layout.map_room) == pytest.approx(drawn)
 
 
+def assert_apart(labels):
+    boxes = boxes_of(labels)
+    column = boxes[:, None].copy()  # Shapely 2.1.1 fails on an array together with a view of it
+    assert shapely.intersects(column, boxes).sum() == len(boxes)
+
+
 def test_a_tiny_zone_is_named_beside_its_place_and_the_others_inside(result):
     shapes = chessboard(2) | {f"Islet {x}": shapely.box(x, 10, x + 0.1, 10.1) for x in (9, 10, 11)}
     plan = plan_of(with_zones(result, shapes))
@@ -140,8 +146,7 @@ def test_a_tiny_zone_is_named_beside_its_place_and_the_others_inside(result):
     for name, label in labels.items():
         zone = shapely.transform(shapes[name], lambda points: extent.on_paper(points, plan.layout.map_room))
         assert zone.contains(shapely.Point(label.leader[0]) if "Islet" in name else boxes_of([label])[0])
-    boxes = boxes_of(labels.values())
-    assert shapely.intersects(boxes[:, None].copy(), boxes).sum() == len(boxes)
+    assert_apart(labels.values())
 
 
 @pytest.mark.parametrize(
@@ -152,8 +157,7 @@ def test_zones_whose_names_do_not_fit_are_numbered(result, shapes, first_label, 
     plan = plan_of(with_zones(result, shapes))
     texts = [label.lines[0] for label in plan.overlay.labels]
     assert sorted(map(int, texts)) == list(range(int(first_label), int(first_label) + len(shapes)))
-    boxes = boxes_of(plan.overlay.labels)
-    assert shapely.intersects(boxes[:, None].copy(), boxes).sum() == len(boxes)
+    assert_apart(plan.overlay.labels)
     words = " ".join(" ".join(getattr(block, "lines", "")) for block in [*plan.layout.beside, *plan.layout.below])
     assert (next(iter(shapes)) in words) == has_key
 
